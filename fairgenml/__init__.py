@@ -1,0 +1,28 @@
+"""Fairness-aware AutoML for tables with a binary outcome."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fairgenml._errors import FairGenMLWarning, InputError, Notice, SearchError
+from fairgenml._settings import Evolution
+
+if TYPE_CHECKING:
+    from fairgenml.automl import FairAutoML
+
+__version__ = "0.1.0"
+__all__ = ["Evolution", "FairAutoML", "FairGenMLWarning", "InputError", "Notice", "SearchError"]
+
+# These load on first use, so that `fairgenml --help` does not wait for scikit-learn.
+_HOMES = {"FairAutoML": "automl"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"fairgenml.{_HOMES[name]}"), name)
+    if name in ("datasets", "metrics"):
+        return import_module(f"fairgenml.{name}")
+    raise AttributeError(f"module 'fairgenml' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,74 @@
+"""What fairgenml raises and warns, and the phrases that its messages share."""
+
+from __future__ import annotations
+
+import difflib
+import math
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """The data, a file or a setting cannot be used. The message names the cause and the remedy."""
+
+
+class SearchError(RuntimeError):
+    """The search could not produce a model."""
+
+
+class FairGenMLWarning(UserWarning):
+    """The result may not be what was asked for."""
+
+
+class Notice(FairGenMLWarning):
+    """Something was done to the input, as documented, that its owner should know of."""
+
+
+def warn(message: str, category: type[Warning] = FairGenMLWarning) -> None:
+    """Warn, pointing at the first line outside this package."""
+    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+class Remarks(list[str]):
+    """The warnings of one job: each is issued at once, and kept for its report."""
+
+    def warn(self, message: str, category: type[Warning] = FairGenMLWarning) -> None:
+        if message not in self:
+            self.append(message)
+            warn(message, category)
+
+    def notice(self, message: str) -> None:
+        self.warn(message, Notice)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote the first few items and count the rest."""
+    quoted = [repr(item.item() if hasattr(item, "item") else item) for item in items]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def nearest(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the closest known name, or else lists them."""
+    by_spelling = {str(each).casefold(): each for each in known}
+    close = difflib.get_close_matches(str(name).casefold(), by_spelling, n=1)
+    if close:
+        return f"Did you mean {listing([by_spelling[close[0]]])}?"
+    return f"Choose from {listing(by_spelling.values(), most=20)}."
+
+
+def check_number(name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False) -> None:
+    """Refuse a setting that is not a finite number from `low` to `high`."""
+    kind = numbers.Integral if whole else numbers.Real
+    if isinstance(value, kind) and not isinstance(value, bool):
+        number = float(value)  # type: ignore[arg-type]
+        if low <= number <= high and math.isfinite(number):
+            return
+    span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:.10g}"
+    raise InputError(f"{name} must be a {'whole ' if whole else ''}number {span}, not {value!r}.")

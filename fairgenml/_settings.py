@@ -1,0 +1,72 @@
+"""The settings of the genetic algorithm. They live apart from it so that a saved model loads without the search."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from fairgenml._errors import InputError, check_number
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evolution:
+    """How the genetic algorithm breeds. The first six defaults are those of Simões and Correia.
+
+    Parameters
+    ----------
+    population_size : int
+        Genomes in a generation.
+    crossover_rate : float
+        The chance that two parents exchange genes.
+    mutation_rate : float
+        The chance that a child has one gene changed.
+    tournament_size : int
+        Genomes that compete to be a parent.
+    elite_size : int
+        The best genomes, which pass unchanged into the next generation and survive a restart.
+    restart_after : int or None
+        Generations without gain before all but the elite are drawn anew. 0 gives random search; None never restarts.
+    instance_selection : {"cells", "labels", "rows", None}
+        The instance gene: keep-rates by group and label, keep-rates by label alone, one bit a row as published,
+        or no instance mask.
+    feature_selection : bool
+        Whether genomes may drop columns.
+    tune_threshold : bool
+        Whether each genome gets its best threshold. Otherwise the learner's own score is cut at 0.5.
+    guided_share : float
+        The share of a generation whose keep-rates are computed from a good genome's out-of-fold scores.
+    front_share : float
+        The share of a generation that is bred from the whole Pareto front, to fill it.
+    drop_hopeless : bool
+        Whether a genome that does far worse than the leaders on its first fold is spared the other folds.
+    rescore_finalists : bool
+        Whether the leaders are scored again on fresh folds before one is chosen.
+    """
+
+    population_size: int = 25
+    crossover_rate: float = 0.7
+    mutation_rate: float = 0.3
+    tournament_size: int = 3
+    elite_size: int = 1
+    restart_after: int | None = 5
+    instance_selection: str | None = "cells"
+    feature_selection: bool = True
+    tune_threshold: bool = True
+    guided_share: float = 0.2
+    front_share: float = 0.1
+    drop_hopeless: bool = True
+    rescore_finalists: bool = True
+
+    def __post_init__(self) -> None:
+        check_number("population_size", self.population_size, 2, whole=True)
+        check_number("tournament_size", self.tournament_size, 1, whole=True)
+        check_number("elite_size", self.elite_size, 0, self.population_size - 1, whole=True)
+        for name in ("crossover_rate", "mutation_rate"):
+            check_number(name, getattr(self, name), 0, 1)
+        for name in ("guided_share", "front_share"):
+            check_number(name, getattr(self, name), 0, 0.5)
+        if self.restart_after is not None:
+            check_number("restart_after", self.restart_after, 0, whole=True)
+        if self.instance_selection not in ("cells", "labels", "rows", None):
+            raise InputError(
+                f"instance_selection must be 'cells', 'labels', 'rows' or None, not {self.instance_selection!r}."
+            )

@@ -1,0 +1,227 @@
+"""The scikit-learn estimator."""
+
+from __future__ import annotations
+
+import copy
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fairgenml._errors import InputError, check_number
+from fairgenml._settings import Evolution
+from fairgenml._types import Array
+from fairgenml.metrics._fitness import MetricChoice
+from fairgenml.model._explanation import explain
+from fairgenml.model._fitted import Fitted
+
+__all__ = ["FairAutoML"]
+
+
+class FairAutoML(ClassifierMixin, BaseEstimator):
+    """Search for a useful binary classifier with smaller gaps between groups.
+
+    A genetic algorithm evolves which rows and columns to train on, the learner and its hyperparameters, to minimise
+    ``alpha * unfairness + (1 - alpha) * error``.
+
+    Parameters
+    ----------
+    time_budget : float or None
+        Seconds for all of `fit`. The first of this and `max_evaluations` to be reached ends the search.
+    alpha : float
+        The weight of **fairness**, from 0 to 1. Simões and Correia's α weighs performance: their 0.8 is 0.2 here.
+    mcc_floor : float
+        The share of the baseline's MCC that the model must keep. A constraint may cost up to half of it.
+    constraints : mapping, optional
+        Bounds by metric, such as ``{"dp": 0.02, ("dp_ratio", "race"): 0.8, "selection_rate": (0.2, 0.25)}``.
+        A number bounds a gap from above and any other metric from below; a pair is a range.
+    caution : float
+        How many standard errors inside each bound the search stays, so that it holds on new rows.
+    fairness_metrics, performance_metrics : names or functions, or a mapping of them to weights
+        What unfairness and error are the means of. A fairness function is called as
+        ``f(y_true, y_pred, sensitive_features=...)`` and gives a gap; a performance function as ``f(y_true, y_pred)``
+        and gives a score. Both range from 0 to 1.
+    use_sensitive : bool
+        Whether learners may see the columns of X that are, or repeat, a sensitive attribute.
+    exclude : list of str, optional
+        Other columns to withhold.
+    bins : mapping, optional
+        Edges that cut a numeric attribute into bands: ``{"age": [25, 61]}`` gives <25, 25 to <61 and >=61.
+    min_group_size : int
+        A rate enters a gap only if it rests on this many rows. 0 gives the published protocol.
+    pos_label, favourable_label : optional
+        The positive class, and the outcome that people want, which by default is the same.
+    cv : int or splitter
+        The number of folds, or a scikit-learn splitter. Only the rows that it tests are scored.
+    learners : list, optional
+        Names from "lightgbm", "logistic_regression", "random_forest" and "extra_trees" (the default four), "knn" and
+        "xgboost"; or pairs of your own classifier and its space, ``(SVC(), {"C": (0.1, 10.0, "log")})``.
+    evolution : Evolution, optional
+        The settings of the genetic algorithm.
+    max_evaluations : int, optional
+        The most genomes to try. With it and `random_state`, a run repeats exactly, for any `n_jobs`.
+    checkpoint : path, optional
+        A file that records each genome, from which a stopped run resumes. The budget counts all its runs.
+    n_jobs : int
+        Worker processes, counted as joblib does.
+    random_state : int, optional
+    verbose : bool or "auto"
+        Whether to show progress; "auto" does in a terminal or notebook.
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    threshold_ : float
+        A row is positive where the probability of the positive class is at least this.
+    best_genome_ : dict
+        The winner's learner, hyperparameters, preprocessing, columns, and rows kept by group and label.
+    best_pipeline_, baseline_pipeline_ : estimator
+        The model, and the unmitigated baseline, ready to predict.
+    best_scores_, baseline_scores_ : dict
+        The search's own cross-validated estimates, by metric. They are no substitute for an audit of new rows.
+    constraints_met_ : bool
+        Whether `best_scores_` meets every constraint.
+    instance_mask_, feature_mask_ : ndarray of bool
+        The rows and the columns of X that the winner was trained on.
+    trials_ : DataFrame
+        One row for each genome tried. Only those whose status is "ok" have scores.
+    pareto_front_ : DataFrame
+        The genomes and thresholds that none beats in both error and unfairness; see `from_front`.
+    notices_ : list of str
+        Every notice and warning of the fit.
+    """
+
+    __metadata_request__fit: ClassVar = {"s": True, "sensitive_features": True, "groups": True}
+
+    def __init__(
+        self,
+        time_budget: float | None = 1800,
+        *,
+        alpha: float = 0.8,
+        mcc_floor: float = 0.9,
+        constraints: Mapping[Any, float | tuple[float, float]] | None = None,
+        caution: float = 1.5,
+        fairness_metrics: MetricChoice = ("dp", "eo", "abroca"),
+        performance_metrics: MetricChoice = ("mcc", "tpr"),
+        use_sensitive: bool = False,
+        exclude: Sequence[str] | None = None,
+        bins: Mapping[str, Sequence[float]] | None = None,
+        min_group_size: int = 30,
+        pos_label: Any = None,
+        favourable_label: Any = None,
+        cv: Any = 3,
+        learners: Sequence[Any] | None = None,
+        evolution: Evolution | None = None,
+        max_evaluations: int | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.time_budget = time_budget
+        self.alpha = alpha
+        self.mcc_floor = mcc_floor
+        self.constraints = constraints
+        self.caution = caution
+        self.fairness_metrics = fairness_metrics
+        self.performance_metrics = performance_metrics
+        self.use_sensitive = use_sensitive
+        self.exclude = exclude
+        self.bins = bins
+        self.min_group_size = min_group_size
+        self.pos_label = pos_label
+        self.favourable_label = favourable_label
+        self.cv = cv
+        self.learners = learners
+        self.evolution = evolution
+        self.max_evaluations = max_evaluations
+        self.checkpoint = checkpoint
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any, s: Any = None, *, sensitive_features: Any = None, groups: Any = None) -> FairAutoML:
+        """Run the search, and fit its winner on all rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Numbers, text, categories, booleans and dates, with missing values.
+        y : array-like
+            Any two labels.
+        s, sensitive_features : array-like, DataFrame, or names of columns of X
+            The sensitive attributes, under either name.
+        groups : array-like, optional
+            Each row's person or other cluster. Rows that share one stay in one fold.
+        """
+        started = time.monotonic()
+        from fairgenml.search._fit import search  # a loaded model predicts without the search
+
+        s = _one_of(s, sensitive_features)
+        return self._adopt(search(self.get_params(deep=False), started, X, y, s, groups))
+
+    def predict(self, X: Any) -> Array:
+        """The label of each row. Columns are matched by name, and no sensitive attribute is needed."""
+        check_is_fitted(self)
+        return self.best_pipeline_.predict(X)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities in the order of `classes_`, calibrated over all rows but not within each group."""
+        check_is_fitted(self)
+        return self.best_pipeline_.predict_proba(X)
+
+    def explain(self) -> str:
+        """The winner in a few readable lines."""
+        check_is_fitted(self)
+        return explain(self._fitted.record)
+
+    def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
+        """A new fitted model for one row of `pareto_front_`, at the cost of one fit and no search.
+
+        `point` is the row's index, or the row. A model holds no training rows, so pass those given to `fit`.
+        """
+        from fairgenml.search._fit import fit_front_point
+
+        check_is_fitted(self)
+        position = getattr(point, "name", point)
+        check_number("point, an index of pareto_front_,", position, 0, len(self._fitted.front) - 1, whole=True)
+        fitted = fit_front_point(self.get_params(deep=False), self._fitted, int(position), X, y, s)
+        return copy.copy(self)._adopt(fitted)
+
+    def _adopt(self, fitted: Fitted) -> FairAutoML:
+        record, predictor = copy.deepcopy(fitted.record | {"front": None}), fitted.predictor
+        self._fitted = fitted
+        self.classes_ = predictor.classes_
+        self.n_features_in_ = len(predictor.names)
+        vars(self).pop("feature_names_in_", None)
+        if predictor.named:
+            self.feature_names_in_ = np.array(predictor.names, dtype=object)
+        self.threshold_ = predictor.threshold
+        self.best_pipeline_, self.baseline_pipeline_ = predictor, fitted.baseline
+        self.best_genome_ = record["winner"]["genome"]
+        self.best_scores_, self.baseline_scores_ = record["winner"]["scores"], record["baseline"]["scores"]
+        self.constraints_met_ = all(check["met"] for check in record["winner"]["constraints"])
+        self.instance_mask_ = fitted.instance_mask
+        self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
+        self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
+        self.notices_ = record["notices"] + record["winner"]["warnings"]
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.non_deterministic = self.max_evaluations is None
+        return tags
+
+
+def _one_of(s: Any, sensitive_features: Any) -> Any:
+    if s is not None and sensitive_features is not None:
+        raise InputError("s and sensitive_features are two names for the same thing. Pass only one.")
+    return sensitive_features if s is None else s

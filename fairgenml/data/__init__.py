@@ -1,0 +1,1 @@
+"""Internal: checked input, groups and tables."""

@@ -1,0 +1,112 @@
+"""Array-likes as pandas objects whose rows are known to line up."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from fairgenml._errors import InputError, listing, nearest
+
+
+def as_frame(X: Any, what: str = "X") -> pd.DataFrame:
+    """A table whose column names are text; an array's are x0, x1, and so on."""
+    if sparse.issparse(X):
+        raise InputError(f"{what} is a sparse matrix, which is not supported. Pass {what}.toarray().")
+    if has_names(X):
+        frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
+        frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    else:
+        array = np.asarray(X, dtype=object if isinstance(X, list | tuple) else None)
+        if array.ndim != 2:
+            raise InputError(
+                f"{what} must be a table of rows and columns, but it has {array.ndim} dimension(s). "
+                "Reshape your data: use reshape(-1, 1) for one column, or reshape(1, -1) for one row."
+            )
+        frame = pd.DataFrame(array, columns=[f"x{position}" for position in range(array.shape[1])])
+    if frame.columns.has_duplicates:
+        repeated = frame.columns[frame.columns.duplicated()].unique()
+        raise InputError(f"{what} has several columns named {listing(repeated)}. Give each its own name.")
+    if any(dtype.kind == "c" for dtype in frame.dtypes):
+        raise InputError(f"Complex data not supported: split those columns of {what} into real and imaginary parts.")
+    return frame.infer_objects()
+
+
+def has_names(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def as_series(values: Any, what: str) -> pd.Series:
+    if isinstance(values, pd.Series):
+        return values
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        return values.iloc[:, 0]
+    array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        given = "None" if values is None else f"of shape {array.shape}"
+        raise InputError(f"{what} should be a 1d array with one value a row, but it is {given}.")
+    return pd.Series(array).infer_objects()
+
+
+def check_aligned(**parts: Any) -> None:
+    """Refuse parts of different lengths, and pandas parts whose indexes differ."""
+    given = {name: part for name, part in parts.items() if part is not None}
+    lengths = {name: part.shape[0] if hasattr(part, "shape") else len(part) for name, part in given.items()}
+    if len(set(lengths.values())) > 1:
+        counts = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise InputError(f"The inputs have different numbers of rows: {counts}. Pass one entry a row in each.")
+    indexed = [(name, part.index) for name, part in given.items() if isinstance(part, pd.Series | pd.DataFrame)]
+    for name, index in indexed[1:]:
+        if not index.equals(indexed[0][1]):
+            raise InputError(
+                f"The pandas indexes of {indexed[0][0]} and {name} differ, so their rows may not match. Align them "
+                f"with {name}.loc[{indexed[0][0]}.index], or pass {name}.to_numpy() to match rows by position."
+            )
+
+
+def find_columns(wanted: Any, frame: pd.DataFrame, what: str) -> list[str]:
+    """Column names from one name or several. A whole number that names no column is a position."""
+    found = []
+    for each in [wanted] if isinstance(wanted, str | int) else wanted:
+        if str(each) in frame.columns:
+            found.append(str(each))
+        elif isinstance(each, int | np.integer) and 0 <= each < frame.shape[1]:
+            found.append(frame.columns[each])
+        else:
+            raise InputError(f"{what} names {each!r}, which is not a column. {nearest(each, frame.columns)}")
+    return list(dict.fromkeys(found))
+
+
+def names_columns(s: Any, frame: pd.DataFrame) -> bool:
+    """Whether `s` lists columns of the frame, and is not itself a column of values."""
+    if isinstance(s, str | int):
+        return True
+    if not isinstance(s, list | tuple | pd.Index) or not all(isinstance(each, str | int) for each in s):
+        return False
+    distinct = len(set(s)) == len(s)
+    return distinct and (len(s) != len(frame) or all(each in frame.columns for each in s))
+
+
+def sensitive_table(s: Any, frame: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The sensitive attributes, one column each, from values or from names of the frame's columns."""
+    if frame is not None and names_columns(s, frame):
+        return frame[find_columns(s, frame, "s")]
+    if isinstance(s, Mapping):
+        s = pd.DataFrame(s)
+    if has_names(s):
+        return as_frame(s, "s")
+    if np.ndim(s) == 2:
+        table = as_frame(s, "s")
+        return table.set_axis([f"s{position}" for position in range(table.shape[1])], axis=1)
+    column = as_series(s, "s")
+    return column.to_frame("s" if column.name is None else str(column.name))
+
+
+def indexed_like(original: Any, converted: pd.Series | pd.DataFrame) -> Any:
+    """What `check_aligned` should see: an index counts only where the user supplied it."""
+    return converted if isinstance(original, pd.Series | pd.DataFrame) else range(len(converted))

@@ -1,0 +1,110 @@
+"""The two classes: which is positive, and which is the favourable outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import InputError, Remarks, listing
+from fairgenml._types import Array
+from fairgenml.data._values import Levels, key
+
+_OBVIOUS = {"1": ("0", "-1"), "true": ("false",), "yes": ("no",), "y": ("n",), "t": ("f",), "positive": ("negative",)}
+_TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: Array  # sorted, as scikit-learn has them
+    positive: int  # a position in `classes`
+    favourable: int | None = None  # None where the user did not say
+
+    @classmethod
+    def learn(cls, y: pd.Series, pos_label: Any, favourable_label: Any, remarks: Remarks, what: str = "y") -> Labels:
+        levels = _complete_levels(y, what)
+        if len(levels.keys) < 2:
+            raise InputError(f"{what} has only one class, {listing(levels.values)}. Rows of both outcomes are needed.")
+        if len(levels.keys) > 2:
+            continuous = y.dtype.kind == "f" and (y % 1 != 0).any()
+            raise InputError(
+                f"Only binary classification is supported. {what} {'is continuous, with' if continuous else 'has'} "
+                f"{len(levels.keys):,} classes: {listing(levels.values)}. Map them to two outcomes."
+            )
+        levels.report_merged(what, remarks)
+        values = levels.values
+        mixed = isinstance(values[0], str) != isinstance(values[1], str)
+        as_objects = mixed or isinstance(values[0], str)
+        classes = np.array(sorted(values, key=str if mixed else None), dtype=object if as_objects else None)
+        if pos_label is not None:
+            positive = _position(pos_label, classes, "pos_label")
+        else:
+            first, second = map(key, classes)
+            positive = 0 if second in _OBVIOUS.get(first, ()) else 1
+            if positive == 1 and first not in _OBVIOUS.get(second, ()):
+                remarks.warn(
+                    f"Taking {listing(classes[1:])} as the positive class, and {listing(classes[:1])} as the "
+                    "negative one. Set pos_label to choose."
+                )
+        if favourable_label is None:
+            return cls(classes, positive)
+        return cls(classes, positive, _position(favourable_label, classes, "favourable_label"))
+
+    @property
+    def favours_positive(self) -> bool:
+        return self.favourable in (None, self.positive)
+
+    @property
+    def names(self) -> tuple[Any, Any]:
+        """The negative and the positive class, as plain Python values."""
+        classes = self.classes.tolist()
+        return classes[1 - self.positive], classes[self.positive]
+
+    def encode(self, column: pd.Series, what: str) -> Array:
+        """True for the positive class."""
+        levels = _complete_levels(column, what)
+        positions = [_find(each, self.classes) for each in levels.values]
+        strangers = [each for each, position in zip(levels.values, positions, strict=True) if position is None]
+        if strangers:
+            raise InputError(
+                f"{what} holds {listing(strangers, most=4)}, but the classes are {listing(self.classes)}. "
+                "Use the same two labels; probabilities go in as scores."
+            )
+        return (np.array(positions) == self.positive)[levels.codes]
+
+    def decode(self, positive: Array) -> Array:
+        return self.classes[np.where(positive, self.positive, 1 - self.positive)]
+
+    def warn_if_favourable_assumed(self, needed_by: list[str], remarks: Remarks) -> None:
+        if needed_by and self.favourable is None:
+            remarks.warn(
+                f"For {', '.join(needed_by)}, the favourable outcome is assumed to be the positive class, "
+                f"{self.names[1]!r}. Set favourable_label to confirm or change that."
+            )
+
+
+def _complete_levels(column: pd.Series, what: str) -> Levels:
+    levels = Levels.of(column)
+    missing = levels.codes < 0
+    if not len(column):
+        raise InputError(f"{what} has no rows.")
+    if missing.any():
+        raise InputError(
+            f"{what} is missing (NaN or blank) in {missing.sum():,} of {len(column):,} rows, first at "
+            f"{column.index.name or 'index'} {listing(column.index[missing][:1])}. Drop those rows or fill them in."
+        )
+    return levels
+
+
+def _find(label: Any, classes: Array) -> int | None:
+    keys = [key(each) for each in classes]
+    return next((keys.index(each) for each in (key(label), _TRUTH.get(key(label))) if each in keys), None)
+
+
+def _position(label: Any, classes: Array, setting: str) -> int:
+    position = _find(label, classes)
+    if position is None:
+        raise InputError(f"{setting} is {label!r}, but the classes are {listing(classes)}. Name one of them.")
+    return position

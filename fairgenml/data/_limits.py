@@ -1,0 +1,18 @@
+"""The largest input that is accepted."""
+
+from fairgenml._errors import InputError
+
+ROWS = 20_000_000
+COLUMNS = 10_000
+CELLS = 500_000_000
+GROUPS = 1_000
+
+
+def check_size(rows: int, columns: int, what: str) -> None:
+    for count, limit, unit, remedy in (
+        (rows, ROWS, "rows", "Use a sample of the rows."),
+        (columns, COLUMNS, "columns", "Select the columns that matter first."),
+        (rows * columns, CELLS, "cells", "Use fewer rows or columns."),
+    ):
+        if count > limit:
+            raise InputError(f"{what} has {count:,} {unit}; the limit is {limit:,}. {remedy}")

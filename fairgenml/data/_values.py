@@ -1,0 +1,86 @@
+"""When two cells hold the same value: `Female`, `female ` and `FEMALE` do, and so do 1, 1.0 and "1"."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import Remarks, listing
+from fairgenml._types import Array
+
+BLANK = frozenset({"", "?"})
+# Among numbers or dates these mean "missing". Among categories they are values: NA is also North America.
+NO_NUMBER = BLANK | {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "."}
+_WHOLE = re.compile(r"(-?\d+)\.0+")
+
+
+def spell(value: object) -> str:
+    """A value as text, without stray spaces or a whole number's decimals."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return " ".join(unicodedata.normalize("NFC", str(value)).split())
+
+
+def key(value: object) -> str:
+    """The form in which values are compared."""
+    text = spell(value).casefold()
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+@dataclass(frozen=True)
+class Levels:
+    """A column as codes into its distinct values, in the order of their keys. A missing value has code -1."""
+
+    codes: Array
+    keys: list[str]
+    values: list[Any]  # the commonest spelling of each
+    merged: list[list[Any]]  # the spellings of each value that has several
+
+    @classmethod
+    def of(cls, column: pd.Series) -> Levels:
+        try:
+            raw_codes, distinct = pd.factorize(column)
+        except TypeError as error:
+            raise TypeError(
+                f"Column {column.name!r} holds lists or other containers, but each argument must be a string, "
+                "a number or a date. Spread them over columns of their own."
+            ) from error
+        raw = list(distinct)
+        sizes = np.bincount(raw_codes + 1, minlength=len(raw) + 1)[1:]
+        spellings: dict[str, list[int]] = {}
+        for position in np.argsort(-sizes, kind="stable").tolist():
+            spellings.setdefault(key(raw[position]), []).append(position)
+        keys = sorted(spellings.keys() - BLANK, key=_natural)
+        recode = np.full(len(raw) + 1, -1)
+        for code, each in enumerate(keys):
+            recode[spellings[each]] = code
+        return cls(
+            recode[raw_codes],
+            keys,
+            [raw[spellings[each][0]] for each in keys],
+            [[raw[position] for position in spellings[each]] for each in keys if len(spellings[each]) > 1],
+        )
+
+    @property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.keys) + 1)[1:]
+
+    def spread(self, per_level: Any) -> Array:
+        """One number a row from one a level, NaN where the value is missing."""
+        return np.append(np.asarray(per_level, float), np.nan)[self.codes]
+
+    def report_merged(self, where: str, remarks: Remarks) -> None:
+        if self.merged:
+            shown = "; ".join(listing(spellings, most=4) for spellings in self.merged[:3])
+            remarks.notice(f"In {where}, spellings that differ only in case or spaces count as one value: {shown}.")
+
+
+def _natural(text: str) -> tuple[int, str]:
+    """Sort whole numbers by size, and before words."""
+    return (len(text), text) if text.isdecimal() else (1_000_000, text)

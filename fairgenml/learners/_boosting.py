@@ -1,0 +1,119 @@
+"""Gradient-boosted trees: LightGBM, and XGBoost as an extra."""
+
+from __future__ import annotations
+
+import math
+
+import lightgbm
+import numpy as np
+
+from fairgenml._types import Json
+from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._dimensions import Range, Space
+
+_WIDE = 100  # beyond this many columns, each tree of a starting point sees only this many
+
+
+def _column_share(shape: Shape) -> float:
+    return round(min(1.0, _WIDE / shape.columns), 3)
+
+
+def _boosting_cost(trees: int, leaves: float, column_share: float, rows: int, columns: int) -> float:
+    seen = columns * column_share
+    return trees * (rows * (3e-8 + 9e-10 * seen * math.log2(leaves)) + 6e-7 * leaves * seen + 4e-5)
+
+
+class LightGBM(Learner):
+    name = "lightgbm"
+    preprocessing = ()
+
+    def space(self, shape: Shape) -> Space:
+        return {
+            "n_estimators": Range(20, 800, log=True),
+            "learning_rate": Range(0.02, 0.4, log=True),
+            "num_leaves": Range(3, int(np.clip(shape.rows // 200, 31, 255)), log=True),
+            "min_child_samples": Range(2, int(np.clip(shape.rows // 20, 20, 300)), log=True),
+            "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
+            "reg_lambda": Range(0.001, 100.0, log=True),
+            "cat_smooth": Range(1.0, 200.0, log=True),
+        }
+
+    def starts(self, shape: Shape) -> list[Json]:
+        defaults = {
+            "n_estimators": 100,
+            "learning_rate": 0.1,
+            "num_leaves": 31,
+            "min_child_samples": int(np.clip(shape.rows // 15, 2, 20)),
+            "colsample_bytree": _column_share(shape),
+            "reg_lambda": 0.001,
+            "cat_smooth": 10.0,
+        }
+        leaves = int(np.clip(math.sqrt(shape.rows) / 10, 4, 31))
+        steady = {"num_leaves": leaves, "reg_lambda": 3.0, "colsample_bytree": min(0.7, _column_share(shape))}
+        return [defaults, defaults | steady | {"n_estimators": 80}]
+
+    def cost(self, params: Json, shape: Shape) -> float:
+        leaves = min(params["num_leaves"], max(shape.rows / params["min_child_samples"], 2))
+        return _boosting_cost(params["n_estimators"], leaves, params["colsample_bytree"], shape.rows, shape.columns)
+
+    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+        table = lesson.table
+        wide = table.matrix.shape[1] > _WIDE
+        fixed = {
+            "objective": "binary",
+            "metric": "None",
+            "verbosity": -1,
+            "num_threads": 1,
+            "deterministic": True,
+            "force_col_wise" if wide else "force_row_wise": True,
+            "max_bin": 63 if wide else 255,
+            "feature_pre_filter": False,
+            "min_data_per_group": int(np.clip(len(table.y) // 40, 5, 100)),
+            "seed": lesson.seed,
+        }
+        if "binned" not in table.memo:
+            categorical = np.flatnonzero(table.categories).tolist()
+            binned = lightgbm.Dataset(table.matrix, table.y, categorical_feature=categorical, params=fixed)
+            table.memo["binned"] = binned.construct()
+        settings = fixed | {name: value for name, value in params.items() if name != "n_estimators"}
+        booster = lightgbm.Booster(settings, table.memo["binned"].subset(lesson.rows))
+        for _ in range(params["n_estimators"]):
+            lesson.check_clock()
+            booster.update()
+        return Scorer("lightgbm", booster.free_dataset())
+
+
+class XGBoost(Learner):
+    name = "xgboost"
+    preprocessing = ("imputer", "encoder")
+
+    def space(self, shape: Shape) -> Space:
+        return {
+            "n_estimators": Range(20, 600, log=True),
+            "learning_rate": Range(0.02, 0.5, log=True),
+            "max_depth": Range(2, 10),
+            "min_child_weight": Range(0.1, 50.0, log=True),
+            "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
+            "reg_lambda": Range(0.01, 100.0, log=True),
+        }
+
+    def starts(self, shape: Shape) -> list[Json]:
+        shares = {"colsample_bytree": _column_share(shape), "reg_lambda": 1.0, "min_child_weight": 1.0}
+        return [{"n_estimators": 60, "learning_rate": 0.2, "max_depth": 4, **shares}]
+
+    def cost(self, params: Json, shape: Shape) -> float:
+        leaves = min(2 ** params["max_depth"], shape.rows)
+        return _boosting_cost(params["n_estimators"], leaves, params["colsample_bytree"], shape.rows, shape.width)
+
+    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+        import xgboost
+
+        preparation, dense, y = lesson.prepare()
+        settings = {name: value for name, value in params.items() if name != "n_estimators"}
+        settings |= {"objective": "binary:logistic", "tree_method": "hist", "nthread": 1, "seed": lesson.seed}
+        binned = xgboost.QuantileDMatrix(dense, y, nthread=1)
+        booster = xgboost.Booster(settings, [binned])
+        for iteration in range(params["n_estimators"]):
+            lesson.check_clock()
+            booster.update(binned, iteration)
+        return Scorer("xgboost", booster.copy(), preparation)

@@ -1,0 +1,109 @@
+"""Learners from scikit-learn: logistic regression, the two forests, and nearest neighbours."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+
+from fairgenml._types import Json
+from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._dimensions import Choice, Range, Space
+
+
+class Logistic(Learner):
+    name = "logistic_regression"
+
+    def space(self, shape: Shape) -> Space:
+        return {"C": Range(0.001, 100.0, log=True)}
+
+    def starts(self, shape: Shape) -> list[Json]:
+        return [{"C": 1.0}, {"C": 0.1}]
+
+    def cost(self, params: Json, shape: Shape) -> float:
+        return 0.01 + 6e-8 * shape.rows * shape.width
+
+    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+        preparation, dense, y = lesson.prepare()
+        solver = "newton-cholesky" if dense.shape[1] <= 100 else "lbfgs"
+        fitted = LogisticRegression(solver=solver, max_iter=200, tol=1e-4, **params).fit(dense.astype(float), y)
+        return Scorer("linear", np.append(fitted.intercept_, fitted.coef_[0]), preparation)
+
+
+class RandomForest(Learner):
+    name = "random_forest"
+    preprocessing = ("imputer", "encoder")
+    _forest = RandomForestClassifier
+    _split_cost = 9e-9
+    _TREES_A_STEP = 25
+
+    def space(self, shape: Shape) -> Space:
+        return {
+            "n_estimators": Range(20, 400, log=True),
+            "max_features": Range(min(0.05, self._usual_features(shape)), 0.8, log=True),
+            "min_samples_leaf": Range(1, int(np.clip(shape.rows // 40, 5, 100)), log=True),
+            "max_samples": Range(min(0.2, self._usual_samples(shape)), 1.0, log=True),
+            "criterion": Choice(("gini", "entropy")),
+        }
+
+    def starts(self, shape: Shape) -> list[Json]:
+        return [
+            {
+                "n_estimators": 40 if shape.rows > 3_000 else 80,
+                "max_features": self._usual_features(shape),
+                "min_samples_leaf": 3,
+                "max_samples": self._usual_samples(shape),
+                "criterion": "gini",
+            }
+        ]
+
+    def cost(self, params: Json, shape: Shape) -> float:
+        drawn = max(shape.rows * params["max_samples"], 2)
+        splitting = self._split_cost * drawn * math.log2(drawn) * max(shape.width * params["max_features"], 1)
+        return params["n_estimators"] * (1.1e-3 + splitting + 6e-8 * shape.rows)
+
+    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+        preparation, dense, y = lesson.prepare()
+        forest = self._forest(bootstrap=True, warm_start=True, random_state=lesson.seed, **params)
+        for grown in range(0, params["n_estimators"], self._TREES_A_STEP):
+            lesson.check_clock()
+            forest.set_params(n_estimators=min(grown + self._TREES_A_STEP, params["n_estimators"])).fit(dense, y)
+        return Scorer("sklearn", forest, preparation)
+
+    @staticmethod
+    def _usual_features(shape: Shape) -> float:
+        return round(min(0.8, 1.5 / math.sqrt(shape.width)), 3)
+
+    @staticmethod
+    def _usual_samples(shape: Shape) -> float:
+        return float(f"{min(1.0, 4_000 / shape.rows):.2g}")
+
+
+class ExtraTrees(RandomForest):
+    name = "extra_trees"
+    _forest = ExtraTreesClassifier
+    _split_cost = 6e-9
+
+
+class Neighbours(Learner):
+    name = "knn"
+
+    def space(self, shape: Shape) -> Space:
+        most = int(np.clip(shape.rows // 10, 5, 150))
+        return {"n_neighbors": Range(3, most, log=True), "weights": Choice(("uniform", "distance"))}
+
+    def starts(self, shape: Shape) -> list[Json]:
+        return [{"n_neighbors": 25, "weights": "uniform"}]
+
+    def cost(self, params: Json, shape: Shape) -> float:
+        return 0.01 + shape.rows**2 * (1e-9 + 3e-11 * shape.width)
+
+    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+        preparation, dense, y = lesson.prepare()
+        neighbours = KNeighborsClassifier(
+            min(params["n_neighbors"], len(y)), weights=params["weights"], algorithm="brute"
+        )
+        return Scorer("sklearn", neighbours.fit(dense, y), preparation)

@@ -1,0 +1,51 @@
+"""The `learners` setting, as learners by name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from importlib.util import find_spec
+from typing import Any
+
+from fairgenml._errors import InputError, nearest
+from fairgenml.learners._base import Learner
+from fairgenml.learners._boosting import LightGBM, XGBoost
+from fairgenml.learners._classic import ExtraTrees, Logistic, Neighbours, RandomForest
+from fairgenml.learners._own import OwnLearner
+
+_BUILT_IN: dict[str, Learner] = {
+    learner.name: learner for learner in (LightGBM(), Logistic(), RandomForest(), ExtraTrees(), Neighbours(), XGBoost())
+}
+_DEFAULT = ("lightgbm", "logistic_regression", "random_forest", "extra_trees")
+_EXTRAS = {"xgboost": "xgboost"}  # the package that a learner needs, which is also the name of the extra
+
+
+def resolve_learners(choice: Any) -> dict[str, Learner]:
+    """The baseline's learner comes first: LightGBM, or else the first given."""
+    if choice is None:
+        choice = _DEFAULT
+    elif not isinstance(choice, list | tuple) or _is_pair(choice):
+        choice = [choice]
+    if not choice:
+        raise InputError(f"learners is empty. Leave it unset, or choose from {', '.join(_BUILT_IN)}.")
+    learners: dict[str, Learner] = {}
+    for each in choice:
+        learner = _built_in(each) if isinstance(each, str) else OwnLearner(*each if _is_pair(each) else (each, {}))
+        if learner.name in learners and not isinstance(each, str):
+            learner.name += f"_{len(learners) + 1}"
+        learners[learner.name] = learner
+    return dict(sorted(learners.items(), key=lambda item: item[0] != "lightgbm"))
+
+
+def _is_pair(given: Any) -> bool:
+    return isinstance(given, tuple | list) and len(given) == 2 and isinstance(given[1], Mapping)
+
+
+def _built_in(name: str) -> Learner:
+    if name not in _BUILT_IN:
+        raise InputError(f"learners names {name!r}, which is not a learner. {nearest(name, _BUILT_IN)}")
+    if name in _EXTRAS and find_spec(_EXTRAS[name]) is None:
+        raise InputError(
+            f"The learner {name!r} needs the package {_EXTRAS[name]}. "
+            f'In the fairgenml checkout, run: pip install ".[{_EXTRAS[name]}]"'
+        )
+    return _BUILT_IN[name]

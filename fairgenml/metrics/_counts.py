@@ -1,0 +1,157 @@
+"""The one per-group calculation: confusion counts, and every rate and gap that follows from them.
+
+The last axis is the group. Any axes before it, such as thresholds or resamples, are carried through.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairgenml._types import Array
+from fairgenml.metrics._names import FAIRNESS
+
+
+@dataclass(frozen=True)
+class Counts:
+    tp: Array
+    fp: Array
+    positives: Array
+    negatives: Array
+
+    @classmethod
+    def of(cls, y: Array, selected: Array, cell: Array, n_cells: int) -> Counts:
+        table = np.bincount(4 * cell + 2 * y + selected, minlength=4 * n_cells).reshape(n_cells, 4).astype(float)
+        tn, fp, fn, tp = table.T
+        return cls(tp, fp, tp + fn, fp + tn)
+
+    @classmethod
+    def sweep(cls, y: Array, scores: Array, cell: Array, n_cells: int, thresholds: Array) -> Counts:
+        """The counts of `scores >= threshold` at each of the rising thresholds, from one histogram."""
+        bins = np.searchsorted(thresholds, scores, side="right")
+        histogram = np.bincount((bins * 2 + y) * n_cells + cell, minlength=(len(thresholds) + 1) * 2 * n_cells)
+        at_least = histogram.reshape(-1, 2, n_cells)[::-1].cumsum(axis=0, dtype=float)[::-1]
+        return cls(at_least[1:, 1], at_least[1:, 0], at_least[0, 1], at_least[0, 0])
+
+    def merged(self, membership: Array) -> Counts:
+        return Counts(*(part @ membership for part in self._parts))
+
+    def total(self) -> Counts:
+        return Counts(*(part.sum(axis=-1) for part in self._parts))
+
+    def scaled(self, factor: float) -> Counts:
+        return Counts(*(part * factor for part in self._parts))
+
+    def toward(self, favours_positive: bool) -> Counts:
+        """The counts with the favourable outcome as the positive class."""
+        if favours_positive:
+            return self
+        return Counts(self.negatives - self.fp, self.positives - self.tp, self.negatives, self.positives)
+
+    @property
+    def _parts(self) -> tuple[Array, Array, Array, Array]:
+        return self.tp, self.fp, self.positives, self.negatives
+
+    @property
+    def rows(self) -> Array:
+        return self.positives + self.negatives
+
+    def fraction(self, rate: str) -> tuple[Array, Array]:
+        """A rate's numerator and denominator."""
+        match rate:
+            case "tpr":
+                return self.tp, self.positives
+            case "fpr":
+                return self.fp, self.negatives
+            case "precision":
+                return self.tp, self.tp + self.fp
+            case "selection_rate":
+                return self.tp + self.fp, self.rows
+            case "base_rate":
+                return self.positives, self.rows
+            case "accuracy":
+                return self.tp + self.negatives - self.fp, self.rows
+            case "f1":
+                return 2 * self.tp, self.tp + self.fp + self.positives
+        raise KeyError(rate)
+
+
+def divide(above: Array, below: Array) -> Array:
+    """NaN where there is nothing to divide by."""
+    return above / np.where(below > 1e-9, below, np.nan)
+
+
+def performance(name: str, total: Counts, favours_positive: bool = True) -> Array:
+    if name == "mcc":
+        tn, fn = total.negatives - total.fp, total.positives - total.tp
+        margins = (total.tp + total.fp) * (tn + fn) * total.positives * total.negatives
+        return np.nan_to_num(divide(total.tp * tn - total.fp * fn, np.sqrt(np.maximum(margins, 0))))
+    if name == "balanced_accuracy":
+        return (divide(*total.fraction("tpr")) + 1 - divide(*total.fraction("fpr"))) / 2
+    return divide(*total.toward(favours_positive or name != "selection_rate").fraction(name))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Which groups enter which gap. It is fixed from the labels, whatever a classifier decides."""
+
+    membership: Array  # cells by groups
+    positives: Array  # of each group
+    negatives: Array
+    min_group_size: int
+    favours_positive: bool = True
+
+    @classmethod
+    def of(cls, y: Array, cell: Array, membership: Array, min_group_size: int, favours_positive: bool) -> Comparison:
+        counts = Counts.of(y, y, cell, len(membership)).merged(membership)
+        return cls(membership, counts.positives, counts.negatives, min_group_size, favours_positive)
+
+    def counted(self, rate: str) -> Array:
+        """The groups that have enough rows for a rate, or for "roc", a curve."""
+        rows = self.positives + self.negatives
+        if rate == "roc":
+            return np.minimum(self.positives, self.negatives) >= max(self.min_group_size, 1)
+        basis = {"selection_rate": rows, "fpr": self.negatives}.get(rate, self.positives)
+        return (basis >= self.min_group_size) & (rows > 0)
+
+    def rates_behind(self, metric: str) -> list[str]:
+        """The rates, of the positive class, whose spread a metric measures, less those with too few groups."""
+        opportunity, equality = ("tpr", "fpr") if self.favours_positive else ("fpr", "tpr")
+        rates = {
+            "dp": ["selection_rate"],
+            "dp_ratio": ["selection_rate"],
+            "eo": ["tpr", "fpr"],
+            "abroca": ["roc"],
+            "equal_opportunity": [opportunity],
+            "predictive_equality": [equality],
+            "predictive_parity": ["precision"],
+        }[metric]
+        return [rate for rate in rates if self.counted(rate).sum() > 1]
+
+    def rates(self, rate: str, by_group: Counts, shrink: float = 0.0) -> Array:
+        """The rate of each group that counts, pulled toward the rate of all as if by `shrink` more rows."""
+        above, below = by_group.fraction(rate)
+        if shrink:
+            overall = divide(above.sum(axis=-1, keepdims=True), below.sum(axis=-1, keepdims=True))
+            above, below = above + shrink * overall, below + shrink
+        rates = divide(above, below)[..., self.counted(rate)]
+        # fairlearn gives a group with no positives a TPR of 0, and one with no negatives an FPR of 0.
+        return np.nan_to_num(rates) if self.min_group_size == 0 and rate != "precision" else rates
+
+    def disparity(self, metric: str, by_cell: Counts, shrink: float = 0.0) -> Array:
+        """A gap or ratio that follows from counts; NaN where it is undefined."""
+        behind = self.rates_behind(metric)
+        if not behind:
+            return np.full(by_cell.tp.shape[:-1], np.nan)
+        by_group = by_cell.merged(self.membership)
+        if metric == "dp_ratio":
+            rates = self.rates("selection_rate", by_group.toward(self.favours_positive), shrink)
+            return divide(rates.min(axis=-1), rates.max(axis=-1))
+        return np.max([np.ptp(self.rates(rate, by_group, shrink), axis=-1) for rate in behind], axis=0)
+
+    def measure(self, metric: str, by_cell: Counts, shrink: float = 0.0) -> Array:
+        """Any metric that needs no scores."""
+        if metric in FAIRNESS:
+            return self.disparity(metric, by_cell, shrink)
+        return performance(metric, by_cell.total(), self.favours_positive)

@@ -1,0 +1,111 @@
+"""A classifier's output on labelled rows, checked once."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import InputError, Remarks, check_number, listing
+from fairgenml._types import Array
+from fairgenml.data._frames import as_series, check_aligned, indexed_like, sensitive_table
+from fairgenml.data._groups import Bins, Groups
+from fairgenml.data._labels import Labels
+from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._names import FROM_SCORES, METRICS
+from fairgenml.metrics._roc import Curve, group_curves, widest_pair
+
+_BASIS = {"selection_rate": "rows", "tpr": "positives", "fpr": "negatives"}
+
+
+@dataclass(frozen=True)
+class Decisions:
+    y: Array
+    selected: Array
+    scores: Array | None
+    labels: Labels
+    groups: Groups
+    min_group_size: int
+
+    @classmethod
+    def check(
+        cls,
+        y_true: Any,
+        y_pred: Any,
+        s: Any,
+        y_score: Any,
+        remarks: Remarks,
+        *,
+        bins: Bins | None = None,
+        min_group_size: int = 30,
+        pos_label: Any = None,
+        favourable_label: Any = None,
+    ) -> Decisions:
+        check_number("min_group_size", min_group_size, 0, whole=True)
+        truth, predicted, sensitive = as_series(y_true, "y_true"), as_series(y_pred, "y_pred"), sensitive_table(s)
+        scores = None if y_score is None else _score_column(y_score)
+        check_aligned(
+            y_true=indexed_like(y_true, truth),
+            y_pred=indexed_like(y_pred, predicted),
+            s=indexed_like(s, sensitive),
+            y_score=None if scores is None else indexed_like(y_score, scores),
+        )
+        labels = Labels.learn(truth, pos_label, favourable_label, remarks, "y_true")
+        return cls(
+            labels.encode(truth, "y_true"),
+            labels.encode(predicted, "y_pred"),
+            None if scores is None else scores.to_numpy(float),
+            labels,
+            Groups.of(sensitive, bins, remarks),
+            min_group_size,
+        )
+
+    def counts(self) -> Counts:
+        return Counts.of(self.y, self.selected, self.groups.cell, self.groups.n_cells)
+
+    def comparison(self, attribute: str | None = None) -> Comparison:
+        membership = self.groups.partition(attribute).membership()
+        return Comparison.of(self.y, self.groups.cell, membership, self.min_group_size, self.labels.favours_positive)
+
+    def measure(self, attribute: str | None = None) -> dict[str, float]:
+        """Every metric, over the intersections or one attribute's groups."""
+        comparison, counts = self.comparison(attribute), self.counts()
+        values = {name: np.nan if name in FROM_SCORES else float(comparison.measure(name, counts)) for name in METRICS}
+        if self.scores is not None:
+            curves = group_curves(self.y, self.scores, self.groups.of_rows(attribute), comparison.counted("roc"))
+            values["abroca"] = widest_pair(list(curves.values()), published=self.min_group_size == 0)[0]
+            values["auc"] = Curve.of(self.y, self.scores).auc
+        return values
+
+
+def _score_column(y_score: Any) -> pd.Series:
+    if np.ndim(y_score) == 2 and np.shape(y_score)[1] == 2:
+        raise InputError("y_score has two columns. Pass the positive class's alone, such as predict_proba(X)[:, 1].")
+    given = as_series(y_score, "y_score")
+    scores = pd.to_numeric(given, errors="coerce")
+    bad = ~np.isfinite(scores.to_numpy(float, na_value=np.nan))
+    if bad.any():
+        raise InputError(
+            f"y_score is missing or not a finite number in {bad.sum():,} rows, first {listing(given[bad][:1])} at "
+            f"{given.index.name or 'index'} {listing(given.index[bad][:1])}. Drop those rows or fill them in."
+        )
+    return scores
+
+
+def describe_left_out(comparison: Comparison, names: list[str], all_rows: int) -> str | None:
+    """Name the groups that are too small for a gap, with their share of the rows."""
+    rows = comparison.positives + comparison.negatives
+    parts, named = [], np.zeros(len(names), bool)
+    for rate, basis in _BASIS.items():
+        out = ~comparison.counted(rate) & ~named & (rows > 0)
+        if out.any():
+            gaps = "every gap" if basis == "rows" else f"the {rate.upper()} gap and ABROCA"
+            parts.append(
+                f"Left out of {gaps}, with fewer than {comparison.min_group_size} {basis} "
+                f"({rows[out].sum() / all_rows:.1%} of the rows): {listing(np.array(names)[out], most=50)}."
+            )
+        if basis == "rows":
+            named = out
+    return " ".join(parts) or None

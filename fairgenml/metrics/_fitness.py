@@ -1,0 +1,120 @@
+"""Metrics scaled to losses, and their α-weighted mean."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fairgenml._errors import InputError, check_number, listing, warn
+from fairgenml._types import Array
+from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, check_metric
+
+Metric = str | Callable[..., float]
+MetricChoice = Metric | Iterable[Metric] | Mapping[Any, float]
+
+
+@dataclass(frozen=True)
+class Term:
+    """One metric's part in the fitness."""
+
+    name: str
+    weight: float
+    fairness: bool
+    function: Callable[..., float] | None = None  # the user's own metric
+
+    def loss(self, value: Array | float) -> Array:
+        """0 is best. A value that a classifier made undefined is the worst, 1."""
+        if self.function is None:
+            loss = scale(self.name, value)
+        else:
+            loss = value if self.fairness else 1 - value
+        return np.nan_to_num(np.asarray(loss, float), nan=1.0)
+
+
+def scale(metric: str, value: Any) -> Any:
+    """Put a metric on the scale of the fitness: from 0, the best, to 1.
+
+    A gap stays as it is, MCC becomes ``(1 - value) / 2``, and any other metric ``1 - value``.
+    """
+    if check_metric(metric, "scale") in GAPS:
+        return value
+    return (1 - value) / 2 if metric == "mcc" else 1 - value
+
+
+def fitness(
+    scores: Mapping[str, float],
+    alpha: float = 0.8,
+    *,
+    fairness_metrics: MetricChoice = ("dp", "eo", "abroca"),
+    performance_metrics: MetricChoice = ("mcc", "tpr"),
+) -> float:
+    """``alpha * unfairness + (1 - alpha) * error``, from 0, the best, to 1.
+
+    Parameters
+    ----------
+    scores : mapping
+        Metrics by name, as `evaluate` gives them. An undefined gap is left out of the mean, with a warning.
+    alpha : float
+        The weight of **fairness**.
+    fairness_metrics, performance_metrics : names, or a mapping of names to weights
+        Unfairness and error are the weighted means of these, after `scale`.
+    """
+    check_number("alpha", alpha, 0, 1)
+    terms = parse_terms(fairness_metrics, performance_metrics)
+    absent = [term.name for term in terms if term.name not in scores]
+    if absent:
+        raise InputError(f"scores lacks {listing(absent)}. Add them, or leave them out of the chosen metrics.")
+    undefined = [term.name for term in terms if term.fairness and np.isnan(scores[term.name])]
+    if undefined:
+        warn(f"Undefined, and so left out of the fitness: {listing(undefined)}.")
+    terms = [term for term in terms if term.name not in undefined]
+    return float(weigh(terms, [scores[term.name] for term in terms], alpha)["fitness"])
+
+
+def weigh(terms: Sequence[Term], values: Sequence[Any], alpha: float) -> dict[str, Array]:
+    """The fitness and its two halves, from each term's value."""
+
+    def mean(fairness: bool) -> Array:
+        side = [(term, value) for term, value in zip(terms, values, strict=True) if term.fairness == fairness]
+        total = sum(term.weight for term, _ in side) or np.nan
+        return np.asarray(sum(term.weight * term.loss(value) for term, value in side) / total)
+
+    unfairness, error = mean(True), mean(False)
+    both = alpha * unfairness + (1 - alpha) * error if alpha else error
+    return {"fitness": both, "unfairness": unfairness, "error": error}
+
+
+def parse_terms(fairness_metrics: MetricChoice, performance_metrics: MetricChoice) -> list[Term]:
+    terms = [*_parse(fairness_metrics, fairness=True), *_parse(performance_metrics, fairness=False)]
+    names = [term.name for term in terms]
+    for term in terms:
+        if names.count(term.name) > 1:
+            raise InputError(f"Two of the chosen metrics are called {term.name!r}. List each once, by its own name.")
+    return terms
+
+
+def _parse(choice: Any, fairness: bool) -> list[Term]:
+    setting, other = ("fairness_metrics", "performance_metrics")[:: 1 if fairness else -1]
+    if isinstance(choice, str) or not isinstance(choice, Iterable):
+        choice = [choice]
+    terms = []
+    for metric, weight in choice.items() if isinstance(choice, Mapping) else ((each, 1.0) for each in choice):
+        name = _function_name(metric, fairness) if callable(metric) else check_metric(metric, setting)
+        if not callable(metric) and (name in FAIRNESS) != fairness:
+            raise InputError(f"{setting} names {name!r}, which belongs in {other}. Move it there.")
+        check_number(f"The weight of {name!r}", weight, 0)
+        if weight:
+            terms.append(Term(name, float(weight), fairness, metric if callable(metric) else None))
+    if not terms:
+        raise InputError(f"{setting} is empty. Name at least one metric, with a weight above 0.")
+    return terms
+
+
+def _function_name(function: Any, fairness: bool) -> str:
+    name = getattr(getattr(function, "func", function), "__name__", "<lambda>")
+    if name == "<lambda>":
+        return "own_fairness" if fairness else "own_performance"
+    return f"own_{name}" if name in (*METRICS, "fitness", "unfairness", "error", "threshold") else name

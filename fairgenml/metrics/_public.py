@@ -1,0 +1,94 @@
+"""The metrics as functions of labels, decisions and sensitive attributes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fairgenml._errors import Remarks
+from fairgenml.data._frames import as_series, check_aligned, indexed_like
+from fairgenml.data._groups import Bins
+from fairgenml.data._labels import Labels
+from fairgenml.metrics._counts import Counts, performance
+from fairgenml.metrics._decisions import Decisions, describe_left_out
+
+
+def evaluate(
+    y_true: Any,
+    y_pred: Any,
+    s: Any,
+    y_score: Any = None,
+    *,
+    bins: Bins | None = None,
+    min_group_size: int = 30,
+    pos_label: Any = None,
+    favourable_label: Any = None,
+) -> dict[str, float]:
+    """Every metric by name, over the intersections of the attributes in `s`. An undefined one is NaN.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The outcomes and the decisions, in the same two labels.
+    s : array-like or DataFrame
+        One column for each sensitive attribute. A row with a missing value belongs to no group.
+    y_score : array-like, optional
+        Scores that rise with the positive class. ABROCA and AUC need them.
+    bins : mapping, optional
+        Edges that cut a numeric attribute into bands; each edge starts a band.
+    min_group_size : int
+        A rate enters a gap only if it rests on this many rows; a notice names the groups left out.
+        0 gives the published protocol: DP and EO as in fairlearn, ABROCA between the groups of extreme AUC.
+    pos_label, favourable_label : optional
+        The positive class, and the outcome that people want, which by default is the same.
+    """
+    remarks = Remarks()
+    decisions = Decisions.check(
+        y_true,
+        y_pred,
+        s,
+        y_score,
+        remarks,
+        bins=bins,
+        min_group_size=min_group_size,
+        pos_label=pos_label,
+        favourable_label=favourable_label,
+    )
+    left_out = describe_left_out(decisions.comparison(), decisions.groups.partition().names, len(decisions.y))
+    if left_out:
+        remarks.notice(left_out)
+    return decisions.measure()
+
+
+def dp(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
+    """Demographic parity: the highest selection rate of a group minus the lowest. Options are those of `evaluate`."""
+    return evaluate(y_true, y_pred, s, **options)["dp"]
+
+
+def eo(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
+    """Equalised odds: the larger of the TPR gap and the FPR gap. Options are those of `evaluate`."""
+    return evaluate(y_true, y_pred, s, **options)["eo"]
+
+
+def abroca(y_true: Any, y_score: Any, s: Any, **options: Any) -> float:
+    """The largest area ``∫ |ROC_a(t) - ROC_b(t)| dt`` between two groups. Options are those of `evaluate`."""
+    return evaluate(y_true, y_true, s, y_score, **options)["abroca"]
+
+
+def mcc(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
+    """Matthews' correlation of outcomes and decisions; 0 for a classifier that always decides the same."""
+    return _overall("mcc", y_true, y_pred, pos_label)
+
+
+def tpr(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
+    """The recall of the positive class, ``TP / (TP + FN)``."""
+    return _overall("tpr", y_true, y_pred, pos_label)
+
+
+def _overall(metric: str, y_true: Any, y_pred: Any, pos_label: Any) -> float:
+    truth, predicted = as_series(y_true, "y_true"), as_series(y_pred, "y_pred")
+    check_aligned(y_true=indexed_like(y_true, truth), y_pred=indexed_like(y_pred, predicted))
+    labels = Labels.learn(truth, pos_label, None, Remarks(), "y_true")
+    counts = Counts.of(labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred"), np.zeros(len(truth), int), 1)
+    return float(performance(metric, counts.total()))

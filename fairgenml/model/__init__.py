@@ -1,0 +1,1 @@
+"""Internal: the fitted predictor and its file. Nothing here imports the search."""

@@ -1,0 +1,84 @@
+"""From a user's table to probabilities and decisions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from fairgenml._errors import InputError, Remarks
+from fairgenml._types import Array
+from fairgenml.data._frames import as_frame, has_names
+from fairgenml.data._labels import Labels
+from fairgenml.data._schema import Column, encode
+from fairgenml.learners._base import Scorer
+from fairgenml.model._calibration import Calibration
+
+_CELLS_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
+
+
+class Predictor(ClassifierMixin, BaseEstimator):
+    """A finished pipeline: encoding, preprocessing, learner, calibration and threshold. It is not fitted again."""
+
+    def __init__(
+        self,
+        names: list[str],
+        named: bool,
+        columns: list[Column],
+        scorer: Scorer,
+        calibration: Calibration,
+        threshold: float,
+        labels: Labels,
+    ) -> None:
+        self.names = names
+        self.named = named
+        self.columns = columns
+        self.scorer = scorer
+        self.calibration = calibration
+        self.threshold = threshold
+        self.labels = labels
+
+    @property
+    def classes_(self) -> Array:
+        return self.labels.classes
+
+    def fit(self, X: Any = None, y: Any = None) -> Predictor:
+        """Do nothing, as scikit-learn's FrozenEstimator does: the threshold belongs to the fit that it has."""
+        return self
+
+    def predict_proba(self, X: Any) -> Array:
+        positive = self.probability(X)
+        return np.column_stack([1 - positive, positive] if self.labels.positive else [positive, 1 - positive])
+
+    def predict(self, X: Any) -> Array:
+        return self.labels.decode(self.probability(X) >= self.threshold)
+
+    def probability(self, X: Any) -> Array:
+        """The probability of the positive class."""
+        matrix = encode(self.frame(X), self.columns, Remarks())
+        step = max(_CELLS_A_BATCH // len(self.columns), 1)
+        scores = [self.scorer.scores(matrix[start : start + step]) for start in range(0, len(matrix), step)]
+        return self.calibration(np.concatenate([np.empty(0), *scores]))
+
+    def frame(self, X: Any) -> pd.DataFrame:
+        """Columns are matched by name where both tables have names, and otherwise by position."""
+        frame = as_frame(X)
+        if self.named and has_names(X):
+            return frame
+        if frame.shape[1] != len(self.names):
+            raise InputError(
+                f"X has {frame.shape[1]} features, but the model is expecting {len(self.names)} features as input. "
+                "Pass the columns that it was fitted on, in the same order."
+            )
+        return frame.set_axis(self.names, axis=1)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Predictor:
+        return self
+
+    def __repr__(self) -> str:
+        return f"Predictor({self.scorer.kind}, {len(self.columns)} columns, threshold={self.threshold:.3f})"

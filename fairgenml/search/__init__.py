@@ -1,0 +1,1 @@
+"""Internal: the genetic search. `_loop` joins the parts."""

@@ -1,0 +1,136 @@
+"""The checkpoint: a header and then one line for each finished trial, appended and synced.
+
+The search is a function of its seed and of the trials' results. So a resumed run starts from the beginning, finds
+each result here instead of computing it, and arrives where the earlier run stopped.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from fairgenml._errors import InputError, listing
+from fairgenml._types import Json
+from fairgenml.search._genome import Genome
+from fairgenml.search._trial import Trial
+
+FORMAT = 1
+_MAGIC = "fairgenml checkpoint"
+
+
+class Journal:
+    """Without a file it holds nothing and records nothing."""
+
+    def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
+        self.seed, self.elapsed = seed, 0.0
+        self._file = file
+        self._trials: dict[tuple[str, Genome], Trial] = {}
+        self._identity: Json | None = None
+        self._intact_bytes = 0
+        if file is not None:
+            self._read(Path(file.name))
+
+    def begin(self, identity: Json) -> None:
+        """`identity` is the data's fingerprint and the settings that a resumed run must share."""
+        if self._file is None:
+            return
+        if self._identity is not None:
+            _check_identity(self._identity, json.loads(json.dumps(identity)), self._file.name)
+        self._file.truncate(self._intact_bytes)
+        if self._identity is None:
+            self._append({"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity})
+
+    def find(self, stage: str, genome: Genome) -> Trial | None:
+        return self._trials.pop((stage, genome), None)
+
+    def unclaimed(self) -> list[Trial]:
+        """Stored trials that this run did not ask for, as happens when another release wrote them."""
+        return [self._trials.pop(key) for key in list(self._trials) if key[0] == "search"]
+
+    def add(self, stage: str, trial: Trial, elapsed: float) -> None:
+        if self._file is not None:
+            self._append({"stage": stage, "elapsed": elapsed, "trial": trial.to_json()})
+
+    def _append(self, record: Json) -> None:
+        assert self._file is not None
+        text = json.dumps(record, separators=(",", ":")).encode()
+        line = memoryview(b"%s %08x\n" % (text, zlib.crc32(text)))
+        try:
+            while line:
+                line = line[self._file.write(line) :]
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"Cannot write the checkpoint {self._file.name}: {error.strerror}. What it holds is safe. "
+                "Free some space and run again to resume.",
+            ) from error
+
+    def _read(self, path: Path) -> None:
+        """Take what is stored, less a last record that a crash tore."""
+        start = json.dumps({"format": _MAGIC}, separators=(",", ":"))[:-1].encode()
+        content = path.read_bytes()
+        if not start.startswith(content[: len(start)]):
+            raise InputError(f"{path} is not a fairgenml checkpoint, and was left as it is. Choose another path.")
+        lines = content.splitlines(keepends=True)
+        records = [_parse(line) for line in lines]
+        if records and records[-1] is None:
+            del records[-1], lines[-1]
+        if None in records:
+            raise InputError(
+                f"The checkpoint {path} is damaged at line {records.index(None) + 1}. Delete that line and those "
+                "after it to resume from there, or delete the file to start again."
+            )
+        intact = [record for record in records if record is not None]
+        self._intact_bytes = sum(map(len, lines))
+        for header in intact[:1]:
+            if header["version"] > FORMAT:
+                raise InputError(
+                    f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade."
+                )
+            self.seed, self._identity = header["seed"], header["identity"]
+        for record in intact[1:]:
+            trial = Trial.from_json(record["trial"])
+            self._trials[record["stage"], trial.genome] = trial
+            self.elapsed = record["elapsed"]
+
+
+@contextmanager
+def open_journal(path: str | os.PathLike[str] | None, seed: int) -> Iterator[Journal]:
+    """A stored run's seed replaces the given one."""
+    if path is None:
+        yield Journal(seed)
+        return
+    path = Path(path).expanduser().resolve()
+    if path.is_dir():
+        raise InputError(f"checkpoint must be a file, but {path} is a folder. Name a file in it.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(f"{path}.lock", timeout=0))
+        except Timeout:
+            raise InputError(
+                f"The checkpoint {path} is in use by a run that is still going. Wait for it, or choose another path."
+            ) from None
+        yield Journal(seed, stack.enter_context(path.open("ab", buffering=0)))
+
+
+def _parse(line: bytes) -> Json | None:
+    text, _, checksum = line.rpartition(b" ")
+    return json.loads(text) if text and checksum == b"%08x\n" % zlib.crc32(text) else None
+
+
+def _check_identity(stored: Json, identity: Json, path: str) -> None:
+    changed = [name for name in stored if name != "data" and stored[name] != identity.get(name)]
+    if changed or stored["data"] != identity["data"]:
+        what = f"other settings ({listing(changed)})" if changed else "other data"
+        raise InputError(
+            f"The checkpoint {path} belongs to a run with {what}. Restore those to resume it, or choose another path."
+        )

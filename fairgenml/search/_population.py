@@ -1,0 +1,155 @@
+"""The genetic algorithm. It proposes genomes and learns their ranks; it knows no data, clock or workers."""
+
+from __future__ import annotations
+
+import random
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from deap import algorithms, base, tools
+
+from fairgenml.search._genome import Genome, KeepRates
+from fairgenml.search._space import GenomeSpace
+
+Rank = tuple[float, ...]
+_UNRANKED = (float("inf"),)
+_STRIDES = (1.0, 1.7, 0.5)  # multiples of a guided step, in the order in which they are tried
+_OPENING_STRIDES = (1.0, 2.0, 0.5, 1.5, 0.0, 3.0)
+_REDRAWS = 30
+_RANDOM_LOCK = threading.Lock()
+
+
+class Proposal(NamedTuple):
+    genome: Genome
+    origin: str  # "baseline", "start", "random", "bred", "guided" or "front"
+
+
+class _Fitness(base.Fitness):
+    weights = (-1.0,) * 4
+
+
+@dataclass
+class _Individual:
+    proposal: Proposal
+    fitness: _Fitness = field(default_factory=_Fitness)
+
+
+class Population:
+    """Call `ask` for a generation's new genomes and `tell` with each result, in turn."""
+
+    def __init__(
+        self, space: GenomeSpace, seed: int, affordable: Callable[[Genome], bool] = lambda genome: True
+    ) -> None:
+        self._space, self._settings, self._affordable = space, space.settings, affordable
+        self._state = random.Random(seed).getstate()
+        self._ranks: dict[Genome, Rank] = {}
+        self._steps: dict[Genome, Sequence[float]] = {}
+        self._members: list[Proposal] = []
+        self._best: Rank = _UNRANKED
+        self._stale = 0
+
+    def tell(self, genome: Genome, rank: Rank | None, step: Sequence[float] | None = None) -> None:
+        """A genome that was not fully scored has no rank. `step` is a promising change to its keep-rates."""
+        self._ranks[genome] = _UNRANKED if rank is None else rank
+        if step is not None and any(step):
+            self._steps[genome] = step
+
+    def ask(self, front: Sequence[Genome] = ()) -> list[Proposal]:
+        """Form the next generation, and return those of its genomes that have not been told."""
+        with self._own_random():
+            self._members = self._next(front) if self._members else self._first()
+        new: dict[Genome, Proposal] = {}
+        for member in self._members:
+            if member.genome not in self._ranks:
+                new.setdefault(member.genome, member)
+        return list(new.values())
+
+    @contextmanager
+    def _own_random(self) -> Iterator[None]:
+        """deap draws from the global generator, so lend it ours and put the caller's back."""
+        with _RANDOM_LOCK:
+            theirs = random.getstate()
+            random.setstate(self._state)
+            try:
+                yield
+            finally:
+                self._state = random.getstate()
+                random.setstate(theirs)
+
+    def _first(self) -> list[Proposal]:
+        """What has been told, then every learner's starting point, then the first learner's at other strengths."""
+        step = next(iter(self._steps.values()), None) if self._settings.guided_share else None
+        starts = [self._space.starts(learner)[-1] for learner in self._space.learners]
+        if step is not None:
+            others = [self._stepped(starts[0], step, stride) for stride in _OPENING_STRIDES[1:]]
+            starts = [self._stepped(start, step, _OPENING_STRIDES[0]) for start in starts] + others
+        members = [Proposal(genome, "baseline") for genome in self._ranks]
+        members += [Proposal(genome, "start") for genome in starts if genome not in self._ranks]
+        return self._filled(members[: max(self._settings.population_size, 1 + len(self._space.learners))])
+
+    def _next(self, front: Sequence[Genome]) -> list[Proposal]:
+        settings = self._settings
+        ranked = sorted(dict(self._members).items(), key=lambda member: self._rank(member[0]))
+        best = self._rank(ranked[0][0])
+        self._stale, self._best = (0, best) if best < self._best else (self._stale + 1, self._best)
+        members = [Proposal(*member) for member in ranked[: settings.elite_size]]
+        if settings.restart_after is not None and self._stale >= settings.restart_after:
+            self._stale = 0
+            return self._filled(members)
+        members += self._guided(int(settings.guided_share * settings.population_size))
+        for _ in range(int(settings.front_share * settings.population_size) if front else 0):
+            child = self._space.rescale(random.choice(front))
+            if self._affordable(child):
+                members.append(Proposal(child, "front"))
+        members = members[: settings.population_size]
+        return members + self._offspring(settings.population_size - len(members))
+
+    def _offspring(self, count: int) -> list[Proposal]:
+        individuals = [_Individual(member) for member in self._members]
+        for individual in individuals:
+            individual.fitness.values = (self._rank(individual.proposal.genome) * 4)[:4]
+        toolbox = base.Toolbox()
+        toolbox.register("mate", self._mate)
+        toolbox.register("mutate", self._mutate)
+        parents = tools.selTournament(individuals, count, self._settings.tournament_size)
+        children = algorithms.varAnd(parents, toolbox, self._settings.crossover_rate, self._settings.mutation_rate)
+        return [child.proposal for child in children]
+
+    def _mate(self, *parents: _Individual) -> list[_Individual]:
+        children = self._space.cross(*(parent.proposal.genome for parent in parents))
+        return [
+            _Individual(Proposal(child, "bred")) if self._affordable(child) else parent
+            for child, parent in zip(children, parents, strict=True)
+        ]
+
+    def _mutate(self, parent: _Individual) -> list[_Individual]:
+        child = self._new(lambda: self._space.mutate(parent.proposal.genome))
+        return [parent if child is None else _Individual(Proposal(child, "bred"))]
+
+    def _guided(self, count: int) -> list[Proposal]:
+        """Untried steps from the best genomes that have one."""
+        children: list[Genome] = []
+        for parent in sorted(self._steps, key=self._rank)[: 2 * count]:
+            tries = (self._stepped(parent, self._steps[parent], stride) for stride in _STRIDES)
+            children += [child for child in tries if child not in self._ranks and child not in children][:2]
+        return [Proposal(child, "guided") for child in children[:count]]
+
+    def _stepped(self, genome: Genome, step: Sequence[float], stride: float) -> Genome:
+        rates = genome.instances if isinstance(genome.instances, KeepRates) else self._space.neutral_rates
+        rates = rates.tilted(stride * np.asarray(step))
+        return replace(genome, instances=None if rates == self._space.neutral_rates else rates)
+
+    def _filled(self, members: list[Proposal]) -> list[Proposal]:
+        drawn = (self._new(self._space.draw) for _ in range(self._settings.population_size - len(members)))
+        return members + [Proposal(genome, "random") for genome in drawn if genome is not None]
+
+    def _new(self, make: Callable[[], Genome]) -> Genome | None:
+        attempts = (make() for _ in range(_REDRAWS))
+        return next((genome for genome in attempts if genome not in self._ranks and self._affordable(genome)), None)
+
+    def _rank(self, genome: Genome) -> Rank:
+        return self._ranks.get(genome, _UNRANKED)
