@@ -67,7 +67,7 @@ def check_number(name: str, value: object, low: float, high: float = math.inf, *
     """Refuse a setting that is not a finite number from `low` to `high`."""
     kind = numbers.Integral if whole else numbers.Real
     if isinstance(value, kind) and not isinstance(value, bool):
-        number = float(value)  # type: ignore[arg-type]
+        number = float(value)
         if low <= number <= high and math.isfinite(number):
             return
     span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:.10g}"

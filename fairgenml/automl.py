@@ -195,11 +195,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         return copy.copy(self)._adopt(fitted)
 
     def _adopt(self, fitted: Fitted) -> FairAutoML:
-        record, predictor = copy.deepcopy(fitted.record | {"front": None}), fitted.predictor
+        record = copy.deepcopy({part: fitted.record[part] for part in ("winner", "baseline", "notices")})
+        predictor = fitted.predictor
         self._fitted = fitted
         self.classes_ = predictor.classes_
         self.n_features_in_ = len(predictor.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if predictor.named:
             self.feature_names_in_ = np.array(predictor.names, dtype=object)
         self.threshold_ = predictor.threshold

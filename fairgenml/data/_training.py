@@ -69,7 +69,7 @@ def check_training_data(
             f"X is empty: {len(frame)} row(s) and {frame.shape[1]} feature(s) (shape={frame.shape}) while a minimum "
             "of 1 is required. Pass the table to learn from."
         )
-    check_size(*frame.shape, "X")
+    check_size(len(frame), frame.shape[1], "X")
     target = as_series(y, "y")
     if s is None:
         raise InputError("fit needs the sensitive attributes: call fit(X, y, s) with their values or column names.")

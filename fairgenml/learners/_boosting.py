@@ -49,8 +49,11 @@ class LightGBM(Learner):
             "cat_smooth": 10.0,
         }
         leaves = int(np.clip(math.sqrt(shape.rows) / 10, 4, 31))
-        steady = {"num_leaves": leaves, "reg_lambda": 3.0, "colsample_bytree": min(0.7, _column_share(shape))}
-        return [defaults, defaults | steady | {"n_estimators": 80}]
+        steady = {"num_leaves": leaves, "reg_lambda": 0.3, "colsample_bytree": min(0.7, _column_share(shape))}
+        return [
+            defaults,
+            defaults | steady | {"n_estimators": 60, "learning_rate": round(min(0.03 * shape.rows ** (1 / 6), 0.2), 2)},
+        ]
 
     def cost(self, params: Json, shape: Shape) -> float:
         leaves = min(params["num_leaves"], max(shape.rows / params["min_child_samples"], 2))

@@ -37,7 +37,7 @@ class RandomForest(Learner):
     name = "random_forest"
     preprocessing = ("imputer", "encoder")
     _forest = RandomForestClassifier
-    _split_cost = 9e-9
+    _split_cost = 3e-9
     _TREES_A_STEP = 25
 
     def space(self, shape: Shape) -> Space:
@@ -62,7 +62,9 @@ class RandomForest(Learner):
 
     def cost(self, params: Json, shape: Shape) -> float:
         drawn = max(shape.rows * params["max_samples"], 2)
-        splitting = self._split_cost * drawn * math.log2(drawn) * max(shape.width * params["max_features"], 1)
+        # A column of numbers costs far more to split than a one-hot indicator.
+        tried = (shape.width + 5 * shape.columns) * params["max_features"]
+        splitting = self._split_cost * drawn * math.log2(drawn) * tried
         return params["n_estimators"] * (1.1e-3 + splitting + 6e-8 * shape.rows)
 
     def fit(self, lesson: Lesson, params: Json) -> Scorer:
@@ -85,7 +87,7 @@ class RandomForest(Learner):
 class ExtraTrees(RandomForest):
     name = "extra_trees"
     _forest = ExtraTreesClassifier
-    _split_cost = 6e-9
+    _split_cost = 2e-9
 
 
 class Neighbours(Learner):

@@ -28,10 +28,10 @@ class Term:
     def loss(self, value: Array | float) -> Array:
         """0 is best. A value that a classifier made undefined is the worst, 1."""
         if self.function is None:
-            loss = scale(self.name, value)
-        else:
-            loss = value if self.fairness else 1 - value
-        return np.nan_to_num(np.asarray(loss, float), nan=1.0)
+            value = scale(self.name, value)
+        elif not self.fairness:
+            value = 1 - value
+        return np.nan_to_num(np.asarray(value, float), nan=1.0)
 
 
 def scale(metric: str, value: Any) -> Any:

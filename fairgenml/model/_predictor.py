@@ -69,7 +69,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
             return frame
         if frame.shape[1] != len(self.names):
             raise InputError(
-                f"X has {frame.shape[1]} features, but the model is expecting {len(self.names)} features as input. "
+                f"X has {frame.shape[1]} features, but FairAutoML is expecting {len(self.names)} features as input. "
                 "Pass the columns that it was fitted on, in the same order."
             )
         return frame.set_axis(self.names, axis=1)

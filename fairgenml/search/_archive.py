@@ -57,7 +57,7 @@ class Archive:
     def drop_above(self, first_fold_rows: int) -> float:
         """The first-fold badness beyond which a genome is hopeless: the leaders' usual one, plus room for luck."""
         usual = [trial.first_fold for trial in self.leaders[:10] if trial.first_fold is not None]
-        return statistics.median(usual) + 1.5 / math.sqrt(first_fold_rows) if len(usual) >= 3 else math.inf
+        return statistics.median(usual) + 1 / math.sqrt(first_fold_rows) if usual else math.inf
 
     def guide_below(self) -> float:
         return max(float(badness(trial.scored.rank)) for trial in self.leaders[:5])

@@ -72,12 +72,13 @@ class Bench(Fitter):
         useful = np.flatnonzero((table["mcc"] >= objective.least_mcc) & ~np.isnan(table["unfairness"]))
         front = useful[undominated(table["error"][useful], table["unfairness"][useful])]
         front = front[evenly(table["error"][front], table["unfairness"][front], _FRONT_POINTS)]
+        promising = badness(ranks[chosen]) < guide_below
         return Verdict(
             _point(sweep, table, chosen),
             tuple(ranks[chosen].tolist()),
             Calibration.fit(sweep.y, sweep.scores),
             float(self.instance_mask(genome).mean()),
-            guided_step(sweep, chosen, estimates[chosen]) if badness(ranks[chosen]) < guide_below else None,
+            guided_step(sweep, chosen, estimates[chosen], genome.instances is None) if promising else None,
             [] if fresh else [_point(sweep, table, position) for position in front],
         )
 

@@ -99,7 +99,7 @@ def fit_front_point(params: Json, fitted: Fitted, position: int, X: Any, y: Any,
 
 def _space(plan: Plan, data: TrainingData, training_rows: int) -> GenomeSpace:
     sizes = np.array([len(column.categories) for column in data.columns])
-    needed = {"imputer": np.isnan(data.matrix).any(axis=0)[sizes == 0].any(), "scaler": True, "encoder": sizes.any()}
+    needed = {"imputer": np.isnan(data.matrix)[:, sizes == 0].any(), "scaler": True, "encoder": sizes.any()}
     return GenomeSpace(
         plan.learners,
         Shape(training_rows, len(sizes), int(sizes.clip(1, 32).sum())),

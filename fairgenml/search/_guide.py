@@ -7,6 +7,8 @@ the groups, so the step is tried at several lengths, and computed anew from each
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
@@ -19,12 +21,16 @@ from fairgenml.search._sweep import Sweep
 
 _REACH, _POINTS = 5.0, 201  # the grid of log-odds around the threshold
 _BLUR = 0.15  # in log-odds; a step should not rest on single rows
-_CANDIDATES, _KEPT, _ROUNDS = 120, 15, 20
-_RIDGE = 0.002
+_CANDIDATES, _KEPT, _ROUNDS = 100, 12, 20
+_BOLD_RIDGE, _CAREFUL_RIDGE = 0.0007, 0.003
 
 
-def guided_step(sweep: Sweep, chosen: int, estimate: Array) -> list[float]:
-    """The change to the offset and to each level's tilt. `estimate` is the one at the `chosen` threshold."""
+def guided_step(sweep: Sweep, chosen: int, estimate: Array, bold: bool) -> list[float]:
+    """The change to the offset and to each level's tilt. `estimate` is the one at the `chosen` threshold.
+
+    A genome that has no tilts yet takes a `bold` step. One that has them is only refined, since a long step from
+    strong keep-rates tends to overshoot.
+    """
     objective, counts, n_cells = sweep.objective, sweep.counts, sweep.groups.n_cells
     grid = np.linspace(-_REACH, _REACH, _POINTS)
     distance = log_odds(sweep.scores) - log_odds(sweep.thresholds[chosen])
@@ -56,15 +62,35 @@ def guided_step(sweep: Sweep, chosen: int, estimate: Array) -> list[float]:
     size = design.shape[1]
     correction = estimate - respond(np.zeros((1, size)))[0]
     # Tilting a large level discards more rows. Moving every group alike is the threshold's job, and is free.
-    weights = _RIDGE * np.sqrt(counts.rows @ design / counts.rows.sum()) * (np.arange(size) > 0)
+    weights = (
+        (_BOLD_RIDGE if bold else _CAREFUL_RIDGE)
+        * np.sqrt(counts.rows @ design / counts.rows.sum())
+        * (np.arange(size) > 0)
+    )
+
+    def loss(steps: Array) -> Array:
+        return badness(objective.ranks(respond(steps) + correction)) + steps**2 @ weights
+
+    # A generous threshold and a strict one often call for different tilts, so start from both, and from here.
+    mcc = sweep.plain("mcc")
+    allowed = np.flatnonzero(mcc >= min(max(objective.floor, objective.least_mcc), mcc.max()))
+    starts = np.zeros((3, size))
+    starts[1:, 0] = log_odds(sweep.thresholds[chosen]) - log_odds(sweep.thresholds[allowed[[0, -1]]])
+    found = np.array([_minimise(loss, start) for start in (np.unique(starts, axis=0) if bold else starts[:1])])
+    best = found[loss(found).argmin()]
+    if objective.tune_threshold:
+        # The threshold can make up any common shift, so choose the one that discards the fewest rows: none on average.
+        best[0] -= counts.rows @ design @ best / counts.rows.sum()
+    return best.round(2).tolist()
+
+
+def _minimise(loss: Callable[[Array], Array], start: Array) -> Array:
+    """The cross-entropy method."""
     generator = np.random.default_rng(0)
-    best, centre, spread = np.zeros(size), np.zeros(size), np.full(size, 0.5)
-    for _ in range(_ROUNDS):  # the cross-entropy method
-        steps = np.vstack([best, centre, centre + spread * generator.standard_normal((_CANDIDATES, size))])
-        losses = badness(objective.ranks(respond(steps) + correction)) + steps**2 @ weights
-        kept = steps[np.argsort(losses, kind="stable")[:_KEPT]]
+    best, centre, spread = start, start, np.full(len(start), 0.5)
+    for _ in range(_ROUNDS):
+        steps = np.vstack([best, centre, centre + spread * generator.standard_normal((_CANDIDATES, len(start)))])
+        kept = steps[np.argsort(loss(steps), kind="stable")[:_KEPT]]
         spread = 0.5 * spread + 0.5 * np.sqrt(((kept - centre) ** 2).mean(axis=0))
         best, centre = kept[0], kept.mean(axis=0)
-    if objective.tune_threshold:
-        best[0] = 0.0
-    return best.round(2).tolist()
+    return best

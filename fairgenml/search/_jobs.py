@@ -46,19 +46,18 @@ class Jobs:
             scores = yield from self._folds(trial, range(len(self.bench.folds.search)), insist=True)
             [trial.baseline] = yield from _ask(trial, [Call("appraise_baseline", (scores,))], insist=True)
             assert trial.baseline is not None
+            yield from self._screen(trial, scores[0], trial.baseline)
             yield from self._judge(trial, scores, trial.baseline, False, math.inf, insist=True)
 
         return _attempt(genome, steps)
 
     def score(self, genome: Genome, baseline: Baseline, drop_above: float, guide_below: float) -> Job[Trial]:
         def steps(trial: Trial) -> Job[None]:
-            count, screens = len(self.bench.folds.search), self.screens
-            scores = yield from self._folds(trial, range(1 if screens and drop_above < math.inf else count))
-            if screens:
-                floor = (self.mcc_floor, baseline.first_fold_mcc)
-                [trial.first_fold] = yield from _ask(trial, [Call("screen", (scores[0], floor))])
-                if trial.first_fold is not None and trial.first_fold > drop_above:
-                    raise _Stopped("dropped", "far behind the leaders on the first fold")
+            count = len(self.bench.folds.search)
+            scores = yield from self._folds(trial, range(1 if self.screens and drop_above < math.inf else count))
+            yield from self._screen(trial, scores[0], baseline)
+            if trial.first_fold is not None and trial.first_fold > drop_above:
+                raise _Stopped("dropped", "far behind the leaders on the first fold")
             if len(scores) < count:
                 scores += yield from self._folds(trial, range(1, count))
             yield from self._judge(trial, scores, baseline, False, guide_below)
@@ -86,6 +85,11 @@ class Jobs:
         results = yield from _ask(trial, calls, insist)
         trial.learner_seconds += sum(seconds for _, seconds in results)
         return [scores for scores, _ in results]
+
+    def _screen(self, trial: Trial, scores: Array, baseline: Baseline) -> Job[None]:
+        if self.screens:
+            call = Call("screen", (scores, (self.mcc_floor, baseline.first_fold_mcc)))
+            [trial.first_fold] = yield from _ask(trial, [call], insist=trial.baseline is not None)
 
     def _judge(
         self,

@@ -141,8 +141,10 @@ class Search:
         guide_below = archive.guide_below()
         genomes = [proposal.genome for proposal in proposals]
         jobs = [
-            # A genome that was bred to fill the front is not meant to rival the leaders.
-            self._jobs.score(genome, self._baseline, math.inf if origin == "front" else drop_above, guide_below)
+            # Starting points are scored in full, and a genome bred to fill the front need not rival the leaders.
+            self._jobs.score(
+                genome, self._baseline, math.inf if origin in ("start", "front") else drop_above, guide_below
+            )
             for genome, origin in proposals
         ]
         contenders = archive.finalists()

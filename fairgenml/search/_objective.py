@@ -29,8 +29,8 @@ class Objective:
     caution: float
     comparisons: dict[str | None, Comparison]  # by attribute; None for the intersections
     tune_threshold: bool
-    chance: float  # the MCC that is clearly better than guessing
-    floor: float = 0.0
+    least_mcc: float  # no constraint may make the model as poor as chance, nor cost more than half the floor
+    floor: float = 0.0  # with its margin
 
     @classmethod
     def of(
@@ -77,17 +77,19 @@ class Objective:
         return cls(alpha, terms, bounds, caution, comparisons, tune_threshold, float(chance))
 
     def with_floor(self, share: float, baseline_mcc: float) -> Objective:
-        return replace(self, floor=share * baseline_mcc, chance=min(self.chance, 0.9 * baseline_mcc))
-
-    @property
-    def least_mcc(self) -> float:
-        """No constraint may cost more than half the floor, nor make the model as poor as chance."""
-        return max(self.floor / 2, self.chance)
+        """The floor has a margin like any bound: at most half of the room between it and the baseline."""
+        floor, groups = share * baseline_mcc, self.comparisons[None]
+        error = (1 - baseline_mcc**2) / np.sqrt(groups.positives.sum() + groups.negatives.sum())
+        return replace(
+            self,
+            floor=float(floor + min(self.caution * error, (baseline_mcc - floor) / 2)) if share else 0.0,
+            least_mcc=max(floor / 2, min(self.least_mcc, 0.9 * baseline_mcc)),
+        )
 
     @property
     def shrink(self) -> float:
         """The search pulls each group's rate toward the overall one, as if by this many more rows."""
-        return 2.0 * self.comparisons[None].min_group_size
+        return 5.0 * self.comparisons[None].min_group_size
 
     def ranks(self, estimates: Array) -> Array:
         """(shortfall from half the floor, summed violations, shortfall from the floor, fitness); lower is better."""

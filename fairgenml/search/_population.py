@@ -17,8 +17,8 @@ from fairgenml.search._space import GenomeSpace
 
 Rank = tuple[float, ...]
 _UNRANKED = (float("inf"),)
-_STRIDES = (1.0, 1.7, 0.5)  # multiples of a guided step, in the order in which they are tried
-_OPENING_STRIDES = (1.0, 2.0, 0.5, 1.5, 0.0, 3.0)
+_STRIDES = (1.0, 0.4, 2.0)  # multiples of a guided step, in the order in which they are tried
+_OPENING_STRIDES = (1.0, 1.5, 0.6, 2.2, 0.0)
 _REDRAWS = 30
 _RANDOM_LOCK = threading.Lock()
 

@@ -88,7 +88,7 @@ def trials_table(archive: Archive, space: GenomeSpace, finalists: dict[Genome, P
             "learner_seconds": trial.learner_seconds,
         }
         rows.append(row)
-    return pd.DataFrame(rows, columns=list(max(rows, key=len)))
+    return pd.DataFrame(rows, columns=next(list(row) for row in rows if row["status"] == "ok"))
 
 
 def front_table(archive: Archive, columns: list[str]) -> tuple[pd.DataFrame, list[Json]]:
@@ -147,5 +147,5 @@ def plain(value: Any) -> Any:
 def _instance_selection(genome: Genome) -> str | None:
     gene = genome.instances
     if gene is None or isinstance(gene, Bits):
-        return gene and "rows"
+        return None if gene is None else "rows"
     return "cells" if any(gene.tilts) else "labels"

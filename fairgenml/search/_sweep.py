@@ -108,7 +108,7 @@ class Sweep:
         for term in self.objective.terms:
             if term.function is None:
                 continue
-            rows, extra = slice(None), {}
+            rows, extra = np.ones(len(self.y), bool), {}
             if term.fairness:
                 group = self.groups.partition().of_cell[self.cell]
                 rows = np.append(self.objective.comparisons[None].counted("selection_rate"), False)[group]

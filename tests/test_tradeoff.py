@@ -1,0 +1,143 @@
+import numpy as np
+import pytest
+from fairlearn.metrics import demographic_parity_difference
+from helpers import quick
+from sklearn.metrics import accuracy_score
+
+from fairgenml import Evolution, FairGenMLWarning, InputError, metrics
+from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._fitness import parse_terms
+from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, PERFORMANCE
+from fairgenml.search._objective import Objective
+
+ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"], "max_evaluations": 12}
+
+
+def test_several_constraints_hold_on_new_rows(loans, new_loans):
+    constraints = {("dp_ratio", "ethnicity"): 0.8, "selection_rate": (0.3, 0.45)}
+    fitted = quick(constraints=constraints, favourable_label=1, **ACCURATE).fit(*loans)
+    truth = metrics.evaluate(new_loans.y, fitted.predict(new_loans.X), new_loans.s["ethnicity"])
+    assert fitted.constraints_met_
+    assert fitted.baseline_scores_["dp_ratio[ethnicity]"] < 0.8 <= truth["dp_ratio"]
+    assert 0.3 <= truth["selection_rate"] <= 0.45
+
+
+def test_caution_keeps_a_distance_from_the_bound(loans):
+    bold, careful = (
+        quick(constraints={"selection_rate": (0, 0.3)}, caution=caution, **ACCURATE).fit(*loans).best_scores_
+        for caution in (0, 3)
+    )
+    standard_error = np.sqrt(0.3 * 0.7 / len(loans.y))
+    assert 0.3 - standard_error < bold["selection_rate"] <= 0.3
+    assert 0.3 - 5 * standard_error < careful["selection_rate"] < 0.3 - 2 * standard_error
+
+
+def test_every_metric_can_be_bounded_and_weighed(loans):
+    fitted = quick(
+        constraints={name: 0.9 if name in GAPS else 0.1 for name in METRICS},
+        fairness_metrics=dict.fromkeys(FAIRNESS, 1) | {"dp": 5},
+        performance_metrics=PERFORMANCE,
+    ).fit(*loans)
+    scores = fitted.best_scores_
+    assert fitted.constraints_met_
+    gaps = sum(scores[name] for name in GAPS) + 4 * scores["dp"] + 1 - scores["dp_ratio"]
+    assert scores["unfairness"] == pytest.approx(gaps / 11)
+
+
+def test_candidates_rank_by_half_the_floor_then_constraints_then_the_floor_then_fitness():
+    objective = Objective(1, parse_terms("eo", "tpr"), parse_constraints({"dp": 0.1}, []), 0, {}, True, 0.25, 0.5)
+    best_first = np.array(  # MCC, EO, TPR, DP
+        [
+            [0.6, 0.1, 1, 0.1],
+            [0.9, 0.2, 1, 0.0],
+            [0.3, 0.0, 1, 0.1],
+            [0.9, 0.0, 1, 0.2],
+            [0.9, 0, 1, np.nan],
+            [0.2, 0, 1, 0],
+        ]
+    )
+    ranks = [tuple(rank) for rank in objective.ranks(best_first)]
+    assert ranks == sorted(set(ranks))
+
+
+def test_an_impossible_constraint_gives_the_closest_useful_model_and_a_warning(loans):
+    with pytest.warns(FairGenMLWarning, match=r"misses the constraints mcc >= 0.99 \(reached 0\.\d{3}\)"):
+        fitted = quick(constraints={"mcc": 0.99}).fit(*loans)
+    assert not fitted.constraints_met_
+    assert fitted.best_scores_["mcc"] >= fitted.baseline_scores_["mcc"]
+
+
+def test_a_constraint_may_cost_half_the_floor_and_no_more(loans):
+    with pytest.warns(FairGenMLWarning, match="below the floor"):
+        fitted = quick(constraints={"selection_rate": (0, 0.001)}).fit(*loans)
+    assert 0.45 <= fitted.best_scores_["mcc"] / fitted.baseline_scores_["mcc"] < 0.5
+
+
+def test_the_favourable_outcome_need_not_be_the_positive_class(loans, new_loans):
+    constraints = {"selection_rate": (0.2, 0.3)}
+    with pytest.warns(FairGenMLWarning, match="For selection_rate, the favourable outcome is assumed .* 1"):
+        assumed = quick(constraints=constraints).fit(*loans)
+    stated = quick(constraints=constraints, favourable_label=0).fit(*loans)
+    assert 0.2 < assumed.predict(new_loans.X).mean() < 0.3 < 0.7 < stated.predict(new_loans.X).mean() < 0.8
+
+
+def test_own_metrics_agree_with_the_built_in_ones(loans):
+    own = quick(
+        fairness_metrics=[demographic_parity_difference], performance_metrics=[accuracy_score], max_evaluations=2
+    )
+    scores = own.fit(*loans).best_scores_
+    assert scores["demographic_parity_difference"] == pytest.approx(scores["dp"])
+    assert scores["fitness"] == pytest.approx(0.8 * scores["dp"] + 0.2 * (1 - scores["accuracy"]))
+
+
+def test_an_undefined_gap_is_left_out_and_cannot_be_bounded(loans):
+    X, y, s = (part[:1000] for part in loans)
+    with pytest.warns(FairGenMLWarning, match="Left out of the fitness as undefined: 'eo', 'abroca'"):
+        scores = quick(min_group_size=250).fit(X, y, "ethnicity").best_scores_
+    assert scores["unfairness"] == scores["dp"]
+    with pytest.raises(InputError, match=r"eo <= 0\.1 cannot be checked"):
+        quick(min_group_size=250, constraints={"eo": 0.1}).fit(X, y, s["ethnicity"])
+
+
+def test_finalists_are_chosen_on_fresh_folds(model):
+    finalists = model.trials_.dropna(subset="fresh_fitness")
+    assert len(finalists) >= 2
+    assert (finalists["fresh_fitness"] != finalists["fitness"]).all()
+    assert model.best_scores_["fitness"] in finalists["fresh_fitness"].tolist()
+
+
+def test_the_front_is_undominated_and_wide(model):
+    front = model.pareto_front_
+    assert (np.diff(front["error"]) > 0).all()
+    assert (np.diff(front["unfairness"]) < 0).all()
+    assert front["trial"].nunique() > 2
+    assert front["unfairness"].max() > 2 * front["unfairness"].min()
+    for trial in model.trials_.query("status == 'ok'").itertuples():
+        assert ((front["error"] <= trial.error + 0.01) & (front["unfairness"] <= trial.unfairness + 0.01)).any()
+
+
+def test_any_point_of_the_front_becomes_a_model(model, loans, new_loans):
+    threshold = model.threshold_
+    for position in (0, len(model.pareto_front_) - 1):
+        point = model.pareto_front_.loc[position]
+        chosen = model.from_front(point, *loans)
+        assert (chosen.threshold_, chosen.best_scores_["dp"]) == (point["threshold"], point["dp"])
+        assert chosen.predict(new_loans.X).mean() == pytest.approx(point["selection_rate"], abs=0.06)
+    assert model.threshold_ == threshold
+    with pytest.raises(InputError, match="not the rows that the search ran on"):
+        model.from_front(0, *new_loans)
+
+
+def test_the_explanation_agrees_with_the_masks(model, loans):
+    text, rows = model.explain(), (loans.s["sex"] == "female") & (loans.s["ethnicity"] == "minority") & (loans.y == 0)
+    assert f"sex=female, ethnicity=minority: {model.instance_mask_[rows].mean():.0%} of {rows.sum()} with 0" in text
+    assert f"Learner: {model.best_genome_['learner']}" in text
+    assert f"{model.threshold_:.3f}" in text
+    assert "Sensitive columns as inputs: none" in text
+    assert "search's own cross-validated estimates" in text
+
+
+def test_a_winner_less_fair_than_the_baseline_is_reported(loans):
+    evolution = Evolution(instance_selection=None, rescore_finalists=False)
+    with pytest.warns(FairGenMLWarning, match="less fair than the baseline.*dp_ratio is"):
+        quick(alpha=0, mcc_floor=0.5, performance_metrics=["precision"], evolution=evolution).fit(*loans)
