@@ -39,8 +39,9 @@ def main() -> None:
             ).fit(X, y, "sex")
             rows.append(metrics.evaluate(truth.y, model.predict(truth.X), truth.s["sex"]))
         table = pd.DataFrame(rows)
+        held = (table["dp"] <= arguments.dp).sum()
         print(
-            f"caution={caution:g}: DP <= {arguments.dp} holds in {(table['dp'] <= arguments.dp).sum()} of {len(table)}; "
+            f"caution={caution:g}: DP <= {arguments.dp} holds in {held} of {len(table)}; "
             f"mean DP {table['dp'].mean():.4f}, mean accuracy {table['accuracy'].mean():.4f}",
             flush=True,
         )

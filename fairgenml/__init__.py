@@ -7,19 +7,20 @@ from fairgenml._errors import FairGenMLWarning, InputError, Notice, SearchError
 from fairgenml._settings import Evolution
 
 if TYPE_CHECKING:
+    from fairgenml.auditing._audit import Audit, audit
     from fairgenml.automl import FairAutoML
 
 __version__ = "0.1.0"
-__all__ = ["Evolution", "FairAutoML", "FairGenMLWarning", "InputError", "Notice", "SearchError"]
+__all__ = ["Audit", "Evolution", "FairAutoML", "FairGenMLWarning", "InputError", "Notice", "SearchError", "audit"]
 
 # These load on first use, so that `fairgenml --help` does not wait for scikit-learn.
-_HOMES = {"FairAutoML": "automl"}
+_HOMES = {"Audit": "auditing._audit", "audit": "auditing._audit", "FairAutoML": "automl"}
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"fairgenml.{_HOMES[name]}"), name)
-    if name in ("datasets", "metrics"):
+    if name in ("datasets", "metrics", "report"):
         return import_module(f"fairgenml.{name}")
     raise AttributeError(f"module 'fairgenml' has no attribute {name!r}")
 

@@ -15,7 +15,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._errors import InputError, check_number
 from fairgenml._settings import Evolution
-from fairgenml._types import Array
+from fairgenml._types import Array, Json
+from fairgenml.auditing._audit import Audit
+from fairgenml.auditing._of_model import audit_model, describe_search
 from fairgenml.metrics._fitness import MetricChoice
 from fairgenml.model._explanation import explain
 from fairgenml.model._fitted import Fitted
@@ -181,6 +183,25 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         return explain(self._fitted.record)
 
+    def audit(
+        self,
+        X: Any,
+        y: Any,
+        s: Any = None,
+        *,
+        sensitive_features: Any = None,
+        n_resamples: int = 999,
+        random_state: int = 0,
+        rows_note: str | None = None,
+    ) -> Audit:
+        """Audit the model against its baseline, on rows that it has not seen.
+
+        `s` defaults to the columns of X that are named as the attributes were in `fit`. The other arguments are
+        those of `fairgenml.audit`.
+        """
+        check_is_fitted(self)
+        return audit_model(self._fitted, X, y, _one_of(s, sensitive_features), n_resamples, random_state, rows_note)
+
     def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
         """A new fitted model for one row of `pareto_front_`, at the cost of one fit and no search.
 
@@ -213,6 +234,20 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
         self.notices_ = record["notices"] + record["winner"]["warnings"]
         return self
+
+    def _describe_search(self) -> Json:
+        check_is_fitted(self)
+        return describe_search(self._fitted)
+
+    def _repr_html_inner(self) -> str:
+        if not hasattr(self, "_fitted"):
+            return super()._repr_html_inner()
+        from fairgenml.report._page import render_model_card
+
+        return render_model_card(self._describe_search())
+
+    def _repr_mimebundle_(self, **_: Any) -> Json:
+        return {"text/plain": repr(self), "text/html": self._repr_html_inner()}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -22,7 +22,7 @@ EXCEPTIONS = {
 
 
 class FairAutoML(fairgenml.FairAutoML):
-    """scikit-learn's checks pass no sensitive attribute, so alternate rows form two groups. They also match the name."""
+    """scikit-learn's checks pass no sensitive attribute, so alternate rows form two groups."""
 
     def fit(self, X, y):
         rows = X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))

@@ -42,12 +42,16 @@ class TrainingData:
     clusters: Array | None  # rows with the same code stay in one fold
 
     def fingerprint(self) -> str:
-        """A SHA-256 digest of the usable columns, the labels and the groups."""
-        described = [(column.name, column.kind, column.categories) for column in self.columns]
-        digest = hashlib.sha256(repr((described, self.groups.levels)).encode())
-        for array in (*self.matrix.T, self.y, self.groups.cell, self.groups.cell_levels):
-            digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
-        return digest.hexdigest()
+        return fingerprint(self.columns, self.matrix, self.y, self.groups)
+
+
+def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Groups) -> str:
+    """A SHA-256 digest of the usable columns, the labels and the groups."""
+    described = [(column.name, column.kind, column.categories) for column in columns]
+    digest = hashlib.sha256(repr((described, groups.levels)).encode())
+    for array in (*matrix.T, y, groups.cell, groups.cell_levels):
+        digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
+    return digest.hexdigest()
 
 
 def check_training_data(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -44,23 +45,21 @@ class Decisions:
         favourable_label: Any = None,
     ) -> Decisions:
         check_number("min_group_size", min_group_size, 0, whole=True)
-        truth, predicted, sensitive = as_series(y_true, "y_true"), as_series(y_pred, "y_pred"), sensitive_table(s)
-        scores = None if y_score is None else _score_column(y_score)
-        check_aligned(
-            y_true=indexed_like(y_true, truth),
-            y_pred=indexed_like(y_pred, predicted),
-            s=indexed_like(s, sensitive),
-            y_score=None if scores is None else indexed_like(y_score, scores),
-        )
+        truth, sensitive = as_series(y_true, "y_true"), sensitive_table(s)
+        check_aligned(y_true=indexed_like(y_true, truth), s=indexed_like(s, sensitive))
         labels = Labels.learn(truth, pos_label, favourable_label, remarks, "y_true")
-        return cls(
-            labels.encode(truth, "y_true"),
-            labels.encode(predicted, "y_pred"),
-            None if scores is None else scores.to_numpy(float),
-            labels,
-            Groups.of(sensitive, bins, remarks),
-            min_group_size,
-        )
+        y = labels.encode(truth, "y_true")
+        perfect = cls(y, y, None, labels, Groups.of(sensitive, bins, remarks), min_group_size)
+        reference = y_true if isinstance(y_true, pd.Series | pd.DataFrame) else indexed_like(s, sensitive)
+        return perfect.of_other(reference, y_pred, y_score, ("y_pred", "y_score"))
+
+    def of_other(self, y_true: Any, y_pred: Any, y_score: Any, names: tuple[str, str]) -> Decisions:
+        """Another classifier's output on the same rows. `names` are those of its two arguments."""
+        predicted, scores = as_series(y_pred, names[0]), None if y_score is None else _score_column(y_score, names[1])
+        given = (indexed_like(y_pred, predicted), None if scores is None else indexed_like(y_score, scores))
+        check_aligned(y_true=y_true, **dict(zip(names, given, strict=True)))
+        selected = self.labels.encode(predicted, names[0])
+        return replace(self, selected=selected, scores=None if scores is None else scores.to_numpy(float))
 
     def counts(self) -> Counts:
         return Counts.of(self.y, self.selected, self.groups.cell, self.groups.n_cells)
@@ -69,6 +68,11 @@ class Decisions:
         membership = self.groups.partition(attribute).membership()
         return Comparison.of(self.y, self.groups.cell, membership, self.min_group_size, self.labels.favours_positive)
 
+    @cached_property
+    def _auc(self) -> float:
+        both = self.scores is not None and 0 < self.y.sum() < len(self.y)
+        return Curve.of(self.y, np.asarray(self.scores)).auc if both else np.nan
+
     def measure(self, attribute: str | None = None) -> dict[str, float]:
         """Every metric, over the intersections or one attribute's groups."""
         comparison, counts = self.comparison(attribute), self.counts()
@@ -76,19 +80,19 @@ class Decisions:
         if self.scores is not None:
             curves = group_curves(self.y, self.scores, self.groups.of_rows(attribute), comparison.counted("roc"))
             values["abroca"] = widest_pair(list(curves.values()), published=self.min_group_size == 0)[0]
-            values["auc"] = Curve.of(self.y, self.scores).auc
+            values["auc"] = self._auc
         return values
 
 
-def _score_column(y_score: Any) -> pd.Series:
+def _score_column(y_score: Any, what: str) -> pd.Series:
     if np.ndim(y_score) == 2 and np.shape(y_score)[1] == 2:
-        raise InputError("y_score has two columns. Pass the positive class's alone, such as predict_proba(X)[:, 1].")
-    given = as_series(y_score, "y_score")
+        raise InputError(f"{what} has two columns. Pass the positive class's alone, such as predict_proba(X)[:, 1].")
+    given = as_series(y_score, what)
     scores = pd.to_numeric(given, errors="coerce")
     bad = ~np.isfinite(scores.to_numpy(float, na_value=np.nan))
     if bad.any():
         raise InputError(
-            f"y_score is missing or not a finite number in {bad.sum():,} rows, first {listing(given[bad][:1])} at "
+            f"{what} is missing or not a finite number in {bad.sum():,} rows, first {listing(given[bad][:1])} at "
             f"{given.index.name or 'index'} {listing(given.index[bad][:1])}. Drop those rows or fill them in."
         )
     return scores

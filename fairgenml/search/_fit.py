@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import math
-import platform
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-import fairgenml
 from fairgenml._errors import InputError, Remarks
+from fairgenml._plain import library_versions, plain
 from fairgenml._types import Json
 from fairgenml.data._groups import check_bins
 from fairgenml.data._training import TrainingData
@@ -37,7 +35,6 @@ from fairgenml.search._space import GenomeSpace
 from fairgenml.search._workers import open_workers
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
-_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "deap")
 
 
 def search(params: Json, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Fitted:
@@ -118,7 +115,7 @@ def _describe_data(plan: Plan, data: TrainingData, fingerprint: str) -> Json:
     return {
         "rows": len(data.y),
         "fingerprint": fingerprint,
-        "labels": _results.plain(data.labels.names),
+        "labels": plain(data.labels.names),
         "attributes": list(data.groups.levels),
         "bins": check_bins(plan.params["bins"], list(data.groups.levels)),
         "withheld": data.withheld,
@@ -160,7 +157,6 @@ def _conclude(jobs: Jobs, outcome: Outcome, record: Json, remarks: Remarks) -> F
         "rescored": any(winner is trial for trial in outcome.finalists),
         "warnings": list(warned),
     }
-    versions = {"fairgenml": fairgenml.__version__, "python": platform.python_version()}
     record["run"] |= {
         "seed": bench.seed,
         "ended_by": outcome.ended_by,
@@ -168,7 +164,7 @@ def _conclude(jobs: Jobs, outcome: Outcome, record: Json, remarks: Remarks) -> F
         "floor": floor,
     }
     record |= {
-        "versions": versions | {name: version(name) for name in _LIBRARIES},
+        "versions": library_versions(),
         "winner": described,
         "baseline": {"learner": outcome.baseline.genome.learner, "scores": baseline_scores},
         "front": recipes,

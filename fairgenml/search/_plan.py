@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from fairgenml._errors import InputError, Remarks, check_number
+from fairgenml._plain import plain
 from fairgenml._settings import Evolution
 from fairgenml._types import Json
 from fairgenml.data._training import TrainingData, check_training_data
 from fairgenml.learners._base import Learner
 from fairgenml.learners._registry import resolve_learners
 from fairgenml.metrics._fitness import Term, parse_terms
-from fairgenml.search._results import plain
 
 _DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import json
-import re
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairgenml._errors import Remarks
+from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.learners._base import Scorer
 from fairgenml.metrics._bounds import Bound
@@ -129,19 +128,6 @@ def warn_of_shortfalls(winner: Json, baseline: dict[str, float], floor: float, r
             "that, and a gap also shrinks when fewer people of every group are selected. Raise alpha, or add a "
             "constraint on dp_ratio or selection_rate."
         )
-
-
-def plain(value: Any) -> Any:
-    """A setting as JSON can hold it. An object that it cannot hold becomes text that is the same in every process."""
-    if isinstance(value, np.generic | np.ndarray | pd.Index | pd.Series):
-        return plain(value.tolist())
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, dict):
-        return {name if isinstance(name, str) else str(plain(name)): plain(each) for name, each in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(each) for each in value]
-    return getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(value).split()))
 
 
 def _instance_selection(genome: Genome) -> str | None:

@@ -1,0 +1,39 @@
+"""Values as plain data for files and reports."""
+
+from __future__ import annotations
+
+import math
+import platform
+import re
+from collections.abc import Mapping
+from importlib.metadata import version
+from typing import Any
+
+import fairgenml
+
+_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "deap")
+
+
+def plain(value: Any, finite: bool = False) -> Any:
+    """A value as JSON can hold it. Any other object becomes text that is the same in every process."""
+    if hasattr(value, "tolist") and not isinstance(value, type):
+        return plain(value.tolist(), finite)
+    if finite and isinstance(value, float) and not math.isfinite(value):
+        return None
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Mapping):
+        return {str(plain(name)): plain(each, finite) for name, each in value.items()}
+    if isinstance(value, list | tuple | range | set):
+        return [plain(each, finite) for each in (sorted(value, key=str) if isinstance(value, set) else value)]
+    return getattr(value, "__qualname__", None) or re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(value).split()))
+
+
+def strict(value: Any) -> Any:
+    """As `plain`, with None for the undefined and the infinite, which strict JSON lacks."""
+    return plain(value, finite=True)
+
+
+def library_versions() -> dict[str, str]:
+    own = {"fairgenml": fairgenml.__version__, "python": platform.python_version()}
+    return own | {name: version(name) for name in _LIBRARIES}

@@ -1,0 +1,1 @@
+"""Internal: an audit's numbers, and how sure each is."""

@@ -1,0 +1,98 @@
+"""The audit of a fitted model: against its baseline, and with the story of its search."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fairgenml._errors import Remarks
+from fairgenml._plain import strict
+from fairgenml._types import Json
+from fairgenml.auditing._audit import Audit
+from fairgenml.auditing._numbers import compute
+from fairgenml.data._frames import as_series, check_aligned, indexed_like, names_columns, sensitive_table
+from fairgenml.data._groups import Groups
+from fairgenml.data._schema import encode
+from fairgenml.data._training import fingerprint
+from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._decisions import Decisions
+from fairgenml.model._explanation import GROUP_RATES_CAVEAT, describe_pipeline
+from fairgenml.model._fitted import Fitted
+
+
+def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: int, rows_note: str | None) -> Audit:
+    record, predictor, remarks = fitted.record, fitted.predictor, Remarks()
+    frame, target = predictor.frame(X), as_series(y, "y")
+    s = record["data"]["attributes"] if s is None else s
+    sensitive = sensitive_table(s, frame)
+    check_aligned(
+        X=indexed_like(X, frame),
+        y=indexed_like(y, target),
+        s=None if names_columns(s, frame) else indexed_like(s, sensitive),
+    )
+    unnamed = not names_columns(s, frame) and not hasattr(s, "keys")
+    if unnamed and sensitive.shape[1] == len(record["data"]["attributes"]):
+        sensitive = sensitive.set_axis(record["data"]["attributes"], axis=1)
+    bins = {name: edges for name, edges in record["data"]["bins"].items() if name in sensitive.columns}
+    truth, groups = predictor.labels.encode(target, "y"), Groups.of(sensitive, bins, remarks)
+    scores = predictor.probability(X)
+    least = record["settings"]["min_group_size"]
+    decisions = Decisions(truth, scores >= predictor.threshold, scores, predictor.labels, groups, least)
+
+    baseline, columns = None, fitted.baseline.columns
+    absent = [column.name for column in columns if column.name not in frame.columns]
+    if absent:
+        remarks.warn(f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}.")
+    else:
+        scores = fitted.baseline.probability(X)
+        baseline = replace(decisions, selected=scores >= fitted.baseline.threshold, scores=scores)
+        seen = len(truth) == record["data"]["rows"] and record["data"]["fingerprint"] == fingerprint(
+            columns, encode(frame, columns, Remarks()), truth, groups
+        )
+        if seen:
+            rows_note = "the rows that the model was trained on"
+            remarks.warn("These are the rows that the model was trained on, so the figures flatter it. Audit new rows.")
+    inputs = frame[[name for name in predictor.names if name in frame.columns]]
+    used = record["winner"]["genome"]["columns"]
+    numbers = compute(
+        decisions, baseline, remarks, frame=inputs, used=used, resamples=resamples, seed=seed, rows_note=rows_note
+    )
+    numbers["search"] = describe_search(fitted)
+    given = {
+        tuple(key) if isinstance(key, list) else key: value for key, value in record["settings"]["constraints"] or []
+    }
+    if list(groups.levels) == record["data"]["attributes"]:
+        numbers["bounds"] = check_bounds(numbers, given)
+    return Audit(numbers, decisions)
+
+
+def check_bounds(numbers: Json, constraints: Any) -> list[Json]:
+    """Each bound against an audit's figure; it is `sure` where the whole interval lies on one side."""
+    rows = {(row.get("attribute"), row["metric"]): row for row in numbers["summary"] + numbers["by_attribute"]}
+    checks = []
+    for bound in parse_constraints(constraints, numbers["attributes"]):
+        row = {end: rows[bound.attribute, bound.metric][end] for end in ("value", "low", "high")}
+        holds = {end: value is not None and bound.holds(value) for end, value in row.items()}
+        sure = row["value"] is not None and holds["low"] == holds["high"]
+        checks.append({"constraint": str(bound), **row, "met": holds["value"], "sure": sure})
+    return checks
+
+
+def describe_search(fitted: Fitted) -> Json:
+    """What the report tells of the search. All its scores are the search's own estimates."""
+    record, trials = fitted.record, fitted.trials
+    scored = trials[trials["status"] == "ok"]
+    shown = scored[scored["new_best"] | (np.arange(len(scored)) % max(len(scored) // 1500, 1) == 0)]
+    by_group = record["winner"]["genome"]["instance_selection"] == "cells"
+    return strict(
+        {part: record[part] for part in ("settings", "run", "data", "versions", "winner", "baseline", "notices")}
+        | {
+            "pipeline": describe_pipeline(record),
+            "caveat": GROUP_RATES_CAVEAT if by_group else None,
+            "statuses": trials["status"].value_counts().to_dict(),
+            "progress": shown[["trial", "fitness", "new_best"]].to_dict("list"),
+            "front": fitted.front[["error", "unfairness"]].to_dict("list"),
+        }
+    )

@@ -1,0 +1,65 @@
+"""Which columns say most about each sensitive attribute."""
+
+from __future__ import annotations
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import FairGenMLWarning, Remarks
+from fairgenml._types import Array, Json
+from fairgenml.data._groups import Groups
+from fairgenml.data._schema import learn_columns
+
+_MOST_ROWS = 50_000
+_SHOWN = 5
+
+
+def find_proxies(frame: pd.DataFrame, groups: Groups, used: list[str] | None, rng: np.random.Generator) -> list[Json]:
+    """The strongest columns for each attribute. `used` names the model's inputs, where they are known."""
+    rows = np.sort(rng.permutation(len(frame))[:_MOST_ROWS])
+    sample, binned = frame.iloc[rows], {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FairGenMLWarning)  # nothing is learned from this reading of the columns
+        for column in learn_columns(sample, Remarks())[0]:
+            values = column.encode(sample[column.name], Remarks())
+            binned[column.name] = _bins(values, column.kind == "category")
+    found = []
+    for attribute in groups.levels:
+        level = groups.of_rows(attribute)[rows]
+        strengths = {
+            name: cramers_v(bins[level >= 0], level[level >= 0]) for name, bins in binned.items() if name != attribute
+        }
+        found += [
+            {
+                "attribute": attribute,
+                "column": name,
+                "strength": strengths[name],
+                "kept": None if used is None else name in used,
+            }
+            for name in sorted(strengths, key=strengths.__getitem__, reverse=True)[:_SHOWN]
+        ]
+    return found
+
+
+def _bins(values: Array, categorical: bool) -> Array:
+    """Categories and few numbers as they are, other numbers in twentieths, and missing values in a bin of their own."""
+    present = values[~np.isnan(values)]
+    edges = np.unique(present)
+    if not categorical and len(edges) > 20:
+        edges = np.unique(np.quantile(present, np.linspace(0, 1, 21)))
+    return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
+
+
+def cramers_v(first: Array, second: Array) -> float:
+    """With Bergsma's correction, without which a column of many values looks related to anything."""
+    first, second = pd.factorize(first)[0], pd.factorize(second)[0]
+    n, rows, columns = len(first), first.max(initial=0) + 1, second.max(initial=0) + 1
+    if min(rows, columns) < 2 or max(rows, columns) == n:
+        return 0.0
+    table = np.bincount(first * columns + second, minlength=rows * columns).reshape(rows, columns)
+    association = (table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
+    association -= (rows - 1) * (columns - 1) / (n - 1)
+    freedom = min(size - 1 - (size - 1) ** 2 / (n - 1) for size in (rows, columns))
+    return float(np.sqrt(np.clip(association / freedom, 0, 1)))

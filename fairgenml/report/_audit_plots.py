@@ -1,0 +1,113 @@
+"""Plots of what an audit measured."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairgenml._errors import InputError
+from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, PALETTE, column, label, new_figure
+from fairgenml.report._numbers import MAIN_GAPS, metrics_of, numbers_of, pick_view, rows_of, short_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MOST_GROUPS = 60
+_GAP_TITLES = {"dp": "Demographic parity (DP)", "eo": "Equalised odds (EO)", "abroca": "ROC curves (ABROCA)"}
+
+
+def plot_gaps(audit: Any) -> Figure:
+    """The main gaps by attribute, with their intervals, the baseline's, and what chance alone would give."""
+    numbers = numbers_of(audit)
+    titles = list(numbers["unknown"])
+    figure, panels = new_figure(9, 1.25 + 0.5 * len(titles), 1, 3, sharey=True)
+    series = [("Model", numbers, BLUE, "o", 0.14 if numbers["baseline"] else 0)]
+    if numbers["baseline"]:
+        series.insert(0, ("Baseline", numbers["baseline"], ORANGE, "s", -0.14))
+    places = np.arange(len(titles))
+    for panel, metric in zip(panels, MAIN_GAPS, strict=True):
+        for name, part, colour, marker, shift in series:
+            rows = [metrics_of(part, title)[metric] for title in titles]
+            panel.hlines(places + shift, column(rows, "low"), column(rows, "high"), color=colour, linewidth=2)
+            panel.plot(column(rows, "value"), places + shift, marker, color=colour, label=name, clip_on=False)
+            chance = "Chance alone" if part is numbers else None
+            panel.plot(column(rows, "chance"), places + shift, "|", color=INK, markersize=10, mew=1.5, label=chance)
+        for place in places[np.isnan(column(rows, "value"))]:
+            panel.annotate("undefined", (0.5, place), xycoords=("axes fraction", "data"), ha="center", color=GREY)
+        panel.set(xlim=(0, max(panel.get_xlim()[1], 0.05)), ylim=(len(titles) - 0.5, -0.5))
+        panel.set_title(_GAP_TITLES[metric], fontsize=10)
+        panel.grid(axis="x", color="#e8e8e8")
+    panels[0].set_yticks(places, [label(title, 36) for title in titles])
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
+    """Selection rate, TPR and FPR with intervals, for one attribute or the intersections; the 60 largest groups."""
+    numbers = numbers_of(audit)
+    title = pick_view(numbers, attribute)
+    rows = rows_of(numbers["by_group"], title)
+    rows = [rows[position] for position in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:MOST_GROUPS])]
+    places = np.arange(len(rows))
+    figure, panels = new_figure(9, 1.2 + len(rows) * (0.3 if len(rows) < 15 else 0.19), 1, 3, sharey=True)
+    if numbers["baseline"]:
+        before = {
+            row["group"]: row["baseline_selection_rate"] for row in rows_of(numbers["baseline"]["changes"], title)
+        }
+        panels[0].plot(
+            [before[row["group"]] for row in rows], places, "s", color=ORANGE, label="Baseline", clip_on=False
+        )
+    rates = (
+        ("selection_rate", "in_dp", "Selection rate"),
+        ("tpr", "in_tpr_gap", "True positive rate"),
+        ("fpr", "in_fpr_gap", "False positive rate"),
+    )
+    legend: dict[str, Any] = {}
+    for panel, (rate, included, name) in zip(panels, rates, strict=True):
+        counted = column(rows, included) > 0
+        for chosen, colour, face, meaning in (
+            (counted, BLUE, BLUE, "Model"),
+            (~counted, GREY, "white", "Too few rows: left out of the gap"),
+        ):
+            if chosen.any():
+                ends = (column(rows, f"{rate}_{end}")[chosen] for end in ("low", "high"))
+                panel.hlines(places[chosen], *ends, color=colour, linewidth=1.5)
+                style = {"color": colour, "mfc": face, "markersize": 5, "clip_on": False}
+                panel.plot(column(rows, rate)[chosen], places[chosen], "o", label=meaning, **style)
+        panel.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        panel.set_title(name, fontsize=10)
+        panel.xaxis.set_major_formatter("{x:.0%}")
+        panel.grid(color="#e8e8e8")
+        legend |= {name: handle for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)}
+    names = [f"{label(short_name(row['group'], numbers['attributes']), 44)} ({row['rows']:,})" for row in rows]
+    panels[0].set_yticks(places, names)
+    figure.legend(legend.values(), list(legend), loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def plot_roc(audit: Any, attribute: str | None = None) -> Figure:
+    """ROC curves of the groups that count, with the area between the pair that gives ABROCA shaded."""
+    numbers = numbers_of(audit)
+    title = pick_view(numbers, attribute)
+    roc = numbers["roc"][title]
+    if roc is None:
+        raise InputError(f"There are no ROC curves by {title}: they need scores, and two groups with enough rows.")
+    figure, [panel] = new_figure(4.5, 4.3)
+    pair, curves = roc["widest_pair"], roc["tpr"]
+    named = pair + [name for name in curves if name not in pair and len(curves) <= 4]
+    legend = []
+    for name in (name for name in curves if name not in named):
+        [other] = panel.plot(roc["fpr"], curves[name], color="#c4c4c4", linewidth=0.7)
+    for name, colour, dashes in zip(named, PALETTE, ("-", "--", "-.", ":"), strict=False):
+        [line] = panel.plot(roc["fpr"], curves[name], dashes, color=colour, linewidth=1.8)
+        legend.append((line, label(short_name(name, numbers["attributes"]), 38)))
+    if len(named) < len(curves):
+        legend.append((other, f"{len(curves) - len(named)} other groups"))
+    shade = panel.fill_between(roc["fpr"], *(curves[name] for name in pair), color=ORANGE, alpha=0.35, linewidth=0)
+    legend.append((shade, f"ABROCA {roc['area']:.3f}"))
+    panel.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
+    panel.set(xlim=(0, 1), ylim=(0, 1.01), xlabel="False positive rate", ylabel="True positive rate")
+    panel.set_title(f"By {label(title, 44)}", fontsize=10)
+    panel.legend(*zip(*legend, strict=True), loc="lower right", fontsize=8.5, edgecolor="none")
+    return figure

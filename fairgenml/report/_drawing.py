@@ -1,0 +1,70 @@
+"""What all plots share: colours, safe labels, and embedding in a page."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairgenml._types import Array, Json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which readers with the common kinds of colour blindness can tell apart
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
+MARKERS = "osD^vP"
+GREY, INK = "#9a9a9a", "#222222"
+
+
+def new_figure(
+    width: float, height: float, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, list[Any]]:
+    """A figure that pyplot does not know of, so that nothing global changes."""
+    from matplotlib.figure import Figure
+
+    figure = Figure((width, height), layout="constrained")
+    figure._repr_png_ = lambda: _render(figure, "png")  # type: ignore[attr-defined]
+    panels = figure.subplots(rows, columns, squeeze=False, **options).ravel().tolist()
+    for panel in panels:
+        panel.spines[["top", "right"]].set_visible(False)
+        panel.tick_params(labelsize=9)
+        panel.set_axisbelow(True)
+    return figure, panels
+
+
+def label(text: object, most: int = 60) -> str:
+    """A user's text, safe from matplotlib's mathematics and from XML's forbidden characters, and not too long."""
+    printable = "".join(character if character.isprintable() else " " for character in str(text))
+    if len(printable) > most:
+        printable = f"{printable[: most // 2 - 1]}…{printable[-most // 2 :]}"
+    return printable.replace("$", r"\$")
+
+
+def column(rows: list[Json], name: str) -> Array:
+    """NaN where a value is undefined."""
+    return np.array([row[name] for row in rows], float)
+
+
+def as_data_uri(figure: Figure) -> str:
+    return (
+        "data:image/svg+xml;base64,"
+        + base64.b64encode(
+            _render(figure, "svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+        ).decode()
+    )
+
+
+def _render(figure: Figure, kind: str, **options: Any) -> bytes:
+    from matplotlib import rc_context
+
+    buffer = io.BytesIO()
+    # Text stays text, so the reader's browser supplies the letters that matplotlib's font lacks.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "fairgenml"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure.savefig(buffer, format=kind, **options)
+    return buffer.getvalue()

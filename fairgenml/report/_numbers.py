@@ -1,0 +1,61 @@
+"""Finding one's way in an audit's plain data."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from fairgenml._errors import InputError, nearest
+from fairgenml._types import Json
+
+NAMES = {
+    "dp": "Demographic parity gap (DP)",
+    "eo": "Equalised odds gap (EO)",
+    "abroca": "Area between ROC curves (ABROCA)",
+    "equal_opportunity": "Equal opportunity gap",
+    "predictive_equality": "Predictive equality gap",
+    "predictive_parity": "Precision gap",
+    "dp_ratio": "Lowest impact ratio",
+    "mcc": "Matthews correlation (MCC)",
+    "tpr": "True positive rate (TPR)",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "f1": "F1",
+    "precision": "Precision",
+    "auc": "Area under the ROC curve (AUC)",
+    "selection_rate": "Selection rate",
+}
+MAIN_GAPS = ("dp", "eo", "abroca")
+
+
+def numbers_of(source: Any) -> Json:
+    if isinstance(source, dict):
+        return source
+    if not hasattr(source, "_numbers"):
+        raise InputError(f"This plot needs an Audit, not a {type(source).__name__}. Call audit(...) first.")
+    return source._numbers
+
+
+def pick_view(numbers: Json, attribute: str | None) -> str:
+    """An attribute's title; by default that of the intersections."""
+    titles = list(numbers["unknown"])
+    if attribute is not None and attribute not in titles:
+        raise InputError(f"{attribute!r} is not a sensitive attribute of this audit. {nearest(attribute, titles)}")
+    return titles[-1] if attribute is None else attribute
+
+
+def rows_of(rows: list[Json], title: str) -> list[Json]:
+    return [row for row in rows if row["attribute"] == title]
+
+
+def metrics_of(part: Json, title: str | None = None) -> dict[str, Json]:
+    """One attribute's metrics by name, or else the summary's. `part` is the audit or its baseline."""
+    return {row["metric"]: row for row in (title and rows_of(part["by_attribute"], title)) or part["summary"]}
+
+
+def short_name(group: str, attributes: list[str]) -> str:
+    """An intersection without its attributes' names, for under a title that gives them."""
+    if not group.startswith(f"{attributes[0]}="):
+        return group
+    for attribute in attributes[1:]:
+        group = group.replace(f", {attribute}=", " · ", 1)
+    return group.removeprefix(f"{attributes[0]}=")

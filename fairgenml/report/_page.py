@@ -1,0 +1,57 @@
+"""Plain data through auto-escaping templates into HTML."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from fairgenml._types import Json
+from fairgenml.report import _audit_plots, _numbers, _prose, _search_plots
+from fairgenml.report._drawing import as_data_uri
+
+
+def render_report(numbers: Json) -> str:
+    titles = list(numbers["unknown"])
+    plots: Json = {
+        "gaps": as_data_uri(_audit_plots.plot_gaps(numbers)),
+        "rates": {title: as_data_uri(_audit_plots.plot_group_rates(numbers, title)) for title in titles},
+        "roc": {title: as_data_uri(_audit_plots.plot_roc(numbers, title)) for title in titles if numbers["roc"][title]},
+    }
+    if numbers["search"]:
+        plots["front"] = as_data_uri(_search_plots.plot_pareto_front(numbers))
+        plots["progress"] = as_data_uri(_search_plots.plot_progress(numbers))
+    return render("report.html", audit=numbers, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS)
+
+
+def render_card(numbers: Json) -> str:
+    return render("audit_card.html", audit=numbers)
+
+
+def render_model_card(search: Json) -> str:
+    return render("model_card.html", search=search)
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fairgenml.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"figure": _prose.figure, "p_value": _prose.p_value, "short": _numbers.short_name}
+    environment.globals |= {
+        "names": _numbers.NAMES,
+        "metrics_of": _numbers.metrics_of,
+        "rows_of": _numbers.rows_of,
+        "opening": _prose.opening,
+        "scope": _prose.scope,
+    }
+    return environment

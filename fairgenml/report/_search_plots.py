@@ -1,0 +1,56 @@
+"""Plots of a search. Their figures are its own cross-validated estimates."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fairgenml._errors import InputError
+from fairgenml._types import Json
+from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, new_figure
+from fairgenml.report._numbers import numbers_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot_pareto_front(source: Any) -> Figure:
+    """Error against unfairness, with the baseline and the winner marked, from a fitted model or its audit."""
+    search = _search_of(source)
+    figure, [panel] = new_figure(4.5, 3.7)
+    front = search["front"]
+    panel.plot(front["unfairness"], front["error"], ".-", color=GREY, linewidth=0.8, markersize=4, label="Pareto front")
+    for name, part, colour, marker, size in (
+        ("Baseline", "baseline", ORANGE, "s", 8),
+        ("Model", "winner", BLUE, "*", 15),
+    ):
+        point = np.array([search[part]["scores"][axis] for axis in ("unfairness", "error")], float)
+        panel.plot(*point, marker, color=colour, mec=INK, mew=0.5, markersize=size, label=name)
+    panel.set(xlabel="Unfairness (lower is better)", ylabel="Error (lower is better)")
+    panel.set_title("The trade-off (the search's own estimates)", fontsize=10)
+    panel.legend(frameon=False, fontsize=9)
+    return figure
+
+
+def plot_progress(source: Any) -> Figure:
+    """Each genome's fitness in the order tried, and the leader's, from a fitted model or its audit."""
+    search = _search_of(source)
+    trial, fitness = (np.array(search["progress"][name], float) for name in ("trial", "fitness"))
+    leading = np.array(search["progress"]["new_best"], bool)
+    figure, [panel] = new_figure(4.5, 3.7)
+    panel.plot(trial, fitness, ".", color=GREY, markersize=4, label="A genome")
+    steps = np.append(trial[leading], trial[-1]), np.append(fitness[leading], fitness[leading][-1])
+    panel.step(*steps, where="post", color=BLUE, linewidth=2, label="The leader")
+    panel.axhline(search["baseline"]["scores"]["fitness"], color=ORANGE, linestyle="--", label="Baseline")
+    panel.set(xlabel="Genomes tried", ylabel="Fitness (lower is better)")
+    panel.set_title("Progress (the search's own estimates)", fontsize=10)
+    panel.legend(fontsize=9, edgecolor="none")
+    return figure
+
+
+def _search_of(source: Any) -> Json:
+    search = source._describe_search() if hasattr(source, "_describe_search") else numbers_of(source)["search"]
+    if search is None:
+        raise InputError("This audit holds no search. Pass a fitted FairAutoML, or the audit that its audit() returns.")
+    return search
