@@ -8,13 +8,23 @@ from fairgenml._settings import Evolution
 
 if TYPE_CHECKING:
     from fairgenml.auditing._audit import Audit, audit
-    from fairgenml.automl import FairAutoML
+    from fairgenml.automl import FairAutoML, load
 
 __version__ = "0.1.0"
-__all__ = ["Audit", "Evolution", "FairAutoML", "FairGenMLWarning", "InputError", "Notice", "SearchError", "audit"]
+__all__ = [
+    "Audit",
+    "Evolution",
+    "FairAutoML",
+    "FairGenMLWarning",
+    "InputError",
+    "Notice",
+    "SearchError",
+    "audit",
+    "load",
+]
 
 # These load on first use, so that `fairgenml --help` does not wait for scikit-learn.
-_HOMES = {"Audit": "auditing._audit", "audit": "auditing._audit", "FairAutoML": "automl"}
+_HOMES = {"Audit": "auditing._audit", "audit": "auditing._audit", "FairAutoML": "automl", "load": "automl"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from fairgenml._atomic import write_atomically
 from fairgenml._errors import InputError, check_number
 from fairgenml._settings import Evolution
 from fairgenml._types import Array, Json
@@ -20,9 +21,10 @@ from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._of_model import audit_model, describe_search
 from fairgenml.metrics._fitness import MetricChoice
 from fairgenml.model._explanation import explain
-from fairgenml.model._fitted import Fitted
+from fairgenml.model._file import dump_model, read_model
+from fairgenml.model._fitted import Fitted, restore_settings
 
-__all__ = ["FairAutoML"]
+__all__ = ["FairAutoML", "load"]
 
 
 class FairAutoML(ClassifierMixin, BaseEstimator):
@@ -215,6 +217,14 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         fitted = fit_front_point(self.get_params(deep=False), self._fitted, int(position), X, y, s)
         return copy.copy(self)._adopt(fitted)
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and the record of its search to one file, atomically. `load` reads it.
+
+        The file holds no training rows, unless the learner is one that keeps them, as k-nearest neighbours does.
+        """
+        check_is_fitted(self)
+        write_atomically(path, dump_model(self._fitted))
+
     def _adopt(self, fitted: Fitted) -> FairAutoML:
         record = copy.deepcopy({part: fitted.record[part] for part in ("winner", "baseline", "notices")})
         predictor = fitted.predictor
@@ -255,6 +265,17 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         tags.non_deterministic = self.max_evaluations is None
         return tags
+
+
+def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> FairAutoML:
+    """Open a saved model. No code from the file runs.
+
+    `trusted` lists the classes of your own learner, or their full names. The error for an untrusted one names them.
+    """
+    given = [trusted] if isinstance(trusted, str | type) else trusted
+    names = [each if isinstance(each, str) else f"{each.__module__}.{each.__name__}" for each in given]
+    fitted = read_model(path, names)
+    return FairAutoML(**restore_settings(fitted.record["settings"]))._adopt(fitted)
 
 
 def _one_of(s: Any, sensitive_features: Any) -> Any:

@@ -44,6 +44,8 @@ class Audit:
         Where there is a baseline: its summary, and who gained and who lost, indexed by (attribute, group).
     proxies : DataFrame
         Where X was given: the columns most related to each attribute, and whether the model ``kept`` them.
+    constraints_met : bool
+        Whether every constraint holds on these rows.
     notices : list of str
     """
 
@@ -57,6 +59,7 @@ class Audit:
         self.baseline_summary = _frame(baseline["summary"], "metric") if baseline else None
         self.changes = _frame(baseline["changes"], "attribute", "group") if baseline else None
         self.proxies = pd.DataFrame(numbers["proxies"], columns=["attribute", "column", "strength", "kept"])
+        self.constraints_met = all(check["met"] for check in numbers["bounds"])
         self.notices = list(numbers["notices"])
 
     def to_dict(self) -> Json:
@@ -119,6 +122,7 @@ def audit(
     baseline_pred: Any = None,
     baseline_score: Any = None,
     X: Any = None,
+    constraints: Any = None,
     bins: Bins | None = None,
     min_group_size: int = 30,
     pos_label: Any = None,
@@ -141,6 +145,8 @@ def audit(
         Another classifier's output on the same rows, to see who gained and who lost.
     X : DataFrame, optional
         The input columns, to look for proxies of the attributes.
+    constraints : mapping, optional
+        Bounds to check, written as for `FairAutoML`.
     bins, min_group_size, pos_label, favourable_label
         As in `FairAutoML`.
     n_resamples : int
@@ -160,7 +166,7 @@ def audit(
     frame = None if X is None else as_frame(X)
     if frame is not None:
         check_aligned(y_true=y_true, X=indexed_like(X, frame))
-    options = {"resamples": n_resamples, "seed": random_state}
+    options = {"constraints": constraints, "resamples": n_resamples, "seed": random_state}
     return Audit(
         compute(decisions, baseline, remarks, frame=frame, used=None, rows_note=rows_note, **options), decisions
     )

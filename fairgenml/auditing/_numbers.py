@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ from fairgenml.auditing._changes import group_changes, levelling_down, performan
 from fairgenml.auditing._intervals import LEVEL
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import gap_rows, performance_rows
+from fairgenml.metrics._bounds import Bound, parse_constraints
 from fairgenml.metrics._decisions import Decisions, describe_left_out
 
 FORMAT = 1
@@ -27,6 +29,7 @@ def compute(
     *,
     frame: pd.DataFrame | None,
     used: list[str] | None,
+    constraints: Any,
     resamples: int,
     seed: int,
     rows_note: str | None,
@@ -36,6 +39,7 @@ def compute(
     groups, labels = decisions.groups, decisions.labels
     labels.warn_if_favourable_assumed(["impact ratios and selection rates"], remarks)
     attributes = list(groups.levels)
+    bounds = parse_constraints(constraints, attributes)
     views: dict[str, str | None] = {name: name for name in attributes}
     views[" × ".join(attributes)] = None if len(attributes) > 1 else attributes[0]
 
@@ -79,7 +83,6 @@ def compute(
         "proxies": [] if frame is None else find_proxies(frame, groups, used, np.random.default_rng(seed)),
         "notices": list(remarks),
         "versions": library_versions(),
-        "bounds": [],
         "search": None,
     }
     if baseline is not None:
@@ -89,7 +92,16 @@ def compute(
             "cost": cost,
             "levelling_down": levelled,
         }
+    numbers["bounds"] = [_check(bound, numbers["summary"] + numbers["by_attribute"]) for bound in bounds]
     return strict(numbers)
+
+
+def _check(bound: Bound, rows: list[Json]) -> Json:
+    """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it."""
+    row = next(row for row in rows if (row.get("attribute"), row["metric"]) == (bound.attribute, bound.metric))
+    sure = not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"])
+    figures = {end: row[end] for end in ("value", "low", "high")}
+    return {"constraint": str(bound), **figures, "met": bound.holds(row["value"]), "sure": sure}
 
 
 def _metrics(decisions: Decisions, views: dict[str, str | None], resamples: int, seed: int) -> Json:

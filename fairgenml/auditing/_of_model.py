@@ -16,10 +16,9 @@ from fairgenml.data._frames import as_series, check_aligned, indexed_like, names
 from fairgenml.data._groups import Groups
 from fairgenml.data._schema import encode
 from fairgenml.data._training import fingerprint
-from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._decisions import Decisions
 from fairgenml.model._explanation import GROUP_RATES_CAVEAT, describe_pipeline
-from fairgenml.model._fitted import Fitted
+from fairgenml.model._fitted import Fitted, restore_settings
 
 
 def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: int, rows_note: str | None) -> Audit:
@@ -56,28 +55,21 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
             remarks.warn("These are the rows that the model was trained on, so the figures flatter it. Audit new rows.")
     inputs = frame[[name for name in predictor.names if name in frame.columns]]
     used = record["winner"]["genome"]["columns"]
+    same_groups = list(groups.levels) == record["data"]["attributes"]
+    constraints = restore_settings(record["settings"])["constraints"] if same_groups else None
     numbers = compute(
-        decisions, baseline, remarks, frame=inputs, used=used, resamples=resamples, seed=seed, rows_note=rows_note
+        decisions,
+        baseline,
+        remarks,
+        frame=inputs,
+        constraints=constraints,
+        used=used,
+        resamples=resamples,
+        seed=seed,
+        rows_note=rows_note,
     )
     numbers["search"] = describe_search(fitted)
-    given = {
-        tuple(key) if isinstance(key, list) else key: value for key, value in record["settings"]["constraints"] or []
-    }
-    if list(groups.levels) == record["data"]["attributes"]:
-        numbers["bounds"] = check_bounds(numbers, given)
     return Audit(numbers, decisions)
-
-
-def check_bounds(numbers: Json, constraints: Any) -> list[Json]:
-    """Each bound against an audit's figure; it is `sure` where the whole interval lies on one side."""
-    rows = {(row.get("attribute"), row["metric"]): row for row in numbers["summary"] + numbers["by_attribute"]}
-    checks = []
-    for bound in parse_constraints(constraints, numbers["attributes"]):
-        row = {end: rows[bound.attribute, bound.metric][end] for end in ("value", "low", "high")}
-        holds = {end: value is not None and bound.holds(value) for end, value in row.items()}
-        sure = row["value"] is not None and holds["low"] == holds["high"]
-        checks.append({"constraint": str(bound), **row, "met": holds["value"], "sure": sure})
-    return checks
 
 
 def describe_search(fitted: Fitted) -> Json:

@@ -6,6 +6,7 @@ ROWS = 20_000_000
 COLUMNS = 10_000
 CELLS = 500_000_000
 GROUPS = 1_000
+BYTES = 4_000_000_000  # of a text file, or of a workbook or model file when unpacked
 
 
 def check_size(rows: int, columns: int, what: str) -> None:
@@ -16,3 +17,10 @@ def check_size(rows: int, columns: int, what: str) -> None:
     ):
         if count > limit:
             raise InputError(f"{what} has {count:,} {unit}; the limit is {limit:,}. {remedy}")
+
+
+def check_bytes(size: int, what: str) -> None:
+    if size > BYTES:
+        raise InputError(
+            f"{what} takes {size / 1e9:.1f} GB unpacked; the limit is {BYTES / 1e9:g} GB. Use a smaller one."
+        )

@@ -15,9 +15,9 @@ from fairgenml._types import Array
 from fairgenml.data._values import NO_NUMBER, Levels, key, spell
 
 _MOST_CATEGORIES = 250  # rarer ones count as missing, which bounds the memory of free text
-_MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
+MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-_PADDED_CODE = re.compile(r"0\d+")
+PADDED_CODE = re.compile(r"0\d+")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$")
 _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
 
@@ -111,11 +111,11 @@ def _learn(name: str, values: pd.Series, remarks: Remarks) -> Column:
     if values.dtype.kind == "M":
         return Column(name, "date")
     levels = Levels.of(values)
-    coded = isinstance(values.dtype, pd.CategoricalDtype) or any(map(_PADDED_CODE.fullmatch, levels.keys))
+    coded = isinstance(values.dtype, pd.CategoricalDtype) or any(map(PADDED_CODE.fullmatch, levels.keys))
     for kind in () if coded else ("number", "date"):
         parsed = _parse(levels, kind)
         read, stray = levels.sizes[~np.isnan(parsed)].sum(), levels.sizes[_strays(levels, parsed)].sum()
-        if read and read >= _MOSTLY * (read + stray):
+        if read and read >= MOSTLY * (read + stray):
             return Column(name, kind)
         if read > stray:
             remarks.notice(f"Column {name!r} mixes {kind}s with much other text, so it is read as categories.")

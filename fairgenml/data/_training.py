@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
@@ -26,6 +25,7 @@ from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._schema import Column, encode, learn_columns
+from fairgenml.data._splits import person_codes
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,6 @@ def check_training_data(
         s=None if names_columns(s, frame) else indexed_like(s, sensitive),
         groups=None if cluster_ids is None else indexed_like(clusters, cluster_ids),
     )
-    if cluster_ids is not None and cluster_ids.isna().any():
-        raise InputError(f"groups is missing in {cluster_ids.isna().sum():,} rows. Give every row its person's code.")
     labels = Labels.learn(target, pos_label, favourable_label, remarks)
     positive = labels.encode(target, "y")
     groups = Groups.of(sensitive, bins, remarks)
@@ -132,7 +130,7 @@ def check_training_data(
         positive,
         labels,
         groups,
-        None if cluster_ids is None else pd.factorize(cluster_ids)[0],
+        None if cluster_ids is None else person_codes(cluster_ids),
     )
 
 

@@ -43,9 +43,14 @@ def _is_pair(given: Any) -> bool:
 def _built_in(name: str) -> Learner:
     if name not in _BUILT_IN:
         raise InputError(f"learners names {name!r}, which is not a learner. {nearest(name, _BUILT_IN)}")
-    if name in _EXTRAS and find_spec(_EXTRAS[name]) is None:
-        raise InputError(
-            f"The learner {name!r} needs the package {_EXTRAS[name]}. "
-            f'In the fairgenml checkout, run: pip install ".[{_EXTRAS[name]}]"'
-        )
+    require_extra(name)
     return _BUILT_IN[name]
+
+
+def require_extra(learner: str) -> None:
+    package = _EXTRAS.get(learner)
+    if package and find_spec(package) is None:
+        raise InputError(
+            f"The learner {learner!r} needs the package {package}. "
+            f'In the fairgenml checkout, run: pip install ".[{package}]"'
+        )

@@ -132,7 +132,7 @@ def _doubts(numbers: Json) -> list[str]:
     if small := [row for row in groups if not (row["in_dp"] and row["in_tpr_gap"] and row["in_fpr_gap"])]:
         share = sum(row["rows"] for row in small) / numbers["rows"]
         sentences.append(
-            f"Too small for some or all of the gaps: {len(small)} of {len(groups)} groups, with {share:.1%} of the rows."
+            f"Too small for some or all gaps: {len(small)} of {len(groups)} groups, with {share:.1%} of the rows."
         )
     if unknown := numbers["unknown"][title]:
         sentences.append(f"The group of {unknown:,} row(s) is unknown.")
@@ -145,5 +145,5 @@ def _verdict(row: Json) -> str:
     if row["p_value"] <= 0.05:
         return "More than chance explains (p ≤ 0.05): {}."
     if row["low"] > 0:
-        return "For {}, chance in the smallest groups could give such a gap, but the interval shows that some differ."
-    return "Within what chance could give, which does not show that there is no gap: {}."
+        return "For {}, chance in small groups could give such a gap, but the interval shows that groups differ."
+    return "Within what chance could give, which does not rule out a gap: {}."

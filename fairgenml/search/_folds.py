@@ -11,6 +11,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
+from fairgenml.data._splits import deal
 from fairgenml.data._training import TrainingData
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows
@@ -44,18 +45,13 @@ def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> Folds:
 
 
 def _stratified(data: TrainingData, count: int, generator: np.random.Generator) -> list[Fold]:
-    """Sort by label and then by group, and deal the rows, or whole clusters, out in turn."""
+    """By label and then by group. A few large clusters need balancing, which is too slow for many small ones."""
     stratum = data.y * data.groups.n_cells + data.groups.cell
-    cluster = np.arange(len(stratum)) if data.clusters is None else data.clusters
-    if data.clusters is not None and cluster.max() < _FEW_CLUSTERS:
+    if data.clusters is not None and data.clusters.max() < _FEW_CLUSTERS:
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=int(generator.integers(2**31)))
-        return list(splitter.split(stratum, data.y, cluster))
-    sizes = np.bincount(cluster)
-    leading = np.zeros(len(sizes), int)
-    np.maximum.at(leading, cluster, stratum)
-    fold = np.empty(len(sizes), int)
-    fold[np.lexsort((generator.random(len(sizes)), sizes, leading))] = np.arange(len(sizes)) % count
-    return [(np.flatnonzero(fold[cluster] != each), np.flatnonzero(fold[cluster] == each)) for each in range(count)]
+        return list(splitter.split(stratum, data.y, data.clusters))
+    fold = deal(stratum, data.clusters, generator) % count
+    return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]
 
 
 def _users_folds(cv: Any, data: TrainingData, X: Any) -> list[Fold]:

@@ -10,7 +10,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -112,14 +112,24 @@ def open_journal(path: str | os.PathLike[str] | None, seed: int) -> Iterator[Jou
     if path.is_dir():
         raise InputError(f"checkpoint must be a file, but {path} is a folder. Name a file in it.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(FileLock(f"{path}.lock", timeout=0))
-        except Timeout:
-            raise InputError(
-                f"The checkpoint {path} is in use by a run that is still going. Wait for it, or choose another path."
-            ) from None
-        yield Journal(seed, stack.enter_context(path.open("ab", buffering=0)))
+    with _locked(path), path.open("ab", buffering=0) as file:
+        yield Journal(seed, file)
+
+
+def discard_checkpoint(path: Path) -> None:
+    if path.is_file():
+        with _locked(path.resolve()):
+            path.unlink()
+
+
+def _locked(path: Path) -> AbstractContextManager[object]:
+    """The operating system holds the lock, so a run that is killed does not leave it held."""
+    try:
+        return FileLock(f"{path}.lock", timeout=0).acquire()
+    except Timeout:
+        raise InputError(
+            f"The checkpoint {path} is in use by a run that is still going. Wait for it, or choose another path."
+        ) from None
 
 
 def _parse(line: bytes) -> Json | None:

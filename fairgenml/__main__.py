@@ -1,0 +1,3 @@
+from fairgenml.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,42 @@
+"""The `fairgenml` command. A command's own module is imported only when it runs, so that help comes at once."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+
+from fairgenml._errors import FairGenMLWarning, InputError, SearchError
+from fairgenml.cli._messages import in_flags, show_warning
+from fairgenml.cli._parser import build_parser
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command. The exit code is 0, or 1 for a broken bound, 2 for an error and 130 for Ctrl-C."""
+    arguments = build_parser().parse_args(argv)
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", FairGenMLWarning)
+        warnings.showwarning = show_warning(arguments)
+        try:
+            return import_module(f"fairgenml.cli._{arguments.command}").run(arguments)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except (InputError, SearchError) as error:
+            problem = in_flags(str(error), arguments)
+        except OSError as error:
+            problem = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
+        except MemoryError:
+            problem = "There is not enough memory. Use fewer rows, columns or jobs."
+        except KeyboardInterrupt:
+            print("fairgenml: stopped.", file=sys.stderr)
+            return 130
+    print(f"fairgenml: error: {problem}", file=sys.stderr)
+    return 2

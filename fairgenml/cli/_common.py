@@ -1,0 +1,61 @@
+"""What several commands do with their flags."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fairgenml._errors import InputError, Remarks
+from fairgenml._types import Json
+from fairgenml.data._tables import FileOptions, read_table
+
+
+def read(
+    path: Path, wanted: Sequence[str], arguments: Namespace, kinds: Mapping[str, str], others: bool
+) -> pd.DataFrame:
+    options = FileOptions(arguments.encoding, arguments.decimal, arguments.date_order, arguments.sheet)
+    return read_table(path, wanted, options, Remarks(), kinds=kinds, others=others)
+
+
+def read_labelled(
+    path: Path, more: Sequence[str], arguments: Namespace, kinds: Mapping[str, str], others: bool
+) -> pd.DataFrame:
+    """A table with an outcome and sensitive attributes."""
+    if arguments.target in arguments.sensitive:
+        raise InputError(f"{arguments.target!r} is both the target and a sensitive attribute. Name it once.")
+    wanted = [arguments.target, *arguments.sensitive, *arguments.categorical, *more]
+    table = read(path, wanted, arguments, {**kinds, **dict.fromkeys(arguments.categorical, "category")}, others)
+    return table.astype(dict.fromkeys(arguments.categorical, "category"))
+
+
+def label_settings(arguments: Namespace) -> Json:
+    return {
+        "bins": dict(arguments.bins) or None,
+        "min_group_size": arguments.min_group_size,
+        "pos_label": arguments.positive,
+        "favourable_label": arguments.favourable,
+    }
+
+
+def constraints_of(arguments: Namespace) -> dict[Any, Any]:
+    """A lower and an upper bound on one metric make a range."""
+    constraints: dict[Any, Any] = {}
+    for subject, given in arguments.constraint:
+        earlier = constraints.get(subject)
+        if earlier is not None:
+            halves = all(isinstance(pair, tuple) and None in pair for pair in (earlier, given))
+            if not halves or earlier.index(None) == given.index(None):
+                raise InputError(f"{subject} is bounded twice. Give one bound, or a range such as 0.2,0.25.")
+            given = tuple(new if old is None else old for old, new in zip(earlier, given, strict=True))
+        constraints[subject] = given
+    return constraints
+
+
+def refuse_existing(paths: Iterable[Path], remedy: str = "Add --overwrite to replace it") -> None:
+    for path in paths:
+        if path.is_file():
+            raise InputError(f"{path} already exists. {remedy}, or choose another --out.")

@@ -1,0 +1,100 @@
+"""fairgenml fit"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._atomic import write_together
+from fairgenml._errors import InputError, Remarks, check_number
+from fairgenml._settings import Evolution
+from fairgenml.automl import FairAutoML
+from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
+from fairgenml.data._groups import Groups
+from fairgenml.data._labels import Labels
+from fairgenml.data._schema import learn_columns
+from fairgenml.data._splits import hold_out, person_codes
+from fairgenml.data._tables import to_csv
+from fairgenml.model._file import dump_model
+from fairgenml.search._journal import discard_checkpoint
+
+RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
+_SETTINGS = (
+    "time_budget", "max_evaluations", "alpha", "mcc_floor", "caution", "fairness_metrics", "performance_metrics",
+    "learners", "cv", "n_jobs", "use_sensitive",
+)  # fmt: skip
+
+
+def run(arguments: Namespace) -> int:
+    out, target, sensitive = arguments.out, arguments.target, list(dict.fromkeys(arguments.sensitive))
+    if not (arguments.overwrite or arguments.extend):
+        refuse_existing(
+            (out / name for name in RESULTS), "Add --extend to continue that run, --overwrite to replace it"
+        )
+    model = _estimator(arguments)
+    withheld = [*arguments.ignore, *filter(None, [arguments.groups])]
+    as_text = dict.fromkeys((name for name in withheld if name not in sensitive), "category")
+    table = read_labelled(arguments.data, withheld, arguments, as_text, others=True)
+    labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks())
+    train, test, note = _split(table, labels, withheld, arguments)
+    # What would stop the audit should stop the run before the search.
+    labels.encode(test[target], "y")
+    try:
+        Groups.of(test[sensitive], model.bins, Remarks())
+    except InputError as error:
+        raise InputError(f"In the rows to audit: {error}") from error
+
+    if arguments.overwrite:
+        discard_checkpoint(out / "checkpoint")
+    model.set_params(exclude=[name for name in withheld if name != target] or None)
+    clusters = None if arguments.groups is None else train[arguments.groups]
+    model.fit(train.drop(columns=target), train[target], sensitive, groups=clusters)
+    deliver(model, test.drop(columns=target), test[target], note, out)
+    return 0
+
+
+def deliver(model: FairAutoML, X: pd.DataFrame, y: pd.Series, note: str, out: Path, **extras: str) -> None:
+    """Audit the model, and write it together with its report."""
+    audit = model.audit(X, y, rows_note=note)
+    contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
+    files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
+    write_together({out / name: content for name, content in files.items()})
+    print(f"{model.explain()}\n\n{audit}\n\nWrote {', '.join(files)} in {out}. Open {out / 'report.html'} first.")
+
+
+def _estimator(arguments: Namespace) -> FairAutoML:
+    given = {name: getattr(arguments, name) for name in _SETTINGS if getattr(arguments, name) is not None}
+    if gene := arguments.instance_selection:
+        given["evolution"] = Evolution(instance_selection=None if gene == "none" else gene)
+    return FairAutoML(
+        constraints=constraints_of(arguments) or None,
+        checkpoint=arguments.out / "checkpoint",
+        random_state=arguments.seed,
+        verbose=False if arguments.quiet else "auto",
+        **given | label_settings(arguments),
+    )
+
+
+def _split(
+    table: pd.DataFrame, labels: Labels, withheld: list[str], arguments: Namespace
+) -> tuple[pd.DataFrame, pd.DataFrame, str]:
+    """The training rows, the rows to audit, and which those are in words."""
+    if arguments.test is not None:
+        if arguments.test_size is not None:
+            raise InputError("--test and --test-size are two ways to get rows to audit. Use one.")
+        columns = learn_columns(table.drop(columns=[arguments.target, *withheld]), Remarks())[0]
+        kinds = {column.name: column.kind for column in columns}
+        test = read_labelled(arguments.test, list(kinds), arguments, kinds, others=False)
+        return table, test, f"all of {arguments.test.name}"
+    share = 0.2 if arguments.test_size is None else arguments.test_size
+    check_number("--test-size", share, 0.01, 0.9)
+    check_number("--seed", arguments.seed, 0, 2**32 - 1, whole=True)
+    groups = Groups.of(table[list(dict.fromkeys(arguments.sensitive))], dict(arguments.bins), Remarks())
+    stratum = labels.encode(table[arguments.target], "y") * groups.n_cells + groups.cell
+    clusters = None if arguments.groups is None else person_codes(table[arguments.groups])
+    held = hold_out(stratum, clusters, share, np.random.default_rng(arguments.seed))
+    note = f"a stratified {share:.0%} of {arguments.data.name}, held out with seed {arguments.seed}"
+    return table[~held], table[held], note

@@ -1,0 +1,55 @@
+"""The library's messages in the words of the command line."""
+
+from __future__ import annotations
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+
+from fairgenml._errors import Notice
+
+_PHRASES = {
+    r'bins=\{"(.*?)": \[25, 61\]\}': r'--bins "\1=25,61"',
+    r'give the column the dtype "category"': "name the column with --categorical",
+    r"\buse_sensitive=True": "--use-sensitive",
+    r"\bpos_label\b": "--positive",
+    r"\bfavourable_label\b": "--favourable",
+    r"\brandom_state\b": "--seed",
+    r"\bn_jobs\b": "--jobs",
+    r"\bn_resamples\b": "--resamples",
+    r"; constraints_met_ tells a program": "",
+    r"Restore those to resume it, or choose another path": "Restore those to resume, or start again with --overwrite",
+    r"\bof X\b|\bfrom X\b": "of the table",
+}
+_SAME_NAME = re.compile(
+    r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|fairness_metrics|performance_metrics)\b"
+)
+_COLUMNS = {
+    "y": "target",
+    "y_true": "target",
+    "y_pred": "prediction",
+    "y_score": "score",
+    "baseline_pred": "baseline_prediction",
+}
+_ARGUMENT = re.compile(rf"(?<![\w'\"])({'|'.join(_COLUMNS)})(?= (is|has|holds|lines)\b|, spellings)")
+
+
+def in_flags(message: str, arguments: Namespace) -> str:
+    for pattern, words in _PHRASES.items():
+        message = re.sub(pattern, words, message)
+    message = _SAME_NAME.sub(lambda found: "--" + found[1].replace("_", "-"), message)
+    return _ARGUMENT.sub(lambda found: f"column {getattr(arguments, _COLUMNS[found[1]], found[1])!r}", message)
+
+
+def show_warning(arguments: Namespace) -> Callable[..., None]:
+    """A replacement for `warnings.showwarning` that says each thing once, on one line."""
+    said: set[str] = set()
+
+    def show(message: Warning | str, category: type[Warning], *_: object) -> None:
+        if str(message) not in said:
+            said.add(str(message))
+            kind = "notice" if issubclass(category, Notice) else "warning"
+            print(f"{kind}: {in_flags(str(message), arguments)}", file=sys.stderr)
+
+    return show

@@ -1,0 +1,173 @@
+"""The commands and their flags."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any, NoReturn
+
+import fairgenml
+
+_BOUND = re.compile(r"\s*(\w+)(?::(.+?)|\[(.+)\])?\s*(<=|>=|=)([^=]+)")
+_BOUND_HELP = "dp=0.02, dp_ratio:race=0.8 (one attribute), selection_rate=0.2,0.25 (a range) or 'mcc>=0.5'; repeatable"
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"fairgenml: error: {message}. See {self.prog} --help.\n")
+
+
+def build_parser() -> ArgumentParser:
+    parser = _Parser(prog="fairgenml", description=fairgenml.__doc__, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"fairgenml {fairgenml.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, purpose, add_flags in (
+        ("demo", "search on generated loan applications, and write a report", _demo),
+        ("fit", "search for a model, audit it on held-out rows, and save both", _fit),
+        ("predict", "apply a saved model to a table", _predict),
+        ("audit", "audit any classifier's decisions; with bounds, exit with 1 if one is broken", _audit),
+    ):
+        add_flags(commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False))
+    return parser
+
+
+def _demo(parser: ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder, fairgenml-demo")
+    parser.add_argument("--time-budget", type=float, default=25, metavar="S", help="default: 25")
+    _overwrite(parser)
+
+
+def _fit(parser: ArgumentParser) -> None:
+    _labelled_table(parser)
+    add = parser.add_argument_group("columns and rows").add_argument
+    add("--ignore", "--exclude", action="append", default=[], metavar="COL", help="a column to withhold; repeatable")
+    add("--use-sensitive", action="store_true", help="let learners see the sensitive columns")
+    add("--groups", metavar="COL", help="a column that names each row's person, whose rows then stay together")
+    add("--test-size", type=float, metavar="SHARE", help="the share of rows held out for the audit (default: 0.2)")
+    add("--test", type=Path, metavar="FILE", help="audit on this file, and train on all of DATA")
+    add = parser.add_argument_group("the search").add_argument
+    add("--time-budget", type=float, metavar="S", help="seconds (default: 1800)")
+    add("--max-evaluations", type=int, metavar="N", help="the most genomes to try; makes a run repeat exactly")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--alpha", type=float, help="the weight of fairness, from 0 to 1 (default: 0.8)")
+    add("--mcc-floor", type=float, metavar="SHARE", help="the share of the baseline's MCC to keep (default: 0.9)")
+    add("--constraint", type=_bound, action="append", default=[], metavar="BOUND", help=_BOUND_HELP)
+    add("--caution", type=float, metavar="SE", help="standard errors to stay inside each bound (default: 1.5)")
+    add("--fairness-metrics", type=_weights, metavar="LIST", help="default: dp,eo,abroca; weigh as in dp=2,eo")
+    add("--performance-metrics", type=_weights, metavar="LIST", help="default: mcc,tpr")
+    add(
+        "--learners",
+        type=_names,
+        metavar="LIST",
+        help="default: lightgbm,logistic_regression,random_forest,extra_trees",
+    )
+    add("--instance-selection", choices=("cells", "labels", "rows", "none"), help="default: cells")
+    add("--cv", type=int, metavar="N", help="folds (default: 3)")
+    add("--jobs", "--n-jobs", dest="n_jobs", type=int, metavar="N", help="worker processes (default: all cores)")
+    output = parser.add_argument_group("output")
+    output.add_argument("--out", type=Path, required=True, metavar="DIR", help="a killed run resumes from this folder")
+    output.add_argument("--quiet", action="store_true", help="show no progress")
+    either = output.add_mutually_exclusive_group()
+    either.add_argument("--extend", action="store_true", help="continue a finished run up to the new limits")
+    either.add_argument("--overwrite", action="store_true", help="start again, and replace what is in DIR")
+    _file_flags(parser)
+
+
+def _predict(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv", help="gets prediction and probability")
+    parser.add_argument(
+        "--id", action="append", default=[], metavar="COL", help="a column to carry through; repeatable"
+    )
+    parser.add_argument("--trust", action="append", default=[], metavar="TYPE", help="a type of your own learner")
+    _overwrite(parser)
+    _file_flags(parser)
+
+
+def _audit(parser: ArgumentParser) -> None:
+    _labelled_table(parser)
+    add = parser.add_argument
+    add("--prediction", required=True, metavar="COL", help="the decisions")
+    add("--score", metavar="COL", help="scores that rise with the positive class")
+    add("--baseline-prediction", metavar="COL", help="another classifier's decisions, to see who gained and lost")
+    add("--proxies", action="store_true", help="look for proxies among the other columns")
+    add(
+        "--bound",
+        "--constraint",
+        dest="constraint",
+        type=_bound,
+        action="append",
+        default=[],
+        help=_BOUND_HELP,
+        metavar="BOUND",
+    )
+    add("--resamples", type=int, default=999, metavar="N", help="default: 999")
+    add("--seed", type=int, default=0, metavar="N", help="default: 0")
+    add("--json", action="store_true", help="print JSON instead of text")
+    add("--out", type=Path, metavar="DIR", help="write report.html and summary.json")
+    _overwrite(parser)
+    _file_flags(parser)
+
+
+def _labelled_table(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
+    add("--target", required=True, metavar="COL", help="the outcome")
+    add("--positive", metavar="VALUE", help="the positive class")
+    add("--favourable", metavar="VALUE", help="the outcome that people want (default: the positive class)")
+    add("--sensitive", action="append", required=True, metavar="COL", help="a sensitive attribute; repeatable")
+    add(
+        "--bins", type=_bins, action="append", default=[], metavar="COL=EDGES", help="cut an attribute, as in age=25,61"
+    )
+    add(
+        "--categorical", action="append", default=[], metavar="COL", help="a column whose numbers are codes; repeatable"
+    )
+    add("--min-group-size", type=int, default=30, metavar="N", help="the rows that a rate must rest on (default: 30)")
+
+
+def _file_flags(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading files").add_argument
+    add("--encoding", default="utf-8", help="default: utf-8")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark, . or , where a file leaves it open")
+    add("--date-order", choices=("dmy", "mdy"), help="where a file leaves it open")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+
+
+def _overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
+
+
+def _numbers(text: str, example: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not a number or list of numbers; write it as in {example}") from None
+
+
+def _names(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",")]
+
+
+def _weights(text: str) -> dict[str, float]:
+    parts = (part.partition("=") for part in _names(text))
+    return {name: _numbers(weight or "1", "dp=2,eo")[0] for name, _, weight in parts}
+
+
+def _bins(text: str) -> tuple[str, list[float]]:
+    name, _, edges = text.rpartition("=")
+    if not name:
+        raise ArgumentTypeError(f"{text!r} names no column; write it as in age=25,61")
+    return name, _numbers(edges, "age=25,61")
+
+
+def _bound(text: str) -> tuple[Any, Any]:
+    """A key and a value of the `constraints` setting."""
+    found = _BOUND.fullmatch(text)
+    limits = _numbers(found[5], "dp=0.02") if found else []
+    if not found or len(limits) > (2 if found[4] == "=" else 1):
+        raise ArgumentTypeError(f"cannot read {text!r}; write it as in dp=0.02 or selection_rate=0.2,0.25")
+    attribute = found[2] or found[3]
+    sides = {"<=": (None, limits[0]), ">=": (limits[0], None), "=": tuple(limits) if limits[1:] else limits[0]}
+    return (found[1], attribute) if attribute else found[1], sides[found[4]]

@@ -1,0 +1,81 @@
+"""Numbers and dates as people write them. Each text has one meaning in each of two styles, or none."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+Meanings = tuple[Any, Any]  # None where the text means nothing in that style
+CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_TIME = r"(?:,? ?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?)?"
+_NUMERIC_DATE = re.compile(rf"(\d\d?)([/.-]) ?(\d\d?)\2 ?(?:\d{{4}}|\d\d){_TIME}", re.IGNORECASE)
+_PLAIN_DATE = re.compile(
+    rf"(?:\d{{4}}([/.-])\d\d?\1\d\d?|(?:[a-z]{{3,9}},? )?(?:{_DAY}[ -]?{_MONTH}|{_MONTH} {_DAY})"
+    rf",?[ -]?(?:\d{{4}}|\d\d)){_TIME}",
+    re.IGNORECASE,
+)
+
+
+def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{grouping} '’]\d\d)*(?:[{grouping} '’]\d{{3}})+"
+    return re.compile(rf"[+-]?(?=[{decimal}]?\d)(?:{grouped}|\d*)(?:[{decimal}]\d*)?(?:[eE][+-]?\d+)?", re.ASCII)
+
+
+_POINT, _COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
+_GROUPING = str.maketrans("", "", " '’")
+
+
+def number_meanings(text: str) -> Meanings:
+    """With a decimal point, and with a decimal comma."""
+    text = CURRENCY.sub("", unicodedata.normalize("NFKC", text).replace("−", "-")).strip().removeprefix("'")
+    if text.startswith("(") and text.endswith(")"):
+        text = "-" + text[1:-1].strip()
+    elif text.endswith("-"):
+        text = "-" + text[:-1].strip()
+    power = "e-2" if text.endswith("%") and "e" not in text.lower() else ""
+    text = text[:-1].strip() if power else text
+    digits = text.translate(_GROUPING) + power
+    return (
+        float(digits.replace(",", "")) if _POINT.fullmatch(text) else None,
+        float(digits.replace(".", "").replace(",", ".")) if _COMMA.fullmatch(text) else None,
+    )
+
+
+def date_meanings(text: str) -> Meanings:
+    """With the month first, and with the day first."""
+    text = " ".join(text.split())
+    if numeric := _NUMERIC_DATE.fullmatch(text):
+        first, separator, second = int(numeric[1]), numeric[2], int(numeric[3])
+        rest = text[numeric.end(3) + 1 :].strip()
+        month_first = _date(f"{first}/{second}/{rest}") if first <= 12 and separator != "." else None
+        return month_first, _date(f"{second}/{first}/{rest}") if second <= 12 else None
+    date = _date(text) if _PLAIN_DATE.fullmatch(text) else None
+    return date, date
+
+
+def _date(text: str) -> pd.Timestamp | None:
+    try:
+        date = pd.Timestamp(text)
+    except ValueError:
+        return None
+    return date.tz_convert(None) if date.tz else date
+
+
+@dataclass(frozen=True)
+class Notation:
+    meanings: Callable[[str], Meanings]
+    styles: tuple[str, str]  # as the option spells them
+    option: str
+
+
+NOTATIONS = {
+    "number": Notation(number_meanings, (".", ","), "--decimal"),
+    "date": Notation(date_meanings, ("mdy", "dmy"), "--date-order"),
+}

@@ -1,0 +1,208 @@
+"""Users' table files: read as they were saved, and written so that text stays text."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import InputError, Remarks, listing, nearest
+from fairgenml._types import Array
+from fairgenml.data._frames import as_frame
+from fairgenml.data._schema import MOSTLY, PADDED_CODE
+from fairgenml.data._sheets import read_parquet, read_text, read_workbook
+from fairgenml.data._spellings import CURRENCY, NOTATIONS, Meanings
+from fairgenml.data._values import NO_NUMBER, key
+
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_SIGNED_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    encoding: str = "utf-8"
+    decimal: str | None = None
+    date_order: str | None = None
+    sheet: str | None = None
+
+
+@dataclass
+class _Reading:
+    """A column's distinct cells, with what each would mean as a number or a date."""
+
+    kind: str
+    codes: Array
+    cells: list[Any]
+    meanings: list[Meanings]
+
+    def styles(self) -> set[int]:
+        """The styles that some cell can only be in."""
+        return {int(first is None) for first, second in self.meanings if (first is None) != (second is None)}
+
+    def ambiguous(self) -> int | None:
+        return next((code for code, pair in enumerate(self.meanings) if None not in pair and pair[0] != pair[1]), None)
+
+
+def read_table(
+    path: str | os.PathLike[str],
+    wanted: Sequence[str],
+    options: FileOptions,
+    remarks: Remarks,
+    *,
+    kinds: Mapping[str, str] | None = None,
+    others: bool = True,
+) -> pd.DataFrame:
+    """A CSV, TSV, Parquet or Excel file, indexed by its own line or row numbers.
+
+    The `wanted` columns must be there, in any case or spacing; they show which row is the header. `kinds` fixes
+    columns as "number", "date" or "category" (text), and `others` says whether to keep the unwanted columns.
+    """
+    path, delimiter = Path(path).expanduser(), None
+    if not path.exists() or path.is_dir():
+        raise InputError(f"There is no file {path}. Check the path.")
+    if path.suffix.lower() in (".parquet", ".pq"):
+        frame = read_parquet(path)
+    elif path.suffix.lower() in (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"):
+        frame = read_workbook(path, wanted, options.sheet, remarks)
+    else:
+        frame, delimiter = read_text(path, wanted, options.encoding, remarks)
+    frame = _with_names(as_frame(frame, str(path)), wanted, path)
+    frame = frame if others else frame[list(dict.fromkeys(wanted))]
+    readings = {name: reading for name in frame if (reading := _read(frame[name], (kinds or {}).get(name)))}
+    columns = {name: frame[name] for name in frame}
+    for kind, chosen in (("number", options.decimal), ("date", options.date_order)):
+        alike = {name: reading for name, reading in readings.items() if reading.kind == kind}
+        elsewhere = set().union(*(reading.styles() for reading in alike.values()))
+        for name, reading in alike.items():
+            style = _style(reading, chosen, elsewhere, delimiter, frame[name], path)
+            columns[name] = _convert(reading, style, frame[name], path)
+    return pd.DataFrame(columns)
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+
+    def defuse(cell: Any) -> Any:
+        risky = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
+        return f"'{cell}" if risky else cell
+
+    safe = {
+        defuse(name): values if values.dtype.kind in "biufM" else values.astype(object).map(defuse)
+        for name, values in frame.items()
+    }
+    return pd.DataFrame(safe).to_csv(index=False, lineterminator="\r\n")
+
+
+def _with_names(frame: pd.DataFrame, wanted: Sequence[str], path: Path) -> pd.DataFrame:
+    renamed = {}
+    for name in dict.fromkeys(name for name in wanted if name not in frame.columns):
+        alike = [column for column in frame.columns if key(column) == key(name) and column not in wanted]
+        if len(alike) != 1:
+            unused = [column for column in frame.columns if column not in wanted]
+            raise InputError(f"{path} has no column {name!r}. {nearest(name, unused or frame.columns)}")
+        renamed[alike[0]] = name
+    return frame.rename(columns=renamed)
+
+
+def _read(column: pd.Series, kind: str | None) -> _Reading | None:
+    """None for a column that is to stay as it is."""
+    if kind == "category" or column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    try:
+        codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    except TypeError:
+        raise InputError(
+            f"Column {column.name!r} holds lists or records. Spread them over columns of their own."
+        ) from None
+    cells, sizes = list(distinct), np.bincount(codes)
+    present = np.array([not pd.isna(cell) and key(cell) not in NO_NUMBER for cell in cells])
+    if kind is None and any(isinstance(cell, str) and PADDED_CODE.fullmatch(cell.strip()) for cell in cells):
+        return None
+    for candidate in [kind] if kind else NOTATIONS:
+        meanings = [
+            _meanings(cell, candidate) if there else (None, None) for cell, there in zip(cells, present, strict=True)
+        ]
+        understood = sizes[[pair != (None, None) for pair in meanings]].sum()
+        if kind or understood >= max(MOSTLY * sizes[present].sum(), 1):
+            return _Reading(candidate, codes, cells, meanings)
+    return None
+
+
+def _meanings(cell: Any, kind: str) -> Meanings:
+    if isinstance(cell, str):
+        return NOTATIONS[kind].meanings(cell)
+    if kind == "date":
+        return (pd.Timestamp(cell),) * 2 if hasattr(cell, "year") else (None, None)
+    return (float(cell),) * 2 if hasattr(cell, "__float__") else (None, None)
+
+
+def _style(
+    reading: _Reading, chosen: str | None, elsewhere: set[int], delimiter: str | None, column: pd.Series, path: Path
+) -> int:
+    """The user's choice, or what the column's own cells show, or what the file's other columns agree on."""
+    notation, own, doubtful = NOTATIONS[reading.kind], reading.styles(), reading.ambiguous()
+    if chosen is not None:
+        return notation.styles.index(chosen)
+    if len(own) == 2:
+        codes = [
+            next(
+                code
+                for code, pair in enumerate(reading.meanings)
+                if pair[1 - style] is None and pair[style] is not None
+            )
+            for style in (0, 1)
+        ]
+        examples = " but ".join(f"{reading.cells[code]!r} on {_place(reading, code, column)}" for code in codes)
+        raise InputError(
+            f"Column {column.name!r} of {path} mixes two ways to write {reading.kind}s: {examples}. Use one."
+        )
+    if own or doubtful is None:
+        return min(own, default=0)
+    if len(elsewhere) == 1:
+        return min(elsewhere)
+    if reading.kind == "number" and delimiter == "," and not any("," in cell for cell in reading.cells):
+        return 0  # where commas separate fields, a point is a decimal point
+    first, second = (
+        str(meaning).removesuffix(" 00:00:00").removesuffix(".0") for meaning in reading.meanings[doubtful]
+    )
+    raise InputError(
+        f"In column {column.name!r} of {path}, {reading.cells[doubtful]!r} on {_place(reading, doubtful, column)} "
+        f"could mean {first} or {second}. Say which with {notation.option} {notation.styles[0]} "
+        f"or {notation.option} {notation.styles[1]}"
+    )
+
+
+def _convert(reading: _Reading, style: int, column: pd.Series, path: Path) -> pd.Series:
+    """Stray words stay as they are, for the schema to report."""
+    notation, values = NOTATIONS[reading.kind], []
+    currencies = set()
+    for code, (cell, pair) in enumerate(zip(reading.cells, reading.meanings, strict=True)):
+        if pair[style] is None and pair[1 - style] is not None:
+            raise InputError(
+                f"In column {column.name!r} of {path}, {cell!r} on {_place(reading, code, column)} does not fit "
+                f"{notation.option} {notation.styles[style]} Correct the cell or the option."
+            )
+        if pair[style] is not None and isinstance(cell, str):
+            currencies.update(CURRENCY.findall(cell))
+        missing = pair[style] is None and (pd.isna(cell) or key(cell) in NO_NUMBER)
+        values.append(None if missing else cell if pair[style] is None else pair[style])
+    if len(currencies) > 1:
+        raise InputError(
+            f"Column {column.name!r} of {path} mixes the currencies {listing(sorted(currencies))}. Use one."
+        )
+    typed = pd.Series(
+        values, dtype=None if any(isinstance(value, str) for value in values) or reading.kind == "date" else float
+    )
+    if typed.dtype.kind == "f" and ((typed % 1 == 0) & (typed.abs() < 2**53)).all():
+        typed = typed.astype(int)
+    return typed.take(reading.codes).set_axis(column.index)
+
+
+def _place(reading: _Reading, code: int, column: pd.Series) -> str:
+    return f"{column.index.name} {column.index[(reading.codes == code).argmax()]}"

@@ -1,0 +1,148 @@
+"""The model file: a zip archive of JSON and of learners in their libraries' own formats. See docs/files.md."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import InputError
+from fairgenml._plain import strict
+from fairgenml._types import Array, Json
+from fairgenml.data._labels import Labels
+from fairgenml.data._limits import check_bytes
+from fairgenml.data._preparation import Preparation
+from fairgenml.data._schema import Column
+from fairgenml.learners._base import Scorer
+from fairgenml.model._calibration import Calibration
+from fairgenml.model._fitted import Fitted
+from fairgenml.model._predictor import Predictor
+from fairgenml.model._stored_learners import dump_learner, load_learner
+
+FORMAT = 1
+_MAGIC = "fairgenml model"
+_PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
+
+
+def dump_model(fitted: Fitted) -> bytes:
+    predictors, labels = {"model": fitted.predictor, "baseline": fitted.baseline}, fitted.predictor.labels
+    if not all(isinstance(label, str | int | float) for label in labels.classes.tolist()):
+        raise InputError(f"Labels such as {labels.classes[0]!r} cannot be stored. Fit with text, numbers or booleans.")
+    manifest = {
+        "format": _MAGIC,
+        "version": FORMAT,
+        "input": {"names": fitted.predictor.names, "named": fitted.predictor.named},
+        "labels": {
+            "classes": labels.classes,
+            "dtype": labels.classes.dtype.name,
+            "positive": labels.positive,
+            "favourable": labels.favourable,
+        },
+        "predictors": {role: _describe(predictor) for role, predictor in predictors.items()},
+    }
+    members = {
+        "manifest.json": _json(manifest),
+        "record.json": _json(fitted.record),
+        "trials.json": _json(fitted.trials.to_dict("list")),
+        "front.json": _json(fitted.front.to_dict("list")),
+        "instance_mask.bits": np.packbits(fitted.instance_mask).tobytes(),
+    }
+    for role, predictor in predictors.items():
+        members[f"{role}.{predictor.scorer.kind}"] = dump_learner(predictor.scorer.kind, predictor.scorer.estimator)
+    check_bytes(sum(map(len, members.values())), "The model")
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def read_model(path: str | os.PathLike[str], trusted: Collection[str]) -> Fitted:
+    with Path(path).expanduser().open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                check_bytes(sum(member.file_size for member in archive.infolist()), str(path))
+                return _read(archive, path, trusted)
+        except InputError:
+            raise
+        except Exception as error:  # zip, JSON and each learner's library have their own errors for bad bytes
+            raise InputError(
+                f"{path} is damaged, or is not a fairgenml model ({type(error).__name__}: {error}). "
+                "Copy it again from its source, or fit the model again."
+            ) from error
+
+
+def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> Fitted:
+    manifest = json.loads(archive.read("manifest.json"))
+    if manifest["format"] != _MAGIC:
+        raise ValueError("another format")
+    if manifest["version"] > FORMAT:
+        raise InputError(
+            f"{path} has format {manifest['version']}, from a newer fairgenml than this one. Upgrade to open it."
+        )
+    record, stored = json.loads(archive.read("record.json")), manifest["labels"]
+    for part in ("winner", "baseline"):
+        record[part]["scores"] = {name: _number(value) for name, value in record[part]["scores"].items()}
+    for check in record["winner"]["constraints"]:
+        check["value"] = _number(check["value"])
+    labels = Labels(np.array(stored["classes"], stored["dtype"]), stored["positive"], stored["favourable"])
+
+    def predictor(role: str) -> Predictor:
+        described = manifest["predictors"][role]
+        kind, steps, probe = described["kind"], described["preparation"], described["probe"]
+        estimator = load_learner(kind, archive.read(f"{role}.{kind}"), trusted)
+        scorer = Scorer(kind, estimator, steps and Preparation(*(steps[name] for name in _PREPARATION)))
+        if not np.allclose(scorer.scores(np.array(probe["rows"], np.float32)), probe["scores"], rtol=0, atol=1e-6):
+            raise InputError(
+                f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
+                f"versions that it was fitted with, {record['versions']}, or fit it again."
+            )
+        columns = [Column(each["name"], each["kind"], tuple(each["categories"])) for each in described["columns"]]
+        calibration = Calibration(described["calibration"]["slope"], described["calibration"]["intercept"])
+        names, named = manifest["input"]["names"], manifest["input"]["named"]
+        return Predictor(names, named, columns, scorer, calibration, described["threshold"], labels)
+
+    bits = np.frombuffer(archive.read("instance_mask.bits"), np.uint8)
+    trials, front = (
+        pd.DataFrame({name: list(map(_number, values)) for name, values in json.loads(archive.read(member)).items()})
+        for member in ("trials.json", "front.json")
+    )
+    mask = np.unpackbits(bits)[: record["data"]["rows"]].astype(bool)
+    return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record)
+
+
+def _describe(predictor: Predictor) -> Json:
+    scorer, rows = predictor.scorer, _probe(predictor)
+    return {
+        "columns": [
+            {"name": each.name, "kind": each.kind, "categories": each.categories} for each in predictor.columns
+        ],
+        "preparation": scorer.preparation and {name: getattr(scorer.preparation, name) for name in _PREPARATION},
+        "kind": scorer.kind,
+        "calibration": {"slope": predictor.calibration.slope, "intercept": predictor.calibration.intercept},
+        "threshold": predictor.threshold,
+        "probe": {"rows": rows, "scores": scorer.scores(rows)},
+    }
+
+
+def _probe(predictor: Predictor) -> Array:
+    """Invented rows, whose stored scores show whether a later library still predicts the same."""
+    preparation, sizes = predictor.scorer.preparation, np.array([len(each.categories) for each in predictor.columns])
+    luck = np.random.default_rng(0).random((8, len(sizes)))
+    numbers = 2 * luck * (np.add(preparation.fills, 1) if preparation else 10.0 ** np.arange(8)[:, None] / 100)
+    return np.where(sizes > 0, np.floor(luck * sizes), numbers).clip(-1e30, 1e30).astype(np.float32)
+
+
+def _json(value: Any) -> bytes:
+    return json.dumps(strict(value), allow_nan=False).encode()
+
+
+def _number(value: Any) -> Any:
+    return np.nan if value is None else value

@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import Moody, quick
+from sklearn.naive_bayes import GaussianNB
+from skops import io as skops
+
+from fairgenml import InputError, load
+from fairgenml.data import _limits
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def saved(model, tmp_path):
+    model.save(tmp_path / "model.fgml")
+    return tmp_path / "model.fgml"
+
+
+def rewrite(path, member, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {member: change(members[member])}).items():
+            archive.writestr(name, content)
+
+
+def test_a_model_opens_whole(model, saved, loans, new_loans):
+    loaded = load(saved)
+    assert loaded.get_params() == model.get_params()
+    assert {name for name in vars(loaded) if name.endswith("_")} == {name for name in vars(model) if name.endswith("_")}
+    for name in ("best_genome_", "best_scores_", "baseline_scores_", "threshold_", "notices_", "instance_mask_"):
+        np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
+    pd.testing.assert_frame_equal(loaded.trials_, model.trials_, check_exact=True)
+    pd.testing.assert_frame_equal(loaded.pareto_front_, model.pareto_front_, check_exact=True)
+    assert loaded.audit(*new_loans, n_resamples=19).to_json() == model.audit(*new_loans, n_resamples=19).to_json()
+    assert np.array_equal(*(each.from_front(0, *loans).predict_proba(loans.X) for each in (model, loaded)))
+
+
+@pytest.mark.parametrize(
+    "learner", ["lightgbm", "logistic_regression", "random_forest", "extra_trees", "knn", "xgboost"]
+)
+def test_predictions_are_identical_after_loading(loans, learner, tmp_path):
+    y = loans.y.map({0: "no", 1: "yes"})
+    fitted = quick(learners=[learner], max_evaluations=2, constraints={("dp", "sex"): (0, 0.5)}).fit(
+        loans.X, y, loans.s
+    )
+    fitted.save(tmp_path / "model.fgml")
+    loaded = load(tmp_path / "model.fgml")
+    assert np.array_equal(loaded.predict_proba(loans.X), fitted.predict_proba(loans.X))
+    assert loaded.predict(loans.X).tolist() == fitted.predict(loans.X).tolist()
+    assert loaded.constraints == fitted.constraints
+
+
+def test_the_file_names_no_class_of_ours_and_holds_no_rows(saved, loans):
+    with zipfile.ZipFile(saved) as archive:
+        content = b"".join(map(archive.read, archive.namelist()))
+    assert b"fairgenml." not in content
+    assert loans.X["income"].to_numpy("float32")[:4].tobytes() not in content
+    assert str(loans.X["application_id"].iloc[1234]).encode() + b"," not in content
+
+
+def test_loading_and_predicting_do_not_import_the_search(saved):
+    program = (
+        "import sys, fairgenml; fairgenml.load(sys.argv[1]).predict(fairgenml.datasets.make_loans(5).X);"
+        "sys.exit('fairgenml.search' in sys.modules or 'deap' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, saved]).returncode == 0
+
+
+@pytest.mark.parametrize("learner", [Moody(), GaussianNB()])
+def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
+    fitted = quick(learners=[learner], max_evaluations=1).fit(*loans)
+    fitted.save(tmp_path / "model.fgml")
+    with pytest.raises(InputError, match=rf"not trusted by default.*trusted=.*{type(learner).__name__}"):
+        load(tmp_path / "model.fgml")
+    loaded = load(tmp_path / "model.fgml", trusted=[type(learner)])
+    assert np.array_equal(loaded.predict_proba(loans.X), fitted.predict_proba(loans.X))
+
+
+def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path):
+    fitted = quick(learners=["extra_trees"], max_evaluations=1).fit(*loans)
+    fitted.save(tmp_path / "model.fgml")
+    forest = fitted.best_pipeline_.scorer.estimator
+    forest.estimators_[0].tree_.children_left[0] = 10**9
+    rewrite(tmp_path / "model.fgml", "model.sklearn", lambda _: skops.dumps(forest))
+    with pytest.raises(InputError, match="points outside itself"):
+        load(tmp_path / "model.fgml")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[: len(data) // 2], lambda data: data[:300] + bytes(20) + data[320:]],
+)
+def test_a_damaged_file_gets_a_clear_error(saved, damage):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(InputError, match="is damaged, or is not a fairgenml model"):
+        load(saved)
+
+
+def test_a_newer_or_oversized_file_is_refused(saved, monkeypatch):
+    rewrite(saved, "manifest.json", lambda content: json.dumps(json.loads(content) | {"version": 2}))
+    with pytest.raises(InputError, match="format 2, from a newer fairgenml"):
+        load(saved)
+    monkeypatch.setattr(_limits, "BYTES", 1000)
+    with pytest.raises(InputError, match="unpacked; the limit"):
+        load(saved)
+
+
+def test_a_library_that_predicts_differently_is_noticed(saved):
+    def drift(content):
+        manifest = json.loads(content)
+        manifest["predictors"]["model"]["probe"]["scores"][0] += 0.001
+        return json.dumps(manifest)
+
+    rewrite(saved, "manifest.json", drift)
+    with pytest.raises(InputError, match=r"do not reproduce the stored predictions.*scikit-learn"):
+        load(saved)
+
+
+def test_format_1_still_opens():
+    """Never write this fixture again: it stands for the files that users have."""
+    loaded, rows = load(FIXTURES / "format1.fgml"), pd.read_csv(FIXTURES / "format1.csv")
+    assert loaded.predict_proba(rows)[:, 1] == pytest.approx(rows["expected"], abs=1e-12)
+    assert loaded.baseline_pipeline_.predict_proba(rows)[:, 1] == pytest.approx(rows["expected_baseline"], abs=1e-12)
+    assert loaded.predict(rows).tolist() == rows["expected_label"].tolist()
+    assert (len(loaded.trials_), loaded.constraints) == (4, {("dp", "sex"): 0.2})
+    assert "Learner: logistic_regression" in loaded.explain()
+    assert "The winning pipeline" in loaded.audit(rows, rows["approved"], n_resamples=19).to_html()

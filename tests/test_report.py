@@ -1,0 +1,103 @@
+import base64
+import json
+import os
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from fairgenml import InputError, audit, report
+
+HOSTILE = [
+    '<script>document.title="run"</script>',
+    '"><img src=x onerror=alert(1)>',
+    r"$\frac{$ & co",
+    "_under\x01",
+    "女性",
+]
+
+
+@pytest.fixture(scope="module")
+def hostile():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 2, 1500)
+    score = (y + rng.random(1500) * 2) / 3
+    s = pd.DataFrame({"<b>who</b>": rng.choice(HOSTILE, 1500), "$x$": rng.choice(["a", "b"], 1500)})
+    return audit(y, (score > 0.5) * 1, s, score, X=s.add_prefix("<i>"), rows_note="<u>note</u>", n_resamples=19)
+
+
+def plots_in(page):
+    return [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'svg\+xml;base64,([^"]+)', page)]
+
+
+def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, tmp_path):
+    result = model.audit(*new_loans, n_resamples=19)
+    result.to_html(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    parts = ["What changed", "What it cost", "What is uncertain", "Baseline against model", "Pareto front"]
+    parts += ["rule of thumb", "ROC curves by group", "Proxies for", "The winning pipeline", "Repeating this"]
+    places = [page.index(part) for part in parts]
+    assert places == sorted(places)
+    assert f"{result.summary.loc['dp', 'value']:.3f}" in page
+    assert len(plots_in(page)) == 9
+    assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
+
+
+def test_users_text_is_escaped_in_pages_and_plots(hostile):
+    page = hostile.to_html()
+    for html in (page, hostile._repr_html_()):
+        assert not re.search(r"<(script|b|i|u)>|<img src=x", html)
+    drawn = " ".join(text for plot in plots_in(page) for text in plot.itertext())
+    assert all(text in drawn for text in ("<b>who</b>", "$x$", r"$\frac{$ & co", "_under", "女性"))
+
+
+def test_a_real_browser_shows_users_text_as_text(hostile, tmp_path):
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("needs chromium or google-chrome on PATH")
+    # Without the page's content policy, so that escaping alone is tested.
+    page = re.sub(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", hostile.to_html())
+    broken = "[...document.images].filter(image => !image.naturalWidth).length"
+    probe = f"<script>onload = () => document.title += ' ' + {broken} + ' broken'</script>"
+    (tmp_path / "report.html").write_text(page + probe, encoding="utf-8")
+    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-sync"]
+    flags += ["--disable-component-update", "--disable-quic", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    command = [browser, *flags, (tmp_path / "report.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    assert "<title>Fairness audit 0 broken</title>" in shown
+    assert '&lt;script&gt;document.title="run"&lt;/script&gt;' in shown
+
+
+def test_plots_work_from_an_audit_its_json_or_a_model(model, hostile):
+    for plot in (report.plot_gaps, report.plot_group_rates, report.plot_roc):
+        assert isinstance(plot(json.loads(hostile.to_json())), Figure)
+    marks = {line.get_label(): line.get_xydata() for line in report.plot_pareto_front(model).axes[0].lines}
+    assert marks["Pareto front"].tolist() == model.pareto_front_[["unfairness", "error"]].to_numpy().tolist()
+    for name, scores in (("Model", model.best_scores_), ("Baseline", model.baseline_scores_)):
+        assert marks[name].tolist() == [[scores["unfairness"], scores["error"]]]
+    assert report.plot_progress(model)._repr_png_().startswith(b"\x89PNG")
+    with pytest.raises(InputError, match="holds no search"):
+        report.plot_progress(hostile)
+
+
+def test_fifty_groups_have_labels_that_do_not_overlap():
+    rng = np.random.default_rng(0)
+    y, pred = rng.integers(0, 2, (2, 5000))
+    figure = report.plot_group_rates(audit(y, pred, [f"district {row % 50}" for row in range(5000)], n_resamples=19))
+    figure.draw_without_rendering()
+    boxes = [text.get_window_extent() for text in figure.axes[0].get_yticklabels()]
+    assert len(boxes) == 50
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+def test_a_fitted_model_displays_its_own_estimates_as_such(model):
+    html = model._repr_mimebundle_()["text/html"]
+    assert html == model._repr_html_()
+    assert "own cross-validated estimates" in html
+    assert f"{model.best_scores_['dp']:.3f}" in html
