@@ -123,7 +123,7 @@ def test_undefined_rates_stay_undefined_and_json_is_strict(min_group_size):
     [
         (
             {"a": (40, 100), "b": (30, 100)},
-            "closed only because a group was made worse off: a fell from 60.0% to 40.0%",
+            "closed only because a group was made worse off: 'a' fell from 60.0% to 40.0%",
         ),
         ({"a": (20, 100), "b": (10, 100)}, "fewer people of every group"),
     ],

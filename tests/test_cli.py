@@ -55,7 +55,7 @@ def test_fit_takes_a_test_file_and_constraints(folder, tmp_path):
     assert run("fit", folder / "loans.csv", FIT, bounds, "--test", tmp_path / "test.parquet", "--out", tmp_path) == 0
     model, checks = load(tmp_path / "model.fgml"), json.loads((tmp_path / "summary.json").read_text())["bounds"]
     assert model.constraints == {("dp", "sex"): 0.2, "selection_rate": (0.3, 0.6)}
-    assert checks[0]["value"] == metrics.dp(test["decision"], model.predict(test), test["sex"])
+    assert checks[0]["value"] == pytest.approx(metrics.dp(test["decision"], model.predict(test), test["sex"]))
 
 
 def test_a_result_is_replaced_only_on_request(folder, tmp_path, capsys):

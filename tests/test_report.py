@@ -39,8 +39,8 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     result = model.audit(*new_loans, n_resamples=19)
     result.to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    parts = ["What changed", "What it cost", "What is uncertain", "Baseline against model", "Pareto front"]
-    parts += ["rule of thumb", "ROC curves by group", "Proxies for", "The winning pipeline", "Repeating this"]
+    parts = ["What changed", "What it cost", "What is uncertain", "Baseline against model", "The Pareto front"]
+    parts += ["rule of thumb", ">ROC curves by group", "Proxies for", "The winning pipeline", "Repeating this"]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     assert f"{result.summary.loc['dp', 'value']:.3f}" in page

@@ -43,13 +43,13 @@ def group_changes(model: Decisions, baseline: Decisions, attribute: str | None) 
     return table
 
 
-def levelling_down(changes: pd.DataFrame, title: str) -> list[str]:
+def levelling_down(changes: pd.DataFrame, title: str) -> str | None:
     """Say so where a gap closed and those at the bottom got nothing from it."""
     counted, notices = changes[changes["in_dp"]], []
     if len(counted) > 1 and (counted["change"] < 0).all():
         notices.append(
-            f"By {title}, fewer people of every group get the favourable outcome than under the baseline. "
-            "That alone can shrink a gap, without helping anyone."
+            "fewer people of every group get the favourable outcome than under the baseline, which can shrink a gap "
+            "without helping anyone"
         )
     for rate, included, gap in (
         ("selection_rate", "in_dp", "selection rates"),
@@ -60,12 +60,12 @@ def levelling_down(changes: pd.DataFrame, title: str) -> list[str]:
         if len(now) > 1 and np.ptp(now) < np.ptp(before) - 1e-12 and now.min() <= before.min():
             top = before.idxmax()
             notices.append(
-                f"By {title}, the gap in {gap} closed only because a group was made worse off: {top} fell from "
+                f"the gap in {gap} closed only because a group was made worse off: {top!r} fell from "
                 f"{before[top]:.1%} to {now[top]:.1%}, while the lowest rate went from {before.min():.1%} to "
-                f"{now.min():.1%}."
+                f"{now.min():.1%}"
             )
             break
-    return notices
+    return f"By {title}, {'; and '.join(notices)}." if notices else None
 
 
 def performance_changes(model: Decisions, baseline: Decisions, rng: np.random.Generator) -> list[Json]:

@@ -43,7 +43,7 @@ def compute(
     views: dict[str, str | None] = {name: name for name in attributes}
     views[" × ".join(attributes)] = None if len(attributes) > 1 else attributes[0]
 
-    tables, curves, unknown, changes, levelled = [], {}, {}, [], []
+    tables, curves, unknown, changes, levelled = [], {}, {}, [], {}
     for title, attribute in views.items():
         table, curves[title] = describe_groups(decisions, attribute)
         tables += _titled(table, title)
@@ -53,9 +53,9 @@ def compute(
         if baseline is not None:
             table = group_changes(decisions, baseline, attribute)
             changes += _titled(table, title)
-            levelled += levelling_down(table, title)
-    for notice in levelled:
-        remarks.warn(notice)
+            if notice := levelling_down(table, title):
+                levelled[title] = notice
+                remarks.warn(notice)
 
     numbers: Json = {
         "format": FORMAT,

@@ -82,5 +82,5 @@ class Levels:
 
 
 def _natural(text: str) -> tuple[int, str]:
-    """Sort whole numbers by size, and before words."""
-    return (len(text), text) if text.isdecimal() else (1_000_000, text)
+    """Sort a band such as <25 first, then whole numbers by size, then words."""
+    return 0 if text.startswith("<") else len(text) if text.isdecimal() else 1_000_000, text

@@ -69,7 +69,7 @@ def _findings(numbers: Json) -> list[str]:
     if len(counted) > 1:
         ordered = sorted(counted, key=lambda row: row["selection_rate"])
         low, high = (
-            f"{row['selection_rate']:.1%} of {short_name(row['group'], numbers['attributes'])}"
+            f"{row['selection_rate']:.1%} of {short_name(row['group'], numbers['attributes'])!r}"
             for row in (ordered[0], ordered[-1])
         )
         flagged = sum(row["below_four_fifths"] for row in counted)
@@ -102,7 +102,7 @@ def _cost(numbers: Json) -> list[str]:
         f"{old['mcc']['value']:.3f} to {now['mcc']['value']:.3f}.",
         f"Among people of known group, the favourable outcome is gained by {sum(row['gained'] for row in moves):,} "
         f"and lost by {sum(row['lost'] for row in moves):,}.",
-        *baseline["levelling_down"][-1:],
+        *list(baseline["levelling_down"].values())[-1:],
     ]
 
 
