@@ -166,7 +166,8 @@ def test_predict_matches_by_name_takes_the_unseen_and_ignores_the_batch(loans, n
     fitted = quick(learners=[learner], max_evaluations=1).fit(*loans)
     X = new_loans.X[:40].copy()
     X.loc[3, "occupation"], X.loc[4, "district"], X.loc[5, "income"] = "astronaut", None, np.nan
-    together = fitted.predict_proba(X)
+    with pytest.warns(Notice, match="'astronaut' did not occur in training"):
+        together = fitted.predict_proba(X)
     assert np.array_equal(together, np.vstack([fitted.predict_proba(X[row : row + 1]) for row in range(len(X))]))
     assert np.array_equal(together, fitted.predict_proba(X[X.columns[::-1]].assign(extra=1)))
     assert np.array_equal(together, fitted.predict_proba(X.assign(purpose=X["purpose"].str.upper())))

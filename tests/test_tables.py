@@ -102,6 +102,7 @@ def test_workbooks_and_parquet(read):
         (CLEAN + "Total,1214.25,,\n", "line 5 looks like a row of totals"),
         (CLEAN.replace("opened", "income"), "several columns named 'income'"),
         (CLEAN.replace("region", "regoin"), "no column 'region'. Did you mean 'regoin'"),
+        (CLEAN.replace("ok\n", "ok\n,EUR,,\n") + CLEAN.split("\n", 1)[1], "line 2 looks like units"),
         ("", "is empty"),
         (CLEAN.split("\n")[0], "no rows of data"),
     ],
@@ -125,6 +126,11 @@ def test_learned_kinds_override_what_one_file_suggests(read):
         ["1.50"],
         [7],
     ]
+
+
+def test_serial_numbers_are_not_taken_for_missing_dates(read):
+    with pytest.raises(InputError, match="'opened' should hold dates, but has '45322'"):
+        read(dated("45322", "45261", "44595"), kinds={"opened": "date"})
 
 
 def test_a_workbook_beyond_the_limits_is_refused_before_it_is_read(read, monkeypatch):

@@ -68,13 +68,13 @@ class Audit:
 
     def to_json(self, path: Target = None) -> str:
         """`to_dict` as strict JSON, which is also written to `path` if one is given."""
-        return _deliver(json.dumps(self._numbers, indent=1, allow_nan=False) + "\n", path)
+        return deliver(json.dumps(self._numbers, indent=1, allow_nan=False) + "\n", path)
 
     def to_html(self, path: Target = None) -> str:
         """The report as one self-contained page, which is also written to `path` if one is given."""
         from fairgenml.report._page import render_report
 
-        return _deliver(render_report(self._numbers), path)
+        return deliver(render_report(self._numbers), path)
 
     def metric_frame(self, attribute: str | None = None) -> MetricFrame:
         """A fairlearn MetricFrame of the rows of known group, with 1 for the positive class."""
@@ -177,7 +177,7 @@ def _frame(rows: list[Json], *index: str) -> pd.DataFrame:
     return pd.DataFrame(filled).set_index(list(index))
 
 
-def _deliver(text: str, path: Target) -> str:
+def deliver(text: str, path: Target) -> str:
     if path is not None:
         write_atomically(path, text)
     return text

@@ -16,7 +16,7 @@ __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. The exit code is 0, or 1 for a broken bound, 2 for an error and 130 for Ctrl-C."""
+    """Run a command. It returns 0, or 1 for a broken bound or failed cell, 2 for an error and 130 for Ctrl-C."""
     arguments = build_parser().parse_args(argv)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -14,11 +14,14 @@ from fairgenml._types import Json
 from fairgenml.data._tables import FileOptions, read_table
 
 
+def file_options(arguments: Namespace) -> FileOptions:
+    return FileOptions(arguments.encoding, arguments.decimal, arguments.date_order, arguments.sheet)
+
+
 def read(
     path: Path, wanted: Sequence[str], arguments: Namespace, kinds: Mapping[str, str], others: bool
 ) -> pd.DataFrame:
-    options = FileOptions(arguments.encoding, arguments.decimal, arguments.date_order, arguments.sheet)
-    return read_table(path, wanted, options, Remarks(), kinds=kinds, others=others)
+    return read_table(path, wanted, file_options(arguments), Remarks(), kinds=kinds, others=others)
 
 
 def read_labelled(

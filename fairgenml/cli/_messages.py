@@ -23,7 +23,7 @@ _PHRASES = {
     r"\bof X\b|\bfrom X\b": "of the table",
 }
 _SAME_NAME = re.compile(
-    r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|fairness_metrics|performance_metrics)\b"
+    r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|test_size|fairness_metrics|performance_metrics)\b"
 )
 _COLUMNS = {
     "y": "target",
@@ -36,6 +36,8 @@ _ARGUMENT = re.compile(rf"(?<![\w'\"])({'|'.join(_COLUMNS)})(?= (is|has|holds|li
 
 
 def in_flags(message: str, arguments: Namespace) -> str:
+    if arguments.command == "experiment":  # its settings are keys of a file, named as in the library
+        return message
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)
     message = _SAME_NAME.sub(lambda found: "--" + found[1].replace("_", "-"), message)

@@ -27,6 +27,8 @@ def build_parser() -> ArgumentParser:
         ("fit", "search for a model, audit it on held-out rows, and save both", _fit),
         ("predict", "apply a saved model to a table", _predict),
         ("audit", "audit any classifier's decisions; with bounds, exit with 1 if one is broken", _audit),
+        ("experiment", "run what is missing of a repeated cross-validation experiment", _experiment),
+        ("stats", "compare setups with a baseline by paired tests", _stats),
     ):
         add_flags(commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False))
     return parser
@@ -111,6 +113,35 @@ def _audit(parser: ArgumentParser) -> None:
     _file_flags(parser)
 
 
+def _experiment(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("config", type=Path, metavar="CONFIG.toml")
+    add("--out", type=Path, required=True, metavar="DIR", help="gets results.csv; a rerun resumes from it")
+    add("--dry-run", action="store_true", help="check the configuration, print the cost, and run nothing")
+    add("--retry-failed", action="store_true", help="run the failed cells again")
+    add("--scheduler", metavar="ADDRESS", help="spread the cells over a Dask cluster")
+    add("--shard", type=_shard, default=(0, 1), metavar="INDEX/COUNT", help="run one part, from 0/4 to 3/4")
+    add("--merge", type=Path, nargs="+", default=[], metavar="DIR", help="take the cells of other shards; run nothing")
+    add("--jobs", dest="n_jobs", type=int, default=-1, metavar="N", help="workers a search (default: all cores)")
+    add("--quiet", action="store_true", help="show no progress")
+
+
+def _stats(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("results", type=Path, nargs="+", metavar="RESULTS.csv", help="columns dataset, setup, seed, fold and metrics")
+    add("--baseline", required=True, metavar="SETUP")
+    add("--metrics", type=_names, metavar="LIST", help="default: every metric in the table")
+    units = "pair each seed's mean (default), its best fold, or the folds, by the Nadeau-Bengio corrected t-test"
+    add("--unit", choices=("seed", "best_fold", "fold"), default="seed", help=units)
+    add("--family", choices=("dataset", "metric", "all"), default="dataset", help="of the Bonferroni correction")
+    add("--level", type=float, default=0.05, help="the family-wise error rate (default: 0.05)")
+    add("--test-size", type=float, metavar="SHARE", help="for --unit fold (default: one over the number of folds)")
+    add("--json", action="store_true", help="print JSON instead of Markdown")
+    add("--out", type=Path, metavar="DIR", help="write Markdown, LaTeX, CSV, HTML and the figures")
+    _overwrite(parser)
+    _file_flags(parser)
+
+
 def _labelled_table(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
@@ -160,6 +191,12 @@ def _bins(text: str) -> tuple[str, list[float]]:
     if not name:
         raise ArgumentTypeError(f"{text!r} names no column; write it as in age=25,61")
     return name, _numbers(edges, "age=25,61")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if not (found := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise ArgumentTypeError(f"cannot read {text!r}; write it as in 0/4")
+    return int(found[1]), int(found[2])
 
 
 def _bound(text: str) -> tuple[Any, Any]:

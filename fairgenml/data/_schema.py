@@ -54,12 +54,17 @@ class Column:
         respelt = [
             value
             for each, value in zip(levels.keys, levels.values, strict=True)
-            if isinstance(value, str) and each in known and value.strip() != self.categories[known[each]]
+            if isinstance(value, str) and each in known and spell(value) != self.categories[known[each]]
         ]
         if respelt and not levels.merged:
             remarks.notice(
                 f"In column {self.name!r}, {listing(respelt, most=4)} matched categories that were learned under "
                 "another spelling."
+            )
+        unseen = [value for each, value in zip(levels.keys, levels.values, strict=True) if each not in known]
+        if unseen and len(known) < _MOST_CATEGORIES:
+            remarks.notice(
+                f"In column {self.name!r}, {listing(unseen, most=4)} did not occur in training: taken as missing."
             )
         return levels.spread([known.get(each, np.nan) for each in levels.keys])
 

@@ -75,6 +75,7 @@ def read_table(
     frame = _with_names(as_frame(frame, str(path)), wanted, path)
     frame = frame if others else frame[list(dict.fromkeys(wanted))]
     readings = {name: reading for name in frame if (reading := _read(frame[name], (kinds or {}).get(name)))}
+    _refuse_units(frame, list(readings.values()), path)
     columns = {name: frame[name] for name in frame}
     for kind, chosen in (("number", options.decimal), ("date", options.date_order)):
         alike = {name: reading for name, reading in readings.items() if reading.kind == kind}
@@ -110,6 +111,18 @@ def _with_names(frame: pd.DataFrame, wanted: Sequence[str], path: Path) -> pd.Da
     return frame.rename(columns=renamed)
 
 
+def _refuse_units(frame: pd.DataFrame, readings: list[_Reading], path: Path) -> None:
+    """A first row that has words, and no value, in the columns of numbers and dates is part of the header."""
+    typed = [reading for reading in readings if any(pair != (None, None) for pair in reading.meanings)]
+    first = [(reading.cells[reading.codes[0]], reading.meanings[reading.codes[0]]) for reading in typed]
+    words = [cell for cell, _ in first if isinstance(cell, str) and key(cell) not in NO_NUMBER]
+    if len(first) > 1 and words and all(pair == (None, None) for _, pair in first):
+        raise InputError(
+            f"{path}, {frame.index.name} {frame.index[0]} looks like units or a second header, not a case: "
+            f"{listing(words, 4)}. Delete it."
+        )
+
+
 def _read(column: pd.Series, kind: str | None) -> _Reading | None:
     """None for a column that is to stay as it is."""
     if kind == "category" or column.dtype.kind != "O" or isinstance(column.dtype, pd.CategoricalDtype):
@@ -129,6 +142,11 @@ def _read(column: pd.Series, kind: str | None) -> _Reading | None:
             _meanings(cell, candidate) if there else (None, None) for cell, there in zip(cells, present, strict=True)
         ]
         understood = sizes[[pair != (None, None) for pair in meanings]].sum()
+        if kind == "date" and present.any() and not understood:
+            raise InputError(
+                f"Column {column.name!r} should hold dates, but has {listing(np.array(cells, object)[present], 3)}. "
+                "Write them as in 2024-01-31; in a spreadsheet, format the cells as dates."
+            )
         if kind or understood >= max(MOSTLY * sizes[present].sum(), 1):
             return _Reading(candidate, codes, cells, meanings)
     return None

@@ -28,7 +28,7 @@ def spell(value: object) -> str:
 
 def key(value: object) -> str:
     """The form in which values are compared."""
-    text = spell(value).casefold()
+    text = unicodedata.normalize("NFKC", spell(value)).casefold()
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
 

@@ -50,13 +50,12 @@ def column(rows: list[Json], name: str) -> Array:
     return np.array([row[name] for row in rows], float)
 
 
+def as_svg(figure: Figure) -> bytes:
+    return _render(figure, "svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
+
+
 def as_data_uri(figure: Figure) -> str:
-    return (
-        "data:image/svg+xml;base64,"
-        + base64.b64encode(
-            _render(figure, "svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-        ).decode()
-    )
+    return "data:image/svg+xml;base64," + base64.b64encode(as_svg(figure)).decode()
 
 
 def _render(figure: Figure, kind: str, **options: Any) -> bytes:

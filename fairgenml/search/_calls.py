@@ -17,6 +17,7 @@ from joblib.externals.loky import process_executor
 from fairgenml.learners._base import OutOfTime
 from fairgenml.search._bench import Bench
 
+WORKER_DIED = "its worker process died, perhaps for lack of memory"
 _bench: Bench | None = None
 
 

@@ -6,7 +6,7 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
@@ -29,21 +29,21 @@ class Clock:
         """Seconds for work that the run cannot do without. It may use most of the grace beyond this call's budget."""
         return self.budget + max(2.0, 0.02 * self.budget) - 0.7 - (self.elapsed - self.earlier)
 
-    @contextmanager
-    def catching_interrupt(self) -> Iterator[None]:
-        """The first Ctrl-C uses up the budget; the second raises as usual. A user's own handler is left alone."""
-        if threading.current_thread() is not threading.main_thread() or (
-            signal.getsignal(signal.SIGINT) is not signal.default_int_handler
-        ):
-            yield
-            return
+    def interrupt(self, *_: object) -> None:
+        """The first Ctrl-C uses up the budget; the second raises as usual."""
+        self.interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
-        def first(*_: object) -> None:
-            self.interrupted = True
-            signal.signal(signal.SIGINT, signal.default_int_handler)
 
-        signal.signal(signal.SIGINT, first)
-        try:
-            yield
-        finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+@contextmanager
+def on_interrupt(handler: Callable[..., None]) -> Iterator[None]:
+    """Handle Ctrl-C for a while, unless the caller has a handler of their own."""
+    main = threading.current_thread() is threading.main_thread()
+    if not main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    signal.signal(signal.SIGINT, handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)

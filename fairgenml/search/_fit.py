@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import math
+import multiprocessing
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
+import joblib
 import numpy as np
 
 from fairgenml._errors import InputError, Remarks
@@ -21,7 +23,8 @@ from fairgenml.model._calibration import Calibration
 from fairgenml.model._fitted import Fitted
 from fairgenml.search import _results
 from fairgenml.search._bench import Bench
-from fairgenml.search._clock import Clock
+from fairgenml.search._clock import Clock, on_interrupt
+from fairgenml.search._cluster import Cluster
 from fairgenml.search._fitter import Fitter
 from fairgenml.search._folds import Folds, make_folds
 from fairgenml.search._genome import Genome
@@ -32,7 +35,7 @@ from fairgenml.search._objective import Objective
 from fairgenml.search._plan import Plan
 from fairgenml.search._progress import Progress
 from fairgenml.search._space import GenomeSpace
-from fairgenml.search._workers import open_workers
+from fairgenml.search._workers import InProcess, Processes, Workers
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
 
@@ -41,7 +44,7 @@ def search(params: Json, started: float, X: Any, y: Any, s: Any, clusters: Any) 
     plan, remarks = Plan.check(params), Remarks()
     clock = Clock(params["time_budget"], started)
     with ExitStack() as stack:
-        workers = stack.enter_context(closing(open_workers(params["n_jobs"])))  # they start while the data is checked
+        workers = stack.enter_context(closing(_open_workers(params["n_jobs"])))  # they start while the data is checked
         data = plan.check_data(X, y, s, clusters, remarks)
         bounds = parse_constraints(params["constraints"], list(data.groups.levels))
         settings, fingerprint = plan.described(), data.fingerprint()
@@ -63,7 +66,7 @@ def search(params: Json, started: float, X: Any, y: Any, s: Any, clusters: Any) 
         workers.load(bench)
         jobs = Jobs(bench, _space(plan, data, len(folds.search[0][0])), params["mcc_floor"])
         progress = stack.enter_context(closing(Progress(params["verbose"], clock)))
-        stack.enter_context(clock.catching_interrupt())
+        stack.enter_context(on_interrupt(clock.interrupt))
         outcome = Search(jobs, workers, clock, journal, progress, remarks, params["max_evaluations"]).run()
     run = {"seconds": clock.elapsed, "workers": workers.size}
     record = {"settings": settings, "run": run, "data": _describe_data(plan, data, fingerprint)}
@@ -92,6 +95,15 @@ def fit_front_point(params: Json, fitted: Fitted, position: int, X: Any, y: Any,
     return replace(
         fitted, predictor=predictor, instance_mask=fitter.instance_mask(genome), record=record | {"winner": winner}
     )
+
+
+def _open_workers(n_jobs: int | None) -> Workers:
+    if client := getattr(joblib.parallel.get_active_backend()[0], "client", None):
+        cores = sum(client.nthreads().values())
+        return Cluster(client, min(cores, n_jobs) if n_jobs and n_jobs > 0 else cores)
+    if multiprocessing.current_process().daemon:
+        return InProcess()
+    return Processes(joblib.effective_n_jobs(n_jobs))
 
 
 def _space(plan: Plan, data: TrainingData, training_rows: int) -> GenomeSpace:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from typing import Any, TypeVar
 
-from fairgenml.search._calls import Call, Reply
+from fairgenml.search._calls import WORKER_DIED, Call, Reply
 from fairgenml.search._workers import Workers
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ def _collect(future: Future[Reply], workers: Workers, seconds: float, patience: 
         workers.abandon(future)
         return too_slow
     if isinstance(future.exception(), BrokenExecutor):
-        return Reply("died", "its worker process died, perhaps for lack of memory", seconds)
+        return Reply("died", WORKER_DIED, seconds)
     if error := future.exception():
         return Reply("failed", f"{type(error).__name__}: {error}", seconds)
     return too_slow if future.result().status == "late" and seconds >= patience else future.result()

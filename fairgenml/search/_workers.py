@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -10,7 +9,6 @@ from concurrent.futures import BrokenExecutor, Future
 from typing import Any
 
 import cloudpickle
-import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 from threadpoolctl import threadpool_limits
 
@@ -47,12 +45,6 @@ class Workers(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
-
-
-def open_workers(n_jobs: int | None) -> Workers:
-    if multiprocessing.current_process().daemon:
-        return InProcess()
-    return Processes(joblib.effective_n_jobs(n_jobs))
 
 
 def pickle_bench(bench: Bench) -> bytes:

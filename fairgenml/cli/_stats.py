@@ -1,0 +1,29 @@
+"""fairgenml stats"""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from pathlib import Path
+
+from fairgenml._atomic import write_together
+from fairgenml.cli._common import file_options, refuse_existing
+from fairgenml.report._drawing import as_svg
+from fairgenml.study._comparison import compare_files
+
+
+def run(arguments: Namespace) -> int:
+    options = {name: getattr(arguments, name) for name in ("metrics", "unit", "family", "level", "test_size")}
+    comparison = compare_files(arguments.results, arguments.baseline, file_options(arguments), options)
+    if out := arguments.out:
+        files: dict[Path, str | bytes] = {
+            out / "stats.md": comparison.to_markdown(),
+            out / "stats.tex": comparison.to_latex(),
+            out / "stats.csv": comparison.to_csv(),
+            out / "stats.html": comparison.to_html(),
+        }
+        files |= {out / f"{name}.svg": as_svg(figure) for name, figure in comparison.figures().items()}
+        if not arguments.overwrite:
+            refuse_existing(files)
+        write_together(files)
+    print(comparison.to_json() if arguments.json else comparison.to_markdown(), end="")
+    return 0

@@ -1,0 +1,111 @@
+"""The figures of an experiment. Each has a panel for each data set."""
+
+from __future__ import annotations
+
+import json
+from itertools import cycle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._types import Json
+from fairgenml.report._drawing import MARKERS, PALETTE, label, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CAPTIONS = {
+    "tradeoff": "Fairness against performance on held-out rows. Small marks are runs; large ones are means.",
+    "data_selection": "Which data-selection techniques the chosen models used.",
+    "learners": "How often each learner was chosen.",
+    "columns": "How often each column was an input of the chosen model.",
+    "generations": "The leading genome by generation: the mean of the search's own estimates. A run that has ended "
+    "keeps its last value.",
+}
+_MOST_COLUMNS = 40
+
+
+def figures(numbers: Json) -> dict[str, Figure]:
+    runs, drawn = pd.DataFrame(numbers["runs"]).dropna(axis=1, how="all"), {}
+    styles = dict(zip(runs["setup"].unique(), zip(cycle(PALETTE), cycle(MARKERS[:5])), strict=False))
+    numeric = list(runs.select_dtypes("number"))
+    gaps = [name for name in ("dp", "eo", "abroca") if name in numeric]
+    performance = next((name for name in ("mcc", "accuracy", "f1", "auc") if name in numeric), None)
+    if gaps and performance:
+        drawn["tradeoff"] = _tradeoff(runs, gaps, performance, styles)
+    if {"rows_kept", "columns_kept"} <= set(numeric):
+        kinds = np.array(["neither", "rows", "columns", "both"])[
+            (runs["rows_kept"] < 1) + 2 * (runs["columns_kept"] < 1)
+        ]
+        drawn["data_selection"] = _shares(runs, pd.get_dummies(kinds), styles)
+    if "learner" in runs:
+        drawn["learners"] = _shares(runs, pd.get_dummies(runs["learner"]), styles)
+    if "columns" in runs and runs["columns"].astype(str).str.startswith('{"').all():
+        drawn["columns"] = _shares(runs, pd.DataFrame(map(json.loads, runs["columns"]), dtype=float), styles)
+    if numbers["generations"]:
+        drawn["generations"] = _generations(pd.DataFrame(numbers["generations"]), styles)
+    return drawn
+
+
+def _grid(runs: pd.DataFrame, rows: int, height: float) -> tuple[Figure, list[tuple[pd.DataFrame, list[Any]]]]:
+    """A figure, and each data set's runs with its column of panels."""
+    parts = list(runs.groupby("dataset", sort=False))
+    figure, panels = new_figure(max(9, 3 * len(parts)), height, rows, len(parts))
+    for panel, (name, _) in zip(panels, parts, strict=False):
+        panel.set_title(label(name, 30), fontsize=10)
+    return figure, [(part, panels[place :: len(parts)]) for place, (_, part) in enumerate(parts)]
+
+
+def _with_legend(figure: Figure, styles: Json) -> Figure:
+    from matplotlib.lines import Line2D
+
+    handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker in styles.values()]
+    figure.legend(handles, [label(name, 30) for name in styles], loc="outside lower center", ncols=4, frameon=False)
+    return figure
+
+
+def _tradeoff(runs: pd.DataFrame, gaps: list[str], performance: str, styles: Json) -> Figure:
+    figure, columns = _grid(runs, len(gaps), 0.7 + 2.3 * len(gaps))
+    for part, panels in columns:
+        for panel, gap in zip(panels, gaps, strict=True):
+            for setup, own in part.groupby("setup"):
+                colour, marker = styles[setup]
+                panel.plot(own[gap], own[performance], marker, color=colour, alpha=0.4, markersize=3.5)
+                panel.plot(
+                    own[gap].mean(), own[performance].mean(), marker, color=colour, mec="black", markersize=9, zorder=3
+                )
+            panel.set(xlabel=gap.upper(), ylabel=performance.upper())
+    return _with_legend(figure, styles)
+
+
+def _shares(runs: pd.DataFrame, chosen: pd.DataFrame, styles: Json) -> Figure:
+    """`chosen` has a row for each run and a column for each option; the least chosen options are shown."""
+    most = int(chosen.groupby(runs["dataset"]).count().gt(0).sum(axis=1).max())
+    figure, columns = _grid(runs, 1, 1.4 + 0.26 * min(most, _MOST_COLUMNS))
+    for part, [panel] in columns:
+        shares = chosen.loc[part.index].dropna(axis=1, how="all").astype(float).fillna(0).groupby(part["setup"]).mean()
+        shares = shares.loc[:, shares.mean().rank(method="first") <= _MOST_COLUMNS]
+        places = np.arange(shares.shape[1])
+        for shift, (setup, row) in zip(np.linspace(-0.3, 0.3, len(shares) + 2)[1:-1], shares.iterrows(), strict=True):
+            panel.plot(row, places + shift, styles[setup][1], color=styles[setup][0], markersize=5, clip_on=False)
+        panel.set_yticks(places, [label(name, 24) for name in shares])
+        panel.set(xlim=(0, 1), ylim=(len(places) - 0.5, -0.5), xlabel="Share of runs")
+        panel.xaxis.set_major_formatter("{x:.0%}")
+        panel.grid(color="#e8e8e8")
+    return _with_legend(figure, styles)
+
+
+def _generations(steps: pd.DataFrame, styles: Json) -> Figure:
+    metrics = [name for name in steps if name not in ("dataset", "setup", "seed", "fold", "generation")]
+    figure, columns = _grid(steps, len(metrics), 0.8 + 1.5 * len(metrics))
+    for part, panels in columns:
+        for setup, own in part[part["setup"].isin(styles)].groupby("setup"):
+            for panel, metric in zip(panels, metrics, strict=True):
+                by_run = own.pivot_table(metric, "generation", ["seed", "fold"]).ffill().astype(float)
+                panel.plot(
+                    by_run.mean(axis=1), color=styles[setup][0], marker=styles[setup][1], markersize=3, markevery=0.15
+                )
+                panel.set_ylabel(metric)
+        panels[-1].set_xlabel("Generation")
+    return _with_legend(figure, {name: style for name, style in styles.items() if name in set(steps["setup"])})

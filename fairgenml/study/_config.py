@@ -1,0 +1,114 @@
+"""An experiment's configuration, checked."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairgenml._errors import InputError, check_number, nearest
+from fairgenml._types import Json
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+_DEFAULTS: Json = {
+    "seeds": 1,
+    "folds": 5,
+    "test_size": None,
+    "time_budget": None,
+    "max_evaluations": None,
+    "alpha": 0.8,
+    "min_group_size": 30,
+    "datasets": None,
+    "setups": None,
+}
+
+
+class Cell(NamedTuple):
+    dataset: str
+    setup: str
+    seed: int
+    fold: int
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """How every setup is split and scored."""
+
+    folds: int
+    test_size: float | None  # one held-out share for each seed, instead of folds
+    alpha: float
+    min_group_size: int
+
+
+@dataclass(frozen=True)
+class Config:
+    datasets: dict[str, Json]
+    setups: dict[str, Json]
+    seeds: list[int]
+    protocol: Protocol
+    budget: Json  # the default limits of a FairAutoML setup
+    folder: Path  # where relative paths start
+
+    @classmethod
+    def read(cls, source: Source) -> Config:
+        given, folder = (
+            (dict(source), Path()) if isinstance(source, Mapping) else (_parse(Path(source)), Path(source).parent)
+        )
+        check_keys(given, _DEFAULTS, "The configuration")
+        if "folds" in given and "test_size" in given:
+            raise InputError("The configuration has both folds and test_size. Keep one.")
+        given = _DEFAULTS | given
+        seeds = given["seeds"]
+        if not isinstance(seeds, list):
+            check_number("seeds, a count or a list,", seeds, 1, 10_000, whole=True)
+            seeds = list(range(seeds))
+        for seed in seeds or [None]:
+            check_number("Each seed", seed, 0, 2**31 - 1, whole=True)
+        check_number("folds", given["folds"], 2, 1_000, whole=True)
+        check_number("alpha", given["alpha"], 0, 1)
+        check_number("min_group_size", given["min_group_size"], 0, whole=True)
+        if given["test_size"] is not None:
+            check_number("test_size", given["test_size"], 0.01, 0.9)
+        folds = 1 if given["test_size"] else given["folds"]
+        return cls(
+            _tables(given["datasets"], "datasets"),
+            _tables(given["setups"], "setups"),
+            list(dict.fromkeys(seeds)),
+            Protocol(folds, given["test_size"], given["alpha"], given["min_group_size"]),
+            {name: given[name] for name in ("time_budget", "max_evaluations")},
+            folder,
+        )
+
+    def cells(self) -> list[Cell]:
+        """Seed by seed with the setups side by side, so that a partial run already has pairs."""
+        return [
+            Cell(dataset, setup, seed, fold)
+            for seed in self.seeds
+            for dataset in self.datasets
+            for fold in range(self.protocol.folds)
+            for setup in self.setups
+        ]
+
+
+def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> None:
+    for name in given:
+        if name not in known:
+            raise InputError(f"{where} has the unknown key {name!r}. {nearest(name, known)}")
+
+
+def _parse(path: Path) -> Json:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeError) as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}. Correct it there.") from None
+
+
+def _tables(given: Any, what: str) -> dict[str, Json]:
+    if isinstance(given, list) and all(isinstance(name, str) for name in given):
+        given = {name: {} for name in given}
+    if not isinstance(given, Mapping) or not given or not all(isinstance(each, Mapping) for each in given.values()):
+        raise InputError(f"The configuration needs {what}: give each a table of its own, [{what}.NAME].")
+    return {name: dict(table) for name, table in given.items()}

@@ -1,0 +1,89 @@
+"""An experiment's folder: a file for each finished cell, and the tables that are built from them.
+
+One file a cell needs no lock, so shards can share a folder, and folders merge by copying.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+
+import pandas as pd
+
+from fairgenml._atomic import write_atomically, write_together
+from fairgenml._errors import InputError
+from fairgenml._plain import library_versions
+from fairgenml._types import Json
+from fairgenml.data._tables import to_csv
+from fairgenml.study._cell import DESCRIPTIONS, KEYS, MEASURES
+from fairgenml.study._config import Cell
+from fairgenml.study._methods import GENERATION_METRICS
+
+FORMAT = 1
+
+
+class Store:
+    def __init__(self, folder: Path, definitions: dict[Cell, Json]) -> None:
+        """`definitions` holds, for each cell of the configuration, all that its result depends on."""
+        self.records: dict[Cell, Json] = {}
+        self._folder, self._definitions = folder, definitions
+        self._seen: set[Path] = set()
+        if (folder / "results.csv").exists() and not (folder / "cells").is_dir():
+            raise InputError(f"{folder} holds a results.csv that no experiment wrote there. Choose another folder.")
+        self.records = self._read(folder)
+
+    def add(self, cell: Cell, record: Json) -> None:
+        record = {"format": FORMAT, "definition": self._definitions[cell], "versions": library_versions()} | record
+        name = hashlib.sha256(json.dumps(cell).encode()).hexdigest()[:20]
+        write_atomically(self._folder / "cells" / f"{name}.json", json.dumps(record, allow_nan=False))
+        self.records[cell] = record
+
+    def merge(self, other: Path) -> None:
+        if not (other / "cells").is_dir():
+            raise InputError(f"{other} holds no experiment. Name the --out folder of a shard.")
+        for cell, record in self._read(other).items():
+            if not self.done(cell):
+                self.add(cell, record)
+
+    def done(self, cell: Cell) -> bool:
+        return cell in self.records and self.records[cell]["row"]["status"] == "ok"
+
+    def publish(self) -> pd.DataFrame:
+        """Write results.csv and generations.csv, with whatever other shards have finished meanwhile."""
+        self.records |= self._read(self._folder)
+        records = {cell: self.records[cell] for cell in self._definitions if cell in self.records}
+        results = pd.DataFrame([record["row"] for record in records.values()], columns=KEYS + MEASURES + DESCRIPTIONS)
+        results = results.astype(dict.fromkeys(MEASURES, float))
+        steps = [cell._asdict() | step for cell, record in records.items() for step in record["generations"]]
+        generations = pd.DataFrame(steps, columns=[*KEYS, "generation", *GENERATION_METRICS])
+        (self._folder / "cells").mkdir(parents=True, exist_ok=True)
+        write_together(
+            {self._folder / "results.csv": to_csv(results), self._folder / "generations.csv": to_csv(generations)}
+        )
+        return results
+
+    def _read(self, folder: Path) -> dict[Cell, Json]:
+        """The cells that have not been read yet. Those outside the configuration are left alone."""
+        records = {}
+        for path in sorted(set((folder / "cells").glob("*.json")) - self._seen):
+            try:
+                record = json.loads(path.read_bytes())
+                if record["format"] > FORMAT:
+                    raise InputError(f"{path} has format {record['format']}, from a newer fairgenml. Upgrade.")
+                cell = Cell(*(record["row"][name] for name in KEYS))
+            except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
+                raise InputError(f"{path} is damaged. Delete it, and its cell will be run again.") from error
+            if record["row"]["status"] == "ok":
+                self._seen.add(path)
+            if cell not in self._definitions:
+                continue
+            changed = [part for part, now in self._definitions[cell].items() if record["definition"][part] != now]
+            if changed and record["row"]["status"] == "ok":
+                raise InputError(
+                    f"{folder} holds results for {cell.setup!r} on {cell.dataset!r} from another configuration: the "
+                    f"{' and '.join(changed)} changed. Restore that, give it a new name, or choose another folder."
+                )
+            if not changed:
+                records[cell] = record
+        return records

@@ -1,0 +1,61 @@
+"""One paired comparison: its test, and its effect size."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import optimize, stats
+
+from fairgenml._types import Array, Json
+
+_NORMALITY_LEVEL = 0.05
+_NOTHING = 1e-12
+
+
+def paired_test(differences: Array, overlap: float | None, level: float) -> Json:
+    """A two-sided test that the differences centre on 0, with intervals at 1 - `level` for their mean and Cohen's dz.
+
+    `overlap` is the test rows over the training rows of a split, and asks for Nadeau and Bengio's correction.
+    """
+    count = len(differences)
+    result: Json = dict.fromkeys(
+        ("p_value", "difference_low", "difference_high", "effect_size", "effect_low", "effect_high"), np.nan
+    )
+    result |= {"test": "none", "note": "", "least_p": 0.0}
+    if count < 2:
+        return result | {"note": "No test: it needs at least two pairs."}
+    if np.abs(differences).max() <= _NOTHING:
+        return result | {"p_value": 1.0, "note": "Identical to the baseline in every pair."}
+    constant = np.ptp(differences) <= _NOTHING
+    if constant:
+        result["note"] = "The difference is the same in every pair, so there is no effect size."
+    else:
+        spread, scale = differences.std(ddof=1), math.sqrt(1 / count + (overlap or 0))
+        t = differences.mean() / (spread * scale)
+        reach = stats.t.ppf(1 - level / 2, count - 1) * spread * scale
+        result |= {
+            "test": "t-test" if overlap is None else "corrected t-test",
+            "p_value": 2 * stats.t.sf(abs(t), count - 1),
+            "difference_low": differences.mean() - reach,
+            "difference_high": differences.mean() + reach,
+            "effect_size": t * scale,
+            "effect_low": _noncentrality(t, count - 1, 1 - level / 2) * scale,
+            "effect_high": _noncentrality(t, count - 1, level / 2) * scale,
+        }
+    if overlap is None and (constant or count < 3 or stats.shapiro(differences).pvalue < _NORMALITY_LEVEL):
+        least = 2.0 ** (1 - np.count_nonzero(differences))
+        result |= {"test": "wilcoxon", "p_value": stats.wilcoxon(differences).pvalue, "least_p": least}
+    return result
+
+
+def _noncentrality(t: float, freedom: int, share: float) -> float:
+    """The noncentrality at which `share` of the t distribution lies below `t`."""
+    if abs(t) > 100:  # SciPy's distribution fails out here, where the spread's own error is all that matters
+        return t * math.sqrt(stats.chi2.ppf(1 - share if t > 0 else share, freedom) / freedom)
+
+    def excess(centre: float) -> float:
+        return float(np.nan_to_num(stats.nct.cdf(t, freedom, centre), nan=float(centre < t))) - share
+
+    reach = 10 + 5 * abs(t)
+    return float(optimize.brentq(excess, t - reach, t + reach, xtol=1e-6))

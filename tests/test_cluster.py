@@ -1,0 +1,97 @@
+"""A real Dask cluster of worker processes on loopback."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import contextmanager
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import clockless, quick
+
+from fairgenml import Evolution
+from fairgenml.study import run_experiment
+
+
+@pytest.fixture(scope="module")
+def running():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture
+def client(running):
+    running.wait_for_workers(2, timeout=120)
+    running.run(exec, "import fairgenml.study, fairgenml.search._cluster")
+    return running
+
+
+@contextmanager
+def killing_a_worker(client):
+    """Kill a worker that is in the middle of its third task or a later one."""
+
+    def busy(dask_worker):
+        return os.getpid(), dask_worker.state.executed_count, bool(dask_worker.state.executing)
+
+    before, killed, over = client.run(busy), [], threading.Event()
+
+    def kill():
+        while not killed and not over.wait(0.02):
+            for address, (pid, done, working) in client.run(busy).items():
+                if working and done >= before[address][1] + 2 and not killed:
+                    os.kill(pid, signal.SIGKILL)
+                    killed.append(pid)
+
+    killer = threading.Thread(target=kill)
+    killer.start()
+    try:
+        yield
+    finally:
+        over.set()
+        killer.join()
+    assert killed
+
+
+def test_one_fit_equals_a_local_one_even_when_a_worker_is_killed(client, loans):
+    settings = {
+        "learners": ["lightgbm", "logistic_regression"],
+        "max_evaluations": 20,
+        "evolution": Evolution(population_size=8),
+    }
+    local = quick(**settings).fit(*loans)
+    with killing_a_worker(client), joblib.parallel_config(backend="dask"):
+        spread = quick(**settings).fit(*loans)
+    pd.testing.assert_frame_equal(clockless(spread.trials_), clockless(local.trials_), check_exact=True)
+    assert np.array_equal(spread.predict_proba(loans.X), local.predict_proba(loans.X))
+
+
+def test_the_budget_is_kept_and_the_data_is_sent_once(client, loans, monkeypatch):
+    sent, scatter = [], client.scatter
+    monkeypatch.setattr(client, "scatter", lambda *given, **options: sent.append(1) or scatter(*given, **options))
+    started = time.monotonic()
+    with joblib.parallel_config(backend="dask"):
+        fitted = quick(time_budget=5, max_evaluations=None, learners=None, evolution=None).fit(*loans)
+    assert time.monotonic() - started < 7
+    assert len(fitted.trials_) > 1 == len(sent)
+
+
+def test_the_runner_equals_a_local_one_even_when_a_worker_is_killed(client, tmp_path):
+    setups = {"lightgbm": {}, "ours": {"learners": ["logistic_regression"]}}
+    config = {"seeds": 2, "folds": 3, "max_evaluations": 4, "datasets": {"loans": {"rows": 1200}}, "setups": setups}
+    with killing_a_worker(client):
+        spread = run_experiment(config, tmp_path / "spread", scheduler=client.scheduler.address)
+    local = run_experiment(config, tmp_path / "local")
+    assert set(spread["status"]) == {"ok"}
+    pd.testing.assert_frame_equal(spread.drop(columns="seconds"), local.drop(columns="seconds"))
+
+
+def test_a_cell_on_the_cluster_keeps_its_budget(client, tmp_path):
+    config = {"folds": 2, "time_budget": 4, "datasets": {"loans": {"rows": 2000}}, "setups": {"ours": {}}}
+    rows = run_experiment(config, tmp_path, scheduler=client.scheduler.address)
+    assert (rows["evaluations"] > 1).all()
+    assert (rows["seconds"] < 6).all()

@@ -1,0 +1,145 @@
+import json
+import tomllib
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from fairgenml import InputError
+from fairgenml.cli import main
+from fairgenml.datasets import make_loans
+from fairgenml.study import compare, estimate_cost, run_experiment
+from fairgenml.study._config import Config
+from fairgenml.study._methods import check_setup
+
+EXPERIMENTS = Path(__file__).parent.parent / "experiments"
+TINY = tomllib.loads((EXPERIMENTS / "tiny.toml").read_text(encoding="utf-8"))
+PLAIN = {"seeds": 2, "folds": 2, "datasets": {"loans": {"rows": 600}}, "setups": {"lightgbm": {}}}
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    out = tmp_path_factory.mktemp("tiny")
+    assert main(["experiment", str(EXPERIMENTS / "tiny.toml"), "--out", str(out)]) == 0
+    return out
+
+
+def test_the_tiny_experiment_gives_tidy_rows_and_a_report(tiny):
+    rows = pd.read_csv(tiny / "results.csv")
+    assert len(rows.drop_duplicates(["setup", "seed", "fold"])) == len(rows) == 8
+    assert (
+        rows[["dp", "eo", "abroca", "mcc", "tpr", "auc", "f1", "accuracy", "fitness", "seconds"]].gt(0).all(axis=None)
+    )
+    searched = rows.query("setup == 'fairgenml'")
+    assert searched["rows_kept"].tolist() == pytest.approx(
+        [json.loads(each)["rows_kept"] for each in searched["genome"]]
+    )
+    assert set(rows["sensitive_share"]) == {0}
+    assert main(["stats", str(tiny / "results.csv"), "--baseline", "lightgbm", "--out", str(tiny / "stats")]) == 0
+    figures = {path.stem for path in (tiny / "stats").glob("*.svg")}
+    assert figures == {"tradeoff", "data_selection", "learners", "columns", "generations"}
+    assert len(compare(tiny, "lightgbm").table) == 9
+
+
+def test_all_setups_see_the_same_folds(tmp_path):
+    rows = run_experiment(PLAIN | {"setups": {"lightgbm": {}, "twin": {"method": "lightgbm"}}}, tmp_path)
+    accuracy = rows.pivot_table("accuracy", ["seed", "fold"], "setup")
+    assert accuracy["twin"].equals(accuracy["lightgbm"].rename("twin"))
+    assert accuracy["twin"].nunique() > 2
+
+
+def test_a_rerun_does_only_what_is_missing(tmp_path):
+    first = run_experiment(PLAIN | {"seeds": 1}, tmp_path)
+    assert estimate_cost(PLAIN, tmp_path).loc["lightgbm", ["cells", "missing"]].tolist() == [4, 2]
+    assert run_experiment(PLAIN, tmp_path)["seconds"].tolist()[:-2] == first["seconds"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("change", "part"),
+    [
+        ({"folds": 3}, "protocol"),
+        ({"datasets": {"loans": {"rows": 601}}}, "data"),
+        ({"setups": {"lightgbm": {"use_sensitive": True}}}, "setup"),
+    ],
+)
+def test_a_changed_configuration_is_not_mixed_with_old_rows(tmp_path, change, part):
+    run_experiment(PLAIN | {"seeds": 1}, tmp_path)
+    before = (tmp_path / "results.csv").read_bytes()
+    with pytest.raises(InputError, match=f"another configuration: the {part} changed"):
+        run_experiment(PLAIN | change, tmp_path)
+    assert (tmp_path / "results.csv").read_bytes() == before
+
+
+def test_a_failed_cell_is_recorded_and_can_be_retried(tmp_path):
+    config = PLAIN | {
+        "seeds": 1,
+        "setups": {"lightgbm": {}, "bad": {"method": "lightgbm", "params": {"num_leaves": 1}}},
+    }
+    rows = run_experiment(config, tmp_path)
+    assert rows["status"].tolist() == ["ok", "failed"] * 2
+    assert "num_leaves" in rows["error"][1]
+    assert [estimate_cost(config, tmp_path, retry_failed=retry)["missing"].sum() for retry in (False, True)] == [0, 2]
+    config["setups"]["bad"]["params"]["num_leaves"] = 4
+    assert set(run_experiment(config, tmp_path, retry_failed=True)["status"]) == {"ok"}
+
+
+def test_shards_merge_into_the_whole(tmp_path):
+    sizes = [len(run_experiment(PLAIN, tmp_path / str(index), shard=(index, 3))) for index in range(3)]
+    merged = run_experiment(PLAIN, tmp_path / "merged", merge=[tmp_path / str(index) for index in range(3)])
+    assert sizes == [2, 1, 1]
+    whole = run_experiment(PLAIN, tmp_path / "whole")
+    pd.testing.assert_frame_equal(merged.drop(columns="seconds"), whole.drop(columns="seconds"))
+
+
+def test_fairlearns_baselines_close_the_gap_on_a_users_file(tmp_path):
+    X, y, _ = make_loans(3_000)
+    X.assign(outcome=y.map({0: "refused", 1: "granted"})).to_csv(tmp_path / "mine.csv", sep=";", index=False)
+    (tmp_path / "mine.toml").write_text(
+        """
+        test_size = 0.5
+        [datasets.mine]
+        path = "mine.csv"
+        target = "outcome"
+        positive = "granted"
+        sensitive = ["ethnicity"]
+        [setups.lightgbm]
+        [setups.threshold_optimizer]
+        params = { n_estimators = 15, num_leaves = 6 }
+        [setups.exponentiated_gradient]
+        use_sensitive = true
+        params = { n_estimators = 15, num_leaves = 6 }
+        """
+    )
+    rows = run_experiment(tmp_path / "mine.toml", tmp_path / "out").set_index("setup")
+    assert (rows["dp"].drop("lightgbm") < 0.6 * rows.loc["lightgbm", "dp"]).all()
+    assert (rows["auc"] > 0.75).all()
+
+
+def test_a_dry_run_prints_the_cost_and_writes_nothing(real_data, tmp_path, capsys):
+    assert (
+        main(["experiment", str(EXPERIMENTS / "simoes_correia.toml"), "--out", str(tmp_path / "out"), "--dry-run"]) == 0
+    )
+    assert "900 of 900 cells are missing. Their time budgets add up to 450.00 hours" in capsys.readouterr().out
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("*.toml")), ids=lambda path: path.stem)
+def test_every_shipped_configuration_is_valid(path):
+    config = Config.read(path)
+    assert all(check_setup(name, given, config.budget)["method"] for name, given in config.setups.items())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"seed": 3}, "unknown key 'seed'. Did you mean 'seeds'"),
+        ({"datasets": {"adlut": {}}}, "Did you mean 'adult'"),
+        ({"setups": {"ours": {"alpha": 2}}}, r"In \[setups.ours\]: alpha must be"),
+        ({"setups": {"ours": {"evolution": {"population": 5}}}}, "Did you mean 'population_size'"),
+        ({"setups": {"ours": {"constraints": {"dp:race": 0.1}}}}, "'race', which is not a sensitive attribute"),
+    ],
+)
+def test_a_mistake_is_found_before_any_cell_runs(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        run_experiment(TINY | change, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
