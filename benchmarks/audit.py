@@ -51,7 +51,8 @@ def coverage(runs: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("part", choices=("speed", "coverage"))
+    parser.add_argument("--runs", type=int, default=200)
     warnings.simplefilter("ignore", FairGenMLWarning)
-    speed()
-    coverage(parser.parse_args().runs)
+    arguments = parser.parse_args()
+    speed() if arguments.part == "speed" else coverage(arguments.runs)

@@ -30,11 +30,13 @@ def main() -> None:
     parser.add_argument("suite", choices=SUITES)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--min-group-size", type=int, default=30, help="for the search; 0 counts every intersection")
     parser.add_argument("--predictions", type=Path, help="a folder for the held-out predictions")
     arguments = parser.parse_args()
     for task, settings in SUITES[arguments.suite].items():
         if task not in arguments.tasks:
             continue
+        settings = settings | {"min_group_size": arguments.min_group_size}
         parts, speeds = zip(*(run_fold(task, fold, arguments.seconds, **settings) for fold in range(5)), strict=True)
         predictions, speed = pd.concat(parts), pd.DataFrame(speeds)
         if arguments.predictions:

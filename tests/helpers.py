@@ -39,7 +39,7 @@ class Moody(ClassifierMixin, BaseEstimator):
         if self.log:
             with Path(self.log).open("a") as file:
                 file.write(f"{os.getpid()} {self.C} {X.shape} {X.sum():.6f} {y.sum()}\n")
-        if self.mood == "raises":
+        if self.mood == "raises" or (self.mood == "fails on all rows" and len(X) == 3_000):
             raise ArithmeticError("the moon is in the wrong phase")
         if self.mood == "dies":
             os.kill(os.getpid(), signal.SIGKILL)

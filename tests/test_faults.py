@@ -152,6 +152,7 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
     path = tmp_path / "checkpoint"
     quick(checkpoint=path).fit(*DATA)
     stored = path.read_bytes()
+    assert list(tmp_path.iterdir()) == [path]
     with pytest.raises(InputError, match=r"other settings \('alpha'\)"):
         quick(checkpoint=path, alpha=0.5).fit(*DATA)
     with pytest.raises(InputError, match="other data"):

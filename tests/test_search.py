@@ -91,6 +91,13 @@ def test_a_failing_genome_is_recorded_and_the_search_goes_on(loans):
     assert fitted.best_genome_["learner"] == "logistic_regression"
 
 
+def test_a_winner_that_cannot_be_refitted_gives_way_to_the_baseline_with_a_warning(loans):
+    evolution = Evolution(instance_selection=None, rescore_finalists=False)
+    estimator = quick(learners=["knn", Moody("fails on all rows")], alpha=0, evolution=evolution, max_evaluations=2)
+    with pytest.warns(FairGenMLWarning, match=r"best genome \(Moody\) could not be fitted on all rows.*wrong phase"):
+        assert estimator.fit(*loans).best_genome_["learner"] == "knn"
+
+
 def test_when_all_fail_the_error_shows_the_cause(loans):
     with pytest.raises(SearchError, match=r"Every learner failed.*wrong phase"):
         quick(learners=[Moody("raises")]).fit(*loans)

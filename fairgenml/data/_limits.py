@@ -6,7 +6,7 @@ ROWS = 20_000_000
 COLUMNS = 10_000
 CELLS = 500_000_000
 GROUPS = 1_000
-BYTES = 4_000_000_000  # of a text file, or of a workbook or model file when unpacked
+BYTES = 2_000_000_000  # of a text file, or of a workbook or model file when unpacked
 
 
 def check_size(rows: int, columns: int, what: str) -> None:

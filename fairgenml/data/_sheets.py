@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import difflib
-import io
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +20,7 @@ from fairgenml.data._values import key, spell
 Row = tuple[int, Sequence[Any]]  # its line or row number, and its cells
 _HEADER_WITHIN = 50  # rows
 _CHUNK = 500_000  # cells
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 
@@ -39,7 +39,8 @@ def read_text(path: Path, wanted: Sequence[str], encoding: str, remarks: Remarks
         raise InputError(f"{path} holds NUL bytes, so it is not {encoding} text. {other_encoding}")
 
     def rows(source: str, delimiter: str, strict: bool) -> Iterator[Row]:
-        reader = csv.reader(io.StringIO(source, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
+        lines = (found[0] for found in _LINE.finditer(source))  # StringIO would hold a copy at four bytes a letter
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
         line = 1
         try:
             for cells in reader:

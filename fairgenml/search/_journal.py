@@ -10,7 +10,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -122,14 +122,22 @@ def discard_checkpoint(path: Path) -> None:
             path.unlink()
 
 
-def _locked(path: Path) -> AbstractContextManager[object]:
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
     """The operating system holds the lock, so a run that is killed does not leave it held."""
+    lock = FileLock(f"{path}.lock", timeout=0)
     try:
-        return FileLock(f"{path}.lock", timeout=0).acquire()
+        lock.acquire()
     except Timeout:
         raise InputError(
             f"The checkpoint {path} is in use by a run that is still going. Wait for it, or choose another path."
         ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):  # Windows cannot delete it while it is held
+            os.unlink(lock.lock_file)
+        lock.release()
 
 
 def _parse(line: bytes) -> Json | None:
