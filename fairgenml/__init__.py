@@ -30,7 +30,7 @@ _HOMES = {"Audit": "auditing._audit", "audit": "auditing._audit", "FairAutoML": 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(f"fairgenml.{_HOMES[name]}"), name)
-    if name in ("datasets", "metrics", "report", "study"):
+    if name in ("contrastive", "datasets", "metrics", "report", "study"):
         return import_module(f"fairgenml.{name}")
     raise AttributeError(f"module 'fairgenml' has no attribute {name!r}")
 

@@ -9,10 +9,15 @@ import os
 import sys
 import warnings
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(ValueError):
     """The data, a file or a setting cannot be used. The message names the cause and the remedy."""
+
+
+class _MissingExtra(InputError, ImportError):
+    """Programs may expect either kind."""
 
 
 class SearchError(RuntimeError):
@@ -61,6 +66,14 @@ def nearest(name: object, known: Iterable[object]) -> str:
     if close:
         return f"Did you mean {listing([by_spelling[close[0]]])}?"
     return f"Choose from {listing(by_spelling.values(), most=20)}."
+
+
+def require_extra(extra: str, needed_by: str, module: str | None = None) -> None:
+    """Refuse what needs an extra that is not installed. Its `module` has the same name by default."""
+    if find_spec(module or extra) is None:
+        raise _MissingExtra(
+            f'{needed_by} needs the package {extra}. In the fairgenml checkout, run: pip install ".[{extra}]"'
+        )
 
 
 def check_number(name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False) -> None:

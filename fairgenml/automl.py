@@ -14,11 +14,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._atomic import write_atomically
-from fairgenml._errors import InputError, check_number
+from fairgenml._errors import check_number
 from fairgenml._settings import Evolution
 from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._of_model import audit_model, describe_search
+from fairgenml.data._frames import one_of
 from fairgenml.metrics._fitness import MetricChoice
 from fairgenml.model._explanation import explain
 from fairgenml.model._file import dump_model, read_model
@@ -63,8 +64,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     cv : int or splitter
         The number of folds, or a scikit-learn splitter. Only the rows that it tests are scored.
     learners : list, optional
-        Names from "lightgbm", "logistic_regression", "random_forest" and "extra_trees" (the default four), "knn" and
-        "xgboost"; or pairs of your own classifier and its space, ``(SVC(), {"C": (0.1, 10.0, "log")})``.
+        Names from "lightgbm", "logistic_regression", "random_forest" and "extra_trees" (the default four), "knn",
+        "xgboost" and "faircontrast"; or your own classifier and its space, ``(SVC(), {"C": (0.1, 10.0, "log")})``.
     evolution : Evolution, optional
         The settings of the genetic algorithm.
     max_evaluations : int, optional
@@ -167,7 +168,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         started = time.monotonic()
         from fairgenml.search._fit import search  # a loaded model predicts without the search
 
-        s = _one_of(s, sensitive_features)
+        s = one_of(s, sensitive_features)
         return self._adopt(search(self.get_params(deep=False), started, X, y, s, groups))
 
     def predict(self, X: Any) -> Array:
@@ -202,7 +203,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         those of `fairgenml.audit`.
         """
         check_is_fitted(self)
-        return audit_model(self._fitted, X, y, _one_of(s, sensitive_features), n_resamples, random_state, rows_note)
+        return audit_model(self._fitted, X, y, one_of(s, sensitive_features), n_resamples, random_state, rows_note)
 
     def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
         """A new fitted model for one row of `pareto_front_`, at the cost of one fit and no search.
@@ -276,9 +277,3 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     names = [each if isinstance(each, str) else f"{each.__module__}.{each.__name__}" for each in given]
     fitted = read_model(path, names)
     return FairAutoML(**restore_settings(fitted.record["settings"]))._adopt(fitted)
-
-
-def _one_of(s: Any, sensitive_features: Any) -> Any:
-    if s is not None and sensitive_features is not None:
-        raise InputError("s and sensitive_features are two names for the same thing. Pass only one.")
-    return sensitive_features if s is None else s

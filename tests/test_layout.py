@@ -12,7 +12,7 @@ LAYERS = [
     {"report"},
     {"learners", "contrastive"},
     {"metrics", "data", "datasets"},
-    {"_atomic", "_errors", "_plain", "_settings", "_types"},
+    {"_atomic", "_errors", "_plain", "_seeds", "_settings", "_types"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

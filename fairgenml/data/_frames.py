@@ -39,6 +39,19 @@ def has_names(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
+def match_columns(X: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame:
+    """New rows for a fitted model. Columns match by name where both tables have names, and otherwise by position."""
+    frame = as_frame(X)
+    if named and has_names(X):
+        return frame
+    if frame.shape[1] != len(names):
+        raise InputError(
+            f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} features as input. "
+            "Pass the columns that it was fitted on, in the same order."
+        )
+    return frame.set_axis(names, axis=1)
+
+
 def as_series(values: Any, what: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
@@ -90,6 +103,12 @@ def names_columns(s: Any, frame: pd.DataFrame) -> bool:
         return False
     distinct = len(set(s)) == len(s)
     return distinct and (len(s) != len(frame) or all(each in frame.columns for each in s))
+
+
+def one_of(s: Any, sensitive_features: Any) -> Any:
+    if s is not None and sensitive_features is not None:
+        raise InputError("s and sensitive_features are two names for the same thing. Pass only one.")
+    return sensitive_features if s is None else s
 
 
 def sensitive_table(s: Any, frame: pd.DataFrame | None = None) -> pd.DataFrame:

@@ -77,6 +77,10 @@ class Labels:
     def decode(self, positive: Array) -> Array:
         return self.classes[np.where(positive, self.positive, 1 - self.positive)]
 
+    def by_class(self, positive: Array) -> Array:
+        """The positive class's probabilities as a column for each class."""
+        return np.column_stack([1 - positive, positive] if self.positive else [positive, 1 - positive])
+
     def warn_if_favourable_assumed(self, needed_by: list[str], remarks: Remarks) -> None:
         if needed_by and self.favourable is None:
             remarks.warn(

@@ -27,6 +27,8 @@ from fairgenml.data._limits import check_size
 from fairgenml.data._schema import Column, encode, learn_columns
 from fairgenml.data._splits import person_codes
 
+DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
+
 
 @dataclass(frozen=True)
 class TrainingData:
@@ -67,6 +69,8 @@ def check_training_data(
     pos_label: Any = None,
     favourable_label: Any = None,
 ) -> TrainingData:
+    if use_sensitive not in (True, False):
+        raise InputError(f"use_sensitive must be True or False, not {use_sensitive!r}.")
     frame = as_frame(X)
     if 0 in frame.shape:
         raise InputError(

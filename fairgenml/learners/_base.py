@@ -46,6 +46,7 @@ class Lesson:
 
     table: Table
     rows: Array
+    offered: Array  # the rows before the instance mask
     preprocessing: dict[str, str]
     seed: int
     deadline: float  # on this process's monotonic clock
@@ -77,6 +78,8 @@ class Scorer:
                 scores = self.estimator.predict(dense)
             case "xgboost":
                 scores = self.estimator.inplace_predict(dense)
+            case "mlp":
+                scores = self.estimator.probability(dense)
             case "linear":
                 # Column by column, because the rounding of a matrix product depends on the size of the batch.
                 terms = (
@@ -93,6 +96,11 @@ class Scorer:
 class Learner(ABC):
     name: str
     preprocessing: tuple[str, ...] = ("imputer", "scaler", "encoder")
+    extra: str | None = None  # what must be installed for it
+    always_dear = False  # whether even its cheapest useful settings cost far more than the baseline
+
+    def import_libraries(self) -> None:  # noqa: B027
+        """Import what is slow to import, so that the time does not count against a worker's first fit."""
 
     @abstractmethod
     def space(self, shape: Shape) -> Space:

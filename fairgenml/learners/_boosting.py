@@ -88,6 +88,7 @@ class LightGBM(Learner):
 
 class XGBoost(Learner):
     name = "xgboost"
+    extra = "xgboost"
     preprocessing = ("imputer", "encoder")
 
     def space(self, shape: Shape) -> Space:

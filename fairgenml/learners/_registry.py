@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import Any
 
-from fairgenml._errors import InputError, nearest
+from fairgenml._errors import InputError, nearest, require_extra
+from fairgenml.contrastive._learner import FairContrast
 from fairgenml.learners._base import Learner
 from fairgenml.learners._boosting import LightGBM, XGBoost
 from fairgenml.learners._classic import ExtraTrees, Logistic, Neighbours, RandomForest
 from fairgenml.learners._own import OwnLearner
 
 _BUILT_IN: dict[str, Learner] = {
-    learner.name: learner for learner in (LightGBM(), Logistic(), RandomForest(), ExtraTrees(), Neighbours(), XGBoost())
+    learner.name: learner
+    for learner in (LightGBM(), Logistic(), RandomForest(), ExtraTrees(), Neighbours(), XGBoost(), FairContrast())
 }
 _DEFAULT = ("lightgbm", "logistic_regression", "random_forest", "extra_trees")
-_EXTRAS = {"xgboost": "xgboost"}  # the package that a learner needs, which is also the name of the extra
 
 
 def resolve_learners(choice: Any) -> dict[str, Learner]:
@@ -43,14 +43,6 @@ def _is_pair(given: Any) -> bool:
 def _built_in(name: str) -> Learner:
     if name not in _BUILT_IN:
         raise InputError(f"learners names {name!r}, which is not a learner. {nearest(name, _BUILT_IN)}")
-    require_extra(name)
+    if extra := _BUILT_IN[name].extra:
+        require_extra(extra, f"The learner {name!r}")
     return _BUILT_IN[name]
-
-
-def require_extra(learner: str) -> None:
-    package = _EXTRAS.get(learner)
-    if package and find_spec(package) is None:
-        raise InputError(
-            f"The learner {learner!r} needs the package {package}. "
-            f'In the fairgenml checkout, run: pip install ".[{package}]"'
-        )

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from fairgenml._errors import InputError, Remarks
+from fairgenml._errors import Remarks
 from fairgenml._types import Array
-from fairgenml.data._frames import as_frame, has_names
+from fairgenml.data._frames import match_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column, encode
 from fairgenml.learners._base import Scorer
@@ -49,8 +49,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        positive = self.probability(X)
-        return np.column_stack([1 - positive, positive] if self.labels.positive else [positive, 1 - positive])
+        return self.labels.by_class(self.probability(X))
 
     def predict(self, X: Any) -> Array:
         return self.labels.decode(self.probability(X) >= self.threshold)
@@ -63,16 +62,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self.calibration(np.concatenate([np.empty(0), *scores]))
 
     def frame(self, X: Any) -> pd.DataFrame:
-        """Columns are matched by name where both tables have names, and otherwise by position."""
-        frame = as_frame(X)
-        if self.named and has_names(X):
-            return frame
-        if frame.shape[1] != len(self.names):
-            raise InputError(
-                f"X has {frame.shape[1]} features, but FairAutoML is expecting {len(self.names)} features as input. "
-                "Pass the columns that it was fitted on, in the same order."
-            )
-        return frame.set_axis(self.names, axis=1)
+        return match_columns(X, self.names, self.named, "FairAutoML")
 
     def __sklearn_is_fitted__(self) -> bool:
         return True

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import InputError
+from fairgenml._errors import InputError, require_extra
 from fairgenml.data._limits import check_bytes
-from fairgenml.learners._registry import require_extra
+from fairgenml.learners._network import Network
 
 _TRUSTED = frozenset(
     {
@@ -33,6 +33,8 @@ def dump_learner(kind: str, estimator: Any) -> bytes:
             return bytes(estimator.save_raw("ubj"))
         case "linear":
             return json.dumps(estimator.tolist()).encode()
+        case "mlp":
+            return json.dumps(estimator.to_json()).encode()
     from skops import io as skops
 
     try:
@@ -50,12 +52,14 @@ def load_learner(kind: str, content: bytes, trusted: Collection[str]) -> Any:
 
             return lightgbm.Booster(model_str=content.decode())
         case "xgboost":
-            require_extra(kind)
+            require_extra("xgboost", "This model")
             import xgboost
 
             return xgboost.Booster(model_file=bytearray(content))
         case "linear":
             return np.array(json.loads(content), float)
+        case "mlp":
+            return Network.from_json(json.loads(content))
         case "sklearn":
             return _load_sklearn(content, trusted)
     raise ValueError(f"unknown kind of learner {kind!r}")

@@ -25,13 +25,13 @@ class Archive:
         self.front = Front()
         self._space, self._by_clock = space, by_clock
         self._record_holders: list[Trial] = []
-        self._baseline_cost = self._cost = self._seconds = 0.0
+        self._baseline_cost = 0.0
+        self._cost_of = dict.fromkeys(space.learners, 0.0)
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
 
     def add(self, trial: Trial) -> None:
         cost = self._space.cost(trial.genome) or 0.0
-        self._cost += cost
-        self._seconds += trial.seconds
+        self._cost_of[trial.genome.learner] += cost
         # A learner that had to be stopped waits ten times as long for its next turn.
         self._seconds_of[trial.genome.learner] += trial.seconds * (10 if trial.status == "timeout" else 1)
         if trial.verdict is not None:
@@ -47,12 +47,18 @@ class Archive:
 
     def affordable(self, genome: Genome) -> bool:
         """The dearest fit allowed grows with the work done, so a short search stays cheap and a long one does not."""
-        cost = self._space.cost(genome)
-        if cost is not None:
-            return cost <= max(_CHEAP, 1.5 * self._baseline_cost, self._cost / 100)
-        if not self._by_clock or genome.learner == self.leaders[0].genome.learner:
-            return True
-        return self._seconds_of[genome.learner] <= self._seconds / len(self._seconds_of)
+        space, learner = self._space, genome.learner
+        cost = space.cost(genome)
+        if cost is None:
+            return not self._by_clock or self._has_turn(learner, self._seconds_of)
+        usual = self._baseline_cost
+        if space.learners[learner].always_dear and self._has_turn(learner, self._cost_of):
+            usual = space.cost(space.starts(learner)[-1]) or usual
+        return cost <= max(_CHEAP, 1.5 * usual, sum(self._cost_of.values()) / 100)
+
+    def _has_turn(self, learner: str, spent: dict[str, float]) -> bool:
+        """Whether a learner leads, or has had no more than an equal share."""
+        return learner == self.leaders[0].genome.learner or spent[learner] <= statistics.mean(spent.values())
 
     def drop_above(self, first_fold_rows: int) -> float:
         """The first-fold badness beyond which a genome is hopeless: the leaders' usual one, plus room for luck."""

@@ -65,6 +65,8 @@ def load_bench(pickled: bytes | None, path: list[str]) -> None:
     global _bench
     sys.path.extend(entry for entry in path if entry not in sys.path)
     _bench = None if pickled is None else cloudpickle.loads(pickled)
+    for learner in _bench.learners.values() if _bench else ():
+        learner.import_libraries()
 
 
 def answer_loaded(call: Call, seconds_left: float) -> Reply:

@@ -14,6 +14,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks
 from fairgenml._plain import library_versions, plain
+from fairgenml._seeds import draw_seed
 from fairgenml._types import Json
 from fairgenml.data._groups import check_bins
 from fairgenml.data._training import TrainingData
@@ -49,7 +50,7 @@ def search(params: Json, started: float, X: Any, y: Any, s: Any, clusters: Any) 
         bounds = parse_constraints(params["constraints"], list(data.groups.levels))
         settings, fingerprint = plan.described(), data.fingerprint()
         identity = {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
-        journal = stack.enter_context(open_journal(params["checkpoint"], plan.draw_seed()))
+        journal = stack.enter_context(open_journal(params["checkpoint"], draw_seed(params["random_state"])))
         folds = make_folds(params["cv"], data, X, journal.seed)
         objective = Objective.of(
             data,

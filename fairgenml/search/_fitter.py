@@ -42,7 +42,7 @@ class Fitter:
         kept = rows[self.instance_mask(genome)[rows]]
         if not 0 < self.data.y[kept].sum() < len(kept):
             raise ValueError("its instance mask leaves one class only")
-        return Lesson(table, kept, dict(genome.preprocessing), self.seed, deadline)
+        return Lesson(table, kept, rows, dict(genome.preprocessing), self.seed, deadline)
 
     def refit(self, deadline: float, genome: Genome, params: Json) -> Scorer:
         return self.learners[genome.learner].fit(self.lesson(deadline, genome, np.arange(len(self.data.y))), params)

@@ -7,18 +7,15 @@ import os
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._plain import plain
+from fairgenml._seeds import check_random_state
 from fairgenml._settings import Evolution
 from fairgenml._types import Json
-from fairgenml.data._training import TrainingData, check_training_data
+from fairgenml.data._training import DATA_SETTINGS, TrainingData, check_training_data
 from fairgenml.learners._base import Learner
 from fairgenml.learners._registry import resolve_learners
 from fairgenml.metrics._fitness import Term, parse_terms
-
-_DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")
 
 
 @dataclass(frozen=True)
@@ -40,8 +37,7 @@ class Plan:
         check_number("mcc_floor", params["mcc_floor"], 0, 1)
         check_number("caution", params["caution"], 0, 10)
         check_number("min_group_size", params["min_group_size"], 0, whole=True)
-        if not isinstance(params["random_state"], np.random.RandomState | np.random.Generator | None):
-            check_number("random_state", params["random_state"], 0, 2**32 - 1, whole=True)
+        check_random_state(params["random_state"])
         n_jobs = params["n_jobs"]
         for name, valid, expected in (
             (
@@ -54,7 +50,6 @@ class Plan:
                 params["verbose"] in ("auto", True, False) or isinstance(params["verbose"], int),
                 "'auto', True or False",
             ),
-            ("use_sensitive", params["use_sensitive"] in (True, False), "True or False"),
             ("evolution", isinstance(params["evolution"], Evolution | None), "an Evolution(...) or None"),
             ("checkpoint", isinstance(params["checkpoint"], str | os.PathLike | None), "a file's path or None"),
         ):
@@ -64,15 +59,8 @@ class Plan:
         return cls(params, resolve_learners(params["learners"]), terms, params["evolution"] or Evolution())
 
     def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks) -> TrainingData:
-        settings = {name: self.params[name] for name in _DATA_SETTINGS}
+        settings = {name: self.params[name] for name in DATA_SETTINGS}
         return check_training_data(X, y, s, remarks, clusters=clusters, **settings)
-
-    def draw_seed(self) -> int:
-        """Without a `random_state`, the seed comes from the operating system and not from numpy's global state."""
-        state = self.params["random_state"]
-        if isinstance(state, numbers.Integral):
-            return int(state) % 2**31
-        return int.from_bytes((state or np.random.default_rng()).bytes(4), "little") % 2**31
 
     def described(self) -> Json:
         """The settings as plain data. Constraints become a list, since their keys may be pairs."""

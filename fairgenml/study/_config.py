@@ -17,6 +17,7 @@ _DEFAULTS: Json = {
     "seeds": 1,
     "folds": 5,
     "test_size": None,
+    "split_seed": None,
     "time_budget": None,
     "max_evaluations": None,
     "alpha": 0.8,
@@ -39,6 +40,7 @@ class Protocol:
 
     folds: int
     test_size: float | None  # one held-out share for each seed, instead of folds
+    split_seed: int | None  # the same splits for every seed
     alpha: float
     min_group_size: int
 
@@ -72,12 +74,14 @@ class Config:
         check_number("min_group_size", given["min_group_size"], 0, whole=True)
         if given["test_size"] is not None:
             check_number("test_size", given["test_size"], 0.01, 0.9)
+        if given["split_seed"] is not None:
+            check_number("split_seed", given["split_seed"], 0, 2**31 - 1, whole=True)
         folds = 1 if given["test_size"] else given["folds"]
         return cls(
             _tables(given["datasets"], "datasets"),
             _tables(given["setups"], "setups"),
             list(dict.fromkeys(seeds)),
-            Protocol(folds, given["test_size"], given["alpha"], given["min_group_size"]),
+            Protocol(folds, *(given[name] for name in ("test_size", "split_seed", "alpha", "min_group_size"))),
             {name: given[name] for name in ("time_budget", "max_evaluations")},
             folder,
         )

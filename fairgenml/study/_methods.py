@@ -1,4 +1,4 @@
-"""What a setup can be: a FairAutoML configuration, or a baseline."""
+"""What a setup can be: a FairAutoML configuration, FairContrast, or a baseline."""
 
 from __future__ import annotations
 
@@ -13,9 +13,10 @@ from fairgenml._errors import InputError, Remarks, check_number, nearest
 from fairgenml._settings import Evolution
 from fairgenml._types import Array, Json
 from fairgenml.automl import FairAutoML
+from fairgenml.contrastive import FairContrastClassifier
 from fairgenml.data._frames import as_frame
 from fairgenml.data._schema import encode
-from fairgenml.data._training import check_training_data
+from fairgenml.data._training import TrainingData, check_training_data
 from fairgenml.datasets import Dataset
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.search._plan import Plan
@@ -25,6 +26,7 @@ from fairgenml.study._config import check_keys
 _NOT_FOR_SETUPS = {"random_state", "n_jobs", "verbose", "checkpoint", "bins", "pos_label", "favourable_label"}
 _KEYS = {
     "fairautoml": [*sorted(FairAutoML().get_params().keys() - _NOT_FOR_SETUPS), "validation_size"],
+    "faircontrast": sorted(FairContrastClassifier().get_params().keys() - _NOT_FOR_SETUPS),
     "lightgbm": ["use_sensitive", "params"],
     "exponentiated_gradient": ["use_sensitive", "params", "constraint", "bound"],
     "threshold_optimizer": ["use_sensitive", "params", "constraint"],
@@ -59,6 +61,8 @@ def check_setup(name: str, given: Json, budget: Json) -> Json:
     try:
         if method == "fairautoml":
             Plan.check(_estimator(setup, 0).get_params(deep=False))
+        if method == "faircontrast":
+            _contrastive(setup, 0)._check_settings()
         if setup.get("constraint", "dp") not in _CONSTRAINTS:
             raise InputError("constraint must be 'dp' or 'eo'.")
         check_number("bound", setup.get("bound", 0.01), 0, 1)
@@ -72,6 +76,10 @@ def check_attributes(setup: Json, attributes: list[str]) -> None:
 
 
 def apply_setup(setup: Json, train: Dataset, test: Dataset, favourable: int, seed: int, n_jobs: int) -> Result:
+    if setup["method"] == "faircontrast":
+        network = _contrastive(setup, seed).set_params(favourable_label=favourable).fit(*train)
+        data = check_training_data(*train, Remarks(), use_sensitive=network.use_sensitive, exclude=network.exclude)
+        return _unmasked(network.predict(test.X), network.predict_proba(test.X)[:, 1], "faircontrast", data)
     if setup["method"] != "fairautoml":
         return _apply_baseline(setup, train, test, seed)
     model = _estimator(setup, seed).set_params(favourable_label=favourable, n_jobs=n_jobs).fit(*train)
@@ -103,6 +111,13 @@ def _estimator(setup: Json, seed: int) -> FairAutoML:
         check_number("validation_size", setup["validation_size"], 0.01, 0.9)
         params["cv"] = StratifiedShuffleSplit(1, test_size=setup["validation_size"], random_state=seed)
     return FairAutoML(**params | {"constraints": _constraints(setup)}, random_state=seed, verbose=False)
+
+
+def _contrastive(setup: Json, seed: int) -> FairContrastClassifier:
+    params = {name: value for name, value in setup.items() if name != "method"}
+    return FairContrastClassifier(
+        **params | ({"patience": None} if params.get("patience") == "none" else {}), random_state=seed
+    )
 
 
 def _constraints(setup: Json) -> Any:
@@ -140,8 +155,12 @@ def _apply_baseline(setup: Json, train: Dataset, test: Dataset, seed: int) -> Re
         predictions = reduction.fit(X, y, sensitive_features=groups).predict(X_test, random_state=seed)
         members = ((reduction.predictors_[index], weight) for index, weight in reduction.weights_.items() if weight)
         scores = np.sum([weight * _positive_probability(member, X_test) for member, weight in members], axis=0)
+    return _unmasked(predictions, scores, "lightgbm", data)
+
+
+def _unmasked(predictions: Array, scores: Array, learner: str, data: TrainingData) -> Result:
     names = [column.name for column in data.columns]
-    return Result(predictions, scores, "lightgbm", names, names, data.sensitive_columns, np.ones(len(y), bool))
+    return Result(predictions, scores, learner, names, names, data.sensitive_columns, np.ones(len(data.y), bool))
 
 
 def _positive_probability(member: Any, X: Array) -> Array:

@@ -11,12 +11,11 @@ from contextlib import closing
 from dataclasses import asdict
 from datetime import timedelta
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
 
-from fairgenml._errors import InputError, check_number
+from fairgenml._errors import InputError, check_number, require_extra
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.search._clock import on_interrupt
@@ -68,8 +67,7 @@ class _Experiment:
 
     def run_on_cluster(self, cells: list[Cell], address: str) -> Generator[tuple[Cell, Json], None, None]:
         """Each data set is sent once, and each cell takes one worker thread."""
-        if find_spec("distributed") is None:
-            raise InputError('A scheduler needs Dask. In the fairgenml checkout, run: pip install ".[dask]"')
+        require_extra("dask", "A scheduler", "distributed")
         from distributed import Client, as_completed
 
         try:

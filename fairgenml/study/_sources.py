@@ -26,6 +26,7 @@ _LOADERS: dict[str, Callable[..., Dataset]] = {
     "credit": datasets.load_credit,
     "bank": datasets.load_bank,
     "german": datasets.load_german,
+    "heritage_health": datasets.load_heritage_health,
 }
 _FILE_OPTIONS = [field.name for field in fields(FileOptions)]
 _KEYS = ["source", "path", "rows", "target", "positive", "favourable", "sensitive", "bins", "ignore", *_FILE_OPTIONS]
@@ -41,6 +42,7 @@ class Task:
 
     def split(self, protocol: Protocol, seed: int, fold: int) -> tuple[Dataset, Dataset]:
         """The same for every setup: it depends on the labels, the seed and the fold alone."""
+        seed = seed if protocol.split_seed is None else protocol.split_seed
         splitter = (
             StratifiedShuffleSplit(1, test_size=protocol.test_size, random_state=seed)
             if protocol.test_size
@@ -79,7 +81,7 @@ def load_task(name: str, spec: Json, folder: Path) -> Task:
         both = X.assign(**{column: ready[column] for column in ready})
         s = both[find_columns(sensitive, both, "sensitive")]
     X = X.drop(columns=find_columns(ignored, X, "ignore"))
-    favourable = spec.get("favourable", 0 if source == "credit" else None)
+    favourable = spec.get("favourable", 0 if source in ("credit", "heritage_health") else None)
     labelling = {"bins": spec.get("bins"), "pos_label": spec.get("positive"), "favourable_label": favourable}
     checked = check_training_data(X, y, s, Remarks(), use_sensitive=True, **labelling)
     levels = checked.groups.levels

@@ -1,0 +1,192 @@
+"""FairContrast as a scikit-learn estimator."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from fairgenml._errors import InputError, Remarks, listing, require_extra
+from fairgenml._seeds import check_random_state, draw_seed
+from fairgenml._types import Array
+from fairgenml.contrastive._pairs import can_cross, most_favoured
+from fairgenml.contrastive._recipe import Recipe
+from fairgenml.data._frames import match_columns, one_of
+from fairgenml.data._groups import Groups
+from fairgenml.data._preparation import Preparation
+from fairgenml.data._schema import encode
+from fairgenml.data._training import DATA_SETTINGS, check_training_data
+from fairgenml.data._values import key
+
+
+class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
+    """A neural classifier that pairs favoured privileged rows with favoured unprivileged ones.
+
+    An encoder and a head are trained together on ``weight * cross-entropy + contrastive loss``. It takes the same
+    input as `FairAutoML`. Fitting needs the `torch` extra; a fitted one predicts without it.
+
+    Parameters
+    ----------
+    loss : {"supervised", "self_supervised", "none"}
+        A row's positives are all rows of its label, or its partner alone. "none" is a plain network, without pairs.
+    weight : float
+        The weight of the cross-entropy.
+    temperature : float
+        What cosine similarities are divided by.
+    partner_share : float
+        The share of the cross-entropy that is taken on partners and not on anchors. More of it favours the
+        unprivileged groups more, and can reverse a small gap.
+    privileged : optional
+        A group: its value, or a value for each attribute as a mapping or a tuple. By default it is the group with the
+        highest favourable rate, among those of at least 30 rows.
+    hidden_layer_sizes : tuple of int
+        The encoder's layers. The last is the width of the representation.
+    learning_rate, batch_size, max_epochs
+        Of Adam. A batch holds `batch_size` anchors and their partners.
+    patience : int or None
+        Stop after so many epochs without gain on a tenth of the training rows, and keep the best epoch. With None,
+        or under 200 rows, all rows are trained on for `max_epochs`.
+    use_sensitive, exclude, bins, pos_label, favourable_label
+        As in `FairAutoML`.
+    device : str or torch.device
+        Where to train.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    privileged_ : str
+        The name of the privileged group.
+    loss_curve_ : list of float
+        The mean training loss of each epoch.
+    n_iter_ : int
+        The number of epochs run.
+    """
+
+    __metadata_request__fit: ClassVar = {"s": True, "sensitive_features": True}
+
+    def __init__(
+        self,
+        loss: str = "supervised",
+        *,
+        weight: float = 2.0,
+        temperature: float = 1.0,
+        partner_share: float = 0.5,
+        privileged: Any = None,
+        hidden_layer_sizes: Sequence[int] = (64, 32),
+        learning_rate: float = 0.001,
+        batch_size: int = 128,
+        max_epochs: int = 100,
+        patience: int | None = 8,
+        use_sensitive: bool = False,
+        exclude: Sequence[str] | None = None,
+        bins: Mapping[str, Sequence[float]] | None = None,
+        pos_label: Any = None,
+        favourable_label: Any = None,
+        device: Any = "cpu",
+        random_state: Any = None,
+    ) -> None:
+        self.loss = loss
+        self.weight = weight
+        self.temperature = temperature
+        self.partner_share = partner_share
+        self.privileged = privileged
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.patience = patience
+        self.use_sensitive = use_sensitive
+        self.exclude = exclude
+        self.bins = bins
+        self.pos_label = pos_label
+        self.favourable_label = favourable_label
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, s: Any = None, *, sensitive_features: Any = None) -> FairContrastClassifier:
+        """Train on a table, two labels, and sensitive attributes as values or as names of columns of X."""
+        recipe, remarks = self._check_settings(), Remarks()
+        from fairgenml.contrastive._training import Rows, train
+
+        settings = {name: getattr(self, name) for name in DATA_SETTINGS}
+        data = check_training_data(X, y, one_of(s, sensitive_features), remarks, **settings)
+        group, favoured = data.groups.of_rows(), data.y == data.labels.favours_positive
+        privileged = most_favoured(group, favoured) if self.privileged is None else _find(self.privileged, data.groups)
+        name = data.groups.partition().names[privileged]
+        if recipe.pairs:
+            data.labels.warn_if_favourable_assumed(["FairContrast's pairs"], remarks)
+            if not can_cross(group, favoured, privileged):
+                remarks.warn(
+                    f"No pair joins two groups, because {name}, or every other group, has no row with the favourable "
+                    "label. All rows are paired within their own group, which closes no gap."
+                )
+        preparation = Preparation.learn(data.matrix, np.array([len(each.categories) for each in data.columns]), {})
+        rows = Rows(preparation.apply(data.matrix), data.y, group, favoured)
+        self._network, self.loss_curve_ = train(rows, privileged, recipe, draw_seed(self.random_state), self.device)
+        self._preparation, self._columns, self._labels = preparation, data.columns, data.labels
+        self._names, self._named, self._n_features_out = data.names, data.named, recipe.hidden_layer_sizes[-1]
+        self.classes_, self.privileged_, self.n_iter_ = data.labels.classes, name, len(self.loss_curve_)
+        self.n_features_in_ = len(data.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if data.named:
+            self.feature_names_in_ = np.array(data.names, dtype=object)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, s: Any = None, *, sensitive_features: Any = None) -> Array:
+        """`fit`, and then the representation of the same rows."""
+        return self.fit(X, y, **({} if (given := one_of(s, sensitive_features)) is None else {"s": given})).transform(X)
+
+    def transform(self, X: Any) -> Array:
+        """The encoder's representation of each row, for other models to learn from."""
+        dense = self._dense(X)
+        return self._network.represent(dense)
+
+    def predict_proba(self, X: Any) -> Array:
+        """The head's probabilities, in the order of `classes_`. The pairing shifts them, so they are not calibrated."""
+        dense = self._dense(X)
+        return self._labels.by_class(self._network.probability(dense))
+
+    def predict(self, X: Any) -> Array:
+        """The likelier label of each row. No sensitive attribute is needed."""
+        likelier = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likelier]
+
+    def _check_settings(self) -> Recipe:
+        require_extra("torch", "FairContrast")
+        check_random_state(self.random_state)
+        return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
+
+    def _dense(self, X: Any) -> Array:
+        check_is_fitted(self)
+        frame = match_columns(X, self._names, self._named, type(self).__name__)
+        return self._preparation.apply(encode(frame, self._columns, Remarks()))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
+
+def _find(privileged: Any, groups: Groups) -> int:
+    partition = groups.partition()
+    if isinstance(privileged, Mapping):
+        values = [privileged.get(name) for name in groups.levels] if len(privileged) == len(groups.levels) else []
+    else:
+        values = list(privileged) if isinstance(privileged, list | tuple) else [privileged]
+    for position, codes in enumerate(groups.cell_levels[partition.of_cell >= 0]):
+        levels = [names[code] for names, code in zip(groups.levels.values(), codes, strict=True)]
+        if list(map(key, values)) in (list(map(key, levels)), [key(partition.names[position])]):
+            return position
+    raise InputError(
+        f"privileged is {privileged!r}, which is not a group. Give one value for each of {listing(groups.levels)}; "
+        f"the groups are {listing(partition.names)}."
+    )

@@ -1,0 +1,64 @@
+"""FairContrast as a learner that the genetic search can choose."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+import numpy as np
+
+from fairgenml._types import Json
+from fairgenml.contrastive._pairs import most_favoured
+from fairgenml.contrastive._recipe import LOSSES, Recipe
+from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._dimensions import Choice, Range, Space
+
+_BATCH_SIZE = 128
+
+
+class FairContrast(Learner):
+    name = "faircontrast"
+    extra = "torch"
+    always_dear = True
+    preprocessing = ("imputer", "encoder")  # its ramps do the scaling
+
+    def import_libraries(self) -> None:
+        import_module("fairgenml.contrastive._training")
+
+    def space(self, shape: Shape) -> Space:
+        return {
+            "loss": Choice(LOSSES),
+            "weight": Range(0.5, 20.0, log=True),
+            "partner_share": Range(0.0, 0.8),
+            "width": Range(16, 128, log=True),
+            "learning_rate": Range(0.0005, 0.01, log=True),
+            "epochs": Range(2, 100, log=True),
+        }
+
+    def starts(self, shape: Shape) -> list[Json]:
+        """The baseline must be unmitigated, so the first is a plain network."""
+        epochs = int(np.clip(100_000 // shape.rows, 3, 20))
+        usual = {"weight": 2.0, "partner_share": 0.3, "width": 64, "learning_rate": 0.003, "epochs": epochs}
+        return [{"loss": "none", **usual}, {"loss": "supervised", **usual}]
+
+    def cost(self, params: Json, shape: Shape) -> float:
+        step = 3e-4 + 6e-9 * params["width"] * (shape.width + 10 * shape.columns)
+        return params["epochs"] * (1 + shape.rows / _BATCH_SIZE) * step * (1 if params["loss"] == "none" else 2)
+
+    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+        from fairgenml.contrastive._training import Rows, train
+
+        table, (preparation, dense, y) = lesson.table, lesson.prepare()
+        favoured = table.y == table.favours_positive
+        recipe = Recipe(
+            **{name: params[name] for name in ("loss", "weight", "partner_share", "learning_rate")},
+            temperature=1.0,
+            hidden_layer_sizes=(params["width"], params["width"] // 2),
+            batch_size=_BATCH_SIZE,
+            max_epochs=params["epochs"],
+            patience=None,  # the folds judge the number of epochs
+        )
+        # An instance mask changes the groups' rates, but not who is privileged.
+        privileged = most_favoured(table.group[lesson.offered], favoured[lesson.offered])
+        rows = Rows(dense, y.astype(bool), table.group[lesson.rows], favoured[lesson.rows])
+        network, _ = train(rows, privileged, recipe, lesson.seed, check_clock=lesson.check_clock)
+        return Scorer("mlp", network, preparation)

@@ -1,0 +1,58 @@
+"""Heritage Health, from the user's own copy. Its terms forbid sharing it, so nothing is downloaded."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import InputError, Remarks, listing
+from fairgenml.data._tables import FileOptions, read_table
+from fairgenml.data._values import key
+from fairgenml.datasets._dataset import Dataset
+from fairgenml.datasets._files import Folder
+
+_AGES = {f"age_{decade}5": f"{10 * decade}-{10 * decade + 9}" if decade < 8 else "80+" for decade in range(9)}
+_CHARLSON = "CharlsonIndexI_max"
+_NUMBERS = [*_AGES, "age_MISS", "sexMISS", _CHARLSON]
+_NO_FEATURES = {"memberid_t", "year_t", "trainset", "daysinhospital", "sexmale", "sexfemale", "sexmiss"}
+
+
+def load_heritage_health(path: Folder = None) -> Dataset:
+    """Heritage Health as Song et al. (2019) prepare it: year 3's patients of known age and sex, by nine ages.
+
+    1 is a Charlson index above 0, the outcome that people do not want. `path` is the member-year table, or a folder
+    that holds it as health.csv; the default is the folder that FAIRGENML_DATA names.
+    """
+    file = Path(path or os.environ.get("FAIRGENML_DATA") or ".").expanduser()
+    file = file / "health.csv" if file.is_dir() else file
+    if not file.is_file():
+        raise InputError(
+            f"There is no file {file}. Heritage Health may not be shared, so fairgenml cannot download it. "
+            "Give the path of your own health.csv."
+        )
+    table = read_table(file, ["YEAR_t", *_NUMBERS], FileOptions(), Remarks())
+    table = table[table["YEAR_t"].map(key) == "y3"]
+    numbers = table[_NUMBERS].apply(pd.to_numeric, errors="coerce")
+    known = (numbers["age_MISS"] == 0) & (numbers["sexMISS"] == 0)
+    ages = numbers[list(_AGES)]
+    broken = numbers.isna().any(axis=1) | (known & ~(ages.isin([0, 1]).all(axis=1) & (ages.sum(axis=1) == 1)))
+    if broken.any():
+        raise InputError(
+            f"In {file}, at {table.index.name or 'row'} {listing(table.index[broken], most=4)}, the age is not marked "
+            f"in exactly one of age_05 to age_85, or age_MISS, sexMISS or {_CHARLSON} is no number. Correct those."
+        )
+    if not known.any():
+        raise InputError(f"{file} has no row with YEAR_t = Y3 and a known age and sex. Give the member-year table.")
+    features = [
+        name
+        for name in table
+        if key(name) not in _NO_FEATURES and not key(name).startswith(("age_", "charlsonindexi_"))
+    ]
+    bands = np.array(list(_AGES.values()))[ages[known].to_numpy().argmax(axis=1)]
+    ill = (numbers.loc[known, _CHARLSON] > 0).astype(int).rename("comorbidity")
+    return Dataset(
+        table.loc[known, features].reset_index(drop=True), ill.reset_index(drop=True), pd.DataFrame({"age": bands})
+    )
