@@ -67,7 +67,7 @@ class _Perceptron:
         """One step of Adam. The function spares each worker the seconds that the class takes to import its compiler."""
         gradients = list(torch.autograd.grad(loss, self.flat))
         usual: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
-        state = [self._moments[0]], [self._moments[1]], [], [self._steps]
+        state: tuple[Any, Any, Any, Any] = [self._moments[0]], [self._moments[1]], [], [self._steps]
         with torch.no_grad():
             adam([self.flat], gradients, *state, lr=learning_rate, amsgrad=False, maximize=False, **usual)
 

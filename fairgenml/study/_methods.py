@@ -103,10 +103,7 @@ def _estimator(setup: Json, seed: int) -> FairAutoML:
     params = {name: value for name, value in setup.items() if name not in ("method", "validation_size")}
     if "evolution" in setup:
         check_keys(setup["evolution"], [each.name for each in fields(Evolution)], "evolution")
-        # TOML has no null, so "none" stands for it.
-        params["evolution"] = Evolution(
-            **{name: None if value == "none" else value for name, value in setup["evolution"].items()}
-        )
+        params["evolution"] = Evolution(**_with_nulls(setup["evolution"], list(setup["evolution"])))
     if "validation_size" in setup:
         check_number("validation_size", setup["validation_size"], 0.01, 0.9)
         params["cv"] = StratifiedShuffleSplit(1, test_size=setup["validation_size"], random_state=seed)
@@ -115,9 +112,12 @@ def _estimator(setup: Json, seed: int) -> FairAutoML:
 
 def _contrastive(setup: Json, seed: int) -> FairContrastClassifier:
     params = {name: value for name, value in setup.items() if name != "method"}
-    return FairContrastClassifier(
-        **params | ({"patience": None} if params.get("patience") == "none" else {}), random_state=seed
-    )
+    return FairContrastClassifier(**_with_nulls(params, ["patience"]), random_state=seed)
+
+
+def _with_nulls(table: Json, nullable: list[str]) -> Json:
+    """TOML has no null, so "none" stands for it."""
+    return {name: None if name in nullable and value == "none" else value for name, value in table.items()}
 
 
 def _constraints(setup: Json) -> Any:
@@ -136,7 +136,7 @@ def _apply_baseline(setup: Json, train: Dataset, test: Dataset, seed: int) -> Re
     X, X_test, y = data.matrix, encode(as_frame(test.X), data.columns, Remarks()), data.y.astype(int)
     categorical = [position for position, column in enumerate(data.columns) if column.categories]
     defaults = {"random_state": seed, "n_jobs": 1, "verbosity": -1, "categorical_column": categorical}
-    learner = LGBMClassifier(**defaults | setup.get("params", {}))
+    learner: Any = LGBMClassifier(**defaults | setup.get("params", {}))
     groups, test_groups = (
         np.array([json.dumps(row) for row in part.s.astype(object).to_numpy().tolist()]) for part in (train, test)
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from fairgenml.data._values import Levels, spell
 from fairgenml.metrics._names import METRICS
 from fairgenml.study._cell import DESCRIPTIONS, KEYS
 
-Results = pd.DataFrame | str | os.PathLike[str]
+Results: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 def read_results(
