@@ -43,8 +43,12 @@ def warn(message: str, category: type[Warning] = FairGenMLWarning) -> None:
 class Remarks(list[str]):
     """The warnings of one job: each is issued at once, and kept for its report."""
 
+    def __init__(self, earlier: Iterable[str] = (), *, silent: bool = False) -> None:
+        super().__init__(earlier)
+        self._silent = silent
+
     def warn(self, message: str, category: type[Warning] = FairGenMLWarning) -> None:
-        if message not in self:
+        if message not in self and not self._silent:
             self.append(message)
             warn(message, category)
 

@@ -40,6 +40,8 @@ class Evolution:
         Whether a genome that does far worse than the leaders on its first fold is spared the other folds.
     rescore_finalists : bool
         Whether the leaders are scored again on fresh folds before one is chosen.
+    sample_rows : int or None
+        On a table at least three times this long, early genomes are ranked on a sample of so many rows.
     """
 
     population_size: int = 25
@@ -55,6 +57,7 @@ class Evolution:
     front_share: float = 0.1
     drop_hopeless: bool = True
     rescore_finalists: bool = True
+    sample_rows: int | None = 50_000
 
     def __post_init__(self) -> None:
         check_number("population_size", self.population_size, 2, whole=True)
@@ -66,6 +69,8 @@ class Evolution:
             check_number(name, getattr(self, name), 0, 0.5)
         if self.restart_after is not None:
             check_number("restart_after", self.restart_after, 0, whole=True)
+        if self.sample_rows is not None:
+            check_number("sample_rows", self.sample_rows, 100, whole=True)
         if self.instance_selection not in ("cells", "labels", "rows", None):
             raise InputError(
                 f"instance_selection must be 'cells', 'labels', 'rows' or None, not {self.instance_selection!r}."

@@ -30,7 +30,7 @@ class Archive:
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
 
     def add(self, trial: Trial) -> None:
-        cost = self._space.cost(trial.genome) or 0.0
+        cost = 0.0 if trial.status == "sampled" else self._space.cost(trial.genome) or 0.0
         self._cost_of[trial.genome.learner] += cost
         # A learner that had to be stopped waits ten times as long for its next turn.
         self._seconds_of[trial.genome.learner] += trial.seconds * (10 if trial.status == "timeout" else 1)

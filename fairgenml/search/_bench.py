@@ -27,6 +27,7 @@ class Bench(Fitter):
 
     folds: Folds
     objective: Objective
+    sample: Bench | None = None  # of a large table
 
     def fit_fold(self, deadline: float, genome: Genome, params: Json, number: int, fresh: bool) -> tuple[Array, float]:
         """The scores of a fold's test rows, and the seconds that the learner took."""

@@ -24,6 +24,7 @@ _bench: Bench | None = None
 class Call(NamedTuple):
     method: str  # of Bench
     arguments: tuple[Any, ...]
+    sampled: bool = False  # whether it is for the bench's sample
 
 
 class Reply(NamedTuple):
@@ -37,7 +38,9 @@ def answer(bench: Bench, call: Call, seconds_left: float) -> Reply:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # a search meets many poor settings, and their scores speak for them
-            value = getattr(bench, call.method)(started + seconds_left, *call.arguments)
+            value = getattr(bench.sample if call.sampled else bench, call.method)(
+                started + seconds_left, *call.arguments
+            )
     except OutOfTime:
         return Reply("late")
     except Exception as error:  # a learner may raise anything; the trial records it, and gets no score

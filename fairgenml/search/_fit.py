@@ -35,10 +35,9 @@ from fairgenml.search._loop import Outcome, Search
 from fairgenml.search._objective import Objective
 from fairgenml.search._plan import Plan
 from fairgenml.search._progress import Progress
+from fairgenml.search._sample import sample_bench
 from fairgenml.search._space import GenomeSpace
 from fairgenml.search._workers import InProcess, Processes, Workers
-
-_FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
 
 
 def search(params: Json, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Fitted:
@@ -49,21 +48,21 @@ def search(params: Json, started: float, X: Any, y: Any, s: Any, clusters: Any) 
         data = plan.check_data(X, y, s, clusters, remarks)
         bounds = parse_constraints(params["constraints"], list(data.groups.levels))
         settings, fingerprint = plan.described(), data.fingerprint()
-        identity = {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
         journal = stack.enter_context(open_journal(params["checkpoint"], draw_seed(params["random_state"])))
         folds = make_folds(params["cv"], data, X, journal.seed)
         objective = Objective.of(
             data,
-            np.unique(np.concatenate([test for _, test in folds.search])),
+            folds.tested,
             remarks,
             terms=plan.terms,
             bounds=bounds,
             tune_threshold=plan.evolution.tune_threshold,
             **{name: params[name] for name in ("alpha", "caution", "min_group_size")},
         )
-        journal.begin(identity | {"data": [fingerprint, _digest(folds)]})
+        journal.begin(plan.identity() | {"data": [fingerprint, _digest(folds)]})
         clock.earlier = journal.elapsed
         bench = Bench(data, plan.learners, journal.seed, folds=folds, objective=objective)
+        bench.sample = sample_bench(bench, plan.evolution)
         workers.load(bench)
         jobs = Jobs(bench, _space(plan, data, len(folds.search[0][0])), params["mcc_floor"])
         progress = stack.enter_context(closing(Progress(params["verbose"], clock)))

@@ -23,10 +23,14 @@ class Folds:
     search: list[Fold]
     fresh: list[Fold]  # other splits of the same rows, for the finalists; none where the user chose the splits
 
+    @property
+    def tested(self) -> Array:
+        return np.unique(np.concatenate([test for _, test in self.search]))
+
 
 def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> Folds:
     if not isinstance(cv, numbers.Number | str | None):
-        return Folds(_checked(_users_folds(cv, data, X), data.y), [])
+        return Folds(check_folds(_users_folds(cv, data, X), data.y), [])
     check_number("cv", cv, 2, whole=True)
     count = int(cv)  # type: ignore[arg-type]
     rarest = min(int(data.y.sum()), int((~data.y).sum()))
@@ -40,7 +44,7 @@ def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> Folds:
     # A small table's scores owe more to the luck of the split, and cost less to repeat.
     repeats = int(np.clip(6_000 // len(data.y), 1, 4))
     generator = np.random.default_rng(seed)
-    search, *fresh = (_checked(_stratified(data, count, generator), data.y) for _ in range(1 + repeats))
+    search, *fresh = (check_folds(_stratified(data, count, generator), data.y) for _ in range(1 + repeats))
     return Folds(search, [fold for folds in fresh for fold in folds])
 
 
@@ -66,7 +70,7 @@ def _users_folds(cv: Any, data: TrainingData, X: Any) -> list[Fold]:
         ) from error
 
 
-def _checked(folds: list[Fold], y: Array) -> list[Fold]:
+def check_folds(folds: list[Fold], y: Array) -> list[Fold]:
     for number, (train, test) in enumerate(folds, 1):
         if np.isin(test, train).any():
             raise InputError(f"Fold {number} of cv tests rows that it trains on. Use a splitter that keeps them apart.")

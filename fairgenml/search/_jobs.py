@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from fairgenml._types import Array
@@ -27,6 +27,17 @@ class Jobs:
     bench: Bench
     space: GenomeSpace
     mcc_floor: float
+    sampled: bool = False
+
+    def on_sample(self) -> Jobs:
+        """The space stays that of all rows, so that a genome means the same on both."""
+        assert self.bench.sample is not None
+        return replace(self, bench=self.bench.sample, sampled=True)
+
+    @property
+    def stage(self) -> str:
+        """What the journal files these jobs' trials under."""
+        return "sample" if self.sampled else "search"
 
     @property
     def screens(self) -> bool:
@@ -44,7 +55,7 @@ class Jobs:
     def baseline(self, genome: Genome) -> Job[Trial]:
         def steps(trial: Trial) -> Job[None]:
             scores = yield from self._folds(trial, range(len(self.bench.folds.search)), insist=True)
-            [trial.baseline] = yield from _ask(trial, [Call("appraise_baseline", (scores,))], insist=True)
+            [trial.baseline] = yield from _ask(trial, [Call("appraise_baseline", (scores,), self.sampled)], insist=True)
             assert trial.baseline is not None
             yield from self._screen(trial, scores[0], trial.baseline)
             yield from self._judge(trial, scores, trial.baseline, False, math.inf, insist=True)
@@ -81,14 +92,14 @@ class Jobs:
 
     def _folds(self, trial: Trial, numbers: range, fresh: bool = False, insist: bool = False) -> Job[list[Array]]:
         params = self.space.params(trial.genome)
-        calls = [Call("fit_fold", (trial.genome, params, number, fresh)) for number in numbers]
+        calls = [Call("fit_fold", (trial.genome, params, number, fresh), self.sampled) for number in numbers]
         results = yield from _ask(trial, calls, insist)
         trial.learner_seconds += sum(seconds for _, seconds in results)
         return [scores for scores, _ in results]
 
     def _screen(self, trial: Trial, scores: Array, baseline: Baseline) -> Job[None]:
         if self.screens:
-            call = Call("screen", (scores, (self.mcc_floor, baseline.first_fold_mcc)))
+            call = Call("screen", (scores, (self.mcc_floor, baseline.first_fold_mcc)), self.sampled)
             [trial.first_fold] = yield from _ask(trial, [call], insist=trial.baseline is not None)
 
     def _judge(
@@ -101,7 +112,9 @@ class Jobs:
         insist: bool = False,
     ) -> Job[None]:
         floor = (self.mcc_floor, baseline.point["mcc"])
-        call = Call("judge", (trial.genome, scores, fresh, floor, guide_below if self.guides else -math.inf))
+        call = Call(
+            "judge", (trial.genome, scores, fresh, floor, guide_below if self.guides else -math.inf), self.sampled
+        )
         [trial.verdict] = yield from _ask(trial, [call], insist)
 
 

@@ -1,29 +1,27 @@
-"""The one loop that joins evolution, evaluation, the clock and the journal."""
+"""The stages of a search, in turn: the baseline, a sample of a large table, evolution, the finalists, the winner."""
 
 from __future__ import annotations
 
-import itertools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml.learners._base import Scorer
 from fairgenml.search._archive import Archive
 from fairgenml.search._clock import Clock
-from fairgenml.search._genome import Genome
+from fairgenml.search._generations import Generations
 from fairgenml.search._jobs import Jobs
 from fairgenml.search._journal import Journal
-from fairgenml.search._population import Population, Proposal
 from fairgenml.search._progress import Progress
-from fairgenml.search._scheduler import Job, run_jobs
+from fairgenml.search._runner import Runner
+from fairgenml.search._scheduler import Job
 from fairgenml.search._trial import Baseline, Trial
 from fairgenml.search._workers import Workers
 
-T = TypeVar("T")
 _LEAST_SIGNAL = 2.5  # standard errors
-_BARREN_GENERATIONS = 50  # so many without a new genome mean that the space is used up
+_MOST_SCOUTS = 400  # genomes that are ranked on the sample of a large table
+_PROMOTED, _FEWEST_PROMOTED = 4, 2  # of those, to be scored on all rows
 _MOST_FOR_FINALISTS = 0.2  # of the budget
 
 
@@ -49,24 +47,33 @@ class Search:
         remarks: Remarks,
         max_evaluations: int | None,
     ) -> None:
-        self._jobs, self._workers, self._clock, self._journal = jobs, workers, clock, journal
+        self._jobs, self._clock, self._journal = jobs, clock, journal
         self._progress, self._remarks = progress, remarks
         self._most = math.inf if max_evaluations is None else max_evaluations
-        self._archive = Archive(jobs.space, by_clock=max_evaluations is None)
-        self._population = Population(jobs.space, jobs.bench.seed, self._archive.affordable)
+        self._runner = Runner(workers, clock, journal, self._show)
+        self._main = self._shown = Generations(jobs, self._runner, by_clock=max_evaluations is None)
+        self._archive = self._main.archive
         self._stage = "scoring the baseline"
-        self._baseline: Baseline | None = None
 
     def run(self) -> Outcome:
         baseline, baseline_scorer = self._find_baseline()
-        ended_by = self._evolve(baseline)
+        if self._jobs.bench.sample is not None:
+            self._stage = "generation {} on a sample"
+            self._scout(baseline)
+        self._stage, self._shown = "generation {}", self._main
+        ended_by = self._main.evolve(baseline, self._most, self._reserve)
+        for trial in self._journal.unclaimed() if ended_by in ("time_budget", "interrupt") else ():
+            if len(self._archive.trials) < self._most:
+                self._main.record(trial)
         self._stage = "scoring the finalists again"
-        finalists = self._rescore()
+        finalists = self._rescore(baseline)
         winner = min(finalists, key=lambda trial: trial.scored.rank, default=self._archive.leaders[0])
         self._stage = "fitting the winner on all rows"
         scorer = baseline_scorer
         if winner.genome != baseline.genome:
-            refitted = self._run([self._jobs.refit(winner.genome)], self._clock.left_at_most).get(0, "time ran out")
+            refitted = self._runner.run([self._jobs.refit(winner.genome)], self._clock.left_at_most).get(
+                0, "time ran out"
+            )
             if isinstance(refitted, str):
                 self._remarks.warn(
                     f"The best genome ({winner.genome.learner}) could not be fitted on all rows: {refitted}. "
@@ -76,7 +83,7 @@ class Search:
             else:
                 scorer = refitted
         self._stage = "done"
-        self._show(winner, force=True)
+        self._show(winner)
         return Outcome(self._archive, baseline, baseline_scorer, winner, scorer, finalists, ended_by)
 
     def _find_baseline(self) -> tuple[Trial, Scorer]:
@@ -85,7 +92,7 @@ class Search:
             genome = self._jobs.space.starts(learner)[0]
             known = self._journal.find("search", genome)
             jobs: list[Job[object]] = [self._jobs.refit(genome)] + ([] if known else [self._jobs.baseline(genome)])
-            done = self._run(jobs, lambda: 0.0 if self._clock.interrupted else self._clock.left_at_most())
+            done = self._runner.run(jobs, lambda: 0.0 if self._clock.interrupted else self._clock.left_at_most())
             if len(done) < len(jobs):
                 raise self._no_baseline(learner)
             scorer, trial = done[0], known or done[1]
@@ -95,9 +102,8 @@ class Search:
             trial.origin = "baseline"
             if not known:
                 self._journal.add("search", trial, self._clock.elapsed)
-            self._record(trial)
+            self._main.record(trial)
             if isinstance(scorer, Scorer) and trial.verdict and trial.baseline:
-                self._baseline = trial.baseline
                 _check_signal(trial.baseline)
                 return trial, scorer
         reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in self._archive.trials)
@@ -111,68 +117,44 @@ class Search:
             f"{len(self._jobs.bench.data.y):,} rows. Raise time_budget, or use fewer rows, columns or folds."
         )
 
-    def _evolve(self, baseline: Trial) -> str:
-        archive, barren = self._archive, 0
-        # Under max_evaluations the clock decides nothing but the end.
-        patience = max(2.0, self._clock.budget / 10, 2 * baseline.seconds) if self._most == math.inf else math.inf
-        for generation in itertools.count():
-            if len(archive.trials) >= self._most:
-                return "max_evaluations"
-            self._stage = f"generation {generation}"
-            proposals = self._population.ask(archive.front_genomes())
-            proposals = proposals[: int(min(len(proposals), self._most - len(archive.trials)))]
-            barren = 0 if proposals else barren + 1
-            if barren >= _BARREN_GENERATIONS:
-                return "exhausted"
-            trials = self._score(proposals, generation, patience)
-            for trial in trials:
-                self._record(trial)
-            if len(trials) < len(proposals):
-                break
-        for trial in self._journal.unclaimed():
-            if len(archive.trials) < self._most:
-                self._record(trial)
-        return "interrupt" if self._clock.interrupted else "time_budget"
+    def _scout(self, baseline: Trial) -> None:
+        """Evolve on the sample, and let its leaders found the population that is scored on all rows."""
+        jobs, clock = self._jobs.on_sample(), self._clock
+        by_clock = self._most == math.inf
+        scouts = Generations(jobs, self._runner, by_clock)
 
-    def _score(self, proposals: Sequence[Proposal], generation: int, patience: float) -> list[Trial]:
-        assert self._baseline is not None
-        archive = self._archive
-        drop_above = archive.drop_above(len(self._jobs.bench.folds.search[0][1]))
-        guide_below = archive.guide_below()
-        genomes = [proposal.genome for proposal in proposals]
-        jobs = [
-            # Starting points are scored in full, and a genome bred to fill the front need not rival the leaders.
-            self._jobs.score(
-                genome, self._baseline, math.inf if origin in ("start", "front") else drop_above, guide_below
-            )
-            for genome, origin in proposals
-        ]
-        contenders = archive.finalists()
-        reserve = self._reserve(contenders)
+        def kept_back(_: object = None) -> float:
+            """Half of the budget, and in any case enough to score a few genomes on all rows and to fit the best."""
+            needed = _FEWEST_PROMOTED * baseline.seconds / self._runner.workers.size + self._reserve([baseline])
+            return max(needed, clock.budget / 2 if by_clock else 0.0)
 
-        def note(position: int, trial: Trial) -> None:
-            nonlocal reserve
-            trial.generation, trial.origin = generation, proposals[position].origin
-            if trial.verdict:
-                trial.verdict.front = archive.front.improving(trial.verdict.front)
-                if trial.verdict.rank < contenders[0].scored.rank:
-                    contenders.insert(0, trial)
-                    reserve = self._reserve(contenders)
+        genomes, job = [baseline.genome], jobs.baseline(baseline.genome)
+        for first in self._runner.run_trials(jobs.stage, genomes, [job], lambda: clock.left(kept_back())):
+            if first.verdict and first.baseline and first.baseline.signal >= _LEAST_SIGNAL:
+                scouts.record(first)
+                self._shown = scouts
+                scouts.evolve(first, min(self._most // 2, _MOST_SCOUTS), kept_back)
+        promoted = [trial.genome for trial in scouts.archive.leaders[:_PROMOTED] if trial.genome != baseline.genome]
+        reason = f"ranked on a sample of {len(jobs.bench.data.y):,} rows only"
+        for trial in scouts.archive.trials[1:]:
+            if trial.genome not in promoted:
+                unranked = replace(trial, verdict=None, first_fold=None)
+                self._main.record(replace(unranked, status="sampled", reason=reason) if trial.verdict else unranked)
+        self._main.number = scouts.number
+        self._main.population.found(promoted)
 
-        return self._run_trials("search", genomes, jobs, lambda: self._clock.left(reserve), note, patience)
-
-    def _rescore(self) -> list[Trial]:
+    def _rescore(self, baseline: Trial) -> list[Trial]:
         """The finalists on fresh folds; none unless the search's leader is among those that finished."""
-        assert self._baseline is not None
+        assert baseline.baseline is not None
         contenders = self._archive.finalists()
         if not self._rescores or len(contenders) < 2:
             return []
         genomes = [trial.genome for trial in contenders]
-        jobs = [self._jobs.rescore(genome, self._baseline) for genome in genomes]
+        jobs = [self._jobs.rescore(genome, baseline.baseline) for genome in genomes]
         reserve = self._refit_seconds(contenders)
         # What a killed run spent is no reason to skip this step, so it is measured against this call's budget.
         earlier = min(self._clock.earlier, _MOST_FOR_FINALISTS * self._clock.budget)
-        trials = self._run_trials("fresh", genomes, jobs, lambda: self._clock.left(reserve - earlier))
+        trials = self._runner.run_trials("fresh", genomes, jobs, lambda: self._clock.left(reserve - earlier))
         return [trial for trial in trials if trial.verdict] if trials and trials[0].genome == genomes[0] else []
 
     @property
@@ -183,7 +165,7 @@ class Search:
         """The seconds to keep back from the search for the finalists and the last fit."""
         folds = self._jobs.bench.folds
         rescoring = sum(trial.seconds for trial in contenders) * len(folds.fresh) / len(folds.search)
-        rescoring = 1.15 * rescoring / self._workers.size + 0.3 if self._rescores else 0.0
+        rescoring = 1.15 * rescoring / self._runner.workers.size + 0.3 if self._rescores else 0.0
         return min(rescoring, _MOST_FOR_FINALISTS * self._clock.budget) + self._refit_seconds(contenders)
 
     def _refit_seconds(self, contenders: Sequence[Trial]) -> float:
@@ -194,44 +176,13 @@ class Search:
         restart = 1.5 * any(space.cost(space.starts(learner)[0]) is None for learner in space.learners)
         return 1.2 * growth * slowest + min(restart, self._clock.budget / 4)
 
-    def _run_trials(
-        self,
-        stage: str,
-        genomes: Sequence[Genome],
-        jobs: Sequence[Job[Trial]],
-        seconds_left: Callable[[], float],
-        note: Callable[[int, Trial], None] = lambda position, trial: None,
-        patience: float = math.inf,
-    ) -> list[Trial]:
-        """The trials that the journal has or that finish in time, in the order of the genomes."""
-        trials = [self._journal.find(stage, genome) for genome in genomes]
-        missing = [position for position, trial in enumerate(trials) if trial is None]
-        finishing = run_jobs([jobs[each] for each in missing], self._workers, self._ticking(seconds_left), patience)
-        for index, trial in finishing:
-            note(missing[index], trial)
-            self._journal.add(stage, trial, self._clock.elapsed)
-            trials[missing[index]] = trial
-        return [trial for trial in trials if trial is not None]
-
-    def _run(self, jobs: Sequence[Job[T]], seconds_left: Callable[[], float]) -> dict[int, T]:
-        return dict(run_jobs(jobs, self._workers, self._ticking(seconds_left)))
-
-    def _ticking(self, seconds_left: Callable[[], float]) -> Callable[[], float]:
-        def tick() -> float:
-            self._show(self._archive.leaders[0] if self._archive.leaders else None)
-            return seconds_left()
-
-        return tick
-
-    def _record(self, trial: Trial) -> None:
-        self._archive.add(trial)
-        verdict = trial.verdict
-        self._population.tell(trial.genome, verdict.rank if verdict else None, verdict.step if verdict else None)
-
-    def _show(self, best: Trial | None, force: bool = False) -> None:
-        stage = self._stage + (" (Ctrl-C again stops at once)" if self._clock.interrupted else "")
-        baseline = self._baseline.point if self._baseline else None
-        self._progress.show(stage, len(self._archive.trials), best.scored.point if best else None, baseline, force)
+    def _show(self, winner: Trial | None = None) -> None:
+        stage = self._stage.format(self._shown.number)
+        stage += " (Ctrl-C again stops at once)" if self._clock.interrupted else ""
+        archive = self._shown.archive
+        best = winner or next(iter(archive.leaders), None)
+        baseline = next((trial.baseline.point for trial in archive.trials if trial.baseline), None)
+        self._progress.show(stage, len(archive.trials), best.scored.point if best else None, baseline, bool(winner))
 
 
 def _check_signal(baseline: Baseline) -> None:

@@ -17,6 +17,8 @@ from fairgenml.learners._base import Learner
 from fairgenml.learners._registry import resolve_learners
 from fairgenml.metrics._fitness import Term, parse_terms
 
+_FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -61,6 +63,13 @@ class Plan:
     def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks) -> TrainingData:
         settings = {name: self.params[name] for name in DATA_SETTINGS}
         return check_training_data(X, y, s, remarks, clusters=clusters, **settings)
+
+    def identity(self) -> Json:
+        """What a resumed run must share. Defaults of `Evolution` are left out, so that a later release may add more."""
+        usual = asdict(Evolution())
+        unusual = {name: value for name, value in asdict(self.evolution).items() if value != usual[name]}
+        settings = self.described() | {"evolution": plain(unusual) or None}
+        return {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
 
     def described(self) -> Json:
         """The settings as plain data. Constraints become a list, since their keys may be pairs."""

@@ -25,7 +25,7 @@ _RANDOM_LOCK = threading.Lock()
 
 class Proposal(NamedTuple):
     genome: Genome
-    origin: str  # "baseline", "start", "random", "bred", "guided" or "front"
+    origin: str  # "baseline", "start", "random", "bred", "guided", "front" or "promoted"
 
 
 class _Fitness(base.Fitness):
@@ -49,6 +49,7 @@ class Population:
         self._ranks: dict[Genome, Rank] = {}
         self._steps: dict[Genome, Sequence[float]] = {}
         self._members: list[Proposal] = []
+        self._founders: list[Proposal] = []
         self._best: Rank = _UNRANKED
         self._stale = 0
 
@@ -58,10 +59,14 @@ class Population:
         if step is not None and any(step):
             self._steps[genome] = step
 
+    def found(self, genomes: Sequence[Genome]) -> None:
+        """Make the first generation of genomes that are known to be good, instead of starting points and chance."""
+        self._founders = [Proposal(genome, "promoted") for genome in genomes]
+
     def ask(self, front: Sequence[Genome] = ()) -> list[Proposal]:
         """Form the next generation, and return those of its genomes that have not been told."""
         with self._own_random():
-            self._members = self._next(front) if self._members else self._first()
+            self._members = self._next(front) if self._members else self._founders or self._first()
         new: dict[Genome, Proposal] = {}
         for member in self._members:
             if member.genome not in self._ranks:
@@ -87,7 +92,7 @@ class Population:
         if step is not None:
             others = [self._stepped(starts[0], step, stride) for stride in _OPENING_STRIDES[1:]]
             starts = [self._stepped(start, step, _OPENING_STRIDES[0]) for start in starts] + others
-        members = [Proposal(genome, "baseline") for genome in self._ranks]
+        members = [Proposal(genome, "baseline") for genome in self._ranks if self._ranks[genome] < _UNRANKED]
         members += [Proposal(genome, "start") for genome in starts if genome not in self._ranks]
         return self._filled(members[: max(self._settings.population_size, 1 + len(self._space.learners))])
 

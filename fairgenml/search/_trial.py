@@ -34,7 +34,7 @@ class Baseline:
 @dataclass(slots=True)
 class Trial:
     genome: Genome
-    status: str  # "ok"; or, with a reason and no verdict, "dropped", "failed" or "timeout"
+    status: str  # "ok"; or, with a reason and no verdict, "dropped", "sampled", "failed" or "timeout"
     reason: str = ""
     seconds: float = 0.0  # in workers
     learner_seconds: float = 0.0  # the part of that inside the learner's fit and predict
