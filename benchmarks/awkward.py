@@ -2,35 +2,24 @@
 
 from __future__ import annotations
 
-import threading
 import time
 import warnings
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-import psutil
+from memory import watch_memory
 
 from fairgenml import FairAutoML, FairGenMLWarning
 from fairgenml.datasets import make_loans
 
 
 def measure(name: str, X: pd.DataFrame, y: pd.Series, s: pd.DataFrame, budget: float) -> None:
-    peak, done, me = 0, threading.Event(), psutil.Process()
-
-    def watch() -> None:
-        nonlocal peak
-        while not done.wait(0.2):
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [me, *me.children(recursive=True)]))
-
-    threading.Thread(target=watch, daemon=True).start()
     started = time.monotonic()
-    model = FairAutoML(budget, random_state=0, verbose=False).fit(X, y, s)
-    done.set()
+    with watch_memory() as memory:
+        model = FairAutoML(budget, random_state=0, verbose=False).fit(X, y, s)
     print(
         f"{name}: {time.monotonic() - started:.1f} s of {budget}, {len(model.trials_)} genomes, "
-        f"{peak / 1e9:.2f} GB for all processes",
+        f"{max(memory.values()):.2f} GB for all processes",
         flush=True,
     )
 

@@ -1,4 +1,4 @@
-"""Print mean accuracy and the largest DP over the seeds: python experiments/faircontrast_table.py DIR/results.csv"""
+"""Mean accuracy and the largest DP over the seeds: python experiments/faircontrast_table.py DIR/results.csv ..."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ REPORTED = {
 }
 
 
-def main(path: str) -> None:
+def main(paths: list[str]) -> None:
+    results = pd.concat(map(pd.read_csv, paths)).query("status == 'ok'")
     print(
         "| Data | Setup | Mean accuracy | Largest DP | DP by chance | Longest fit | Reported |\n" + "| --- " * 7 + "|"
     )
-    for (dataset, setup), runs in pd.read_csv(path).query("status == 'ok'").groupby(["dataset", "setup"], sort=False):
+    for (dataset, setup), runs in results.groupby(["dataset", "setup"], sort=False):
         print(
             f"| {dataset} | `{setup}` | {runs['accuracy'].mean():.3f} | {runs['dp_all'].max():.3f} | "
             f"{runs['dp_chance'].mean():.3f} | {runs['seconds'].max():.0f} s | {REPORTED.get((dataset, setup), '')} |"
@@ -28,4 +29,4 @@ def main(path: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(sys.argv[1:])

@@ -1,4 +1,4 @@
-"""Choose FairContrast's partner_share inside the training rows of faircontrast.toml. Its test rows are never used."""
+"""Choose FairContrast's partner_share inside the training rows of faircontrast_*.toml. Their test rows are unused."""
 
 from __future__ import annotations
 

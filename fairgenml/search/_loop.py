@@ -133,7 +133,7 @@ class Search:
             if first.verdict and first.baseline and first.baseline.signal >= _LEAST_SIGNAL:
                 scouts.record(first)
                 self._shown = scouts
-                scouts.evolve(first, min(self._most // 2, _MOST_SCOUTS), kept_back)
+                scouts.evolve(first, min(self._most, 2 * _MOST_SCOUTS) // 2, kept_back)
         promoted = [trial.genome for trial in scouts.archive.leaders[:_PROMOTED] if trial.genome != baseline.genome]
         reason = f"ranked on a sample of {len(jobs.bench.data.y):,} rows only"
         for trial in scouts.archive.trials[1:]:

@@ -36,7 +36,9 @@ class _Experiment:
         for task in self.tasks.values():
             for setup in self.setups.values():
                 check_attributes(setup, list(task.data.s))
-        setups, protocol = json.loads(json.dumps([plain(self.setups), asdict(config.protocol)]))
+        # What is unset stays out, so that a setting which a later release adds does not disown stored cells.
+        protocol = {name: value for name, value in asdict(config.protocol).items() if value is not None}
+        setups = json.loads(json.dumps(plain(self.setups)))
         definitions = {
             cell: {"data": self.tasks[cell.dataset].fingerprint, "setup": setups[cell.setup], "protocol": protocol}
             for cell in config.cells()

@@ -1,0 +1,144 @@
+"""Speed and scale: python benchmarks/speed.py {throughput,cores,pipeline,large,predict,start,long} ..."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
+from lightgbm import LGBMClassifier
+from memory import watch_memory
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import matthews_corrcoef, recall_score
+from sklearn.model_selection import StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from tasks import folds, load, run_fold, score
+
+from fairgenml import Evolution, FairAutoML
+from fairgenml.datasets import Dataset
+
+
+def throughput() -> None:
+    model, took = _fit(next(folds("bank"))[0], 60)
+    trials = model.trials_
+    learning = trials["learner_seconds"].sum()
+    print(
+        f"bank, 60 s: took {took:.1f} s; {(trials['status'] == 'ok').sum() / took * 60:.0f} genomes a minute on three "
+        f"folds and {len(trials) / took * 60:.0f} tried; {learning / trials['seconds'].sum():.0%} of the workers' "
+        f"calls is inside learners, and {learning / (2 * took):.0%} of two cores"
+    )
+
+
+def cores() -> None:
+    """Under `max_evaluations` both runs do the same work. A first fit starts the workers."""
+    train = next(folds("bank"))[0]
+    _fit(train, None, max_evaluations=2, n_jobs=2)
+    one, two = (_fit(train, None, max_evaluations=150, n_jobs=n_jobs)[1] for n_jobs in (1, 2))
+    print(f"bank, 150 genomes: {one:.1f} s on one worker, {two:.1f} s on two; {one / two:.2f}×")
+
+
+def pipeline() -> None:
+    """The same hyperparameters, rows and columns on both sides, and one core each."""
+    X, y, s = train = next(folds("bank"))[0]
+    unmasked = Evolution(instance_selection=None, feature_selection=False, drop_hopeless=False)
+    trials = _fit(train, None, max_evaluations=13, learners=["lightgbm"], evolution=unmasked, n_jobs=1)[0].trials_[1:]
+    text = list(X.select_dtypes(exclude="number"))
+
+    def fresh(params: dict[str, Any]) -> None:
+        for fit, test in StratifiedKFold(3, shuffle=True, random_state=0).split(X, y):
+            encoder = make_column_transformer(
+                (OneHotEncoder(handle_unknown="ignore", sparse_output=False), text),
+                remainder=make_pipeline(SimpleImputer(), StandardScaler()),
+            )
+            model = make_pipeline(encoder, LGBMClassifier(**params, n_jobs=1, verbosity=-1))
+            truth, decided = y.iloc[test], model.fit(X.iloc[fit], y.iloc[fit]).predict(X.iloc[test])
+            for gap in (demographic_parity_difference, equalized_odds_difference):
+                gap(truth, decided, sensitive_features=s.iloc[test])
+            for performance in (matthews_corrcoef, recall_score):
+                performance(truth, decided)
+
+    theirs = np.array([_seconds(fresh, json.loads(params)) for params in trials["params"]])
+    ratios = theirs / trials["seconds"]
+    print(
+        f"bank, {len(trials)} LightGBM genomes: {trials['seconds'].mean():.2f} s each against {theirs.mean():.2f} s; "
+        f"{theirs.sum() / trials['seconds'].sum():.2f}× in all, from {ratios.min():.1f}× to {ratios.max():.1f}×"
+    )
+
+
+def large() -> None:
+    adult = load("adult")
+    for copies in (1, 10):
+        data = _repeated(adult, copies * 49_000)
+        with watch_memory() as memory:
+            model, took = _fit(data, 60)
+        trials = model.trials_
+        full = trials[trials["status"] == "ok"]
+        print(
+            f"{len(data.y):,} rows, 60 s: took {took:.1f} s and {max(memory.values()):.2f} GB; {len(trials)} genomes "
+            f"tried, {len(full)} scored on all rows at {full['seconds'].mean():.2f} s each; the baseline genome took "
+            f"{trials['seconds'][0]:.2f} s",
+            flush=True,
+        )
+
+
+def predict() -> None:
+    """The bare learner is the model's own booster, on a matrix that is already encoded."""
+    from fairgenml._errors import Remarks
+    from fairgenml.data._schema import encode
+
+    model = _fit(load("adult"), None, max_evaluations=20, learners=["lightgbm"])[0]
+    X, predictor = _repeated(load("adult"), 1_000_000).X, model.best_pipeline_
+    matrix = np.ascontiguousarray(encode(X, predictor.columns, Remarks()))
+    bare = min(_seconds(predictor.scorer.estimator.predict, matrix) for _ in range(3))
+    for name, frame in {"as loaded": X, "as text": X.astype(dict.fromkeys(X.select_dtypes("category"), str))}.items():
+        ours = min(_seconds(model.predict, frame) for _ in range(3))
+        print(f"1,000,000 rows, columns {name}: {ours:.2f} s against {bare:.2f} s; {ours / bare:.2f}×")
+
+
+def start() -> None:
+    command = [sys.executable, "-m", "fairgenml", "--help"]
+    print(f"--help: {np.median([_seconds(subprocess.check_output, command) for _ in range(5)]):.2f} s")
+
+
+def long() -> None:
+    with watch_memory(1) as memory:
+        predictions, speed = run_fold("adult", 0, 1800)
+    readings = pd.Series(memory)
+    figures = score("adult", predictions).iloc[0]
+    print(f"adult, 1800 s: {pd.Series(speed).round(2).to_dict()}\nheld out: {figures.round(4).to_dict()}")
+    print("peak GB by five minutes:", readings.groupby(readings.index // 300).max().round(2).tolist())
+
+
+def _fit(data: Dataset, budget: float | None, **settings: Any) -> tuple[FairAutoML, float]:
+    model = FairAutoML(budget, use_sensitive=True, random_state=0, verbose=False, **settings)
+    return model, _seconds(model.fit, *data)
+
+
+def _seconds(function: Callable[..., Any], *arguments: Any) -> float:
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def _repeated(data: Dataset, rows: int) -> Dataset:
+    """Rows recur, so this serves for time and memory only."""
+    drawn = np.random.default_rng(0).integers(len(data.y), size=rows)
+    return Dataset(*(part.iloc[drawn].reset_index(drop=True) for part in data))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (throughput, cores, pipeline, large, predict, start, long)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    for name in parser.parse_args().parts:
+        parts[name]()
+        sys.stdout.flush()
