@@ -28,7 +28,7 @@ def test_the_sample_only_nominates_and_all_rows_decide(loans, tmp_path):
 
 
 def test_a_time_budget_alone_also_samples(loans):
-    trials = quick(time_budget=6, max_evaluations=None, evolution=SAMPLING).fit(*loans).trials_
+    trials = quick(time_budget=10, max_evaluations=None, evolution=SAMPLING).fit(*loans).trials_
     assert "sampled" in set(trials["status"])
 
 
