@@ -1,0 +1,50 @@
+"""The manual's examples run as written, but for shorter searches, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fairgenml.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = {path.stem: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.M | re.S)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
+    code = "\n".join(blocks(page, "python"))
+    if "load_adult" in code:
+        request.getfixturevalue("real_data")
+    if "FairContrast" in code:
+        pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    exec(re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=30", code), {})
+    assert capsys.readouterr().out
+    assert all(Path(name).stat().st_size for name in re.findall(r'(?:save|to_html|to_json)\("(.*?)"', code))
+
+
+@pytest.mark.parametrize(("page", "result"), [("cli", "scored.csv"), ("experiments", "study/stats/stats.html")])
+def test_the_commands_run(page, result, tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "experiments", tmp_path / "experiments")
+    monkeypatch.chdir(tmp_path)
+    script = re.sub(r"--time-budget \d+", "--max-evaluations 30", blocks(page, "sh")[0].replace("\\\n", ""))
+    for line in script.replace("fairgenml demo", "fairgenml demo --time-budget 8").splitlines():
+        assert main(shlex.split(line)[1:]) == 0, line
+    assert Path(result).stat().st_size
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_the_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text(encoding="utf-8")):
+        target = PAGES[page].parent / name if name else PAGES[page]
+        assert target.is_file()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
