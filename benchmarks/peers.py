@@ -19,6 +19,7 @@ from tasks import PUBLISHED, TASKS, folds, run_fold, score
 
 # Gaps over many intersections are far wider than those between two groups, even by chance.
 NARROW, WIDE = {"dp": (0.02, 0.1), "eo": (0.02, 0.05)}, {"dp": (0.1, 0.2), "eo": (0.15, 0.3)}
+FOLDS = {"adult_sex": 2, "german_age": 5}  # the others get one: there ExponentiatedGradient takes minutes a fit
 TIMED = ("adult_sex", "dp", 0.02)
 
 
@@ -55,14 +56,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    parser.add_argument("--folds", type=int, default=2, help="german_age always takes all five, which are pooled")
+    parser.add_argument("--all-folds", action="store_true", help="five folds of every task, which takes hours")
     parser.add_argument("--seconds", type=float, default=15, help="fairgenml's budget")
     parser.add_argument("--budgets", type=float, nargs="*", default=[4, 8, 30], help="more, for quality against time")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     rows = []
     for task in arguments.tasks:
-        count = 5 if task == "german_age" else arguments.folds
+        count = 5 if arguments.all_folds else FOLDS.get(task, 1)
         for metric, bounds in (WIDE if task in PUBLISHED else NARROW).items():
             for bound in bounds:
                 budgets = [arguments.seconds, *(arguments.budgets if (task, metric, bound) == TIMED else [])]

@@ -1,10 +1,12 @@
-"""The settings of the genetic algorithm. They live apart from it so that a saved model loads without the search."""
+"""The settings of a search. They live apart from it so that a saved model loads without the search."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from fairgenml._errors import InputError, check_number
+from fairgenml._types import Json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,3 +77,18 @@ class Evolution:
             raise InputError(
                 f"instance_selection must be 'cells', 'labels', 'rows' or None, not {self.instance_selection!r}."
             )
+
+
+def restore_settings(stored: Json) -> Json:
+    """The estimator's parameters from their plain form. A user's own objects remain the text that describes them."""
+
+    def tupled(value: Any) -> Any:
+        return tuple(value) if isinstance(value, list) else value
+
+    return stored | {
+        "constraints": {tupled(subject): tupled(limit) for subject, limit in stored["constraints"] or []} or None,
+        "fairness_metrics": tupled(stored["fairness_metrics"]),
+        "performance_metrics": tupled(stored["performance_metrics"]),
+        "evolution": stored["evolution"] and Evolution(**stored["evolution"]),
+        "checkpoint": None,
+    }

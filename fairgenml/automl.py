@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import check_number
-from fairgenml._settings import Evolution
+from fairgenml._settings import Evolution, restore_settings
 from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._of_model import audit_model, describe_search
@@ -23,7 +23,7 @@ from fairgenml.data._frames import one_of
 from fairgenml.metrics._fitness import MetricChoice
 from fairgenml.model._explanation import explain
 from fairgenml.model._file import dump_model, read_model
-from fairgenml.model._fitted import Fitted, restore_settings
+from fairgenml.model._fitted import Fitted
 
 __all__ = ["FairAutoML", "load"]
 

@@ -1,4 +1,5 @@
 import base64
+import html
 import json
 import os
 import re
@@ -11,7 +12,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from fairgenml import InputError, audit, report
+from fairgenml import Evolution, FairAutoML, InputError, audit, report
 
 HOSTILE = [
     '<script>document.title="run"</script>',
@@ -40,7 +41,7 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     result.to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     parts = ["What changed", "What it cost", "What is uncertain", "Baseline against model", "The Pareto front"]
-    parts += [">Group by group", ">ROC curves by group", "Proxies for", "The winning pipeline", "Repeating this"]
+    parts += [">Group by group", ">ROC curves by group", "Proxies for", "The winning pipeline", "Repeating this</h2>"]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     assert "rule of thumb" in page
@@ -49,10 +50,17 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
+def test_the_report_gives_the_settings_as_a_call_that_can_be_pasted(new_loans):
+    settings = {"constraints": {("dp", "sex"): 0.3}, "evolution": Evolution(instance_selection="labels")}
+    model = FairAutoML(max_evaluations=2, random_state=0, verbose=False, **settings).fit(*new_loans)
+    call = re.search(r"FairAutoML\(.*?\)(?=<)", model.audit(*new_loans, n_resamples=19).to_html())[0]
+    assert eval(html.unescape(call)).get_params() == model.get_params()
+
+
 def test_users_text_is_escaped_in_pages_and_plots(hostile):
     page = hostile.to_html()
-    for html in (page, hostile._repr_html_()):
-        assert not re.search(r"<(script|b|i|u)>|<img src=x", html)
+    for markup in (page, hostile._repr_html_()):
+        assert not re.search(r"<(script|b|i|u)>|<img src=x", markup)
     drawn = " ".join(text for plot in plots_in(page) for text in plot.itertext())
     assert all(text in drawn for text in ("<b>who</b>", "$x$", r"$\frac{$ & co", "_under", "女性"))
 

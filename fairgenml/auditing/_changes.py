@@ -53,7 +53,7 @@ def levelling_down(changes: pd.DataFrame, title: str) -> str | None:
         )
     for rate, included, gap in (
         ("selection_rate", "in_dp", "selection rates"),
-        ("opportunity", "in_opportunity_gap", "the share of deserving people who are favoured"),
+        ("opportunity", "in_opportunity_gap", "the share favoured among those with a favourable true outcome"),
     ):
         part = changes[changes[included]].set_index("group")
         before, now = part[f"baseline_{rate}"].dropna(), part[rate].dropna()

@@ -9,6 +9,7 @@ import numpy as np
 
 from fairgenml._errors import Remarks
 from fairgenml._plain import strict
+from fairgenml._settings import restore_settings
 from fairgenml._types import Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._numbers import compute
@@ -18,7 +19,7 @@ from fairgenml.data._schema import encode
 from fairgenml.data._training import fingerprint
 from fairgenml.metrics._decisions import Decisions
 from fairgenml.model._explanation import GROUP_RATES_CAVEAT, describe_pipeline
-from fairgenml.model._fitted import Fitted, restore_settings
+from fairgenml.model._fitted import Fitted
 
 
 def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: int, rows_note: str | None) -> Audit:

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from fairgenml._settings import restore_settings
 from fairgenml._types import Json
 from fairgenml.report import _audit_plots, _numbers, _prose, _search_plots
 from fairgenml.report._drawing import as_data_uri
@@ -53,5 +54,10 @@ def _environment() -> Environment:
         "rows_of": _numbers.rows_of,
         "opening": _prose.opening,
         "scope": _prose.scope,
+        "as_call": _as_call,
     }
     return environment
+
+
+def _as_call(settings: Json) -> str:
+    return f"FairAutoML({', '.join(f'{name}={value!r}' for name, value in restore_settings(settings).items())})"
