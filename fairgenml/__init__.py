@@ -4,9 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from fairgenml._errors import FairGenMLWarning, InputError, Notice, SearchError
-from fairgenml._settings import Evolution
 
 if TYPE_CHECKING:
+    from fairgenml._settings import Evolution
     from fairgenml.auditing._audit import Audit, audit
     from fairgenml.automl import FairAutoML, load
 
@@ -24,7 +24,13 @@ __all__ = [
 ]
 
 # These load on first use, so that `fairgenml --help` does not wait for scikit-learn.
-_HOMES = {"Audit": "auditing._audit", "audit": "auditing._audit", "FairAutoML": "automl", "load": "automl"}
+_HOMES = {
+    "Audit": "auditing._audit",
+    "audit": "auditing._audit",
+    "Evolution": "_settings",
+    "FairAutoML": "automl",
+    "load": "automl",
+}
 
 
 def __getattr__(name: str) -> Any:
