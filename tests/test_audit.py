@@ -155,6 +155,15 @@ def test_results_are_seeded():
     assert audit(*counts).to_json() == audit(*counts).to_json() != audit(*counts, random_state=1).to_json()
 
 
+def test_an_unseen_category_is_told_once_and_kept_for_the_report(model, new_loans):
+    X = new_loans.X[:500].copy()
+    X.loc[3, "occupation"] = "astronaut"
+    with pytest.warns(FairGenMLWarning, match="did not occur") as caught:
+        result = model.audit(X, new_loans.y[:500], n_resamples=99)
+    assert sum("'astronaut'" in str(each.message) for each in caught) == 1
+    assert any("'astronaut'" in notice for notice in json.loads(result.to_json())["notices"])
+
+
 def test_auditing_the_training_rows_is_called_out(model, loans, audited):
     with pytest.warns(FairGenMLWarning, match="rows that the model was trained on"):
         model.audit(loans.X, loans.y, n_resamples=19)

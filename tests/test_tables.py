@@ -86,6 +86,11 @@ def test_workbooks_and_parquet(read):
     assert read(workbook(ROWS[:2], ROWS), "book.xlsx", sheet="Sheet2") == EXPECTED
 
 
+def test_a_workbooks_error_cell_is_missing(read):
+    broken, blank = ([*ROWS[:-1], [*ROWS[-1][:-1], cell]] for cell in ("#DIV/0!", None))
+    assert read(workbook(broken), "book.xlsx") == read(workbook(blank), "book.xlsx") != EXPECTED
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -37,7 +37,7 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
         sensitive = sensitive.set_axis(record["data"]["attributes"], axis=1)
     bins = {name: edges for name, edges in record["data"]["bins"].items() if name in sensitive.columns}
     truth, groups = predictor.labels.encode(target, "y"), Groups.of(sensitive, bins, remarks)
-    scores = predictor.probability(X)
+    scores = predictor.probability(X, remarks)
     least = record["settings"]["min_group_size"]
     decisions = Decisions(truth, scores >= predictor.threshold, scores, predictor.labels, groups, least)
 
@@ -46,10 +46,10 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
     if absent:
         remarks.warn(f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}.")
     else:
-        scores = fitted.baseline.probability(X)
+        scores = fitted.baseline.probability(X, remarks)
         baseline = replace(decisions, selected=scores >= fitted.baseline.threshold, scores=scores)
         seen = len(truth) == record["data"]["rows"] and record["data"]["fingerprint"] == fingerprint(
-            columns, encode(frame, columns, Remarks()), truth, groups
+            columns, encode(frame, columns, remarks), truth, groups
         )
         if seen:
             rows_note = "the rows that the model was trained on"

@@ -54,9 +54,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         return self.labels.decode(self.probability(X) >= self.threshold)
 
-    def probability(self, X: Any) -> Array:
+    def probability(self, X: Any, remarks: Remarks | None = None) -> Array:
         """The probability of the positive class."""
-        matrix = encode(self.frame(X), self.columns, Remarks())
+        matrix = encode(self.frame(X), self.columns, Remarks() if remarks is None else remarks)
         step = max(_CELLS_A_BATCH // len(self.columns), 1)
         scores = [self.scorer.scores(matrix[start : start + step]) for start in range(0, len(matrix), step)]
         return self.calibration(np.concatenate([np.empty(0), *scores]))
