@@ -14,7 +14,7 @@ from lightgbm import LGBMClassifier
 from oxonfair import DataDict, FairPredictor, group_metrics
 from sklearn.base import clone
 from sklearn.cluster import KMeans
-from sklearn.model_selection import GridSearchCV, train_test_split
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.preprocessing import OrdinalEncoder
 
 from fairgenml.datasets import Dataset
@@ -48,7 +48,9 @@ class Problem:
             for part in (train, test)
         )
         plain = LGBMClassifier(categorical_column=list(range(len(text))), verbosity=-1, random_state=0)
-        best = GridSearchCV(plain, _CANDIDATES, scoring="neg_log_loss", cv=3, refit=False).fit(X, train.y).best_params_
+        shuffled = StratifiedKFold(3, shuffle=True, random_state=0)  # bank's rows are in order of time
+        search = GridSearchCV(plain, _CANDIDATES, scoring="neg_log_loss", cv=shuffled, refit=False)
+        best = search.fit(X, train.y).best_params_
         groups, test_groups = _intersections(train, test)
         return cls(X, train.y.to_numpy(), groups, X_test, test_groups, plain.set_params(**best), groups_are_inputs)
 
