@@ -52,6 +52,18 @@ def kept(path: Path, run: Callable[[], pd.DataFrame]) -> pd.DataFrame:
     return pd.read_parquet(path).astype({"probability": float})
 
 
+def summary(results: pd.DataFrame) -> pd.DataFrame:
+    """A case is a task and a bound. The most accurate system that keeps the bound on held-out rows wins it."""
+    held = results["gap"] <= results["bound"]
+    winners = results[held].groupby(["task", "metric", "bound"])["accuracy"].idxmax()
+    cases = results.assign(
+        held=held, won=results.index.isin(winners), excess=(results["gap"] - results["bound"]).clip(0)
+    )
+    return cases.groupby("system").agg(
+        {"held": "sum", "won": "sum", "excess": "mean", "accuracy": "mean", "mcc": "mean", "seconds": "median"}
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
@@ -85,11 +97,11 @@ def main() -> None:
                     )
     results = pd.DataFrame(rows)
     results.to_csv(arguments.out / "results.csv", index=False)
-    plot_gaps(results[results["budget"].fillna(arguments.seconds) == arguments.seconds]).savefig(
-        arguments.out / "peers.png"
-    )
+    compared = results[results["budget"].fillna(arguments.seconds) == arguments.seconds]
+    print(summary(compared).round(3).to_string())
+    plot_gaps(compared).savefig(arguments.out / "peers.png")
     if TIMED[0] in arguments.tasks:
-        timed = results[(results[["task", "metric", "bound"]] == TIMED).all(axis=1)]
+        timed = results[(results[["task", "metric", "bound"]] == list(TIMED)).all(axis=1)]
         plot_times(timed).savefig(arguments.out / "peers-time.png")
 
 
