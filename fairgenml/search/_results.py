@@ -125,8 +125,8 @@ def warn_of_shortfalls(winner: Json, baseline: dict[str, float], floor: float, r
     if worse:
         remarks.warn(
             f"The model is less fair than the baseline, {estimates}: {', and '.join(worse)}. A low alpha can cause "
-            "that, and a gap also shrinks when fewer people of every group are selected. Raise alpha, or add a "
-            "constraint on dp_ratio or selection_rate."
+            "that, or a floor on MCC that leaves little room; and a gap also shrinks when fewer people of every group "
+            "are selected. Raise alpha, lower mcc_floor, or add a constraint on dp_ratio or selection_rate."
         )
 
 
