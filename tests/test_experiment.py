@@ -126,6 +126,8 @@ def test_a_dry_run_prints_the_cost_and_writes_nothing(real_data, tmp_path, capsy
 
 @pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_shipped_configuration_is_valid(path):
+    if path.stem.startswith("faircontrast"):
+        pytest.importorskip("torch", reason='FairContrast needs the extra: pip install ".[torch]"')
     config = Config.read(path)
     assert all(check_setup(name, given, config.budget)["method"] for name, given in config.setups.items())
 
