@@ -116,6 +116,8 @@ def long() -> None:
     figures = score("adult", predictions).iloc[0]
     print(f"adult, 1800 s: {pd.Series(speed).round(2).to_dict()}\nheld out: {figures.round(4).to_dict()}")
     print("peak GB by five minutes:", readings.groupby(readings.index // 300).max().round(2).tolist())
+    short = score("adult", run_fold("adult", 0, 60)[0]).iloc[0]
+    print(f"the same fold, 60 s: {short.round(4).to_dict()}")
 
 
 def _fit(data: Dataset, budget: float | None, **settings: Any) -> tuple[FairAutoML, float]:
