@@ -11,7 +11,9 @@ LAYERS = [
     {"auditing", "model"},
     {"report"},
     {"learners", "contrastive"},
-    {"metrics", "data", "datasets"},
+    {"datasets"},
+    {"tables"},
+    {"metrics", "data"},
     {"_atomic", "_errors", "_plain", "_seeds", "_settings", "_types"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}

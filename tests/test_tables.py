@@ -8,7 +8,8 @@ import pytest
 from fairgenml import InputError
 from fairgenml._errors import Remarks
 from fairgenml.data import _limits
-from fairgenml.data._tables import FileOptions, read_table, to_csv
+from fairgenml.tables._reading import FileOptions, read_table
+from fairgenml.tables._writing import to_csv
 
 CLEAN = "region,income,opened,ok\nNA,1234.5,2024-01-31,yes\nEU,-20.25,2023-12-01,no\nNone,,2022-02-03,yes\n"
 EXPECTED = {

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Json
-from fairgenml.data._tables import FileOptions, read_table
+from fairgenml.tables._reading import FileOptions, read_table
 
 
 def file_options(arguments: Namespace) -> FileOptions:

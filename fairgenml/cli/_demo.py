@@ -11,8 +11,8 @@ from fairgenml._errors import Notice
 from fairgenml.automl import FairAutoML
 from fairgenml.cli._common import refuse_existing
 from fairgenml.cli._fit import RESULTS, deliver
-from fairgenml.data._tables import to_csv
 from fairgenml.datasets import make_loans
+from fairgenml.tables._writing import to_csv
 
 _TRAINING_ROWS, _TEST_ROWS = 12_000, 8_000
 

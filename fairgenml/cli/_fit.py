@@ -17,9 +17,9 @@ from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import learn_columns
 from fairgenml.data._splits import hold_out, person_codes
-from fairgenml.data._tables import to_csv
 from fairgenml.model._file import dump_model
 from fairgenml.search._journal import discard_checkpoint
+from fairgenml.tables._writing import to_csv
 
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
 _SETTINGS = (

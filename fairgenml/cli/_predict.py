@@ -9,9 +9,9 @@ import pandas as pd
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import InputError
 from fairgenml.cli._common import read, refuse_existing
-from fairgenml.data._tables import to_csv
 from fairgenml.data._values import spell
 from fairgenml.model._file import read_model
+from fairgenml.tables._writing import to_csv
 
 
 def run(arguments: Namespace) -> int:

@@ -1,1 +1,1 @@
-"""Internal: checked input, groups and tables."""
+"""Internal: checked input, its columns, labels and groups."""

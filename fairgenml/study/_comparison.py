@@ -12,10 +12,11 @@ from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._plain import strict
 from fairgenml._types import Json
 from fairgenml.auditing._audit import Target, deliver
-from fairgenml.data._tables import FileOptions, to_csv
 from fairgenml.report import _study
 from fairgenml.study._results import Results, as_numbers, choose_metrics, find_setup, pair_up, read_results
 from fairgenml.study._tests import paired_test
+from fairgenml.tables._reading import FileOptions
+from fairgenml.tables._writing import to_csv
 
 _UNITS = {
     "seed": "The folds of a seed are averaged, and seeds are paired.",

@@ -12,10 +12,10 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml.data._frames import as_frame, find_columns
-from fairgenml.data._tables import FileOptions, read_table
 from fairgenml.data._values import Levels, spell
 from fairgenml.metrics._names import METRICS
 from fairgenml.study._cell import DESCRIPTIONS, KEYS
+from fairgenml.tables._reading import FileOptions, read_table
 
 Results: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 

@@ -16,10 +16,10 @@ from fairgenml import datasets
 from fairgenml._errors import InputError, Remarks, nearest
 from fairgenml._types import Array, Json
 from fairgenml.data._frames import find_columns
-from fairgenml.data._tables import FileOptions, read_table
 from fairgenml.data._training import check_training_data
 from fairgenml.datasets import Dataset
 from fairgenml.study._config import Protocol, check_keys
+from fairgenml.tables._reading import FileOptions, read_table
 
 _LOADERS: dict[str, Callable[..., Dataset]] = {
     "adult": datasets.load_adult,

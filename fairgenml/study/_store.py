@@ -15,10 +15,10 @@ from fairgenml._atomic import write_atomically, write_together
 from fairgenml._errors import InputError
 from fairgenml._plain import library_versions
 from fairgenml._types import Json
-from fairgenml.data._tables import to_csv
 from fairgenml.study._cell import DESCRIPTIONS, KEYS, MEASURES
 from fairgenml.study._config import Cell
 from fairgenml.study._methods import GENERATION_METRICS
+from fairgenml.tables._writing import to_csv
 
 FORMAT = 1
 

@@ -1,9 +1,8 @@
-"""Users' table files: read as they were saved, and written so that text stays text."""
+"""Users' table files, read as they were saved."""
 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +15,9 @@ from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
 from fairgenml.data._frames import as_frame
 from fairgenml.data._schema import MOSTLY, PADDED_CODE
-from fairgenml.data._sheets import read_parquet, read_text, read_workbook
-from fairgenml.data._spellings import CURRENCY, NOTATIONS, Meanings
 from fairgenml.data._values import NO_NUMBER, key
-
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_SIGNED_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+from fairgenml.tables._sheets import read_parquet, read_text, read_workbook
+from fairgenml.tables._spellings import CURRENCY, NOTATIONS, Meanings
 
 
 @dataclass(frozen=True)
@@ -84,20 +80,6 @@ def read_table(
             style = _style(reading, chosen, elsewhere, delimiter, frame[name], path)
             columns[name] = _convert(reading, style, frame[name], path)
     return pd.DataFrame(columns)
-
-
-def to_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
-
-    def defuse(cell: Any) -> Any:
-        risky = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
-        return f"'{cell}" if risky else cell
-
-    safe = {
-        defuse(name): values if values.dtype.kind in "biufM" else values.astype(object).map(defuse)
-        for name, values in frame.items()
-    }
-    return pd.DataFrame(safe).to_csv(index=False, lineterminator="\r\n")
 
 
 def _with_names(frame: pd.DataFrame, wanted: Sequence[str], path: Path) -> pd.DataFrame:

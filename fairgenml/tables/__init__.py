@@ -1,0 +1,1 @@
+"""Internal: table files. A file in, a DataFrame out, and back as CSV."""
