@@ -98,7 +98,7 @@ def predict() -> None:
     model = _fit(load("adult"), None, max_evaluations=20, learners=["lightgbm"])[0]
     X, predictor = _repeated(load("adult"), 1_000_000).X, model.best_pipeline_
     matrix = np.ascontiguousarray(encode(X, predictor.columns, Remarks()))
-    bare = min(_seconds(predictor.scorer.estimator.predict, matrix) for _ in range(3))
+    bare = min(_seconds(predictor.learner.estimator.predict, matrix) for _ in range(3))
     for name, frame in {"as loaded": X, "as text": X.astype(dict.fromkeys(X.select_dtypes("category"), str))}.items():
         ours = min(_seconds(model.predict, frame) for _ in range(3))
         print(f"1,000,000 rows, columns {name}: {ours:.2f} s against {bare:.2f} s; {ours / bare:.2f}×")

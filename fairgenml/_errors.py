@@ -17,7 +17,7 @@ class InputError(ValueError):
 
 
 class _MissingExtra(InputError, ImportError):
-    """Programs may expect either kind."""
+    """An optional package is not installed. Programs may expect either kind of error."""
 
 
 class SearchError(RuntimeError):

@@ -87,7 +87,7 @@ def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
 def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path):
     fitted = quick(learners=["extra_trees"], max_evaluations=1).fit(*loans)
     fitted.save(tmp_path / "model.fgml")
-    forest = fitted.best_pipeline_.scorer.estimator
+    forest = fitted.best_pipeline_.learner.estimator
     forest.estimators_[0].tree_.children_left[0] = 10**9
     rewrite(tmp_path / "model.fgml", "model.sklearn", lambda _: skops.dumps(forest))
     with pytest.raises(InputError, match="points outside itself"):

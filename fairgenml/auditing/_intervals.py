@@ -37,9 +37,9 @@ def auc_interval(auc: float, positives: float, negatives: float) -> tuple[float,
 
 
 @cache
-def tukey(groups: int, families: int = 1) -> float:
+def tukey(n_groups: int, families: int = 1) -> float:
     """The critical value for every pair of groups, in each of several families of rates, at once."""
-    return float(stats.studentized_range.ppf(1 - (1 - LEVEL) / families, groups, np.inf) / np.sqrt(2))
+    return float(stats.studentized_range.ppf(1 - (1 - LEVEL) / families, n_groups, np.inf) / np.sqrt(2))
 
 
 def gap_interval(hits: Array, size: Array, families: int = 1) -> tuple[float, float]:

@@ -16,7 +16,7 @@ from fairgenml.cli._common import constraints_of, label_settings, read_labelled,
 from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import learn_columns
-from fairgenml.data._splits import hold_out, person_codes
+from fairgenml.data._splits import cluster_codes, hold_out
 from fairgenml.model._file import dump_model
 from fairgenml.search._journal import discard_checkpoint
 from fairgenml.tables._writing import to_csv
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> int:
             (out / name for name in RESULTS), "Add --extend to continue that run, --overwrite to replace it"
         )
     model = _estimator(arguments)
-    withheld = [*arguments.ignore, *filter(None, [arguments.groups])]
+    withheld = [*arguments.ignore, *filter(None, [arguments.clusters])]
     as_text = dict.fromkeys((name for name in withheld if name not in sensitive), "category")
     table = read_labelled(arguments.data, withheld, arguments, as_text, others=True)
     labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks())
@@ -50,7 +50,7 @@ def run(arguments: Namespace) -> int:
     if arguments.overwrite:
         discard_checkpoint(out / "checkpoint")
     model.set_params(exclude=[name for name in withheld if name != target] or None)
-    clusters = None if arguments.groups is None else train[arguments.groups]
+    clusters = None if arguments.clusters is None else train[arguments.clusters]
     model.fit(train.drop(columns=target), train[target], sensitive, groups=clusters)
     deliver(model, test.drop(columns=target), test[target], note, out)
     return 0
@@ -94,7 +94,7 @@ def _split(
     check_number("--seed", arguments.seed, 0, 2**32 - 1, whole=True)
     groups = Groups.of(table[list(dict.fromkeys(arguments.sensitive))], dict(arguments.bins), Remarks())
     stratum = labels.encode(table[arguments.target], "y") * groups.n_cells + groups.cell
-    clusters = None if arguments.groups is None else person_codes(table[arguments.groups])
+    clusters = None if arguments.clusters is None else cluster_codes(table[arguments.clusters])
     held = hold_out(stratum, clusters, share, np.random.default_rng(arguments.seed))
     note = f"a stratified {share:.0%} of {arguments.data.name}, held out with seed {arguments.seed}"
     return table[~held], table[held], note

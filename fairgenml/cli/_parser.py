@@ -14,6 +14,8 @@ _BOUND_HELP = "dp=0.02, dp_ratio:race=0.8 (one attribute), selection_rate=0.2,0.
 
 
 class _Parser(ArgumentParser):
+    """An argument parser whose errors take one line."""
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"fairgenml: error: {message}. See {self.prog} --help.\n")
 
@@ -45,7 +47,12 @@ def _fit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns and rows").add_argument
     add("--ignore", "--exclude", action="append", default=[], metavar="COL", help="a column to withhold; repeatable")
     add("--use-sensitive", action="store_true", help="let learners see the sensitive columns")
-    add("--groups", metavar="COL", help="a column that names each row's person, whose rows then stay together")
+    add(
+        "--groups",
+        dest="clusters",
+        metavar="COL",
+        help="a column that names each row's person, whose rows then stay together",
+    )
     add("--test-size", type=float, metavar="SHARE", help="the share of rows held out for the audit (default: 0.2)")
     add("--test", type=Path, metavar="FILE", help="audit on this file, and train on all of DATA")
     add = parser.add_argument_group("the search").add_argument

@@ -9,16 +9,19 @@ import numpy as np
 from fairgenml._types import Json
 from fairgenml.contrastive._pairs import most_favoured
 from fairgenml.contrastive._recipe import LOSSES, Recipe
-from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
+from fairgenml.learners._fitted import FittedLearner, FittedNetwork
 
 _BATCH_SIZE = 128
 
 
 class FairContrast(Learner):
+    """The contrastive neural classifier, with the hyperparameters that the search may tune."""
+
     name = "faircontrast"
     extra = "torch"
-    always_dear = True
+    always_slow = True
     preprocessing = ("imputer", "encoder")  # its ramps do the scaling
 
     def import_libraries(self) -> None:
@@ -44,10 +47,10 @@ class FairContrast(Learner):
         step = 3e-4 + 6e-9 * params["width"] * (shape.width + 10 * shape.columns)
         return params["epochs"] * (1 + shape.rows / _BATCH_SIZE) * step * (1 if params["loss"] == "none" else 2)
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         from fairgenml.contrastive._training import Rows, train
 
-        table, (preparation, dense, y) = lesson.table, lesson.prepare()
+        table, (preparation, dense, y) = training.table, training.prepare()
         favoured = table.y == table.favours_positive
         recipe = Recipe(
             **{name: params[name] for name in ("loss", "weight", "partner_share", "learning_rate")},
@@ -58,7 +61,7 @@ class FairContrast(Learner):
             patience=None,  # the folds judge the number of epochs
         )
         # An instance mask changes the groups' rates, but not who is privileged.
-        privileged = most_favoured(table.group[lesson.offered], favoured[lesson.offered])
-        rows = Rows(dense, y.astype(bool), table.group[lesson.rows], favoured[lesson.rows])
-        network, _ = train(rows, privileged, recipe, lesson.seed, check_clock=lesson.check_clock)
-        return Scorer("mlp", network, preparation)
+        privileged = most_favoured(table.group[training.offered], favoured[training.offered])
+        rows = Rows(dense, y.astype(bool), table.group[training.rows], favoured[training.rows])
+        network, _ = train(rows, privileged, recipe, training.seed, check_deadline=training.check_deadline)
+        return FittedNetwork(network, preparation)

@@ -12,7 +12,7 @@ LOSSES = ("supervised", "self_supervised", "none")
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """`FairContrastClassifier` documents each."""
+    """The hyperparameters of one training run. `FairContrastClassifier` documents each."""
 
     loss: str
     weight: float

@@ -29,6 +29,8 @@ _LEAST_VALIDATION_ROWS = 20
 
 @dataclass(frozen=True)
 class Rows:
+    """Training rows as a dense matrix, with each one's label and group."""
+
     dense: Array
     y: Array  # True for the positive class
     group: Array
@@ -39,7 +41,10 @@ class Rows:
 
 
 class _Perceptron:
-    """All weights are views of one tensor, so that an optimiser's step and an average are one operation each."""
+    """A multilayer perceptron in training.
+
+    All weights are views of one tensor, so that an optimiser's step and an average are one operation each.
+    """
 
     def __init__(self, widths: list[int], generator: np.random.Generator, device: torch.device) -> None:
         self._shapes = [shape for inputs, outputs in pairwise(widths) for shape in ((inputs, outputs), (outputs,))]
@@ -78,7 +83,7 @@ def train(
     recipe: Recipe,
     seed: int,
     device: Any = "cpu",
-    check_clock: Callable[[], None] = lambda: None,
+    check_deadline: Callable[[], None] = lambda: None,
 ) -> tuple[Network, list[float]]:
     """The network of the best epoch, and each epoch's mean loss."""
     generator, device = np.random.default_rng(seed), _usable(device)
@@ -102,7 +107,7 @@ def train(
             # The mean of an epoch's weights is far steadier, in its gaps above all, than the last of them.
             average, total = torch.zeros_like(net.flat), inputs.new_zeros(())
             for batch in batches:
-                check_clock()
+                check_deadline()
                 chosen = torch.as_tensor(batch, device=device)
                 loss = _loss(*net.forward(net.flat, inputs[chosen]), labels[chosen], recipe)
                 net.descend(loss, recipe.learning_rate)

@@ -18,6 +18,8 @@ _TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
 
 @dataclass(frozen=True)
 class Labels:
+    """The outcome's two classes, and which is positive and which favourable."""
+
     classes: Array  # sorted, as scikit-learn has them
     positive: int  # a position in `classes`
     favourable: int | None = None  # None where the user did not say

@@ -24,6 +24,8 @@ _EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")
 
 @dataclass(frozen=True)
 class Column:
+    """An input column's name and kind, and the categories seen in training."""
+
     name: str
     kind: str  # "number", "date" or "category"
     categories: tuple[str, ...] = ()  # commonest first

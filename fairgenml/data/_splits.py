@@ -1,4 +1,7 @@
-"""Stratified splits that keep each person's rows together."""
+"""Stratified splits that keep each cluster of rows, such as one person's, together.
+
+Users name clusters with `groups=`, as in scikit-learn. Inside this package, groups are those of sensitive attributes.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +13,8 @@ from fairgenml._types import Array
 from fairgenml.data._values import Levels
 
 
-def person_codes(people: pd.Series) -> Array:
-    codes = Levels.of(people).codes
+def cluster_codes(clusters: pd.Series) -> Array:
+    codes = Levels.of(clusters).codes
     if (codes < 0).any():
         raise InputError(f"groups is missing in {(codes < 0).sum():,} rows. Give every row its person's code.")
     return codes

@@ -25,13 +25,15 @@ from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._schema import Column, encode, learn_columns
-from fairgenml.data._splits import person_codes
+from fairgenml.data._splits import cluster_codes
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
 
 
 @dataclass(frozen=True)
 class TrainingData:
+    """The checked input of a fit: an encoded matrix, with each row's label and group."""
+
     names: list[str]  # of every column of X
     named: bool  # False where X was an array
     columns: list[Column]  # those that learners may see
@@ -134,7 +136,7 @@ def check_training_data(
         positive,
         labels,
         groups,
-        None if cluster_ids is None else person_codes(cluster_ids),
+        None if cluster_ids is None else cluster_codes(cluster_ids),
     )
 
 

@@ -1,18 +1,15 @@
-"""What the search asks of a learner, and what a fitted one gives back."""
+"""What the search asks of a learner, and what it gives one to learn from."""
 
 from __future__ import annotations
 
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
-from scipy.special import expit
 
 from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
 from fairgenml.learners._dimensions import Space
+from fairgenml.learners._fitted import FittedLearner
 
 
 class OutOfTime(Exception):
@@ -21,7 +18,7 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True)
 class Shape:
-    """The size of what is learned from."""
+    """The size of a training set."""
 
     rows: int
     columns: int
@@ -29,75 +26,49 @@ class Shape:
 
 
 @dataclass
-class Table:
-    """Every row, in the columns that a genome keeps. Learners may keep label-free work on it in `memo`."""
+class EncodedTable:
+    """Every row, in the columns that a genome keeps.
+
+    It holds held-out rows too. A learner may keep work on it in `cache`, if no label can reach a fit that way.
+    """
 
     matrix: Array
     categories: Array  # how many each column has; 0 for numbers
     y: Array
     group: Array  # -1 where unknown
     favours_positive: bool
-    memo: Json = field(default_factory=dict)
+    cache: Json = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """One fit: the rows to learn from, and when to give up."""
+class TrainingSet:
+    """The rows that one fit learns from, with its preprocessing, seed and deadline."""
 
-    table: Table
+    table: EncodedTable
     rows: Array
     offered: Array  # the rows before the instance mask
     preprocessing: dict[str, str]
     seed: int
     deadline: float  # on this process's monotonic clock
 
-    def check_clock(self) -> None:
+    def check_deadline(self) -> None:
         if time.monotonic() > self.deadline:
             raise OutOfTime
 
     def prepare(self) -> tuple[Preparation, Array, Array]:
-        """Preprocessing learned from the lesson's rows alone, with their dense matrix and their labels."""
+        """Preprocessing learned from these rows alone, with their dense matrix and their labels."""
         matrix = self.table.matrix[self.rows]
         preparation = Preparation.learn(matrix, self.table.categories, self.preprocessing)
         return preparation, preparation.apply(matrix), self.table.y[self.rows].astype(int)
 
 
-@dataclass(frozen=True)
-class Scorer:
-    """A fitted learner. `kind` says what `estimator` is, and so how it predicts and how it is stored."""
-
-    kind: str
-    estimator: Any
-    preparation: Preparation | None = None
-
-    def scores(self, matrix: Array) -> Array:
-        """A score from 0 to 1 for each row of an encoded matrix."""
-        dense = matrix if self.preparation is None else self.preparation.apply(matrix)
-        match self.kind:
-            case "lightgbm":
-                scores = self.estimator.predict(dense)
-            case "xgboost":
-                scores = self.estimator.inplace_predict(dense)
-            case "mlp":
-                scores = self.estimator.probability(dense)
-            case "linear":
-                # Column by column, because the rounding of a matrix product depends on the size of the batch.
-                terms = (
-                    weight * column.astype(float) for weight, column in zip(self.estimator[1:], dense.T, strict=True)
-                )
-                scores = expit(sum(terms, self.estimator[0]))
-            case _ if hasattr(self.estimator, "predict_proba"):
-                scores = self.estimator.predict_proba(dense)[:, 1]
-            case _:
-                scores = expit(self.estimator.decision_function(dense))
-        return np.asarray(scores, float)
-
-
 class Learner(ABC):
+    """A family of classifiers: its hyperparameters, what they cost, and how to fit one."""
+
     name: str
     preprocessing: tuple[str, ...] = ("imputer", "scaler", "encoder")
     extra: str | None = None  # what must be installed for it
-    always_dear = False  # whether even its cheapest useful settings cost far more than the baseline
+    always_slow = False  # whether even its cheapest useful settings cost far more than the baseline
 
     def import_libraries(self) -> None:  # noqa: B027
         """Import what is slow to import, so that the time does not count against a worker's first fit."""
@@ -112,8 +83,11 @@ class Learner(ABC):
 
     @abstractmethod
     def cost(self, params: Json, shape: Shape) -> float | None:
-        """Rough seconds for a fit on one core, or None if unknown. Searches repeat because this is no clock."""
+        """Rough seconds for a fit on one core, or None if unknown.
+
+        A formula, not a measured time, so that a seeded search gives the same result.
+        """
 
     @abstractmethod
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
-        """Fit on one thread, calling `lesson.check_clock` where the work can be cut short."""
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
+        """Fit on one thread, calling `training.check_deadline` where the work can be cut short."""

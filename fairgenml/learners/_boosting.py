@@ -8,8 +8,9 @@ import lightgbm
 import numpy as np
 
 from fairgenml._types import Json
-from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Range, Space
+from fairgenml.learners._fitted import FittedLearner, FittedLightGBM, FittedXGBoost
 
 _WIDE = 100  # beyond this many columns, each tree of a starting point sees only this many
 
@@ -24,6 +25,8 @@ def _boosting_cost(trees: int, leaves: float, column_share: float, rows: int, co
 
 
 class LightGBM(Learner):
+    """LightGBM's gradient-boosted trees, which take categories and missing values as they are."""
+
     name = "lightgbm"
     preprocessing = ()
 
@@ -59,8 +62,8 @@ class LightGBM(Learner):
         leaves = min(params["num_leaves"], max(shape.rows / params["min_child_samples"], 2))
         return _boosting_cost(params["n_estimators"], leaves, params["colsample_bytree"], shape.rows, shape.columns)
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
-        table = lesson.table
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
+        table = training.table
         wide = table.matrix.shape[1] > _WIDE
         fixed = {
             "objective": "binary",
@@ -72,21 +75,24 @@ class LightGBM(Learner):
             "max_bin": 63 if wide else 255,
             "feature_pre_filter": False,
             "min_data_per_group": int(np.clip(len(table.y) // 40, 5, 100)),
-            "seed": lesson.seed,
+            "seed": training.seed,
         }
-        if "binned" not in table.memo:
+        # Binning is shared by every fold and genome. It reads no label, and `subset` passes on only its rows' labels.
+        if "binned" not in table.cache:
             categorical = np.flatnonzero(table.categories).tolist()
             binned = lightgbm.Dataset(table.matrix, table.y, categorical_feature=categorical, params=fixed)
-            table.memo["binned"] = binned.construct()
+            table.cache["binned"] = binned.construct()
         settings = fixed | {name: value for name, value in params.items() if name != "n_estimators"}
-        booster = lightgbm.Booster(settings, table.memo["binned"].subset(lesson.rows))
+        booster = lightgbm.Booster(settings, table.cache["binned"].subset(training.rows))
         for _ in range(params["n_estimators"]):
-            lesson.check_clock()
+            training.check_deadline()
             booster.update()
-        return Scorer("lightgbm", booster.free_dataset())
+        return FittedLightGBM(booster.free_dataset())
 
 
 class XGBoost(Learner):
+    """XGBoost's gradient-boosted trees, on imputed and encoded columns."""
+
     name = "xgboost"
     extra = "xgboost"
     preprocessing = ("imputer", "encoder")
@@ -109,15 +115,15 @@ class XGBoost(Learner):
         leaves = min(2 ** params["max_depth"], shape.rows)
         return _boosting_cost(params["n_estimators"], leaves, params["colsample_bytree"], shape.rows, shape.width)
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         import xgboost
 
-        preparation, dense, y = lesson.prepare()
+        preparation, dense, y = training.prepare()
         settings = {name: value for name, value in params.items() if name != "n_estimators"}
-        settings |= {"objective": "binary:logistic", "tree_method": "hist", "nthread": 1, "seed": lesson.seed}
+        settings |= {"objective": "binary:logistic", "tree_method": "hist", "nthread": 1, "seed": training.seed}
         binned = xgboost.QuantileDMatrix(dense, y, nthread=1)
         booster = xgboost.Booster(settings, [binned])
         for iteration in range(params["n_estimators"]):
-            lesson.check_clock()
+            training.check_deadline()
             booster.update(binned, iteration)
-        return Scorer("xgboost", booster.copy(), preparation)
+        return FittedXGBoost(booster.copy(), preparation)

@@ -10,11 +10,14 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from fairgenml._types import Json
-from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
+from fairgenml.learners._fitted import FittedLearner, FittedLinear, FittedSklearn
 
 
 class Logistic(Learner):
+    """Logistic regression with an L2 penalty."""
+
     name = "logistic_regression"
 
     def space(self, shape: Shape) -> Space:
@@ -26,14 +29,16 @@ class Logistic(Learner):
     def cost(self, params: Json, shape: Shape) -> float:
         return 0.01 + 6e-8 * shape.rows * shape.width
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
-        preparation, dense, y = lesson.prepare()
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
+        preparation, dense, y = training.prepare()
         solver = "newton-cholesky" if dense.shape[1] <= 100 else "lbfgs"
         fitted = LogisticRegression(solver=solver, max_iter=200, tol=1e-4, **params).fit(dense.astype(float), y)
-        return Scorer("linear", np.append(fitted.intercept_, fitted.coef_[0]), preparation)
+        return FittedLinear(np.append(fitted.intercept_, fitted.coef_[0]), preparation)
 
 
 class RandomForest(Learner):
+    """A random forest, grown a few trees at a time so that it can stop at the deadline."""
+
     name = "random_forest"
     preprocessing = ("imputer", "encoder")
     _forest = RandomForestClassifier
@@ -67,13 +72,13 @@ class RandomForest(Learner):
         splitting = self._split_cost * drawn * math.log2(drawn) * tried
         return params["n_estimators"] * (1.1e-3 + splitting + 6e-8 * shape.rows)
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
-        preparation, dense, y = lesson.prepare()
-        forest = self._forest(bootstrap=True, warm_start=True, random_state=lesson.seed, **params)
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
+        preparation, dense, y = training.prepare()
+        forest = self._forest(bootstrap=True, warm_start=True, random_state=training.seed, **params)
         for grown in range(0, params["n_estimators"], self._TREES_A_STEP):
-            lesson.check_clock()
+            training.check_deadline()
             forest.set_params(n_estimators=min(grown + self._TREES_A_STEP, params["n_estimators"])).fit(dense, y)
-        return Scorer("sklearn", forest, preparation)
+        return FittedSklearn(forest, preparation)
 
     @staticmethod
     def _usual_features(shape: Shape) -> float:
@@ -85,12 +90,16 @@ class RandomForest(Learner):
 
 
 class ExtraTrees(RandomForest):
+    """Extremely randomised trees, with the random forest's hyperparameters."""
+
     name = "extra_trees"
     _forest = ExtraTreesClassifier
     _split_cost = 2e-9
 
 
 class Neighbours(Learner):
+    """k-nearest neighbours."""
+
     name = "knn"
 
     def space(self, shape: Shape) -> Space:
@@ -103,9 +112,9 @@ class Neighbours(Learner):
     def cost(self, params: Json, shape: Shape) -> float:
         return 0.01 + shape.rows**2 * (1e-9 + 3e-11 * shape.width)
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
-        preparation, dense, y = lesson.prepare()
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
+        preparation, dense, y = training.prepare()
         neighbours = KNeighborsClassifier(
             min(params["n_neighbors"], len(y)), weights=params["weights"], algorithm="brute"
         )
-        return Scorer("sklearn", neighbours.fit(dense, y), preparation)
+        return FittedSklearn(neighbours.fit(dense, y), preparation)

@@ -13,7 +13,7 @@ from fairgenml._errors import InputError
 
 @dataclass(frozen=True)
 class Range:
-    """Whole numbers if both ends are whole."""
+    """A numeric hyperparameter, in whole numbers if both ends are whole."""
 
     low: float
     high: float
@@ -44,6 +44,8 @@ class Range:
 
 @dataclass(frozen=True)
 class Choice:
+    """A hyperparameter that takes one of a few values."""
+
     values: tuple[Any, ...]
 
     def draw(self) -> float:

@@ -45,7 +45,7 @@ class Ramps:
 
 @dataclass(frozen=True)
 class Network:
-    """ReLUs join the layers. The last layer is the head, and those before it are the encoder."""
+    """A multilayer perceptron with ReLUs. The last layer is the head, and those before it are the encoder."""
 
     ramps: Ramps
     layers: list[tuple[Array, Array]]  # weights, inputs by outputs, and biases

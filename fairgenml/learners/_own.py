@@ -9,11 +9,14 @@ from sklearn.base import clone
 
 from fairgenml._errors import InputError, nearest
 from fairgenml._types import Json
-from fairgenml.learners._base import Learner, Lesson, Scorer, Shape
+from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Space, parse_dimension
+from fairgenml.learners._fitted import FittedLearner, FittedSklearn
 
 
 class OwnLearner(Learner):
+    """A user's own classifier, whose cost is unknown."""
+
     def __init__(self, estimator: Any, space: Any) -> None:
         self.name = type(estimator).__name__
         scoring = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
@@ -49,10 +52,10 @@ class OwnLearner(Learner):
     def cost(self, params: Json, shape: Shape) -> None:
         return None
 
-    def fit(self, lesson: Lesson, params: Json) -> Scorer:
-        preparation, dense, y = lesson.prepare()
+    def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
+        preparation, dense, y = training.prepare()
         estimator = clone(clone(self.estimator).set_params(**params))
         own = estimator.get_params()
         unseeded = [name for name in own if name.split("__")[-1] == "random_state" and own[name] is None]
-        estimator.set_params(**dict.fromkeys(unseeded, lesson.seed)).fit(dense, y)
-        return Scorer("sklearn", estimator, preparation)
+        estimator.set_params(**dict.fromkeys(unseeded, training.seed)).fit(dense, y)
+        return FittedSklearn(estimator, preparation)

@@ -12,6 +12,8 @@ from fairgenml.metrics._names import FAIRNESS, GAPS, check_metric
 
 @dataclass(frozen=True)
 class Bound:
+    """One side of a constraint: the highest or the lowest value that a metric may have."""
+
     metric: str
     attribute: str | None  # None for the intersections
     limit: float

@@ -15,6 +15,8 @@ from fairgenml.metrics._names import FAIRNESS
 
 @dataclass(frozen=True)
 class Counts:
+    """A confusion matrix for each group."""
+
     tp: Array
     fp: Array
     positives: Array

@@ -23,6 +23,8 @@ _BASIS = {"selection_rate": "rows", "tpr": "positives", "fpr": "negatives"}
 
 @dataclass(frozen=True)
 class Decisions:
+    """A classifier's decisions and scores, with each row's outcome and group."""
+
     y: Array
     selected: Array
     scores: Array | None

@@ -20,11 +20,10 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
 from fairgenml.data._schema import Column
-from fairgenml.learners._base import Scorer
+from fairgenml.learners._fitted import KINDS
 from fairgenml.model._calibration import Calibration
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
-from fairgenml.model._stored_learners import dump_learner, load_learner
 
 FORMAT = 1
 _MAGIC = "fairgenml model"
@@ -55,7 +54,7 @@ def dump_model(fitted: Fitted) -> bytes:
         "instance_mask.bits": np.packbits(fitted.instance_mask).tobytes(),
     }
     for role, predictor in predictors.items():
-        members[f"{role}.{predictor.scorer.kind}"] = dump_learner(predictor.scorer.kind, predictor.scorer.estimator)
+        members[f"{role}.{predictor.learner.kind}"] = predictor.learner.dump()
     check_bytes(sum(map(len, members.values())), "The model")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -97,9 +96,9 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
     def predictor(role: str) -> Predictor:
         described = manifest["predictors"][role]
         kind, steps, probe = described["kind"], described["preparation"], described["probe"]
-        estimator = load_learner(kind, archive.read(f"{role}.{kind}"), trusted)
-        scorer = Scorer(kind, estimator, steps and Preparation(*(steps[name] for name in _PREPARATION)))
-        if not np.allclose(scorer.scores(np.array(probe["rows"], np.float32)), probe["scores"], rtol=0, atol=1e-6):
+        preparation = steps and Preparation(*(steps[name] for name in _PREPARATION))
+        learner = KINDS[kind].load(archive.read(f"{role}.{kind}"), preparation, trusted)
+        if not np.allclose(learner.scores(np.array(probe["rows"], np.float32)), probe["scores"], rtol=0, atol=1e-6):
             raise InputError(
                 f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
                 f"versions that it was fitted with, {record['versions']}, or fit it again."
@@ -107,7 +106,7 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
         columns = [Column(each["name"], each["kind"], tuple(each["categories"])) for each in described["columns"]]
         calibration = Calibration(described["calibration"]["slope"], described["calibration"]["intercept"])
         names, named = manifest["input"]["names"], manifest["input"]["named"]
-        return Predictor(names, named, columns, scorer, calibration, described["threshold"], labels)
+        return Predictor(names, named, columns, learner, calibration, described["threshold"], labels)
 
     bits = np.frombuffer(archive.read("instance_mask.bits"), np.uint8)
     trials, front = (
@@ -119,22 +118,22 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
 
 
 def _describe(predictor: Predictor) -> Json:
-    scorer, rows = predictor.scorer, _probe(predictor)
+    learner, rows = predictor.learner, _probe(predictor)
     return {
         "columns": [
             {"name": each.name, "kind": each.kind, "categories": each.categories} for each in predictor.columns
         ],
-        "preparation": scorer.preparation and {name: getattr(scorer.preparation, name) for name in _PREPARATION},
-        "kind": scorer.kind,
+        "preparation": learner.preparation and {name: getattr(learner.preparation, name) for name in _PREPARATION},
+        "kind": learner.kind,
         "calibration": {"slope": predictor.calibration.slope, "intercept": predictor.calibration.intercept},
         "threshold": predictor.threshold,
-        "probe": {"rows": rows, "scores": scorer.scores(rows)},
+        "probe": {"rows": rows, "scores": learner.scores(rows)},
     }
 
 
 def _probe(predictor: Predictor) -> Array:
     """Invented rows, whose stored scores show whether a later library still predicts the same."""
-    preparation, sizes = predictor.scorer.preparation, np.array([len(each.categories) for each in predictor.columns])
+    preparation, sizes = predictor.learner.preparation, np.array([len(each.categories) for each in predictor.columns])
     luck = np.random.default_rng(0).random((8, len(sizes)))
     numbers = 2 * luck * (np.add(preparation.fills, 1) if preparation else 10.0 ** np.arange(8)[:, None] / 100)
     return np.where(sizes > 0, np.floor(luck * sizes), numbers).clip(-1e30, 1e30).astype(np.float32)

@@ -12,6 +12,8 @@ from fairgenml.model._predictor import Predictor
 
 @dataclass(frozen=True)
 class Fitted:
+    """The result of a search: the model, the baseline, and how they were found."""
+
     predictor: Predictor
     baseline: Predictor
     instance_mask: Array

@@ -13,7 +13,7 @@ from fairgenml._types import Array
 from fairgenml.data._frames import match_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column, encode
-from fairgenml.learners._base import Scorer
+from fairgenml.learners._fitted import FittedLearner
 from fairgenml.model._calibration import Calibration
 
 _CELLS_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
@@ -27,7 +27,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         names: list[str],
         named: bool,
         columns: list[Column],
-        scorer: Scorer,
+        learner: FittedLearner,
         calibration: Calibration,
         threshold: float,
         labels: Labels,
@@ -35,7 +35,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         self.names = names
         self.named = named
         self.columns = columns
-        self.scorer = scorer
+        self.learner = learner
         self.calibration = calibration
         self.threshold = threshold
         self.labels = labels
@@ -58,7 +58,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """The probability of the positive class."""
         matrix = encode(self.frame(X), self.columns, Remarks() if remarks is None else remarks)
         step = max(_CELLS_A_BATCH // len(self.columns), 1)
-        scores = [self.scorer.scores(matrix[start : start + step]) for start in range(0, len(matrix), step)]
+        scores = [self.learner.scores(matrix[start : start + step]) for start in range(0, len(matrix), step)]
         return self.calibration(np.concatenate([np.empty(0), *scores]))
 
     def frame(self, X: Any) -> pd.DataFrame:
@@ -71,4 +71,4 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self
 
     def __repr__(self) -> str:
-        return f"Predictor({self.scorer.kind}, {len(self.columns)} columns, threshold={self.threshold:.3f})"
+        return f"Predictor({self.learner.kind}, {len(self.columns)} columns, threshold={self.threshold:.3f})"

@@ -52,7 +52,7 @@ class Archive:
         if cost is None:
             return not self._by_clock or self._has_turn(learner, self._seconds_of)
         usual = self._baseline_cost
-        if space.learners[learner].always_dear and self._has_turn(learner, self._cost_of):
+        if space.learners[learner].always_slow and self._has_turn(learner, self._cost_of):
             usual = space.cost(space.starts(learner)[-1]) or usual
         return cost <= max(_CHEAP, 1.5 * usual, sum(self._cost_of.values()) / 100)
 

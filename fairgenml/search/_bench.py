@@ -32,9 +32,9 @@ class Bench(Fitter):
     def fit_fold(self, deadline: float, genome: Genome, params: Json, number: int, fresh: bool) -> tuple[Array, float]:
         """The scores of a fold's test rows, and the seconds that the learner took."""
         train, test = self._folds(fresh)[number]
-        lesson = self.lesson(deadline, genome, train)
-        rows, started = lesson.table.matrix[test], time.perf_counter()
-        scores = self.learners[genome.learner].fit(lesson, params).scores(rows)
+        training = self.training(deadline, genome, train)
+        rows, started = training.table.matrix[test], time.perf_counter()
+        scores = self.learners[genome.learner].fit(training, params).scores(rows)
         if not np.isfinite(scores).all():
             raise ValueError("the learner gave scores that are not finite")
         return scores, time.perf_counter() - started

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fairgenml._types import Array
-from fairgenml.learners._base import Scorer
+from fairgenml.learners._fitted import FittedLearner
 from fairgenml.search._bench import Bench
 from fairgenml.search._calls import Call, Reply
 from fairgenml.search._genome import Genome
@@ -82,7 +82,7 @@ class Jobs:
 
         return _attempt(genome, steps)
 
-    def refit(self, genome: Genome) -> Job[Scorer | str]:
+    def refit(self, genome: Genome) -> Job[FittedLearner | str]:
         """The genome fitted on all rows, or the reason why it could not be."""
         try:
             [scorer] = yield from _ask(Trial(genome, "ok"), [Call("refit", (genome, self.space.params(genome)))], True)

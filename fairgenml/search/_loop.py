@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from fairgenml._errors import InputError, Remarks, SearchError
-from fairgenml.learners._base import Scorer
+from fairgenml.learners._fitted import FittedLearner
 from fairgenml.search._archive import Archive
 from fairgenml.search._clock import Clock
 from fairgenml.search._generations import Generations
@@ -29,9 +29,9 @@ _MOST_FOR_FINALISTS = 0.2  # of the budget
 class Outcome:
     archive: Archive
     baseline: Trial
-    baseline_scorer: Scorer
+    baseline_scorer: FittedLearner
     winner: Trial
-    winner_scorer: Scorer
+    winner_scorer: FittedLearner
     finalists: list[Trial]  # as scored on fresh folds
     ended_by: str  # "time_budget", "max_evaluations", "interrupt" or "exhausted"
 
@@ -86,7 +86,7 @@ class Search:
         self._show(winner)
         return Outcome(self._archive, baseline, baseline_scorer, winner, scorer, finalists, ended_by)
 
-    def _find_baseline(self) -> tuple[Trial, Scorer]:
+    def _find_baseline(self) -> tuple[Trial, FittedLearner]:
         """The first learner's unmitigated model, or the next learner's if that one fails."""
         for learner in self._jobs.space.learners:
             genome = self._jobs.space.starts(learner)[0]
@@ -103,7 +103,7 @@ class Search:
             if not known:
                 self._journal.add("search", trial, self._clock.elapsed)
             self._main.record(trial)
-            if isinstance(scorer, Scorer) and trial.verdict and trial.baseline:
+            if isinstance(scorer, FittedLearner) and trial.verdict and trial.baseline:
                 _check_signal(trial.baseline)
                 return trial, scorer
         reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in self._archive.trials)

@@ -10,7 +10,7 @@ import pandas as pd
 from fairgenml._errors import Remarks
 from fairgenml._plain import plain
 from fairgenml._types import Json
-from fairgenml.learners._base import Scorer
+from fairgenml.learners._fitted import FittedLearner
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts
 from fairgenml.model._calibration import Calibration
@@ -24,7 +24,9 @@ from fairgenml.search._space import GenomeSpace
 _NOTICEABLE = 0.005
 
 
-def make_predictor(fitter: Fitter, genome: Genome, scorer: Scorer, calibration: Calibration, point: Point) -> Predictor:
+def make_predictor(
+    fitter: Fitter, genome: Genome, scorer: FittedLearner, calibration: Calibration, point: Point
+) -> Predictor:
     data = fitter.data
     columns = [column for column, kept in zip(data.columns, fitter.feature_mask(genome), strict=True) if kept]
     threshold = float(calibration(point["threshold"]))

@@ -28,6 +28,8 @@ _DEFAULTS: Json = {
 
 
 class Cell(NamedTuple):
+    """One run of an experiment: a setup on one fold of a data set."""
+
     dataset: str
     setup: str
     seed: int
@@ -47,6 +49,8 @@ class Protocol:
 
 @dataclass(frozen=True)
 class Config:
+    """An experiment's data sets, setups and protocol, as read from its TOML file."""
+
     datasets: dict[str, Json]
     setups: dict[str, Json]
     seeds: list[int]

@@ -29,6 +29,8 @@ Folder = str | os.PathLike[str]
 
 
 class _Experiment:
+    """A checked configuration with its data sets and its folder of results."""
+
     def __init__(self, source: Source, out: Folder) -> None:
         self.config = config = Config.read(source)
         self.setups = {name: check_setup(name, given, config.budget) for name, given in config.setups.items()}

@@ -24,6 +24,8 @@ FORMAT = 1
 
 
 class Store:
+    """An experiment's folder, which holds one JSON file for each finished cell."""
+
     def __init__(self, folder: Path, definitions: dict[Cell, Json]) -> None:
         """`definitions` holds, for each cell of the configuration, all that its result depends on."""
         self.records: dict[Cell, Json] = {}

@@ -22,6 +22,8 @@ from fairgenml.tables._spellings import CURRENCY, NOTATIONS, Meanings
 
 @dataclass(frozen=True)
 class FileOptions:
+    """What a user says about a file that cannot be told from its content."""
+
     encoding: str = "utf-8"
     decimal: str | None = None
     date_order: str | None = None

@@ -70,6 +70,8 @@ def _date(text: str) -> pd.Timestamp | None:
 
 @dataclass(frozen=True)
 class Notation:
+    """The two styles in which numbers, or dates, can be written, and the flag that chooses one."""
+
     meanings: Callable[[str], Meanings]
     styles: tuple[str, str]  # as the option spells them
     option: str

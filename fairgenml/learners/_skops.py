@@ -1,4 +1,4 @@
-"""A fitted learner as bytes, in its own library's format, and back without running code from them."""
+"""A scikit-learn estimator as bytes, and back without running code from them."""
 
 from __future__ import annotations
 
@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import InputError, require_extra
+from fairgenml._errors import InputError
 from fairgenml.data._limits import check_bytes
-from fairgenml.learners._network import Network
 
 _TRUSTED = frozenset(
     {
@@ -25,16 +24,7 @@ _TRUSTED = frozenset(
 )
 
 
-def dump_learner(kind: str, estimator: Any) -> bytes:
-    match kind:
-        case "lightgbm":
-            return estimator.model_to_string().encode()
-        case "xgboost":
-            return bytes(estimator.save_raw("ubj"))
-        case "linear":
-            return json.dumps(estimator.tolist()).encode()
-        case "mlp":
-            return json.dumps(estimator.to_json()).encode()
+def dump_estimator(estimator: Any) -> bytes:
     from skops import io as skops
 
     try:
@@ -45,27 +35,7 @@ def dump_learner(kind: str, estimator: Any) -> bytes:
         ) from error
 
 
-def load_learner(kind: str, content: bytes, trusted: Collection[str]) -> Any:
-    match kind:
-        case "lightgbm":
-            import lightgbm
-
-            return lightgbm.Booster(model_str=content.decode())
-        case "xgboost":
-            require_extra("xgboost", "This model")
-            import xgboost
-
-            return xgboost.Booster(model_file=bytearray(content))
-        case "linear":
-            return np.array(json.loads(content), float)
-        case "mlp":
-            return Network.from_json(json.loads(content))
-        case "sklearn":
-            return _load_sklearn(content, trusted)
-    raise ValueError(f"unknown kind of learner {kind!r}")
-
-
-def _load_sklearn(content: bytes, trusted: Collection[str]) -> Any:
+def load_estimator(content: bytes, trusted: Collection[str]) -> Any:
     from sklearn.exceptions import InconsistentVersionWarning
     from skops import io as skops
 
