@@ -24,6 +24,10 @@ class SearchError(RuntimeError):
     """The search could not produce a model."""
 
 
+class OutOfTime(Exception):
+    """A worker's task saw that its deadline had passed. Users never meet it."""
+
+
 class FairGenMLWarning(UserWarning):
     """The result may not be what was asked for."""
 

@@ -166,10 +166,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
             Each row's person or other cluster. Rows that share one stay in one fold.
         """
         started = time.monotonic()
-        from fairgenml.search._fit import search  # a loaded model predicts without the search
+        # Imported here, so that a loaded model predicts without the search.
+        from fairgenml.search._search import search
+        from fairgenml.search._settings import Settings
 
         s = one_of(s, sensitive_features)
-        return self._adopt(search(self.get_params(deep=False), started, X, y, s, groups))
+        return self._adopt(search(Settings.check(self.get_params(deep=False)), started, X, y, s, clusters=groups))
 
     def predict(self, X: Any) -> Array:
         """The label of each row. Columns are matched by name, and no sensitive attribute is needed."""
@@ -210,12 +212,13 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
 
         `point` is the row's index, or the row. A model holds no training rows, so pass those given to `fit`.
         """
-        from fairgenml.search._fit import fit_front_point
+        from fairgenml.search._result import fit_front_point
+        from fairgenml.search._settings import Settings
 
         check_is_fitted(self)
         position = getattr(point, "name", point)
         check_number("point, an index of pareto_front_,", position, 0, len(self._fitted.front) - 1, whole=True)
-        fitted = fit_front_point(self.get_params(deep=False), self._fitted, int(position), X, y, s)
+        fitted = fit_front_point(Settings.check(self.get_params(deep=False)), self._fitted, int(position), X, y, s)
         return copy.copy(self)._adopt(fitted)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -227,8 +230,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         write_atomically(path, dump_model(self._fitted))
 
     def _adopt(self, fitted: Fitted) -> FairAutoML:
-        record = copy.deepcopy({part: fitted.record[part] for part in ("winner", "baseline", "notices")})
-        predictor = fitted.predictor
+        predictor, record = fitted.predictor, fitted.record
+        winner = copy.deepcopy(record.winner)
         self._fitted = fitted
         self.classes_ = predictor.classes_
         self.n_features_in_ = len(predictor.names)
@@ -237,13 +240,13 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.array(predictor.names, dtype=object)
         self.threshold_ = predictor.threshold
         self.best_pipeline_, self.baseline_pipeline_ = predictor, fitted.baseline
-        self.best_genome_ = record["winner"]["genome"]
-        self.best_scores_, self.baseline_scores_ = record["winner"]["scores"], record["baseline"]["scores"]
-        self.constraints_met_ = all(check["met"] for check in record["winner"]["constraints"])
+        self.best_genome_ = winner.genome
+        self.best_scores_, self.baseline_scores_ = winner.scores, dict(record.baseline.scores)
+        self.constraints_met_ = all(check["met"] for check in winner.constraints)
         self.instance_mask_ = fitted.instance_mask
         self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
         self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
-        self.notices_ = record["notices"] + record["winner"]["warnings"]
+        self.notices_ = record.notices + winner.warnings
         return self
 
     def _describe_search(self) -> Json:
@@ -276,4 +279,4 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     given = [trusted] if isinstance(trusted, str | type) else trusted
     names = [each if isinstance(each, str) else f"{each.__module__}.{each.__name__}" for each in given]
     fitted = read_model(path, names)
-    return FairAutoML(**restore_settings(fitted.record["settings"]))._adopt(fitted)
+    return FairAutoML(**restore_settings(fitted.record.settings))._adopt(fitted)

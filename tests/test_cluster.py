@@ -27,7 +27,7 @@ def running():
 @pytest.fixture
 def client(running):
     running.wait_for_workers(2, timeout=120)
-    running.run(exec, "import fairgenml.study, fairgenml.search._cluster")
+    running.run(exec, "import fairgenml.study, fairgenml.search._search")
     return running
 
 

@@ -13,13 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, contrastive, load, metrics
-from fairgenml._errors import Remarks
+from fairgenml._errors import OutOfTime, Remarks
 from fairgenml.contrastive._pairs import can_cross, draw_partners, most_favoured
 from fairgenml.data._training import check_training_data
-from fairgenml.learners._base import OutOfTime
+from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.learners._registry import resolve_learners
-from fairgenml.search._fitter import Fitter
-from fairgenml.search._genome import Genome
 from fairgenml.study import run_experiment
 
 torch = pytest.importorskip("torch", reason='FairContrast needs the extra: pip install ".[torch]"')
@@ -205,10 +203,10 @@ def test_it_gets_turns_beside_a_far_cheaper_learner(loans):
 
 
 def test_it_stops_at_the_deadline(loans):
-    fitter = Fitter(check_training_data(*loans, Remarks()), resolve_learners("faircontrast"), 0)
+    trainer = Trainer(check_training_data(*loans, Remarks()), resolve_learners("faircontrast"), 0)
     params = {"loss": "supervised", "weight": 1, "partner_share": 0.5, "width": 16, "learning_rate": 0.01, "epochs": 99}
     with pytest.raises(OutOfTime):
-        fitter.refit(0.0, Genome("faircontrast", (), ()), params)
+        trainer.fit_all_rows(PipelineSpec("faircontrast", params, {}), deadline=0.0)
 
 
 def test_an_experiment_can_hold_the_split_and_vary_the_seed(tmp_path):

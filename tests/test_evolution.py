@@ -8,12 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairgenml import Evolution
+from fairgenml.decision._front import undominated
+from fairgenml.decision._objective import Rank
+from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._population import Population
+from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Shape
 from fairgenml.learners._registry import resolve_learners
-from fairgenml.search._front import undominated
-from fairgenml.search._genome import Bits, Genome, KeepRates, places_in_line
-from fairgenml.search._population import Population
-from fairgenml.search._space import GenomeSpace
 
 WANTED = np.arange(30) % 3 > 0
 
@@ -32,7 +34,7 @@ def evolve(population, objective, generations):
     for _ in range(generations):
         asked.append(population.ask())
         for genome, _ in asked[-1]:
-            population.tell(genome, (0.0, 0.0, 0.0, objective(genome)))
+            population.tell(genome, Rank(0.0, 0.0, 0.0, objective(genome)))
     return asked
 
 
@@ -97,7 +99,7 @@ def test_keep_rates_add_over_levels_and_keep_an_exact_share():
     cells = np.array([[1, 0, 1, 0], [0, 1, 0, 1]])
     assert rates.rates(cells) == pytest.approx(np.array([[0.2, 0.8], [0.8, 0.2]]))
     stratum = np.repeat([0, 1], [100, 40])
-    assert np.bincount(stratum[places_in_line(stratum, 3) < 0.25]).tolist() == [25, 10]
+    assert np.bincount(stratum[shuffled_ranks(stratum, 3) < 0.25]).tolist() == [25, 10]
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=30))

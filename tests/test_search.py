@@ -14,7 +14,7 @@ from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, Searc
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
 from fairgenml.datasets import make_loans
-from fairgenml.search._folds import make_folds
+from fairgenml.evaluation._folds import make_folds
 
 
 def held_out(pipeline, data):
@@ -48,7 +48,7 @@ def test_probabilities_are_calibrated_overall_although_masks_shift_the_prior(mod
     probability = pd.Series(model.predict_proba(new_loans.X)[:, 1])
     by_fifth = pd.DataFrame({"p": probability, "y": new_loans.y}).groupby(pd.qcut(probability, 5), observed=True).mean()
     assert (by_fifth["p"] - by_fifth["y"]).abs().max() < 0.06
-    assert (np.diff(model.best_pipeline_.calibration(np.linspace(0, 1, 1001))) > 0).all()
+    assert (np.diff(model.best_pipeline_.rule.probability(np.linspace(0, 1, 1001))) > 0).all()
 
 
 def test_the_result_is_identical_for_any_number_of_jobs(loans):
@@ -160,19 +160,19 @@ def test_only_rows_that_the_splitter_tests_are_scored_and_masks_do_not_touch_the
 
 def test_folds_are_stratified_by_label_and_group(loans):
     data = check_training_data(*loans, Remarks())
-    folds = make_folds(3, data, loans.X, 0)
-    sizes = np.array([np.bincount(2 * data.groups.cell[test] + data.y[test]) for _, test in folds.search])
+    folds, fresh = make_folds(3, data, loans.X, 0)
+    sizes = np.array([np.bincount(2 * data.groups.cell[test] + data.y[test]) for _, test in folds])
     assert np.ptp(sizes, axis=0).max() <= 1
-    assert not np.array_equal(folds.search[0][1], folds.fresh[0][1])
-    assert len(make_folds(TimeSeriesSplit(2), data, loans.X, 0).search) == 2
+    assert not np.array_equal(folds[0][1], fresh[0][1])
+    assert len(make_folds(TimeSeriesSplit(2), data, loans.X, 0)[0]) == 2
 
 
 @pytest.mark.parametrize("people", [40, 1000])
 def test_a_persons_rows_stay_in_one_fold_in_fresh_folds_too(loans, people):
     person = np.arange(len(loans.y)) % people
-    folds = make_folds(3, check_training_data(*loans, Remarks(), clusters=person), loans.X, 0)
-    assert len(folds.fresh) >= 3
-    for train, test in folds.search + folds.fresh:
+    folds, fresh = make_folds(3, check_training_data(*loans, Remarks(), clusters=person), loans.X, 0)
+    assert len(fresh) >= 3
+    for train, test in folds + fresh:
         assert not set(person[train]) & set(person[test])
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fairgenml
 from fairgenml import Evolution
-from fairgenml.search import _loop
+from fairgenml.search import _search
 
 EXCEPTIONS = {
     "check_classifiers_train": "predict cuts at the tuned threshold_, not at the larger of the two probabilities",
@@ -34,7 +34,7 @@ class FairAutoML(fairgenml.FairAutoML):
     expected_failed_checks=lambda estimator: EXCEPTIONS,
 )
 def test_estimator_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(_loop, "_LEAST_SIGNAL", -np.inf)  # most checks use random labels, which fit refuses
+    monkeypatch.setattr(_search, "_LEAST_SIGNAL", -np.inf)  # most checks use random labels, which fit refuses
     check(estimator)
 
 

@@ -5,10 +5,10 @@ from helpers import quick
 from sklearn.metrics import accuracy_score
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, metrics
+from fairgenml.decision._objective import Estimates, Objective
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, PERFORMANCE
-from fairgenml.search._objective import Objective
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"], "max_evaluations": 12}
 
@@ -45,7 +45,17 @@ def test_every_metric_can_be_bounded_and_weighed(loans):
 
 
 def test_candidates_rank_by_half_the_floor_then_constraints_then_the_floor_then_fitness():
-    objective = Objective(1, parse_terms("eo", "tpr"), parse_constraints({"dp": 0.1}, []), 0, {}, True, 0.25, 0.5)
+    objective = Objective(
+        alpha=1,
+        terms=parse_terms("eo", "tpr"),
+        bounds=parse_constraints({"dp": 0.1}, []),
+        caution=0,
+        mcc_floor=0.9,
+        min_group_size=0,
+        tune_threshold=True,
+        least_mcc=0.25,
+        floor=0.5,
+    )
     best_first = np.array(  # MCC, EO, TPR, DP
         [
             [0.6, 0.1, 1, 0.1],
@@ -56,7 +66,8 @@ def test_candidates_rank_by_half_the_floor_then_constraints_then_the_floor_then_
             [0.2, 0, 1, 0],
         ]
     )
-    ranks = [tuple(rank) for rank in objective.ranks(best_first)]
+    mcc, eo, tpr, dp = best_first.T
+    ranks = list(zip(*objective.rank(Estimates(mcc, [eo, tpr], [dp])), strict=True))
     assert ranks == sorted(set(ranks))
 
 

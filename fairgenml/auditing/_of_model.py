@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ from fairgenml.model._fitted import Fitted
 def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: int, rows_note: str | None) -> Audit:
     record, predictor, remarks = fitted.record, fitted.predictor, Remarks()
     frame, target = predictor.frame(X), as_series(y, "y")
-    s = record["data"]["attributes"] if s is None else s
+    s = record.data.attributes if s is None else s
     sensitive = sensitive_table(s, frame)
     check_aligned(
         X=indexed_like(X, frame),
@@ -33,13 +33,13 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
         s=None if names_columns(s, frame) else indexed_like(s, sensitive),
     )
     unnamed = not names_columns(s, frame) and not hasattr(s, "keys")
-    if unnamed and sensitive.shape[1] == len(record["data"]["attributes"]):
-        sensitive = sensitive.set_axis(record["data"]["attributes"], axis=1)
-    bins = {name: edges for name, edges in record["data"]["bins"].items() if name in sensitive.columns}
+    if unnamed and sensitive.shape[1] == len(record.data.attributes):
+        sensitive = sensitive.set_axis(record.data.attributes, axis=1)
+    bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
     truth, groups = predictor.labels.encode(target, "y"), Groups.of(sensitive, bins, remarks)
     scores = predictor.probability(X, remarks)
-    least = record["settings"]["min_group_size"]
-    decisions = Decisions(truth, scores >= predictor.threshold, scores, predictor.labels, groups, least)
+    least = record.settings["min_group_size"]
+    decisions = Decisions(truth, predictor.rule.selects(scores), scores, predictor.labels, groups, least)
 
     baseline, columns = None, fitted.baseline.columns
     absent = [column.name for column in columns if column.name not in frame.columns]
@@ -47,17 +47,17 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
         remarks.warn(f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}.")
     else:
         scores = fitted.baseline.probability(X, remarks)
-        baseline = replace(decisions, selected=scores >= fitted.baseline.threshold, scores=scores)
-        seen = len(truth) == record["data"]["rows"] and record["data"]["fingerprint"] == fingerprint(
+        baseline = replace(decisions, selected=fitted.baseline.rule.selects(scores), scores=scores)
+        seen = len(truth) == record.data.rows and record.data.fingerprint == fingerprint(
             columns, encode(frame, columns, remarks), truth, groups
         )
         if seen:
             rows_note = "the rows that the model was trained on"
             remarks.warn("These are the rows that the model was trained on, so the figures flatter it. Audit new rows.")
     inputs = frame[[name for name in predictor.names if name in frame.columns]]
-    used = record["winner"]["genome"]["columns"]
-    same_groups = list(groups.levels) == record["data"]["attributes"]
-    constraints = restore_settings(record["settings"])["constraints"] if same_groups else None
+    used = record.winner.genome["columns"]
+    same_groups = list(groups.levels) == record.data.attributes
+    constraints = restore_settings(record.settings)["constraints"] if same_groups else None
     numbers = compute(
         decisions,
         baseline,
@@ -78,9 +78,9 @@ def describe_search(fitted: Fitted) -> Json:
     record, trials = fitted.record, fitted.trials
     scored = trials[trials["status"] == "ok"]
     shown = scored[scored["new_best"] | (np.arange(len(scored)) % max(len(scored) // 1500, 1) == 0)]
-    by_group = record["winner"]["genome"]["instance_selection"] == "cells"
+    by_group = record.winner.genome["instance_selection"] == "cells"
     return strict(
-        {part: record[part] for part in ("settings", "run", "data", "versions", "winner", "baseline", "notices")}
+        {part: value for part, value in asdict(record).items() if part != "front"}
         | {
             "pipeline": describe_pipeline(record),
             "caveat": GROUP_RATES_CAVEAT if by_group else None,

@@ -18,7 +18,7 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._schema import learn_columns
 from fairgenml.data._splits import cluster_codes, hold_out
 from fairgenml.model._file import dump_model
-from fairgenml.search._journal import discard_checkpoint
+from fairgenml.search._checkpoint import discard_checkpoint
 from fairgenml.tables._writing import to_csv
 
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")

@@ -34,7 +34,7 @@ def run(arguments: Namespace) -> int:
     )
     probability = predictor.probability(table.reindex(columns=predictor.names) if not predictor.named else table)
     result = pd.DataFrame({name: _as_written(table[name]) for name in arguments.id}, index=table.index)
-    result["prediction"] = predictor.labels.decode(probability >= predictor.threshold)
+    result["prediction"] = predictor.labels.decode(predictor.rule.selects(probability))
     result["probability"] = probability
     write_atomically(arguments.out, to_csv(result))
     if arguments.out.is_file():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-
 import numpy as np
 
 from fairgenml._types import Json
@@ -21,11 +19,9 @@ class FairContrast(Learner):
 
     name = "faircontrast"
     extra = "torch"
+    slow_imports = ("fairgenml.contrastive._training",)
     always_slow = True
     preprocessing = ("imputer", "encoder")  # its ramps do the scaling
-
-    def import_libraries(self) -> None:
-        import_module("fairgenml.contrastive._training")
 
     def space(self, shape: Shape) -> Space:
         return {

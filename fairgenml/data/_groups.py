@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -89,6 +89,10 @@ class Groups:
 
     def of_rows(self, attribute: str | None = None) -> Array:
         return self.partition(attribute).of_cell[self.cell]
+
+    def take(self, rows: Array) -> Groups:
+        """The same cells, for some of the rows."""
+        return replace(self, cell=self.cell[rows])
 
     def level_membership(self) -> Array:
         """Cells by the levels of every attribute in turn."""

@@ -13,7 +13,7 @@ CHOICES = {
     "scaler": ("standard", "robust", "minmax"),
     "encoder": ("onehot", "ordinal", "frequency"),
 }
-_MOST_INDICATORS = 32  # for one column
+MOST_INDICATORS = 32  # for one column
 _INDICATOR_BUDGET = 2_000  # for all columns together
 
 
@@ -34,7 +34,7 @@ class Preparation:
     @classmethod
     def learn(cls, matrix: Array, categories: Array, choices: dict[str, str]) -> Preparation:
         """`categories` counts each column's categories, 0 for numbers. Without a scaler, nothing is scaled."""
-        most = int(np.clip(_INDICATOR_BUDGET // max(int(np.count_nonzero(categories)), 1), 2, _MOST_INDICATORS))
+        most = int(np.clip(_INDICATOR_BUDGET // max(int(np.count_nonzero(categories)), 1), 2, MOST_INDICATORS))
         indicators, lookups, numbers = [], [], []
         for values, count in zip(matrix.T, categories.tolist(), strict=True):
             present = values[~np.isnan(values)].astype(float)

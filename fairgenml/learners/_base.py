@@ -6,14 +6,11 @@ import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
+from fairgenml._errors import OutOfTime
 from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
 from fairgenml.learners._dimensions import Space
 from fairgenml.learners._fitted import FittedLearner
-
-
-class OutOfTime(Exception):
-    """A learner saw that the deadline had passed."""
 
 
 @dataclass(frozen=True)
@@ -68,10 +65,8 @@ class Learner(ABC):
     name: str
     preprocessing: tuple[str, ...] = ("imputer", "scaler", "encoder")
     extra: str | None = None  # what must be installed for it
+    slow_imports: tuple[str, ...] = ()  # modules that workers import first, so that no fit is charged for it
     always_slow = False  # whether even its cheapest useful settings cost far more than the baseline
-
-    def import_libraries(self) -> None:  # noqa: B027
-        """Import what is slow to import, so that the time does not count against a worker's first fit."""
 
     @abstractmethod
     def space(self, shape: Shape) -> Space:

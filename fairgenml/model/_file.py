@@ -7,6 +7,7 @@ import json
 import os
 import zipfile
 from collections.abc import Collection
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
 from fairgenml.data._schema import Column
 from fairgenml.learners._fitted import KINDS
-from fairgenml.model._calibration import Calibration
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
+from fairgenml.model._record import Record
+from fairgenml.model._rule import Calibration, DecisionRule
 
 FORMAT = 1
 _MAGIC = "fairgenml model"
@@ -48,7 +50,7 @@ def dump_model(fitted: Fitted) -> bytes:
     }
     members = {
         "manifest.json": _json(manifest),
-        "record.json": _json(fitted.record),
+        "record.json": _json(asdict(fitted.record)),
         "trials.json": _json(fitted.trials.to_dict("list")),
         "front.json": _json(fitted.front.to_dict("list")),
         "instance_mask.bits": np.packbits(fitted.instance_mask).tobytes(),
@@ -86,11 +88,7 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
         raise InputError(
             f"{path} has format {manifest['version']}, from a newer fairgenml than this one. Upgrade to open it."
         )
-    record, stored = json.loads(archive.read("record.json")), manifest["labels"]
-    for part in ("winner", "baseline"):
-        record[part]["scores"] = {name: _number(value) for name, value in record[part]["scores"].items()}
-    for check in record["winner"]["constraints"]:
-        check["value"] = _number(check["value"])
+    record, stored = _read_record(json.loads(archive.read("record.json"))), manifest["labels"]
     labels = Labels(np.array(stored["classes"], stored["dtype"]), stored["positive"], stored["favourable"])
 
     def predictor(role: str) -> Predictor:
@@ -101,20 +99,28 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
         if not np.allclose(learner.scores(np.array(probe["rows"], np.float32)), probe["scores"], rtol=0, atol=1e-6):
             raise InputError(
                 f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
-                f"versions that it was fitted with, {record['versions']}, or fit it again."
+                f"versions that it was fitted with, {record.versions}, or fit it again."
             )
         columns = [Column(each["name"], each["kind"], tuple(each["categories"])) for each in described["columns"]]
-        calibration = Calibration(described["calibration"]["slope"], described["calibration"]["intercept"])
+        rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"])
         names, named = manifest["input"]["names"], manifest["input"]["named"]
-        return Predictor(names, named, columns, learner, calibration, described["threshold"], labels)
+        return Predictor(names, named, columns, learner, rule, labels)
 
     bits = np.frombuffer(archive.read("instance_mask.bits"), np.uint8)
     trials, front = (
         pd.DataFrame({name: list(map(_number, values)) for name, values in json.loads(archive.read(member)).items()})
         for member in ("trials.json", "front.json")
     )
-    mask = np.unpackbits(bits)[: record["data"]["rows"]].astype(bool)
+    mask = np.unpackbits(bits)[: record.data.rows].astype(bool)
     return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record)
+
+
+def _read_record(stored: Json) -> Record:
+    for part in ("winner", "baseline"):
+        stored[part]["scores"] = {name: _number(value) for name, value in stored[part]["scores"].items()}
+    for check in stored["winner"]["constraints"]:
+        check["value"] = _number(check["value"])
+    return Record.from_json(stored)
 
 
 def _describe(predictor: Predictor) -> Json:
@@ -125,8 +131,8 @@ def _describe(predictor: Predictor) -> Json:
         ],
         "preparation": learner.preparation and {name: getattr(learner.preparation, name) for name in _PREPARATION},
         "kind": learner.kind,
-        "calibration": {"slope": predictor.calibration.slope, "intercept": predictor.calibration.intercept},
-        "threshold": predictor.threshold,
+        "calibration": predictor.rule.calibration._asdict(),
+        "threshold": predictor.rule.threshold,
         "probe": {"rows": rows, "scores": learner.scores(rows)},
     }
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fairgenml._types import Array, Json
+from fairgenml._types import Array
 from fairgenml.model._predictor import Predictor
+from fairgenml.model._record import Record
 
 
 @dataclass(frozen=True)
@@ -19,4 +20,4 @@ class Fitted:
     instance_mask: Array
     trials: pd.DataFrame
     front: pd.DataFrame
-    record: Json  # plain data: the settings, the run, the training data's description, the winner and the warnings
+    record: Record

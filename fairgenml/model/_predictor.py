@@ -14,13 +14,13 @@ from fairgenml.data._frames import match_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column, encode
 from fairgenml.learners._fitted import FittedLearner
-from fairgenml.model._calibration import Calibration
+from fairgenml.model._rule import DecisionRule
 
 _CELLS_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
 
 
 class Predictor(ClassifierMixin, BaseEstimator):
-    """A finished pipeline: encoding, preprocessing, learner, calibration and threshold. It is not fitted again."""
+    """A finished pipeline: encoding, preprocessing, learner and decision rule. It is not fitted again."""
 
     def __init__(
         self,
@@ -28,38 +28,44 @@ class Predictor(ClassifierMixin, BaseEstimator):
         named: bool,
         columns: list[Column],
         learner: FittedLearner,
-        calibration: Calibration,
-        threshold: float,
+        rule: DecisionRule,
         labels: Labels,
     ) -> None:
         self.names = names
         self.named = named
         self.columns = columns
         self.learner = learner
-        self.calibration = calibration
-        self.threshold = threshold
+        self.rule = rule
         self.labels = labels
 
     @property
     def classes_(self) -> Array:
         return self.labels.classes
 
+    @property
+    def threshold(self) -> float:
+        return self.rule.threshold
+
+    @threshold.setter
+    def threshold(self, value: float) -> None:
+        self.rule = self.rule._replace(threshold=value)
+
     def fit(self, X: Any = None, y: Any = None) -> Predictor:
-        """Do nothing, as scikit-learn's FrozenEstimator does: the threshold belongs to the fit that it has."""
+        """Do nothing, as scikit-learn's FrozenEstimator does: the rule belongs to the fit that it has."""
         return self
 
     def predict_proba(self, X: Any) -> Array:
         return self.labels.by_class(self.probability(X))
 
     def predict(self, X: Any) -> Array:
-        return self.labels.decode(self.probability(X) >= self.threshold)
+        return self.labels.decode(self.rule.selects(self.probability(X)))
 
     def probability(self, X: Any, remarks: Remarks | None = None) -> Array:
         """The probability of the positive class."""
         matrix = encode(self.frame(X), self.columns, Remarks() if remarks is None else remarks)
         step = max(_CELLS_A_BATCH // len(self.columns), 1)
         scores = [self.learner.scores(matrix[start : start + step]) for start in range(0, len(matrix), step)]
-        return self.calibration(np.concatenate([np.empty(0), *scores]))
+        return self.rule.probability(np.concatenate([np.empty(0), *scores]))
 
     def frame(self, X: Any) -> pd.DataFrame:
         return match_columns(X, self.names, self.named, "FairAutoML")

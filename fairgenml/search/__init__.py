@@ -1,1 +1,1 @@
-"""Internal: the genetic search. `_loop` joins the parts."""
+"""Internal: the stages of a search, its budget, checkpoint and result. Start reading at `_search`."""

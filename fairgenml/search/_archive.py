@@ -5,26 +5,38 @@ from __future__ import annotations
 import bisect
 import math
 import statistics
+from collections.abc import Sequence
+from dataclasses import replace
 
-from fairgenml.search._front import Front
-from fairgenml.search._genome import Genome
-from fairgenml.search._objective import badness
-from fairgenml.search._space import GenomeSpace
+from fairgenml.decision._front import error_and_unfairness, evenly_spaced, undominated
+from fairgenml.decision._solution import BaselineScores, OperatingPoint
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._space import GenomeSpace
 from fairgenml.search._trial import Trial
 
-_LEADERS = 24
-_CHEAP = 0.12  # estimated seconds for a fit that is always allowed
+# Finalists: three, and more as a longer search has more lucky leaders, up to about a generation's worth of work.
+_FEWEST_FINALISTS, _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS = 3, 50, 24
+_USUAL_LEADERS = 10  # whose median on the first fold is the standard there; one leader's luck would be too strict
+_GUIDED_LEADERS = 5  # a default generation has five guided children, so worse genomes' steps would go unused
+_FRONT_PARENTS = 12  # evenly spaced, so that a crowded part of the front does not get all the children
+_ALWAYS_AFFORDABLE = 0.12  # estimated seconds; on a small table, the baseline's cost would be too tight a limit
+_TIMES_THE_BASELINE, _FITS_TO_EARN = 1.5, 100  # so that no one fit takes much of the search so far
+_TIMEOUT_PENALTY = 10  # a learner that had to be stopped also cost a worker, and waits so many times as long
 
 
 class Archive:
-    """With `by_clock`, a learner that gives no estimate of its cost is judged by the seconds that it took."""
+    """The trials of a search in order, with its leaders and its Pareto front.
+
+    With `by_clock`, a learner that gives no estimate of its cost is judged by the seconds that it took.
+    """
 
     def __init__(self, space: GenomeSpace, by_clock: bool) -> None:
         self.trials: list[Trial] = []
         self.leaders: list[Trial] = []  # the best, best first
-        self.front = Front()
+        self.generation = 0  # the number of the next one
         self._space, self._by_clock = space, by_clock
-        self._record_holders: list[Trial] = []
+        self._record_holders: list[Trial] = []  # each was the best when it came
+        self._front: list[tuple[int, OperatingPoint]] = []  # each point with its trial's number
         self._baseline_cost = 0.0
         self._cost_of = dict.fromkeys(space.learners, 0.0)
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
@@ -32,21 +44,31 @@ class Archive:
     def add(self, trial: Trial) -> None:
         cost = 0.0 if trial.status == "sampled" else self._space.cost(trial.genome) or 0.0
         self._cost_of[trial.genome.learner] += cost
-        # A learner that had to be stopped waits ten times as long for its next turn.
-        self._seconds_of[trial.genome.learner] += trial.seconds * (10 if trial.status == "timeout" else 1)
-        if trial.verdict is not None:
+        self._seconds_of[trial.genome.learner] += trial.seconds * (_TIMEOUT_PENALTY if trial.status == "timeout" else 1)
+        if solution := trial.solution:
+            pool = self._front + [(len(self.trials), point) for point in solution.front]
+            self._front = [pool[each] for each in undominated(*error_and_unfairness([point for _, point in pool]))]
+            trial = replace(trial, solution=solution._replace(front=[]))  # so that beaten points are freed
             if not self.leaders:
                 self._baseline_cost = cost
-            bisect.insort(self.leaders, trial, key=lambda each: each.scored.rank)
-            del self.leaders[_LEADERS:]
+            bisect.insort(self.leaders, trial, key=lambda each: each.solved.rank)
+            del self.leaders[_MOST_FINALISTS:]
             if self.leaders[0] is trial:
                 self._record_holders.append(trial)
-            self.front.add(len(self.trials), trial.verdict.front)
-            trial.verdict.front = []
         self.trials.append(trial)
 
+    @property
+    def baseline(self) -> Trial:
+        """The first trial that was scored."""
+        return self._record_holders[0]
+
+    @property
+    def baseline_scores(self) -> BaselineScores:
+        assert self.baseline.unmitigated is not None
+        return self.baseline.unmitigated
+
     def affordable(self, genome: Genome) -> bool:
-        """The dearest fit allowed grows with the work done, so a short search stays cheap and a long one does not."""
+        """The slowest fit allowed grows with the work done, so slow pipelines are tried later in the search."""
         space, learner = self._space, genome.learner
         cost = space.cost(genome)
         if cost is None:
@@ -54,27 +76,38 @@ class Archive:
         usual = self._baseline_cost
         if space.learners[learner].always_slow and self._has_turn(learner, self._cost_of):
             usual = space.cost(space.starts(learner)[-1]) or usual
-        return cost <= max(_CHEAP, 1.5 * usual, sum(self._cost_of.values()) / 100)
+        return cost <= max(_ALWAYS_AFFORDABLE, _TIMES_THE_BASELINE * usual, sum(self._cost_of.values()) / _FITS_TO_EARN)
 
     def _has_turn(self, learner: str, spent: dict[str, float]) -> bool:
         """Whether a learner leads, or has had no more than an equal share."""
         return learner == self.leaders[0].genome.learner or spent[learner] <= statistics.mean(spent.values())
 
     def drop_above(self, first_fold_rows: int) -> float:
-        """The first-fold badness beyond which a genome is hopeless: the leaders' usual one, plus room for luck."""
-        usual = [trial.first_fold for trial in self.leaders[:10] if trial.first_fold is not None]
+        """The penalised fitness on the first fold beyond which a genome is hopeless, with room for luck."""
+        usual = [trial.first_fold for trial in self.leaders[:_USUAL_LEADERS] if trial.first_fold is not None]
         return statistics.median(usual) + 1 / math.sqrt(first_fold_rows) if usual else math.inf
 
     def guide_below(self) -> float:
-        return max(float(badness(trial.scored.rank)) for trial in self.leaders[:5])
-
-    def front_genomes(self) -> list[Genome]:
-        return [self.trials[number].genome for number, _ in self.front.spread(12)]
+        """The penalised fitness under which a genome is worth a guided step."""
+        return max(float(trial.solved.rank.penalised_fitness()) for trial in self.leaders[:_GUIDED_LEADERS])
 
     def finalists(self) -> list[Trial]:
-        """The leaders, and earlier record holders, which had less chance to fit the luck of the search's folds."""
-        count = min(3 + len(self.trials) // 50, _LEADERS)
+        """The leaders; and for a third, earlier record holders, which had less chance to fit the luck of the folds."""
+        count = min(_FEWEST_FINALISTS + len(self.trials) // _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS)
         leaders = self.leaders[: count - count // 3]
         earlier = [trial for trial in self._record_holders[1:] if not any(trial is leader for leader in leaders)]
         stride = max(len(earlier) // max(count // 3, 1), 1)
         return leaders + earlier[::-stride][: count // 3]
+
+    def front(self, count: int) -> list[tuple[int, OperatingPoint]]:
+        """At most so many points along the Pareto front, each with its trial's number."""
+        axes = error_and_unfairness([point for _, point in self._front])
+        return [self._front[position] for position in evenly_spaced(*axes, count)]
+
+    def front_genomes(self) -> list[Genome]:
+        return [self.trials[number].genome for number, _ in self.front(_FRONT_PARENTS)]
+
+    def improving_front(self, points: Sequence[OperatingPoint]) -> list[OperatingPoint]:
+        """Those of the points that would enter the front."""
+        pool = [point for _, point in self._front] + list(points)
+        return [pool[each] for each in undominated(*error_and_unfairness(pool)) if each >= len(self._front)]

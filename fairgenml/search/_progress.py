@@ -11,8 +11,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from fairgenml.search._clock import Clock
-from fairgenml.search._front import Point
+from fairgenml.search._archive import Archive
+from fairgenml.search._budget import Budget
+from fairgenml.search._trial import Trial
 
 _SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr")
 
@@ -20,24 +21,33 @@ _SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr")
 class Progress:
     """A few lines that are redrawn where that can be done, and otherwise printed every few seconds."""
 
-    def __init__(self, verbose: bool | str, clock: Clock) -> None:
+    def __init__(self, verbose: bool | str, budget: Budget) -> None:
         self._console = Console(stderr=True)
         self._redraws = self._console.is_terminal or self._console.is_jupyter
         self._on = self._redraws if verbose == "auto" else bool(verbose)
-        self._clock, self._last = clock, -math.inf
+        self._budget, self._last = budget, -math.inf
         self._display: Any = None
 
-    def show(self, stage: str, trials: int, best: Point | None, baseline: Point | None, force: bool = False) -> None:
-        if not self._on or (not force and time.monotonic() - self._last < (0.25 if self._redraws else 5)):
+    def enter(self, stage: str, archive: Archive) -> None:
+        self._stage, self._archive = stage, archive
+
+    def finish(self, winner: Trial) -> None:
+        self._stage, self._last = "done", -math.inf
+        self.refresh(winner)
+
+    def refresh(self, winner: Trial | None = None) -> None:
+        if not self._on or time.monotonic() - self._last < (0.25 if self._redraws else 5):
             return
-        self._last, left = time.monotonic(), self._clock.left()
-        timing = f"{_duration(left)} left" if left < math.inf else f"{_duration(self._clock.elapsed)} spent"
-        lines = [f"{timing}, {stage}, {trials:,} genomes"]
-        if best and baseline:
+        self._last, left, archive = time.monotonic(), self._budget.left(), self._archive
+        timing = f"{_duration(left)} left" if left < math.inf else f"{_duration(self._budget.elapsed)} spent"
+        stage = self._stage + " (Ctrl-C again stops at once)" * self._budget.interrupted
+        lines = [f"{timing}, {stage}, {len(archive.trials):,} genomes"]
+        if archive.leaders:
             lines[0] += " (the search's own estimates)"
+            points = {"best": (winner or archive.leaders[0]).solved.point, "baseline": archive.baseline_scores.point}
             lines += [
-                f"{name:<10}" + "  ".join(f"{metric} {point[metric]:.3f}" for metric in _SHOWN)
-                for name, point in (("best", best), ("baseline", baseline))
+                f"{name:<10}" + "  ".join(f"{metric} {point.metrics[metric]:.3f}" for metric in _SHOWN)
+                for name, point in points.items()
             ]
         self._draw("\n".join(lines))
 

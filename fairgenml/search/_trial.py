@@ -2,66 +2,60 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, replace
 
 from fairgenml._types import Json
-from fairgenml.model._calibration import Calibration
-from fairgenml.search._front import Point
-from fairgenml.search._genome import Genome
+from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._population import Proposal
+from fairgenml.parallel._tasks import Reply
+
+_STORED_AS_THEY_ARE = ("status", "reason", "seconds", "learner_seconds", "first_fold", "generation", "origin")
 
 
-@dataclass(slots=True)
-class Verdict:
-    """The judgement of a genome's out-of-fold scores."""
-
-    point: Point  # at its best threshold
-    rank: tuple[float, ...]
-    calibration: Calibration
-    rows_kept: float
-    step: list[float] | None = None
-    front: list[Point] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class Baseline:
-    """The unmitigated model at its MCC-maximising threshold."""
-
-    point: Point
-    signal: float  # its AUC's distance from 0.5, in standard errors of a guess
-    first_fold_mcc: float
-
-
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Trial:
+    """One genome's finished evaluation: its solution, or the reason why it has none."""
+
     genome: Genome
-    status: str  # "ok"; or, with a reason and no verdict, "dropped", "sampled", "failed" or "timeout"
+    status: str  # "ok"; or, with a reason and no solution, "dropped", "sampled", "failed" or "timeout"
     reason: str = ""
     seconds: float = 0.0  # in workers
     learner_seconds: float = 0.0  # the part of that inside the learner's fit and predict
-    first_fold: float | None = None  # its badness there
-    verdict: Verdict | None = None
-    baseline: Baseline | None = None
+    first_fold: float | None = None  # its penalised fitness there
+    solution: Solution | None = None
+    rows_kept: float = 1.0
+    unmitigated: BaselineScores | None = None  # of the baseline only
     generation: int = 0
     origin: str = ""
 
+    @classmethod
+    def of(cls, proposal: Proposal, reply: Reply[Trial], generation: int = 0) -> Trial:
+        """The trial that a job returned, or one that says why it did not."""
+        trial = reply.value or cls(proposal.genome, "timeout" if reply.status == "timeout" else "failed", reply.reason)
+        return replace(trial, seconds=reply.seconds, generation=generation, origin=proposal.origin)
+
     @property
-    def scored(self) -> Verdict:
-        assert self.verdict is not None, "only a trial whose status is ok has a verdict"
-        return self.verdict
+    def solved(self) -> Solution:
+        assert self.solution is not None, "only a trial whose status is ok has a solution"
+        return self.solution
 
     def to_json(self) -> Json:
-        return asdict(self) | {"genome": self.genome.to_json()}
+        """As format 1 of the checkpoint has it."""
+        solution, baseline = self.solution, self.unmitigated
+        return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
+            "genome": self.genome.to_json(),
+            "verdict": solution and solution.to_json() | {"rows_kept": self.rows_kept},
+            "baseline": baseline and baseline._asdict() | {"point": baseline.point.to_json()},
+        }
 
     @classmethod
-    def from_json(cls, data: Json) -> Trial:
-        verdict, baseline = data["verdict"], data["baseline"]
-        if verdict:
-            verdict = Verdict(
-                **verdict | {"rank": tuple(verdict["rank"]), "calibration": Calibration(*verdict["calibration"])}
-            )
-        parts = {
-            "genome": Genome.from_json(data["genome"]),
-            "verdict": verdict,
-            "baseline": baseline and Baseline(**baseline),
-        }
-        return cls(**data | parts)
+    def from_json(cls, stored: Json) -> Trial:
+        trial = cls(Genome.from_json(stored["genome"]), **{name: stored[name] for name in _STORED_AS_THEY_ARE})
+        if not stored["verdict"]:
+            return trial
+        solution, baseline = Solution.from_json(stored["verdict"]), stored["baseline"]
+        if baseline:
+            point = OperatingPoint.from_json(baseline["point"], solution.point.calibration)
+            baseline = BaselineScores(**baseline | {"point": point})
+        return replace(trial, solution=solution, rows_kept=stored["verdict"]["rows_kept"], unmitigated=baseline)

@@ -19,7 +19,7 @@ from fairgenml.data._schema import encode
 from fairgenml.data._training import TrainingData, check_training_data
 from fairgenml.datasets import Dataset
 from fairgenml.metrics._bounds import parse_constraints
-from fairgenml.search._plan import Plan
+from fairgenml.search._settings import Settings
 from fairgenml.study._config import check_keys
 
 # The experiment sets these itself.
@@ -60,7 +60,7 @@ def check_setup(name: str, given: Json, budget: Json) -> Json:
     setup = {"method": method} | (budget if method == "fairautoml" else {}) | given
     try:
         if method == "fairautoml":
-            Plan.check(_estimator(setup, 0).get_params(deep=False))
+            Settings.check(_estimator(setup, 0).get_params(deep=False))
         if method == "faircontrast":
             _contrastive(setup, 0)._check_settings()
         if setup.get("constraint", "dp") not in _CONSTRAINTS:
@@ -91,7 +91,7 @@ def apply_setup(setup: Json, train: Dataset, test: Dataset, favourable: int, see
         genome["learner"],
         genome["columns"],
         genome["columns"] + genome["dropped_columns"],
-        model._fitted.record["data"]["sensitive_columns"],
+        model._fitted.record.data.sensitive_columns,
         model.instance_mask_,
         genome,
         len(trials),

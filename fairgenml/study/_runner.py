@@ -18,7 +18,7 @@ import pandas as pd
 from fairgenml._errors import InputError, check_number, require_extra
 from fairgenml._plain import plain
 from fairgenml._types import Json
-from fairgenml.search._clock import on_interrupt
+from fairgenml.search._budget import on_interrupt
 from fairgenml.study._cell import failure, run_cell
 from fairgenml.study._config import Cell, Config, Source
 from fairgenml.study._methods import check_attributes, check_setup

@@ -1,9 +1,9 @@
-"""Cross-validation folds."""
+"""Cross-validation folds, and their scores pooled."""
 
 from __future__ import annotations
 
 import numbers
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,24 +13,19 @@ from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
 from fairgenml.data._splits import deal
 from fairgenml.data._training import TrainingData
+from fairgenml.decision._out_of_fold import OutOfFold
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows
-_FEW_CLUSTERS = 500
+_FEW_CLUSTERS = 500  # below this they need balancing, which is too slow for more
+# A small table's scores owe more to the luck of the split, and cost less to repeat. So fresh splits are repeated
+# until they test about so many rows, within the part of the budget that the finalists get.
+_FRESH_ROWS, _MOST_REPEATS = 6_000, 4
 
 
-@dataclass(frozen=True)
-class Folds:
-    search: list[Fold]
-    fresh: list[Fold]  # other splits of the same rows, for the finalists; none where the user chose the splits
-
-    @property
-    def tested(self) -> Array:
-        return np.unique(np.concatenate([test for _, test in self.search]))
-
-
-def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> Folds:
+def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fold], list[Fold]]:
+    """The search's folds, and fresh splits of the same rows for its finalists: none if the user chose the splits."""
     if not isinstance(cv, numbers.Number | str | None):
-        return Folds(check_folds(_users_folds(cv, data, X), data.y), [])
+        return check_folds(_users_folds(cv, data, X), data.y), []
     check_number("cv", cv, 2, whole=True)
     count = int(cv)  # type: ignore[arg-type]
     rarest = min(int(data.y.sum()), int((~data.y).sum()))
@@ -41,15 +36,25 @@ def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> Folds:
             f"groups has {data.clusters.max() + 1} distinct values, too few for cv={count} folds. It names each row's "
             "person, so that one person's rows stay in one fold; sensitive attributes go in s."
         )
-    # A small table's scores owe more to the luck of the split, and cost less to repeat.
-    repeats = int(np.clip(6_000 // len(data.y), 1, 4))
+    repeats = int(np.clip(_FRESH_ROWS // len(data.y), 1, _MOST_REPEATS))
     generator = np.random.default_rng(seed)
     search, *fresh = (check_folds(_stratified(data, count, generator), data.y) for _ in range(1 + repeats))
-    return Folds(search, [fold for folds in fresh for fold in folds])
+    return search, [fold for folds in fresh for fold in folds]
+
+
+def tested_rows(folds: Sequence[Fold]) -> Array:
+    return np.unique(np.concatenate([test for _, test in folds]))
+
+
+def pool_scores(data: TrainingData, folds: Sequence[Fold], scores: Sequence[Array]) -> OutOfFold:
+    """`scores` are those of the first so many folds."""
+    rows = np.concatenate([test for _, test in folds[: len(scores)]])
+    repeats = len(rows) / np.count_nonzero(np.bincount(rows))
+    return OutOfFold(np.concatenate(scores), data.y[rows], data.groups.take(rows), repeats)
 
 
 def _stratified(data: TrainingData, count: int, generator: np.random.Generator) -> list[Fold]:
-    """By label and then by group. A few large clusters need balancing, which is too slow for many small ones."""
+    """By label and then by group."""
     stratum = data.y * data.groups.n_cells + data.groups.cell
     if data.clusters is not None and data.clusters.max() < _FEW_CLUSTERS:
         splitter = StratifiedGroupKFold(count, shuffle=True, random_state=int(generator.integers(2**31)))

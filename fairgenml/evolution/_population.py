@@ -1,7 +1,8 @@
-"""The genetic algorithm. It proposes genomes and learns their ranks; it knows no data, clock or workers."""
+"""Selection, breeding and restarts, on deap."""
 
 from __future__ import annotations
 
+import math
 import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -12,44 +13,59 @@ from typing import NamedTuple
 import numpy as np
 from deap import algorithms, base, tools
 
-from fairgenml.search._genome import Genome, KeepRates
-from fairgenml.search._space import GenomeSpace
+from fairgenml.decision._objective import Rank
+from fairgenml.evaluation._masks import KeepRates
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._space import GenomeSpace
 
-Rank = tuple[float, ...]
-_UNRANKED = (float("inf"),)
-_STRIDES = (1.0, 0.4, 2.0)  # multiples of a guided step, in the order in which they are tried
-_OPENING_STRIDES = (1.0, 1.5, 0.6, 2.2, 0.0)
-_REDRAWS = 30
+_UNRANKED = Rank(math.inf, math.inf, math.inf, math.inf)
+# A learner follows a guided step only in part, so multiples of it are tried: as computed, then shorter and longer.
+_STRIDES = (1.0, 0.4, 2.0)
+_OPENING_STRIDES = (1.0, 1.5, 0.6, 2.2, 0.0)  # the same for the baseline's step; 0 is the start with no mask
+_REDRAWS = 30  # tries at a new, affordable genome; a small space may have none left
 _RANDOM_LOCK = threading.Lock()
 
 
 class Proposal(NamedTuple):
+    """A genome to score, and where it came from."""
+
     genome: Genome
     origin: str  # "baseline", "start", "random", "bred", "guided", "front" or "promoted"
 
 
 class _Fitness(base.Fitness):
-    weights = (-1.0,) * 4
+    """A rank as deap compares it: field by field, lower first."""
+
+    weights = (-1.0,) * len(Rank._fields)
 
 
 @dataclass
 class _Individual:
+    """A proposal as deap's operators take it."""
+
     proposal: Proposal
     fitness: _Fitness = field(default_factory=_Fitness)
 
 
 class Population:
-    """Call `ask` for a generation's new genomes and `tell` with each result, in turn."""
+    """The genetic algorithm: `ask` it for a generation's new genomes, and `tell` it each one's rank, in turn.
+
+    `founders` are genomes known to be good. They form the first generation, instead of starting points and chance.
+    """
 
     def __init__(
-        self, space: GenomeSpace, seed: int, affordable: Callable[[Genome], bool] = lambda genome: True
+        self,
+        space: GenomeSpace,
+        seed: int,
+        affordable: Callable[[Genome], bool] = lambda genome: True,
+        founders: Sequence[Genome] = (),
     ) -> None:
         self._space, self._settings, self._affordable = space, space.settings, affordable
         self._state = random.Random(seed).getstate()
         self._ranks: dict[Genome, Rank] = {}
         self._steps: dict[Genome, Sequence[float]] = {}
         self._members: list[Proposal] = []
-        self._founders: list[Proposal] = []
+        self._founders = [Proposal(genome, "promoted") for genome in founders]
         self._best: Rank = _UNRANKED
         self._stale = 0
 
@@ -58,10 +74,6 @@ class Population:
         self._ranks[genome] = _UNRANKED if rank is None else rank
         if step is not None and any(step):
             self._steps[genome] = step
-
-    def found(self, genomes: Sequence[Genome]) -> None:
-        """Make the first generation of genomes that are known to be good, instead of starting points and chance."""
-        self._founders = [Proposal(genome, "promoted") for genome in genomes]
 
     def ask(self, front: Sequence[Genome] = ()) -> list[Proposal]:
         """Form the next generation, and return those of its genomes that have not been told."""
@@ -116,7 +128,7 @@ class Population:
     def _offspring(self, count: int) -> list[Proposal]:
         individuals = [_Individual(member) for member in self._members]
         for individual in individuals:
-            individual.fitness.values = (self._rank(individual.proposal.genome) * 4)[:4]
+            individual.fitness.values = self._rank(individual.proposal.genome)
         toolbox = base.Toolbox()
         toolbox.register("mate", self._mate)
         toolbox.register("mutate", self._mutate)

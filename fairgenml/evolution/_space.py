@@ -14,17 +14,21 @@ from deap import tools
 from fairgenml._settings import Evolution
 from fairgenml._types import Array, Json
 from fairgenml.data._preparation import CHOICES
+from fairgenml.evaluation._masks import Bits, KeepRates
+from fairgenml.evaluation._trainer import PipelineSpec
+from fairgenml.evolution._genome import Genome
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._dimensions import Space
-from fairgenml.search._genome import Bits, Genome, KeepRates
 
-_SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off
-_MOST_CHANGED = 0.1  # the share of a mask that one mutation may touch
-_LEAST_SHARE = 0.2
+_SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned
+_MOST_CHANGED = 0.1  # the share of a mask that one mutation may touch, as in Simões and Correia
+_LEAST_SHARE = 0.2  # of the rows, when every cell is thinned alike; thinning saves time, but closes no gap
 
 
 @dataclass(frozen=True)
 class GenomeSpace:
+    """All possible genomes for one table and one set of learners, with the genetic operators on them."""
+
     learners: dict[str, Learner]
     shape: Shape  # of a training fold
     n_rows: int
@@ -51,6 +55,11 @@ class GenomeSpace:
     def params(self, genome: Genome) -> Json:
         return {name: self.spaces[genome.learner][name].decode(gene) for name, gene in genome.params}
 
+    def decode(self, genome: Genome) -> PipelineSpec:
+        return PipelineSpec(
+            genome.learner, self.params(genome), dict(genome.preprocessing), genome.features, genome.instances
+        )
+
     def cost(self, genome: Genome) -> float | None:
         kept = 1.0 if genome.features is None else genome.features.unpack().mean()
         share = genome.instances.share if isinstance(genome.instances, KeepRates) else 1.0
@@ -61,6 +70,7 @@ class GenomeSpace:
         )
 
     def draw(self) -> Genome:
+        """Most get an instance mask, which moves gaps most. Half keep all columns, since dropping some costs signal."""
         learner = random.choice(list(self.learners))
         features = None
         if self._selects_features and random.random() < 0.5:
@@ -87,7 +97,7 @@ class GenomeSpace:
         return one, other
 
     def mutate(self, genome: Genome) -> Genome:
-        """Change one gene."""
+        """Change one gene. A new learner is the rarest change, because it starts its hyperparameters afresh."""
         options: list[tuple[Any, float, Callable[[Genome], Genome]]] = [
             (self.settings.instance_selection, 0.3, self._mutate_instances),
             (self._selects_features, 0.25, self._mutate_features),
@@ -126,6 +136,7 @@ class GenomeSpace:
         if self.settings.instance_selection == "rows":
             return replace(genome, instances=_mutate_bits(genome.instances, self.n_rows))
         rates = genome.instances if isinstance(genome.instances, KeepRates) else self.neutral_rates
+        # Mostly move the tilts, which close gaps, and in steps of about 0.4 in log-odds: a third of one label's rows.
         step, luck = np.zeros(1 + len(rates.tilts)), random.random()
         if luck < 0.1:
             share = np.clip(rates.share + random.uniform(-_MOST_CHANGED, _MOST_CHANGED), _LEAST_SHARE, 1)

@@ -18,15 +18,15 @@ from filelock import FileLock, Timeout
 
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
-from fairgenml.search._genome import Genome
+from fairgenml.evolution._genome import Genome
 from fairgenml.search._trial import Trial
 
 FORMAT = 1
 _MAGIC = "fairgenml checkpoint"
 
 
-class Journal:
-    """Without a file it holds nothing and records nothing."""
+class Checkpoint:
+    """The finished trials of a run, by stage and genome. Without a file it holds and records nothing."""
 
     def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
         self.seed, self.elapsed = seed, 0.0
@@ -50,9 +50,9 @@ class Journal:
     def find(self, stage: str, genome: Genome) -> Trial | None:
         return self._trials.pop((stage, genome), None)
 
-    def unclaimed(self) -> list[Trial]:
+    def unclaimed(self, stage: str) -> list[Trial]:
         """Stored trials that this run did not ask for, as happens when another release wrote them."""
-        return [self._trials.pop(key) for key in list(self._trials) if key[0] == "search"]
+        return [self._trials.pop(key) for key in list(self._trials) if key[0] == stage]
 
     def add(self, stage: str, trial: Trial, elapsed: float) -> None:
         if self._file is not None:
@@ -103,17 +103,17 @@ class Journal:
 
 
 @contextmanager
-def open_journal(path: str | os.PathLike[str] | None, seed: int) -> Iterator[Journal]:
+def open_checkpoint(path: str | os.PathLike[str] | None, seed: int) -> Iterator[Checkpoint]:
     """A stored run's seed replaces the given one."""
     if path is None:
-        yield Journal(seed)
+        yield Checkpoint(seed)
         return
     path = Path(path).expanduser().resolve()
     if path.is_dir():
         raise InputError(f"checkpoint must be a file, but {path} is a folder. Name a file in it.")
     path.parent.mkdir(parents=True, exist_ok=True)
     with _locked(path), path.open("ab", buffering=0) as file:
-        yield Journal(seed, file)
+        yield Checkpoint(seed, file)
 
 
 def discard_checkpoint(path: Path) -> None:

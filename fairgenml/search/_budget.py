@@ -9,10 +9,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+_GRACE_SECONDS, _GRACE_SHARE = 2.0, 0.02  # `fit` promises to return within the larger of these after its budget
+_WRAP_UP = 0.7  # seconds of the grace that go to stopping the workers and building the result
 
-class Clock:
-    def __init__(self, budget: float | None, started: float) -> None:
-        self.budget = math.inf if budget is None else float(budget)
+
+class Budget:
+    """The seconds that a search may take, and how many are left."""
+
+    def __init__(self, seconds: float | None, started: float) -> None:
+        self.seconds = math.inf if seconds is None else float(seconds)
         self.earlier = 0.0  # seconds that a resumed run had already spent
         self.interrupted = False
         self._started = started
@@ -23,11 +28,16 @@ class Clock:
 
     def left(self, reserve: float = 0.0) -> float:
         """Seconds for work that the run can do without, keeping `reserve` back."""
-        return 0.0 if self.interrupted else self.budget - self.elapsed - reserve
+        return 0.0 if self.interrupted else self.seconds - self.elapsed - reserve
 
-    def left_at_most(self) -> float:
+    def left_with_grace(self) -> float:
         """Seconds for work that the run cannot do without. It may use most of the grace beyond this call's budget."""
-        return self.budget + max(2.0, 0.02 * self.budget) - 0.7 - (self.elapsed - self.earlier)
+        grace = max(_GRACE_SECONDS, _GRACE_SHARE * self.seconds) - _WRAP_UP
+        return self.seconds + grace - (self.elapsed - self.earlier)
+
+    def fold_limit(self, baseline_seconds: float) -> float:
+        """The longest that one fold may take: a tenth of the budget, but never so little that usual ones are cut."""
+        return max(self.seconds / 10, 2 * baseline_seconds, 2.0)
 
     def interrupt(self, *_: object) -> None:
         """The first Ctrl-C uses up the budget; the second raises as usual."""

@@ -1,0 +1,125 @@
+"""What the search wants, as an order on candidates."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairgenml._errors import InputError, Remarks, listing
+from fairgenml._types import Array
+from fairgenml.data._training import TrainingData
+from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._counts import Comparison
+from fairgenml.metrics._decisions import describe_left_out
+from fairgenml.metrics._fitness import Term, weigh
+from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE
+
+_PENALTIES = np.array([8.0, 2.0, 1.0, 1.0])  # on the fields of a rank, falling in their order of priority
+_SHRINK = 5.0  # times min_group_size: the smallest group that counts keeps a sixth of its distance from the whole
+# To beat chance, MCC must be three standard errors above 0. On a large table that is next to nothing, hence the 0.05.
+_CHANCE_ERRORS, _CHANCE_MCC = 3, 0.05
+_NEAR_BASELINE = 0.9  # where the baseline itself is near chance, this share of its MCC is enough
+
+
+class Estimates(NamedTuple):
+    """The figures that rank candidates. Each array has one value for each candidate."""
+
+    mcc: Array
+    terms: list[Array]  # for each term of the fitness
+    bounds: list[Array]  # for each bound: its metric, moved toward the limit by the margin
+
+
+class Rank(NamedTuple):
+    """How good a candidate is: lower is better, and an earlier field outweighs all later ones.
+
+    Each field is a number, or an array with one for each of several candidates.
+    """
+
+    below_least_mcc: Any
+    violation: Any  # of all bounds, summed
+    below_floor: Any
+    fitness: Any
+
+    def penalised_fitness(self) -> Array:
+        """One number, for where ranks must be averaged or minimised."""
+        return np.stack(self, axis=-1) @ _PENALTIES
+
+
+@dataclass(frozen=True, kw_only=True)
+class Objective:
+    """The fitness to minimise, the bounds to keep, and the floor on MCC."""
+
+    alpha: float
+    terms: list[Term]
+    bounds: list[Bound]
+    caution: float
+    mcc_floor: float  # as a share of the baseline's MCC
+    min_group_size: int
+    tune_threshold: bool
+    # `on_rows` and then `with_floor` fill in the rest.
+    comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
+    least_mcc: float = 0.0  # no constraint may make the model as poor as chance, nor cost more than half the floor
+    floor: float = 0.0  # with its margin
+
+    def on_rows(self, data: TrainingData, tested: Array, remarks: Remarks) -> Objective:
+        """Fix which groups count, from the labels of the rows that the folds test."""
+        y, cell, favours_positive = data.y[tested], data.groups.cell[tested], data.labels.favours_positive
+        comparisons = {
+            attribute: Comparison.of(
+                y, cell, data.groups.partition(attribute).membership(), self.min_group_size, favours_positive
+            )
+            for attribute in (None, *(bound.attribute for bound in self.bounds))
+        }
+        for attribute, comparison in comparisons.items():
+            if left_out := describe_left_out(comparison, data.groups.partition(attribute).names, len(y)):
+                remarks.notice(left_out)
+        too_few = f"fewer than two groups have the {self.min_group_size} rows, positives or negatives that it needs"
+        remedy = "Add rows, merge small groups, use fewer attributes, or lower min_group_size."
+        for bound in self.bounds:
+            if bound.metric in FAIRNESS and not comparisons[bound.attribute].rates_behind(bound.metric):
+                raise InputError(f"The constraint {bound} cannot be checked: {too_few}. {remedy}")
+        undefined = [
+            term.name for term in self.terms if term.name in FAIRNESS and not comparisons[None].rates_behind(term.name)
+        ]
+        terms = [term for term in self.terms if term.name not in undefined]
+        if self.alpha and not any(term.fairness for term in terms):
+            raise InputError(f"No fairness metric is defined: for each of {listing(undefined)}, {too_few}. {remedy}")
+        if undefined:
+            remarks.warn(f"Left out of the fitness as undefined: {listing(undefined)}. For each, {too_few}.")
+        named = dict.fromkeys([term.name for term in terms] + [bound.metric for bound in self.bounds])
+        data.labels.warn_if_favourable_assumed([name for name in named if name in ON_FAVOURABLE], remarks)
+        # Under independence MCC has a standard error of 1 / sqrt(rows).
+        chance = max(_CHANCE_ERRORS / np.sqrt(len(y)), _CHANCE_MCC)
+        return replace(self, terms=terms, comparisons=comparisons, least_mcc=float(chance))
+
+    def with_floor(self, baseline_mcc: float) -> Objective:
+        """The floor has a margin like any bound: at most half of the room between it and the baseline."""
+        floor, comparison = self.mcc_floor * baseline_mcc, self.comparisons[None]
+        error = (1 - baseline_mcc**2) / np.sqrt(comparison.positives.sum() + comparison.negatives.sum())
+        return replace(
+            self,
+            floor=float(floor + min(self.caution * error, (baseline_mcc - floor) / 2)) if self.mcc_floor else 0.0,
+            least_mcc=max(floor / 2, min(self.least_mcc, _NEAR_BASELINE * baseline_mcc)),
+        )
+
+    @property
+    def shrink(self) -> float:
+        """The search pulls each group's rate toward the overall one, as if by this many more rows."""
+        return _SHRINK * self.min_group_size
+
+    @property
+    def has_own_metrics(self) -> bool:
+        return any(term.function for term in self.terms)
+
+    def rank(self, estimates: Estimates) -> Rank:
+        violation = np.zeros_like(estimates.mcc)
+        for bound, value in zip(self.bounds, estimates.bounds, strict=True):
+            violation += np.nan_to_num(np.maximum(bound.excess(value) - 1e-12, 0), nan=1.0)
+        return Rank(
+            below_least_mcc=np.maximum(self.least_mcc - estimates.mcc, 0),
+            violation=violation,
+            below_floor=np.maximum(self.floor - estimates.mcc, 0),
+            fitness=weigh(self.terms, estimates.terms, self.alpha)["fitness"],
+        )

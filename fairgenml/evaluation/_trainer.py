@@ -1,0 +1,93 @@
+"""Apply a pipeline's masks to the data, and fit its learner."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from fairgenml._types import Array, Json
+from fairgenml.data._training import TrainingData
+from fairgenml.evaluation._folds import Fold
+from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
+from fairgenml.learners._base import EncodedTable, Learner, TrainingSet
+from fairgenml.learners._fitted import FittedLearner
+
+# Relatives share feature masks, so a worker keeps the tables of the latest: 80 MB of them, but from 2 to 12.
+_CACHED_CELLS, _FEWEST_TABLES, _MOST_TABLES = 20_000_000, 2, 12
+_CACHED_SHUFFLES = 4  # keep-rates are drawn with four seeds
+
+
+@dataclass(frozen=True)
+class PipelineSpec:
+    """What a genome decodes to: a learner with its settings, and the masks on its rows and columns."""
+
+    learner: str
+    params: Json
+    preprocessing: dict[str, str]
+    features: Bits | None = None  # None keeps all
+    instances: KeepRates | Bits | None = None
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Fits pipelines on one table, and keeps the work that they share."""
+
+    data: TrainingData
+    learners: dict[str, Learner]
+    seed: int
+
+    def score_fold(self, spec: PipelineSpec, fold: Fold, deadline: float) -> tuple[Array, float]:
+        """The scores of a fold's test rows, and the seconds that the learner took."""
+        train, test = fold
+        training = self._training_set(spec, train, deadline)
+        rows, started = training.table.matrix[test], time.perf_counter()
+        scores = self.learners[spec.learner].fit(training, spec.params).scores(rows)
+        if not np.isfinite(scores).all():
+            raise ValueError("the learner gave scores that are not finite")
+        return scores, time.perf_counter() - started
+
+    def fit_all_rows(self, spec: PipelineSpec, deadline: float) -> FittedLearner:
+        training = self._training_set(spec, np.arange(len(self.data.y)), deadline)
+        return self.learners[spec.learner].fit(training, spec.params)
+
+    def instance_mask(self, gene: KeepRates | Bits | None) -> Array:
+        if not isinstance(gene, KeepRates):
+            return np.ones(len(self.data.y), bool) if gene is None else gene.unpack()
+        by_group = bool(gene.tilts)
+        rates = gene.rates(self.data.groups.level_membership()).ravel()
+        return self._shuffles(by_group, gene.seed) < rates[_strata(self.data, by_group)]
+
+    def _training_set(self, spec: PipelineSpec, rows: Array, deadline: float) -> TrainingSet:
+        kept = rows[self.instance_mask(spec.instances)[rows]]
+        if not 0 < self.data.y[kept].sum() < len(kept):
+            raise ValueError("its instance mask leaves one class only")
+        return TrainingSet(self._tables(spec.features), kept, rows, spec.preprocessing, self.seed, deadline)
+
+    @cached_property
+    def _tables(self) -> Callable[[Bits | None], EncodedTable]:
+        room = int(np.clip(_CACHED_CELLS // self.data.matrix.size, _FEWEST_TABLES, _MOST_TABLES))
+        return lru_cache(room)(partial(_masked_table, self.data))
+
+    @cached_property
+    def _shuffles(self) -> Callable[[bool, int], Array]:
+        data = self.data  # and not self, or the cycle would keep the table in memory after the search
+        return lru_cache(_CACHED_SHUFFLES)(lambda by_group, seed: shuffled_ranks(_strata(data, by_group), seed))
+
+
+def feature_mask(data: TrainingData, gene: Bits | None) -> Array:
+    return np.ones(len(data.columns), bool) if gene is None else gene.unpack()
+
+
+def _strata(data: TrainingData, by_group: bool) -> Array:
+    return 2 * data.groups.cell * by_group + data.y
+
+
+def _masked_table(data: TrainingData, gene: Bits | None) -> EncodedTable:
+    kept = feature_mask(data, gene)
+    categories = np.array([len(column.categories) for column in data.columns])[kept]
+    matrix = data.matrix if kept.all() else data.matrix.compress(kept, axis=1)
+    return EncodedTable(matrix, categories, data.y, data.groups.of_rows(), data.labels.favours_positive)

@@ -1,0 +1,71 @@
+"""What genomes are scored on: all rows, fresh splits of them, or a sample of a large table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairgenml._errors import InputError, Remarks
+from fairgenml._types import Array
+from fairgenml.data._splits import hold_out
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.evaluation._folds import Fold, check_folds, pool_scores, tested_rows
+from fairgenml.evaluation._trainer import Trainer
+from fairgenml.evolution._space import GenomeSpace
+
+_LARGEST_SAMPLE = 1 / 3  # of the rows; a larger one saves too little
+_ROWS_FOR_EACH_RARE_LABEL = 25  # the rarer class sets the noise, so the sample grows until that has 4% of `sample_rows`
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The data, folds and objective of one stage of the search. Each worker is sent it once."""
+
+    stage: str  # "search", "fresh" or "sample": its name among the workers and in the checkpoint
+    space: GenomeSpace
+    trainer: Trainer
+    folds: list[Fold]
+    objective: Objective
+
+    def out_of_fold(self, scores: Sequence[Array]) -> OutOfFold:
+        return pool_scores(self.trainer.data, self.folds, scores)
+
+    @cached_property
+    def screens(self) -> bool:
+        """Whether a first fold can be judged alone, and cheaply."""
+        first = self.trainer.data.y[self.folds[0][1]]
+        several = len(self.folds) > 1 and 0 < first.sum() < len(first)
+        return self.space.settings.drop_hopeless and several and not self.objective.has_own_metrics
+
+    @property
+    def guides(self) -> bool:
+        return self.space.settings.instance_selection == "cells" and self.space.settings.guided_share > 0
+
+    def sampled(self) -> Problem | None:
+        """The same folds on an even share of every group and label, or None where a sample would not serve.
+
+        The space stays that of all rows, so that a genome means the same on both.
+        """
+        data, settings = self.trainer.data, self.space.settings
+        if settings.sample_rows is None or settings.instance_selection == "rows":  # one bit a row fits one table only
+            return None
+        rarer = min(data.y.sum(), (~data.y).sum())
+        share = settings.sample_rows / min(len(data.y), _ROWS_FOR_EACH_RARE_LABEL * rarer)
+        if share > _LARGEST_SAMPLE:
+            return None
+        generator = np.random.default_rng(self.trainer.seed)
+        kept = hold_out(data.y * data.groups.n_cells + data.groups.cell, None, share, generator)
+        sample = replace(data, matrix=data.matrix[kept], y=data.y[kept], groups=data.groups.take(kept))
+        place = np.cumsum(kept) - 1
+        folds = [(place[train[kept[train]]], place[test[kept[test]]]) for train, test in self.folds]
+        objective = replace(self.objective, caution=self.objective.caution * share**0.5)  # the margins of all rows
+        try:
+            folds = check_folds(folds, sample.y)
+            objective = objective.on_rows(sample, tested_rows(folds), Remarks(silent=True))
+        except InputError:  # in the sample, a fold or a group that the objective rests on is too small
+            return None
+        return Problem("sample", self.space, replace(self.trainer, data=sample), folds, objective)

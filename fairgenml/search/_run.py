@@ -1,0 +1,135 @@
+"""One call of `fit`: how it is set up, how it runs jobs, and how much time it keeps back for its last stages."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from fairgenml._errors import Remarks
+from fairgenml._seeds import draw_seed
+from fairgenml.evaluation._folds import make_folds, tested_rows
+from fairgenml.evaluation._trainer import Trainer
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._population import Proposal
+from fairgenml.model._record import DataRecord
+from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
+from fairgenml.parallel._tasks import Reply, T
+from fairgenml.parallel._workers import Workers
+from fairgenml.search import _scoring
+from fairgenml.search._budget import Budget, on_interrupt
+from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
+from fairgenml.search._problem import Problem
+from fairgenml.search._progress import Progress
+from fairgenml.search._settings import Settings
+from fairgenml.search._trial import Trial
+
+_MOST_FOR_FINALISTS = 0.2  # of the budget; on a short one, rescoring would otherwise crowd out evolution
+_RESCORING_SLACK, _RESCORING_OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
+_REFIT_SLACK = 1.2  # a last fit that runs out of time loses the winner, so allow for a slow one
+_FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
+_RESTART_SECONDS = 1.5  # for a new worker to import its libraries
+
+
+@dataclass(frozen=True)
+class Run:
+    """What the stages of one search share."""
+
+    settings: Settings
+    data: DataRecord
+    problem: Problem
+    fresh: Problem | None  # for the finalists
+    sample: Problem | None  # of a large table
+    workers: Workers
+    budget: Budget
+    checkpoint: Checkpoint
+    progress: Progress
+    remarks: Remarks
+
+    def jobs(
+        self,
+        problem: Problem,
+        jobs: Sequence[Job[T]],
+        seconds_left: Callable[[], float],
+        task_limit: float = math.inf,
+        retry: bool = True,
+    ) -> Iterator[tuple[int, Reply[T]]]:
+        """`run_jobs`, with the display kept up to date."""
+
+        def tick() -> float:
+            self.progress.refresh()
+            return seconds_left()
+
+        return run_jobs(self.workers, problem.stage, jobs, tick, task_limit=task_limit, retry=retry)
+
+    def trials(
+        self,
+        problem: Problem,
+        proposals: Sequence[Proposal],
+        job_for: Callable[[Genome], Job[Trial]],
+        seconds_left: Callable[[], float],
+        generation: int = 0,
+        task_limit: float = math.inf,
+        retry: bool = True,
+    ) -> Iterator[Trial]:
+        """The trials that the checkpoint has, and then the others as they finish and are added to it."""
+        missing = []
+        for proposal in proposals:
+            if stored := self.checkpoint.find(problem.stage, proposal.genome):
+                yield stored
+            else:
+                missing.append(proposal)
+        jobs = [job_for(proposal.genome) for proposal in missing]
+        for position, reply in self.jobs(problem, jobs, seconds_left, task_limit, retry):
+            trial = Trial.of(missing[position], reply, generation)
+            self.checkpoint.add(problem.stage, trial, self.budget.elapsed)
+            yield trial
+
+    def reserve(self, contenders: Sequence[Trial]) -> float:
+        """The seconds to keep back from evolution, for the finalists and the last fit."""
+        rescoring = 0.0
+        if self.fresh:
+            work = sum(trial.seconds for trial in contenders) * len(self.fresh.folds) / len(self.problem.folds)
+            rescoring = _RESCORING_SLACK * work / self.workers.size + _RESCORING_OVERHEAD
+        return min(rescoring, _MOST_FOR_FINALISTS * self.budget.seconds) + self._refit_seconds(contenders)
+
+    def reserve_while_rescoring(self, contenders: Sequence[Trial]) -> float:
+        """What a killed run spent is no reason to skip the finalists, so up to their share of it is given back."""
+        return self._refit_seconds(contenders) - min(self.budget.earlier, _MOST_FOR_FINALISTS * self.budget.seconds)
+
+    def _refit_seconds(self, contenders: Sequence[Trial]) -> float:
+        space = self.problem.space
+        slowest = max(trial.learner_seconds for trial in contenders) / len(self.problem.folds)
+        # A user's learner, which has no cost formula, can be stopped only by killing its worker.
+        restart = _RESTART_SECONDS * any(space.cost(space.starts(learner)[0]) is None for learner in space.learners)
+        growth = (self.data.rows / space.shape.rows) ** _FIT_GROWTH
+        return _REFIT_SLACK * growth * slowest + min(restart, self.budget.seconds / 4)
+
+
+@contextmanager
+def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Iterator[Run]:
+    """Check the data, split it, and send it to the workers. They are opened first, so that they start meanwhile."""
+    budget, remarks = Budget(settings.time_budget, started), Remarks()
+    modules = [_scoring.__name__, *(name for learner in settings.learners.values() for name in learner.slow_imports)]
+    with ExitStack() as stack:
+        workers = stack.enter_context(closing(open_workers(settings.n_jobs, modules)))
+        data = settings.check_data(X, y, s, clusters, remarks)
+        objective, described = settings.objective(data), DataRecord.of(data, settings.bins)
+        checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
+        folds, fresh_folds = make_folds(settings.cv, data, X, checkpoint.seed)
+        objective = objective.on_rows(data, tested_rows(folds), remarks)
+        splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
+        checkpoint.begin(settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]})
+        budget.earlier = checkpoint.elapsed
+
+        space = settings.space(data, training_rows=len(folds[0][0]))
+        problem = Problem("search", space, Trainer(data, settings.learners, checkpoint.seed), folds, objective)
+        rescores = fresh_folds and settings.evolution.rescore_finalists
+        fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
+        workers.share({each.stage: each for each in (problem, fresh, sample) if each})
+        progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
+        stack.enter_context(on_interrupt(budget.interrupt))
+        yield Run(settings, described, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)

@@ -1,0 +1,195 @@
+"""The method, from top to bottom: the baseline, evolution, the finalists on fresh folds, and the winner's last fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from fairgenml._errors import InputError, SearchError
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._population import Population, Proposal
+from fairgenml.learners._fitted import FittedLearner
+from fairgenml.model._fitted import Fitted
+from fairgenml.parallel._scheduler import Job
+from fairgenml.search._archive import Archive
+from fairgenml.search._problem import Problem
+from fairgenml.search._result import summarise
+from fairgenml.search._run import Run, start_run
+from fairgenml.search._scoring import refit, rescore, score, score_baseline
+from fairgenml.search._settings import Settings
+from fairgenml.search._trial import Trial
+
+_LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
+_MOST_ON_SAMPLE = 400  # genomes; a longer search there would fit the luck of the sample
+_PROMOTED, _FEWEST_PROMOTED = 4, 2  # from the sample to all rows, where each is slow; with two there is still a choice
+_BARREN_GENERATIONS = 50  # so many without a new genome, through several restarts, mean that the space is used up
+
+
+def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Fitted:
+    with start_run(settings, started, X, y, s, clusters) as run:
+        archive = Archive(run.problem.space, settings.by_clock)
+        baseline_learner = fit_baseline(run, archive)
+        founders = evolve_on_sample(run, run.sample, archive) if run.sample else []
+        ended_by = evolve(run, run.problem, archive, settings.most_trials, run.reserve, founders)
+        if ended_by in ("time_budget", "interrupt"):
+            for trial in run.checkpoint.unclaimed(run.problem.stage):
+                if len(archive.trials) < settings.most_trials:
+                    archive.add(trial)
+        finalists = rescore_finalists(run, run.fresh, archive) if run.fresh else []
+        winner = min(finalists, key=lambda trial: trial.solved.rank, default=archive.leaders[0])
+        winner, learner = fit_winner(run, archive, winner, baseline_learner)
+        run.progress.finish(winner)
+    return summarise(run, archive, ended_by, finalists, winner, learner, baseline_learner)
+
+
+def fit_baseline(run: Run, archive: Archive) -> FittedLearner:
+    """Score the first learner with no masks, and fit it on all rows, so that there is a model whatever follows.
+
+    If that learner fails, the next takes its place.
+    """
+    problem, budget = run.problem, run.budget
+    run.progress.enter("scoring the baseline", archive)
+    for learner in problem.space.learners:
+        proposal = Proposal(problem.space.starts(learner)[0], "baseline")
+        stored = run.checkpoint.find(problem.stage, proposal.genome)
+        jobs: list[Job[Any]] = [refit(proposal.genome)] + ([] if stored else [score_baseline(problem, proposal.genome)])
+        replies = dict(run.jobs(problem, jobs, lambda: 0.0 if budget.interrupted else budget.left_with_grace()))
+        if len(replies) < len(jobs) and budget.interrupted:
+            raise KeyboardInterrupt("Interrupted before the baseline was fitted, so there is no model.")
+        if len(replies) < len(jobs):
+            raise SearchError(
+                f"time_budget={budget.seconds:g} is too short to score and fit even the baseline ({learner}) on "
+                f"{run.data.rows:,} rows. Raise time_budget, or use fewer rows, columns or folds."
+            )
+        fitted = replies[0]
+        trial = Trial.of(proposal, fitted) if fitted.value is None else stored or Trial.of(proposal, replies[1])
+        if not stored:
+            run.checkpoint.add(problem.stage, trial, budget.elapsed)
+        archive.add(trial)
+        if fitted.value is not None and trial.unmitigated:
+            if trial.unmitigated.signal < _LEAST_SIGNAL:
+                raise InputError(
+                    "The data shows no signal: the baseline's cross-validated AUC is "
+                    f"{trial.unmitigated.point.metrics['auc']:.3f}, which chance alone could give on so many rows. "
+                    "Check that y lines up with X, or add rows or informative columns."
+                )
+            return fitted.value
+    reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in archive.trials)
+    raise SearchError(f"Every learner failed, so there is no model. {reasons}")
+
+
+def evolve_on_sample(run: Run, sample: Problem, archive: Archive) -> list[Genome]:
+    """Spend up to half of the search on a sample of a large table. Its leaders found the population on all rows."""
+    baseline, on_sample = archive.baseline, Archive(sample.space, run.settings.by_clock)
+    # In any case leave enough to score a few genomes on all rows, and to fit the best.
+    reserve = _FEWEST_PROMOTED * baseline.seconds / run.workers.size + run.reserve([baseline])
+    reserve = max(reserve, run.budget.seconds / 2 if run.settings.by_clock else 0.0)
+    proposals = [Proposal(baseline.genome, "baseline")]
+    for first in list(run.trials(sample, proposals, partial(score_baseline, sample), lambda: run.budget.left(reserve))):
+        if first.unmitigated and first.unmitigated.signal >= _LEAST_SIGNAL:
+            on_sample.add(first)
+            evolve(run, sample, on_sample, min(run.settings.most_trials, 2 * _MOST_ON_SAMPLE) // 2, lambda _: reserve)
+    promoted = [trial.genome for trial in on_sample.leaders[:_PROMOTED] if trial.genome != baseline.genome]
+    reason = f"ranked on a sample of {len(sample.trainer.data.y):,} rows only"
+    for trial in on_sample.trials[1:]:
+        if trial.genome not in promoted:
+            archive.add(replace(trial, status="sampled", reason=reason, solution=None) if trial.solution else trial)
+    archive.generation = on_sample.generation
+    return promoted
+
+
+def evolve(
+    run: Run,
+    problem: Problem,
+    archive: Archive,
+    most_trials: float,
+    reserve: Callable[[Sequence[Trial]], float],
+    founders: Sequence[Genome] = (),
+) -> str:
+    """Breed and score generations until there are `most_trials`, time runs out or no genome is new, and say which.
+
+    `reserve` gives the seconds to keep back for later stages, from the contenders for the win.
+    """
+    population = Population(problem.space, problem.trainer.seed, archive.affordable, founders)
+    trials, barren = list(archive.trials), 0
+    while len(archive.trials) < most_trials:
+        run.progress.enter(f"generation {archive.generation}{' on a sample' * (problem is run.sample)}", archive)
+        for trial in trials:
+            solution = trial.solution
+            population.tell(trial.genome, solution.rank if solution else None, solution.step if solution else None)
+        proposals = population.ask(archive.front_genomes())
+        proposals = proposals[: int(min(len(proposals), most_trials - len(archive.trials)))]
+        barren = 0 if proposals else barren + 1
+        if barren >= _BARREN_GENERATIONS:
+            return "exhausted"
+        trials = score_generation(run, problem, archive, proposals, reserve)
+        for trial in trials:
+            archive.add(trial)
+        archive.generation += 1
+        if len(trials) < len(proposals):
+            return "interrupt" if run.budget.interrupted else "time_budget"
+    return "max_evaluations"
+
+
+def score_generation(
+    run: Run,
+    problem: Problem,
+    archive: Archive,
+    proposals: Sequence[Proposal],
+    reserve: Callable[[Sequence[Trial]], float],
+) -> list[Trial]:
+    """The trials that finish in time, in the order of proposal.
+
+    The archive does not change meanwhile, so no result depends on which worker was first, or on how many there are.
+    """
+    # Starting points are scored in full, and a genome bred to fill the front need not rival the leaders.
+    in_full = {genome for genome, origin in proposals if origin in ("start", "promoted", "front")}
+    contenders, finished = archive.finalists(), {}
+    kept_back = reserve(contenders)
+    for trial in run.trials(
+        problem,
+        proposals,
+        lambda genome: score(problem, archive, genome, may_drop=genome not in in_full),
+        lambda: run.budget.left(kept_back),  # noqa: B023, since it is to see each new reserve
+        generation=archive.generation,
+        task_limit=run.budget.fold_limit(archive.baseline.seconds) if run.settings.by_clock else math.inf,
+        retry=False,
+    ):
+        finished[trial.genome] = trial
+        if trial.solution and trial.solution.rank < contenders[0].solved.rank:
+            contenders.insert(0, trial)
+            kept_back = reserve(contenders)
+    return [finished[genome] for genome, _ in proposals if genome in finished]
+
+
+def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Trial]:
+    """The best of many estimates is lucky, so score the leaders again. None count unless the best of them finished."""
+    run.progress.enter("scoring the finalists again", archive)
+    contenders = archive.finalists()
+    if len(contenders) < 2:
+        return []
+    proposals = [Proposal(trial.genome, trial.origin) for trial in contenders]
+    kept_back = run.reserve_while_rescoring(contenders)
+    trials = run.trials(fresh, proposals, partial(rescore, fresh, archive), lambda: run.budget.left(kept_back))
+    finished = {trial.genome: trial for trial in trials}
+    in_order = [finished[genome] for genome, _ in proposals if genome in finished]
+    return [trial for trial in in_order if trial.solution] if contenders[0].genome in finished else []
+
+
+def fit_winner(run: Run, archive: Archive, winner: Trial, baseline: FittedLearner) -> tuple[Trial, FittedLearner]:
+    """The winner fitted on all rows; or if that fails, the baseline and a warning."""
+    if winner.genome == archive.baseline.genome:
+        return winner, baseline
+    run.progress.enter("fitting the winner on all rows", archive)
+    reply = dict(run.jobs(run.problem, [refit(winner.genome)], run.budget.left_with_grace)).get(0)
+    if reply and reply.value:
+        return winner, reply.value
+    run.remarks.warn(
+        f"The best genome ({winner.genome.learner}) could not be fitted on all rows: "
+        f"{reply.reason if reply else 'time ran out'}. "
+        "The model is the baseline at its best threshold. Raise time_budget, or leave that learner out."
+    )
+    return archive.baseline, baseline

@@ -1,0 +1,133 @@
+"""The estimator's parameters, checked."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import os
+from dataclasses import asdict, dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from fairgenml._errors import InputError, Remarks, check_number
+from fairgenml._plain import plain
+from fairgenml._seeds import check_random_state
+from fairgenml._settings import Evolution
+from fairgenml._types import Json
+from fairgenml.data._groups import Bins
+from fairgenml.data._preparation import MOST_INDICATORS
+from fairgenml.data._training import DATA_SETTINGS, TrainingData, check_training_data
+from fairgenml.decision._objective import Objective
+from fairgenml.evolution._space import GenomeSpace
+from fairgenml.learners._base import Learner, Shape
+from fairgenml.learners._registry import resolve_learners
+from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._fitness import Term, parse_terms
+
+_FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The parameters of `FairAutoML`, checked as far as can be without the data."""
+
+    time_budget: float | None
+    max_evaluations: int | None
+    alpha: float
+    mcc_floor: float
+    caution: float
+    min_group_size: int
+    constraints: Any
+    bins: Bins | None
+    cv: Any
+    checkpoint: str | os.PathLike[str] | None
+    n_jobs: int | None
+    random_state: Any
+    verbose: bool | str
+    terms: list[Term]
+    learners: dict[str, Learner]
+    evolution: Evolution
+    given: Json  # all parameters as the user gave them, for the record
+
+    @classmethod
+    def check(cls, given: Json) -> Settings:
+        if given["time_budget"] is None and given["max_evaluations"] is None:
+            raise InputError("time_budget and max_evaluations are both None, so the search would not end. Set one.")
+        if given["time_budget"] is not None:
+            check_number("time_budget", given["time_budget"], 0.001)
+        if given["max_evaluations"] is not None:
+            check_number("max_evaluations", given["max_evaluations"], 1, whole=True)
+        check_number("alpha", given["alpha"], 0, 1)
+        check_number("mcc_floor", given["mcc_floor"], 0, 1)
+        check_number("caution", given["caution"], 0, 10)
+        check_number("min_group_size", given["min_group_size"], 0, whole=True)
+        check_random_state(given["random_state"])
+        n_jobs, verbose = given["n_jobs"], given["verbose"]
+        counts_cores = n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)
+        for name, valid, expected in (
+            ("n_jobs", counts_cores, "a count, or -1 for all cores"),
+            ("verbose", verbose in ("auto", True, False) or isinstance(verbose, int), "'auto', True or False"),
+            ("evolution", isinstance(given["evolution"], Evolution | None), "an Evolution(...) or None"),
+            ("checkpoint", isinstance(given["checkpoint"], str | os.PathLike | None), "a file's path or None"),
+        ):
+            if not valid:
+                raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
+        values: Json = given | {
+            "terms": parse_terms(given["fairness_metrics"], given["performance_metrics"]),
+            "learners": resolve_learners(given["learners"]),
+            "evolution": given["evolution"] or Evolution(),
+            "given": given,
+        }
+        return cls(**{field.name: values[field.name] for field in fields(cls)})
+
+    @property
+    def most_trials(self) -> float:
+        return math.inf if self.max_evaluations is None else self.max_evaluations
+
+    @property
+    def by_clock(self) -> bool:
+        """Under `max_evaluations` the clock decides nothing but the end, so that a seeded search repeats."""
+        return self.max_evaluations is None
+
+    def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks) -> TrainingData:
+        settings = {name: self.given[name] for name in DATA_SETTINGS}
+        return check_training_data(X, y, s, remarks, clusters=clusters, **settings)
+
+    def objective(self, data: TrainingData) -> Objective:
+        return Objective(
+            alpha=self.alpha,
+            terms=self.terms,
+            bounds=parse_constraints(self.constraints, list(data.groups.levels)),
+            caution=self.caution,
+            mcc_floor=self.mcc_floor,
+            min_group_size=self.min_group_size,
+            tune_threshold=self.evolution.tune_threshold,
+        )
+
+    def space(self, data: TrainingData, training_rows: int) -> GenomeSpace:
+        sizes = np.array([len(column.categories) for column in data.columns])
+        needed = {"imputer": np.isnan(data.matrix)[:, sizes == 0].any(), "scaler": True, "encoder": sizes.any()}
+        shape = Shape(training_rows, len(sizes), int(sizes.clip(1, MOST_INDICATORS).sum()))
+        n_levels = sum(map(len, data.groups.levels.values()))
+        choices = tuple(choice for choice in needed if needed[choice])
+        return GenomeSpace(self.learners, shape, len(data.y), n_levels, choices, self.evolution)
+
+    def identity(self) -> Json:
+        """What a resumed run must share. Defaults of `Evolution` are left out, so that a later release may add more."""
+        usual = asdict(Evolution())
+        unusual = {name: value for name, value in asdict(self.evolution).items() if value != usual[name]}
+        settings = self.to_json() | {"evolution": plain(unusual) or None}
+        return {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
+
+    def to_json(self) -> Json:
+        """Constraints become a list, since their keys may be pairs."""
+        cv = self.cv
+        replaced = {
+            "constraints": self.constraints and list(self.constraints.items()),
+            "cv": cv if isinstance(cv, numbers.Integral) or hasattr(cv, "split") else "the user's own splits",
+            "evolution": self.given["evolution"] and asdict(self.evolution),
+            "checkpoint": self.checkpoint and os.path.basename(self.checkpoint),
+            "random_state": self.random_state if isinstance(self.random_state, numbers.Integral) else None,
+        }
+        return plain(self.given | replaced)
