@@ -23,13 +23,37 @@ LAYERS = [
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
 
+ROOT = Path(fairgenml.__file__).parent
+NODES = [  # every syntax node of the package, with the part that it is in
+    (path.relative_to(ROOT).parts[0].removesuffix(".py"), node)
+    for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py"}
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+]
+
+
+def imported_by(part):
+    nodes = [node for own, node in NODES if own == part]
+    modules = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    modules += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    return {module.split(".")[1] for module in modules if module.startswith("fairgenml.")} - {part}
+
+
 def test_imports_only_go_down():
-    root, upward = Path(fairgenml.__file__).parent, []
-    for path in set(root.rglob("*.py")) - {root / "__init__.py"}:
-        own = path.relative_to(root).parts[0].removesuffix(".py")
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            modules = [node.module] if isinstance(node, ast.ImportFrom) else []
-            modules += [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-            parts = [module.split(".")[1] for module in modules if module.startswith("fairgenml.")]
-            upward += [(path.name, part) for part in parts if DEPTH[part] < DEPTH[own]]
-    assert not upward
+    assert {own for own, _ in NODES} == set(DEPTH)
+    assert not [(own, part) for own in DEPTH for part in imported_by(own) if DEPTH[part] < DEPTH[own]]
+
+
+def test_workers_know_no_genome_and_evolution_no_workers():
+    assert imported_by("parallel") == {"_errors"}
+    assert "parallel" not in imported_by("evolution") | imported_by("evaluation") | imported_by("decision")
+
+
+def test_the_search_does_not_look_inside_a_decision_rule():
+    parts = ("search", "evolution", "evaluation", "parallel")
+    names = {getattr(node, "attr", None) for own, node in NODES if own in parts}
+    names |= {node.value for own, node in NODES if own in parts and isinstance(node, ast.Constant)}
+    assert not names & {"threshold", "thresholds", "cut", "calibration"}
+
+
+def test_every_class_says_what_it_is():
+    assert not [node.name for _, node in NODES if isinstance(node, ast.ClassDef) and not ast.get_docstring(node)]

@@ -13,6 +13,7 @@ from skops import io as skops
 
 from fairgenml import InputError, load
 from fairgenml.data import _limits
+from fairgenml.search._trial import Trial
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -133,3 +134,15 @@ def test_format_1_still_opens():
     assert (len(loaded.trials_), loaded.constraints) == (4, {("dp", "sex"): 0.2})
     assert "Learner: logistic_regression" in loaded.explain()
     assert "The winning pipeline" in loaded.audit(rows, rows["approved"], n_resamples=19).to_html()
+
+
+def test_what_is_read_of_format_1_is_written_back_the_same(tmp_path):
+    load(FIXTURES / "format1.fgml").save(tmp_path / "again.fgml")
+    with zipfile.ZipFile(FIXTURES / "format1.fgml") as old, zipfile.ZipFile(tmp_path / "again.fgml") as new:
+        assert new.namelist() == old.namelist()
+        assert json.loads(new.read("record.json")) == json.loads(old.read("record.json"))
+    _, *lines = (FIXTURES / "format1.checkpoint").read_text().splitlines()
+    stored = [json.loads(line.rpartition(" ")[0])["trial"] for line in lines]
+    assert any(trial["baseline"] for trial in stored)
+    for trial in stored:
+        assert json.dumps(Trial.from_json(trial).to_json(), sort_keys=True) == json.dumps(trial, sort_keys=True)

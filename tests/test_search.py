@@ -1,6 +1,7 @@
 import logging
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,17 @@ def test_the_result_is_identical_for_any_number_of_jobs(loans):
     pd.testing.assert_frame_equal(clockless(one.trials_), clockless(three.trials_), check_exact=True)
     pd.testing.assert_frame_equal(one.pareto_front_, three.pareto_front_, check_exact=True)
     assert np.array_equal(one.predict_proba(loans.X), three.predict_proba(loans.X))
+
+
+@pytest.mark.slow
+def test_fits_in_two_threads_equal_fits_in_turn(loans):
+    def fit(seed):
+        return clockless(quick(max_evaluations=8, n_jobs=1, random_state=seed).fit(*loans).trials_)
+
+    with ThreadPoolExecutor(2) as threads:
+        together = list(threads.map(fit, [1, 2]))
+    for seed, trials in zip([1, 2], together, strict=True):
+        pd.testing.assert_frame_equal(trials, fit(seed), check_exact=True)
 
 
 def test_no_genome_is_fitted_twice(loans, tmp_path):

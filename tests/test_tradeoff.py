@@ -117,6 +117,15 @@ def test_finalists_are_chosen_on_fresh_folds(model):
     assert model.best_scores_["fitness"] in finalists["fresh_fitness"].tolist()
 
 
+def test_the_winner_is_the_best_finalist_on_fresh_folds(loans):
+    """With no floor, no bound and no pull on small groups, a genome's rank is the fitness that users read."""
+    fitted = quick(mcc_floor=0, min_group_size=0, evolution=None, max_evaluations=8).fit(*loans)
+    finalists = fitted.trials_.dropna(subset="fresh_fitness")
+    assert finalists["fresh_fitness"].nunique() >= 2
+    assert fitted.best_scores_["fitness"] == finalists["fresh_fitness"].min()
+    assert fitted.best_genome_["rows_kept"] == finalists.loc[finalists["fresh_fitness"].idxmin(), "rows_kept"]
+
+
 def test_the_front_is_undominated_and_wide(model):
     front = model.pareto_front_
     assert (np.diff(front["error"]) > 0).all()

@@ -53,7 +53,7 @@ class Objective:
 
     alpha: float
     terms: list[Term]
-    bounds: list[Bound]
+    bounds: list[Bound] = field(default_factory=list)
     caution: float
     mcc_floor: float  # as a share of the baseline's MCC
     min_group_size: int

@@ -62,3 +62,12 @@ class BaselineScores(NamedTuple):
     point: OperatingPoint
     signal: float  # its AUC's distance from 0.5, in standard errors of a guess
     first_fold_mcc: float
+
+    def to_json(self) -> Json:
+        return self._asdict() | {"point": self.point.to_json()}
+
+    @classmethod
+    def from_json(cls, stored: Json, solution: Solution) -> BaselineScores:
+        """`solution` is that of the same scores."""
+        point = OperatingPoint.from_json(stored["point"], solution.point.calibration)
+        return cls(point, stored["signal"], stored["first_fold_mcc"])

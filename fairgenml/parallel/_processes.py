@@ -1,6 +1,6 @@
-"""Workers in local processes. Even one job runs in a process, because only a process can be stopped in mid-fit.
+"""A worker in a local process. Even one job runs in a process, because only a process can be stopped in mid-fit.
 
-joblib's loky starts them, which needs no `__main__` guard and no fork. Its executor is not used: that replaces a
+joblib's loky starts it, which needs no `__main__` guard and no fork. loky's executor is not used: that replaces a
 worker that has grown by 300 MB, as a large table makes it, and its manager thread dies with a KeyError if a worker
 is killed just after a task was submitted.
 """
@@ -9,11 +9,16 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
+from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
@@ -21,116 +26,138 @@ from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend.utils import kill_process_tree
 
 from fairgenml._errors import SearchError
-from fairgenml.parallel._serve import preload, receive, run_on_shared, serve
-from fairgenml.parallel._tasks import DIED, Reply, Shared, T, Task
-from fairgenml.parallel._workers import pickle_shared
+from fairgenml.parallel._workers import DIED, Reply, Shared, T, Task, Worker, failure, run_task
 
 # One thread each, or the workers would fight over the cores; and a traceback from a library that crashes.
 _ENVIRONMENT = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "PYTHONFAULTHANDLER"), "1"
 )
-_MOST_STARTS = 3  # in a row that fail; one may be bad luck, such as a worker that timed out as it was taken
-_spare: list[WorkerProcess] = []  # idle workers that the next fit need not start
+_IDLE_SECONDS = 120  # long enough for the next fit in a loop or a notebook to find the worker still there
+_MOST_STARTS = 3  # that fail in a row; one may be bad luck, such as a worker that timed out as it was taken
+_spare: list[LocalWorker] = []  # idle workers that the next fit need not start
+_values: dict[str, object] = {}  # in a worker: the shared values
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_spare.clear)
 
 
-class WorkerProcess:
-    """One process with a pipe of its own, so that it can be killed, or die, without harm to the others."""
+def local_worker(modules: Sequence[str]) -> LocalWorker:
+    try:
+        worker = _spare.pop()  # with no test first, since a fit in another thread may take it meanwhile
+    except IndexError:
+        worker = LocalWorker()
+    worker.start(modules)
+    return worker
 
-    latest: Future[Reply[Any]]  # of the last request
-    received: Future[Reply[None]]  # of the request that carried the shared values
+
+class LocalWorker(Worker):
+    """A process with a pipe of its own, so that it can be killed, or die, without harm to the others."""
 
     def __init__(self) -> None:
-        self._pipe, far_end = multiprocessing.Pipe()
-        arguments = (far_end, os.getpid())
-        self._process = get_context("loky").Process(target=serve, args=arguments, env=_ENVIRONMENT, daemon=True)
-        self._process.start()
-        far_end.close()
-        self._requests = ThreadPoolExecutor(1)  # waits on the pipe, one request after another
+        self._process: Any = None
+        self._requests = ThreadPoolExecutor(1)  # waits on the pipe, for one request after another
 
-    def request(self, function: Callable[[], Reply[T]]) -> Future[Reply[T]]:
-        self.latest = self._requests.submit(self._exchange, function)
-        return self.latest
+    def start(self, modules: Sequence[str], failed_starts: int = 0) -> None:
+        self._modules, self._failed_starts = modules, failed_starts
+        if not self._is_alive():
+            self.abandon()
+            self._pipe, far_end = multiprocessing.Pipe()
+            with far_end:
+                arguments = (far_end, os.getpid())
+                process = get_context("loky").Process(target=_serve, args=arguments, env=_ENVIRONMENT, daemon=True)
+                process.start()
+            self._process = process
+        self._request(partial(_import, modules, list(sys.path)))
 
-    def is_alive(self) -> bool:
-        return not self._pipe.closed and self._process.is_alive()
+    def share(self, shared: Shared) -> None:
+        self._shared = shared
+        self._receipt: Future[Reply[None]] = self._request(partial(_receive, shared.pickled))
 
-    def kill(self) -> None:
-        if self._process.is_alive():
-            kill_process_tree(self._process)
-        self._requests.shutdown()
-        self._pipe.close()
-
-    def _exchange(self, function: Callable[[], Reply[T]]) -> Reply[T]:
-        request = cloudpickle.dumps(function)
-        try:
-            self._pipe.send_bytes(request)
-            while not self._pipe.poll(1):
-                if not self._process.is_alive():  # a process that it forked can hold the pipe open
-                    raise EOFError
-            reply = self._pipe.recv_bytes()
-        except (EOFError, OSError):
-            self._pipe.close()
-            return DIED
-        return cloudpickle.loads(reply)
-
-
-class LocalProcesses:
-    """Worker processes on this machine. They import `modules` at once, and one that dies is replaced."""
-
-    def __init__(self, size: int, modules: Sequence[str]) -> None:
-        self.size, self._modules = size, modules
-        self._workers = [self._start() for _ in range(size)]
-        self._failed_starts = [0] * size
-
-    def share(self, values: Shared) -> None:
-        self._pickled = pickle_shared(values)
-        for worker in self._workers:
-            worker.received = worker.request(partial(receive, self._pickled))
-
-    def has_room(self) -> bool:
-        self._free = next((place for place in range(self.size) if self._is_ready(place)), None)
-        return self._free is not None
+    def is_ready(self) -> bool:
+        """A process that has died, or could not take the shared values, is replaced."""
+        if not self._latest.done():
+            return False
+        receipt = self._receipt.result()
+        if receipt.status == "ok" and self._is_alive():
+            return True
+        failed_starts = 0 if receipt.status == "ok" else self._failed_starts + 1
+        if failed_starts >= _MOST_STARTS:
+            raise SearchError(f"A worker process cannot start, or cannot take the data: {receipt.reason}")
+        self.abandon()
+        self.start(self._modules, failed_starts)
+        self.share(self._shared)
+        return False
 
     def submit(self, task: Task[T], on: str, seconds_left: float) -> Future[Reply[T]]:
-        assert self._free is not None, "submit is called only after has_room"
-        return self._workers[self._free].request(partial(run_on_shared, task, on, seconds_left))
+        return self._request(partial(_run, task, on, seconds_left))
 
-    def abandon(self, future: Future[Reply[Any]]) -> None:
-        for worker in self._workers:
-            if worker.latest is future:
-                worker.kill()
+    def abandon(self) -> None:
+        if self._process and self._process.is_alive():
+            kill_process_tree(self._process)
 
     def close(self) -> None:
-        for worker in self._workers:
-            if worker.latest.done() and worker.is_alive():
-                worker.request(partial(receive, None))
-                _spare.append(worker)
-            else:
-                worker.kill()
+        if self._latest.done() and self._is_alive():
+            self.share(Shared({}))
+            _spare.append(self)
+        else:
+            self.abandon()
+            self._requests.shutdown()
 
-    def _start(self) -> WorkerProcess:
-        worker = None
-        with suppress(IndexError):  # a fit in another thread may take the last spare one at any moment
-            while not (worker := _spare.pop()).is_alive():
-                worker.kill()
-        worker = worker if worker and worker.is_alive() else WorkerProcess()
-        worker.request(partial(preload, self._modules, list(sys.path)))
-        return worker
+    def _is_alive(self) -> bool:
+        return bool(self._process) and self._process.is_alive() and not self._pipe.closed
 
-    def _is_ready(self, place: int) -> bool:
-        """Whether a worker is idle and has the shared values. If it is dead, start another in its place."""
-        worker = self._workers[place]
-        if not worker.latest.done():
-            return False
-        received = worker.received.result()
-        self._failed_starts[place] = 0 if received.status == "ok" else self._failed_starts[place] + 1
-        if self._failed_starts[place] >= _MOST_STARTS:
-            raise SearchError(f"A worker process cannot start, or cannot take the data: {received.reason}")
-        if received.status == "ok" and worker.is_alive():
-            return True
-        worker.kill()
-        worker = self._workers[place] = self._start()
-        worker.received = worker.request(partial(receive, self._pickled))
-        return False
+    def _request(self, function: Callable[[], Reply[T] | None]) -> Future[Reply[T]]:
+        self._latest: Future[Any] = self._requests.submit(self._exchange, function)
+        return self._latest
+
+    def _exchange(self, function: Callable[[], Reply[T] | None]) -> Reply[T]:
+        pipe, request = self._pipe, cloudpickle.dumps(function)
+        with suppress(EOFError, OSError):
+            pipe.send_bytes(request)
+            while self._process.is_alive():  # the pipe may not tell, since a child of the worker can hold it open
+                if pipe.poll(1):
+                    return cloudpickle.loads(pipe.recv_bytes())
+        pipe.close()
+        return DIED
+
+
+def _serve(pipe: Connection, parent: int) -> None:
+    """The worker's whole life: read a function from the pipe, call it, and write back the reply."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # how a parent that exits ends its daemons
+    multiprocessing.current_process().daemon = False  # a user's learner may start processes of its own
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    with suppress(EOFError, OSError, SystemExit):
+        while pipe.poll(None if _values else _IDLE_SECONDS):
+            pipe.send_bytes(_answer(pipe.recv_bytes()))
+    for child in multiprocessing.active_children():
+        child.terminate()
+
+
+def _answer(request: bytes) -> bytes:
+    try:
+        return cloudpickle.dumps(cloudpickle.loads(request)() or Reply("ok"))
+    except Exception as error:  # a user's object could not be unpickled here, or pickled for the way back
+        return cloudpickle.dumps(failure(error))
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot end its workers, and a busy one is not reading the pipe."""
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _import(modules: Sequence[str], path: list[str]) -> None:
+    """A reused worker needs the parent's present path to import a user's learner."""
+    sys.path.extend(entry for entry in path if entry not in sys.path)
+    for module in modules:
+        import_module(module)
+
+
+def _receive(pickled: bytes) -> None:
+    _values.clear()
+    _values.update(cloudpickle.loads(pickled))
+
+
+def _run(task: Task[T], on: str, seconds_left: float) -> Reply[T]:
+    return run_task(task, _values[on], seconds_left)

@@ -15,23 +15,22 @@ from typing import Any, TypeAlias
 
 import joblib
 
-from fairgenml.parallel._dask import DaskWorkers
-from fairgenml.parallel._processes import LocalProcesses
-from fairgenml.parallel._tasks import Reply, T, Task, failure
-from fairgenml.parallel._workers import InProcess, Workers
+from fairgenml.parallel._dask import dask_workers
+from fairgenml.parallel._processes import local_worker
+from fairgenml.parallel._workers import InProcess, Reply, T, Task, Worker, failure
 
 Job: TypeAlias = Generator[Sequence[Task[Any]], list[Any], T]
 _TICK = 0.05  # seconds between looks at the clock: prompt for Ctrl-C, and no load on a core that a worker needs
 _NOTICE = 0.25  # seconds that a task gets to see the deadline for itself, since a killed worker is slow to replace
 
 
-def open_workers(n_jobs: int | None, modules: Sequence[str]) -> Workers:
+def open_workers(n_jobs: int | None, modules: Sequence[str]) -> list[Worker]:
     """Dask's, if that is joblib's active backend, or else local ones that start importing `modules` at once."""
     if client := getattr(joblib.parallel.get_active_backend()[0], "client", None):
-        return DaskWorkers(client, n_jobs)
+        return dask_workers(client, n_jobs)
     if multiprocessing.current_process().daemon:
-        return InProcess()
-    return LocalProcesses(joblib.effective_n_jobs(n_jobs), modules)
+        return [InProcess()]
+    return [local_worker(modules) for _ in range(joblib.effective_n_jobs(n_jobs))]
 
 
 def in_workers(*tasks: Task[T]) -> Job[list[T]]:
@@ -40,13 +39,13 @@ def in_workers(*tasks: Task[T]) -> Job[list[T]]:
 
 
 def run_jobs(
-    workers: Workers,
+    workers: Sequence[Worker],
     on: str,
     jobs: Sequence[Job[T]],
     seconds_left: Callable[[], float],
-    *,
+    on_tick: Callable[[], None],
     task_limit: float = math.inf,
-    retry: bool = False,
+    retry: bool = True,
 ) -> Iterator[tuple[int, Reply[T]]]:
     """Yield each job's position and reply as it ends. Its tasks work on the shared value named `on`.
 
@@ -54,7 +53,7 @@ def run_jobs(
     gets a second chance. A job that the deadline cuts short yields nothing, so nothing half done comes out.
     """
     waiting: list[tuple[int, int, Task[Any]]] = []  # a heap of (job, place among its tasks, task)
-    running: dict[Future[Reply[Any]], tuple[tuple[int, int, Task[Any]], float]] = {}  # with the time of its start
+    running: dict[Worker, tuple[Future[Reply[Any]], float, tuple[int, int, Task[Any]]]] = {}  # with its start
     replies: dict[int, list[Any]] = {}  # to the present tasks of each job that has not ended
     seconds, retried = [0.0] * len(jobs), set()
 
@@ -69,15 +68,16 @@ def run_jobs(
             for place, task in enumerate(tasks):
                 heapq.heappush(waiting, (job, place, task))
 
-    def settle(job: int, place: int, task: Task[Any], reply: Reply[Any]) -> Iterator[tuple[int, Reply[T]]]:
+    def settle(reply: Reply[Any], job: int, place: int, task: Task[Any]) -> Iterator[tuple[int, Reply[T]]]:
+        if job not in replies:  # another of its tasks failed first
+            return
         seconds[job] += reply.seconds
-        if reply.status == "unfinished":
-            heapq.heappush(waiting, (job, place, task))
-        elif reply.status == "died" and retry and task not in retried:
+        if reply.status == "unfinished" or (reply.status == "died" and retry and task not in retried):
             retried.add(task)
             heapq.heappush(waiting, (job, place, task))
         elif reply.status != "ok":
             del replies[job]
+            waiting[:] = sorted(entry for entry in waiting if entry[0] != job)
             yield job, reply._replace(seconds=seconds[job])
         else:
             replies[job][place] = reply
@@ -88,32 +88,33 @@ def run_jobs(
         for job in range(len(jobs)):
             yield from advance(job, None)
         while replies and (left := seconds_left()) > 0:
-            while waiting and len(running) < workers.size and workers.has_room():
-                job, _, task = entry = heapq.heappop(waiting)
-                if job in replies:
-                    running[workers.submit(task, on, min(left, task_limit))] = entry, time.monotonic()
+            on_tick()
+            for worker in workers:
+                if waiting and worker not in running and worker.is_ready():
+                    *_, task = entry = heapq.heappop(waiting)
+                    running[worker] = worker.submit(task, on, min(left, task_limit)), time.monotonic(), entry
             if not running:
                 time.sleep(_TICK / 5)  # the workers are starting
-            wait(running, min(left, _TICK), FIRST_COMPLETED)
-            for future, ((job, place, task), started) in list(running.items()):
-                if reply := _collect(future, workers, time.monotonic() - started, task_limit):
-                    del running[future]
-                    if job in replies:
-                        yield from settle(job, place, task, reply)
+            wait([future for future, _, _ in running.values()], min(left, _TICK), FIRST_COMPLETED)
+            for worker, (future, started, entry) in list(running.items()):
+                if reply := _collect(worker, future, time.monotonic() - started, task_limit):
+                    del running[worker]
+                    yield from settle(reply, *entry)
     finally:
-        for future in wait(running, _NOTICE).not_done:
-            workers.abandon(future)
+        wait([future for future, _, _ in running.values()], _NOTICE)
+        for worker, (future, _, _) in running.items():
+            if not future.done():
+                worker.abandon()
 
 
-def _collect(future: Future[Reply[T]], workers: Workers, seconds: float, limit: float) -> Reply[T] | None:
+def _collect(worker: Worker, future: Future[Reply[T]], seconds: float, limit: float) -> Reply[T] | None:
     """The task's reply, or None while it may go on."""
-    too_slow: Reply[T] = Reply("timeout", reason=f"a fold took more than {limit:.1f} s", seconds=seconds)
-    if not future.done():
-        if seconds <= limit + _NOTICE:
-            return None
-        workers.abandon(future)
-        return too_slow
-    reply = failure(error) if (error := future.exception()) else future.result()
-    if reply.status == "unfinished" and seconds >= limit:
-        return too_slow
-    return reply._replace(seconds=reply.seconds or seconds)  # a worker that died could not say how long it took
+    if future.done():
+        reply = failure(error) if (error := future.exception()) else future.result()
+        if reply.status != "unfinished" or seconds < limit:
+            return reply._replace(seconds=reply.seconds or seconds)  # a worker that died could not time itself
+    elif seconds > limit + _NOTICE:
+        worker.abandon()
+    else:
+        return None
+    return Reply("timeout", reason=f"a fold took more than {limit:.1f} s", seconds=seconds)

@@ -91,13 +91,17 @@ class Archive:
         """The penalised fitness under which a genome is worth a guided step."""
         return max(float(trial.solved.rank.penalised_fitness()) for trial in self.leaders[:_GUIDED_LEADERS])
 
-    def finalists(self) -> list[Trial]:
+    def finalists(self, newcomers: Sequence[Trial] = ()) -> list[Trial]:
         """The leaders; and for a third, earlier record holders, which had less chance to fit the luck of the folds."""
         count = min(_FEWEST_FINALISTS + len(self.trials) // _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS)
         leaders = self.leaders[: count - count // 3]
         earlier = [trial for trial in self._record_holders[1:] if not any(trial is leader for leader in leaders)]
         stride = max(len(earlier) // max(count // 3, 1), 1)
-        return leaders + earlier[::-stride][: count // 3]
+        finalists = leaders + earlier[::-stride][: count // 3]
+        for trial in newcomers:  # not yet added; those that take the lead come first
+            if trial.solution and trial.solution.rank < finalists[0].solved.rank:
+                finalists.insert(0, trial)
+        return finalists
 
     def front(self, count: int) -> list[tuple[int, OperatingPoint]]:
         """At most so many points along the Pareto front, each with its trial's number."""

@@ -35,6 +35,9 @@ class Budget:
         grace = max(_GRACE_SECONDS, _GRACE_SHARE * self.seconds) - _WRAP_UP
         return self.seconds + grace - (self.elapsed - self.earlier)
 
+    def left_for_baseline(self) -> float:
+        return 0.0 if self.interrupted else self.left_with_grace()
+
     def fold_limit(self, baseline_seconds: float) -> float:
         """The longest that one fold may take: a tenth of the budget, but never so little that usual ones are cut."""
         return max(self.seconds / 10, 2 * baseline_seconds, 2.0)

@@ -40,7 +40,7 @@ def summarise(
 ) -> Fitted:
     problem, baseline = run.problem, archive.baseline_scores.point
     trainer, spec, point = problem.trainer, problem.space.decode(winner.genome), winner.solved.point
-    floor = run.settings.mcc_floor * baseline.metrics["mcc"]
+    floor = problem.objective.mcc_floor * baseline.metrics["mcc"]
     trials = _trials_table(archive, problem.space, finalists)
     front, recipes = _front_table(archive)
     if ended_by == "interrupt":
@@ -61,7 +61,7 @@ def summarise(
     )
     record = Record(
         settings=run.settings.to_json(),
-        run=RunRecord(run.budget.elapsed, run.workers.size, trainer.seed, ended_by, len(problem.folds), floor),
+        run=RunRecord(run.budget.elapsed, len(run.workers), trainer.seed, ended_by, len(problem.folds), floor),
         data=run.data,
         versions=library_versions(),
         winner=described,
@@ -83,7 +83,7 @@ def fit_front_point(settings: Settings, fitted: Fitted, position: int, X: Any, y
     recipe, baseline = record.front[position], record.baseline.scores
     point = OperatingPoint.from_recipe(recipe, {name: float(row[name]) for name in baseline})
     spec = settings.space(data, training_rows=len(data.y)).decode(Genome.from_json(recipe["genome"]))
-    trainer, bounds = Trainer(data, settings.learners, record.run.seed), settings.objective(data).bounds
+    trainer, bounds = Trainer(data, settings.learners, record.run.seed), settings.objective_for(data).bounds
     predictor = make_predictor(data, spec.features, trainer.fit_all_rows(spec, math.inf), point.rule)
     winner = describe_winner(trainer, spec, point, bounds, baseline, record.run.floor, trial=int(row["trial"]))
     mask = trainer.instance_mask(spec.instances)

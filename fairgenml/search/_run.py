@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,12 +13,10 @@ from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._trainer import Trainer
-from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.model._record import DataRecord
 from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
-from fairgenml.parallel._tasks import Reply, T
-from fairgenml.parallel._workers import Workers
+from fairgenml.parallel._workers import Shared, Worker
 from fairgenml.search import _scoring
 from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
@@ -27,6 +25,7 @@ from fairgenml.search._progress import Progress
 from fairgenml.search._settings import Settings
 from fairgenml.search._trial import Trial
 
+Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for later stages
 _MOST_FOR_FINALISTS = 0.2  # of the budget; on a short one, rescoring would otherwise crowd out evolution
 _RESCORING_SLACK, _RESCORING_OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
 _REFIT_SLACK = 1.2  # a last fit that runs out of time loses the winner, so allow for a slow one
@@ -43,57 +42,47 @@ class Run:
     problem: Problem
     fresh: Problem | None  # for the finalists
     sample: Problem | None  # of a large table
-    workers: Workers
+    workers: list[Worker]
     budget: Budget
     checkpoint: Checkpoint
     progress: Progress
     remarks: Remarks
 
-    def jobs(
-        self,
-        problem: Problem,
-        jobs: Sequence[Job[T]],
-        seconds_left: Callable[[], float],
-        task_limit: float = math.inf,
-        retry: bool = True,
-    ) -> Iterator[tuple[int, Reply[T]]]:
-        """`run_jobs`, with the display kept up to date."""
-
-        def tick() -> float:
-            self.progress.refresh()
-            return seconds_left()
-
-        return run_jobs(self.workers, problem.stage, jobs, tick, task_limit=task_limit, retry=retry)
-
     def trials(
         self,
         problem: Problem,
-        proposals: Sequence[Proposal],
-        job_for: Callable[[Genome], Job[Trial]],
-        seconds_left: Callable[[], float],
+        jobs: Mapping[Proposal, Job[Trial]],
+        reserve: Reserve,
         generation: int = 0,
-        task_limit: float = math.inf,
+        fold_limit: float = math.inf,
         retry: bool = True,
-    ) -> Iterator[Trial]:
-        """The trials that the checkpoint has, and then the others as they finish and are added to it."""
-        missing = []
-        for proposal in proposals:
-            if stored := self.checkpoint.find(problem.stage, proposal.genome):
-                yield stored
-            else:
-                missing.append(proposal)
-        jobs = [job_for(proposal.genome) for proposal in missing]
-        for position, reply in self.jobs(problem, jobs, seconds_left, task_limit, retry):
-            trial = Trial.of(missing[position], reply, generation)
+    ) -> list[Trial]:
+        """The trials that the checkpoint has or that finish in time, in the order of proposal.
+
+        `reserve` is asked again after each, and is given those that have finished.
+        """
+        trials = {proposal: self.checkpoint.find(problem.stage, proposal.genome) for proposal in jobs}
+        missing = [proposal for proposal in jobs if trials[proposal] is None]
+        finished: list[Trial] = []
+        kept_back = reserve(finished)
+
+        def seconds_left() -> float:
+            return self.budget.left(kept_back)
+
+        to_run, tick = [jobs[proposal] for proposal in missing], self.progress.refresh
+        for position, reply in run_jobs(self.workers, problem.stage, to_run, seconds_left, tick, fold_limit, retry):
+            trials[missing[position]] = trial = Trial.of(missing[position], reply, generation)
             self.checkpoint.add(problem.stage, trial, self.budget.elapsed)
-            yield trial
+            finished.append(trial)
+            kept_back = reserve(finished)
+        return [trial for trial in trials.values() if trial]
 
     def reserve(self, contenders: Sequence[Trial]) -> float:
         """The seconds to keep back from evolution, for the finalists and the last fit."""
         rescoring = 0.0
         if self.fresh:
             work = sum(trial.seconds for trial in contenders) * len(self.fresh.folds) / len(self.problem.folds)
-            rescoring = _RESCORING_SLACK * work / self.workers.size + _RESCORING_OVERHEAD
+            rescoring = _RESCORING_SLACK * work / len(self.workers) + _RESCORING_OVERHEAD
         return min(rescoring, _MOST_FOR_FINALISTS * self.budget.seconds) + self._refit_seconds(contenders)
 
     def reserve_while_rescoring(self, contenders: Sequence[Trial]) -> float:
@@ -115,9 +104,9 @@ def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, cluste
     budget, remarks = Budget(settings.time_budget, started), Remarks()
     modules = [_scoring.__name__, *(name for learner in settings.learners.values() for name in learner.slow_imports)]
     with ExitStack() as stack:
-        workers = stack.enter_context(closing(open_workers(settings.n_jobs, modules)))
+        workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
         data = settings.check_data(X, y, s, clusters, remarks)
-        objective, described = settings.objective(data), DataRecord.of(data, settings.bins)
+        objective, described = settings.objective_for(data), DataRecord.of(data, settings.bins)
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
         folds, fresh_folds = make_folds(settings.cv, data, X, checkpoint.seed)
         objective = objective.on_rows(data, tested_rows(folds), remarks)
@@ -129,7 +118,9 @@ def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, cluste
         problem = Problem("search", space, Trainer(data, settings.learners, checkpoint.seed), folds, objective)
         rescores = fresh_folds and settings.evolution.rescore_finalists
         fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
-        workers.share({each.stage: each for each in (problem, fresh, sample) if each})
+        shared = Shared({each.stage: each for each in (problem, fresh, sample) if each})
+        for worker in workers:
+            worker.share(shared)
         progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
         stack.enter_context(on_interrupt(budget.interrupt))
         yield Run(settings, described, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 
 from fairgenml._types import Array
 from fairgenml.decision._solution import BaselineScores, Solution
 from fairgenml.decision._solve import best_penalised_fitness, solve, solve_for_mcc
 from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._population import Proposal
 from fairgenml.learners._fitted import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._archive import Archive
@@ -18,10 +18,12 @@ from fairgenml.search._problem import Problem
 from fairgenml.search._trial import Trial
 
 
-def score(problem: Problem, archive: Archive, genome: Genome, may_drop: bool) -> Job[Trial]:
+def score(problem: Problem, archive: Archive, proposal: Proposal) -> Job[Trial]:
     """Fit the first fold, and unless the genome is hopeless there, fit the others and solve for its decision rule."""
-    baseline, count = archive.baseline_scores, len(problem.folds)
-    drop_above = archive.drop_above(len(problem.folds[0][1])) if may_drop and problem.screens else math.inf
+    genome, baseline, count = proposal.genome, archive.baseline_scores, len(problem.folds)
+    # Starting points are scored in full, and a genome bred to fill the front need not rival the leaders.
+    may_drop = problem.screens and proposal.origin not in ("start", "promoted", "front")
+    drop_above = archive.drop_above(len(problem.folds[0][1])) if may_drop else math.inf
     scores, seconds = yield from _fit_folds(genome, range(1 if drop_above < math.inf else count))
     first_fold = yield from _screen(problem, scores[0], baseline)
     if first_fold is not None and first_fold > drop_above:
@@ -31,8 +33,8 @@ def score(problem: Problem, archive: Archive, genome: Genome, may_drop: bool) ->
     task = partial(solve_genome, genome, scores + more_scores, baseline, archive.guide_below())
     [(solution, rows_kept)] = yield from in_workers(task)
     solution = solution._replace(front=archive.improving_front(solution.front))  # the checkpoint needs no others
-    trial = Trial(genome, "ok", learner_seconds=seconds + more_seconds, solution=solution, rows_kept=rows_kept)
-    return replace(trial, first_fold=first_fold)
+    seconds += more_seconds
+    return Trial(genome, "ok", learner_seconds=seconds, first_fold=first_fold, solution=solution, rows_kept=rows_kept)
 
 
 def score_baseline(problem: Problem, genome: Genome) -> Job[Trial]:

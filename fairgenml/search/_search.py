@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from fairgenml._errors import InputError, SearchError
@@ -13,11 +12,11 @@ from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
 from fairgenml.learners._fitted import FittedLearner
 from fairgenml.model._fitted import Fitted
-from fairgenml.parallel._scheduler import Job
+from fairgenml.parallel._scheduler import Job, run_jobs
 from fairgenml.search._archive import Archive
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import summarise
-from fairgenml.search._run import Run, start_run
+from fairgenml.search._run import Reserve, Run, start_run
 from fairgenml.search._scoring import refit, rescore, score, score_baseline
 from fairgenml.search._settings import Settings
 from fairgenml.search._trial import Trial
@@ -56,7 +55,7 @@ def fit_baseline(run: Run, archive: Archive) -> FittedLearner:
         proposal = Proposal(problem.space.starts(learner)[0], "baseline")
         stored = run.checkpoint.find(problem.stage, proposal.genome)
         jobs: list[Job[Any]] = [refit(proposal.genome)] + ([] if stored else [score_baseline(problem, proposal.genome)])
-        replies = dict(run.jobs(problem, jobs, lambda: 0.0 if budget.interrupted else budget.left_with_grace()))
+        replies = dict(run_jobs(run.workers, problem.stage, jobs, budget.left_for_baseline, run.progress.refresh))
         if len(replies) < len(jobs) and budget.interrupted:
             raise KeyboardInterrupt("Interrupted before the baseline was fitted, so there is no model.")
         if len(replies) < len(jobs):
@@ -85,10 +84,10 @@ def evolve_on_sample(run: Run, sample: Problem, archive: Archive) -> list[Genome
     """Spend up to half of the search on a sample of a large table. Its leaders found the population on all rows."""
     baseline, on_sample = archive.baseline, Archive(sample.space, run.settings.by_clock)
     # In any case leave enough to score a few genomes on all rows, and to fit the best.
-    reserve = _FEWEST_PROMOTED * baseline.seconds / run.workers.size + run.reserve([baseline])
+    reserve = _FEWEST_PROMOTED * baseline.seconds / len(run.workers) + run.reserve([baseline])
     reserve = max(reserve, run.budget.seconds / 2 if run.settings.by_clock else 0.0)
-    proposals = [Proposal(baseline.genome, "baseline")]
-    for first in list(run.trials(sample, proposals, partial(score_baseline, sample), lambda: run.budget.left(reserve))):
+    jobs = {Proposal(baseline.genome, "baseline"): score_baseline(sample, baseline.genome)}
+    for first in run.trials(sample, jobs, lambda _: reserve):
         if first.unmitigated and first.unmitigated.signal >= _LEAST_SIGNAL:
             on_sample.add(first)
             evolve(run, sample, on_sample, min(run.settings.most_trials, 2 * _MOST_ON_SAMPLE) // 2, lambda _: reserve)
@@ -102,18 +101,14 @@ def evolve_on_sample(run: Run, sample: Problem, archive: Archive) -> list[Genome
 
 
 def evolve(
-    run: Run,
-    problem: Problem,
-    archive: Archive,
-    most_trials: float,
-    reserve: Callable[[Sequence[Trial]], float],
-    founders: Sequence[Genome] = (),
+    run: Run, problem: Problem, archive: Archive, most_trials: float, reserve: Reserve, founders: Sequence[Genome] = ()
 ) -> str:
     """Breed and score generations until there are `most_trials`, time runs out or no genome is new, and say which.
 
-    `reserve` gives the seconds to keep back for later stages, from the contenders for the win.
+    The archive changes only between generations, so no result depends on which worker was first, or how many there are.
     """
     population = Population(problem.space, problem.trainer.seed, archive.affordable, founders)
+    fold_limit = run.budget.fold_limit(archive.baseline.seconds) if run.settings.by_clock else math.inf
     trials, barren = list(archive.trials), 0
     while len(archive.trials) < most_trials:
         run.progress.enter(f"generation {archive.generation}{' on a sample' * (problem is run.sample)}", archive)
@@ -125,7 +120,10 @@ def evolve(
         barren = 0 if proposals else barren + 1
         if barren >= _BARREN_GENERATIONS:
             return "exhausted"
-        trials = score_generation(run, problem, archive, proposals, reserve)
+        jobs = {proposal: score(problem, archive, proposal) for proposal in proposals}
+        trials = run.trials(
+            problem, jobs, lambda new: reserve(archive.finalists(new)), archive.generation, fold_limit, retry=False
+        )
         for trial in trials:
             archive.add(trial)
         archive.generation += 1
@@ -134,49 +132,15 @@ def evolve(
     return "max_evaluations"
 
 
-def score_generation(
-    run: Run,
-    problem: Problem,
-    archive: Archive,
-    proposals: Sequence[Proposal],
-    reserve: Callable[[Sequence[Trial]], float],
-) -> list[Trial]:
-    """The trials that finish in time, in the order of proposal.
-
-    The archive does not change meanwhile, so no result depends on which worker was first, or on how many there are.
-    """
-    # Starting points are scored in full, and a genome bred to fill the front need not rival the leaders.
-    in_full = {genome for genome, origin in proposals if origin in ("start", "promoted", "front")}
-    contenders, finished = archive.finalists(), {}
-    kept_back = reserve(contenders)
-    for trial in run.trials(
-        problem,
-        proposals,
-        lambda genome: score(problem, archive, genome, may_drop=genome not in in_full),
-        lambda: run.budget.left(kept_back),  # noqa: B023, since it is to see each new reserve
-        generation=archive.generation,
-        task_limit=run.budget.fold_limit(archive.baseline.seconds) if run.settings.by_clock else math.inf,
-        retry=False,
-    ):
-        finished[trial.genome] = trial
-        if trial.solution and trial.solution.rank < contenders[0].solved.rank:
-            contenders.insert(0, trial)
-            kept_back = reserve(contenders)
-    return [finished[genome] for genome, _ in proposals if genome in finished]
-
-
 def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Trial]:
     """The best of many estimates is lucky, so score the leaders again. None count unless the best of them finished."""
     run.progress.enter("scoring the finalists again", archive)
     contenders = archive.finalists()
     if len(contenders) < 2:
         return []
-    proposals = [Proposal(trial.genome, trial.origin) for trial in contenders]
-    kept_back = run.reserve_while_rescoring(contenders)
-    trials = run.trials(fresh, proposals, partial(rescore, fresh, archive), lambda: run.budget.left(kept_back))
-    finished = {trial.genome: trial for trial in trials}
-    in_order = [finished[genome] for genome, _ in proposals if genome in finished]
-    return [trial for trial in in_order if trial.solution] if contenders[0].genome in finished else []
+    jobs = {Proposal(trial.genome, trial.origin): rescore(fresh, archive, trial.genome) for trial in contenders}
+    trials = run.trials(fresh, jobs, lambda _: run.reserve_while_rescoring(contenders))
+    return [trial for trial in trials if trial.solution] if trials and trials[0].genome == contenders[0].genome else []
 
 
 def fit_winner(run: Run, archive: Archive, winner: Trial, baseline: FittedLearner) -> tuple[Trial, FittedLearner]:
@@ -184,7 +148,8 @@ def fit_winner(run: Run, archive: Archive, winner: Trial, baseline: FittedLearne
     if winner.genome == archive.baseline.genome:
         return winner, baseline
     run.progress.enter("fitting the winner on all rows", archive)
-    reply = dict(run.jobs(run.problem, [refit(winner.genome)], run.budget.left_with_grace)).get(0)
+    jobs, seconds_left = [refit(winner.genome)], run.budget.left_with_grace
+    reply = dict(run_jobs(run.workers, run.problem.stage, jobs, seconds_left, run.progress.refresh)).get(0)
     if reply and reply.value:
         return winner, reply.value
     run.remarks.warn(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._registry import resolve_learners
 from fairgenml.metrics._bounds import parse_constraints
-from fairgenml.metrics._fitness import Term, parse_terms
+from fairgenml.metrics._fitness import parse_terms
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
 
@@ -34,10 +34,7 @@ class Settings:
 
     time_budget: float | None
     max_evaluations: int | None
-    alpha: float
-    mcc_floor: float
-    caution: float
-    min_group_size: int
+    objective: Objective  # without its bounds, which name attributes of the data
     constraints: Any
     bins: Bins | None
     cv: Any
@@ -45,7 +42,6 @@ class Settings:
     n_jobs: int | None
     random_state: Any
     verbose: bool | str
-    terms: list[Term]
     learners: dict[str, Learner]
     evolution: Evolution
     given: Json  # all parameters as the user gave them, for the record
@@ -73,12 +69,14 @@ class Settings:
         ):
             if not valid:
                 raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
-        values: Json = given | {
-            "terms": parse_terms(given["fairness_metrics"], given["performance_metrics"]),
-            "learners": resolve_learners(given["learners"]),
-            "evolution": given["evolution"] or Evolution(),
-            "given": given,
-        }
+        evolution = given["evolution"] or Evolution()
+        objective = Objective(
+            terms=parse_terms(given["fairness_metrics"], given["performance_metrics"]),
+            tune_threshold=evolution.tune_threshold,
+            **{name: given[name] for name in ("alpha", "caution", "mcc_floor", "min_group_size")},
+        )
+        learners = resolve_learners(given["learners"])
+        values: Json = given | {"objective": objective, "learners": learners, "evolution": evolution, "given": given}
         return cls(**{field.name: values[field.name] for field in fields(cls)})
 
     @property
@@ -94,16 +92,8 @@ class Settings:
         settings = {name: self.given[name] for name in DATA_SETTINGS}
         return check_training_data(X, y, s, remarks, clusters=clusters, **settings)
 
-    def objective(self, data: TrainingData) -> Objective:
-        return Objective(
-            alpha=self.alpha,
-            terms=self.terms,
-            bounds=parse_constraints(self.constraints, list(data.groups.levels)),
-            caution=self.caution,
-            mcc_floor=self.mcc_floor,
-            min_group_size=self.min_group_size,
-            tune_threshold=self.evolution.tune_threshold,
-        )
+    def objective_for(self, data: TrainingData) -> Objective:
+        return replace(self.objective, bounds=parse_constraints(self.constraints, list(data.groups.levels)))
 
     def space(self, data: TrainingData, training_rows: int) -> GenomeSpace:
         sizes = np.array([len(column.categories) for column in data.columns])

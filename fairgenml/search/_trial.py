@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from fairgenml._types import Json
-from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
+from fairgenml.decision._solution import BaselineScores, Solution
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
-from fairgenml.parallel._tasks import Reply
+from fairgenml.parallel._workers import Reply
 
 _STORED_AS_THEY_ARE = ("status", "reason", "seconds", "learner_seconds", "first_fold", "generation", "origin")
 
@@ -46,7 +46,7 @@ class Trial:
         return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
             "genome": self.genome.to_json(),
             "verdict": solution and solution.to_json() | {"rows_kept": self.rows_kept},
-            "baseline": baseline and baseline._asdict() | {"point": baseline.point.to_json()},
+            "baseline": baseline and baseline.to_json(),
         }
 
     @classmethod
@@ -54,8 +54,6 @@ class Trial:
         trial = cls(Genome.from_json(stored["genome"]), **{name: stored[name] for name in _STORED_AS_THEY_ARE})
         if not stored["verdict"]:
             return trial
-        solution, baseline = Solution.from_json(stored["verdict"]), stored["baseline"]
-        if baseline:
-            point = OperatingPoint.from_json(baseline["point"], solution.point.calibration)
-            baseline = BaselineScores(**baseline | {"point": point})
+        solution = Solution.from_json(stored["verdict"])
+        baseline = stored["baseline"] and BaselineScores.from_json(stored["baseline"], solution)
         return replace(trial, solution=solution, rows_kept=stored["verdict"]["rows_kept"], unmitigated=baseline)

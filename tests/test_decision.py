@@ -1,0 +1,69 @@
+"""From out-of-fold scores to a decision rule, with no learner."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import demographic_parity_difference
+from scipy.special import expit
+from sklearn.calibration import _SigmoidCalibration
+from sklearn.metrics import accuracy_score
+
+from fairgenml._errors import Remarks
+from fairgenml.data._training import check_training_data
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._solve import solve
+from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._fitness import parse_terms
+from fairgenml.model._rule import log_odds
+
+
+def draw(rows, seed):
+    """Scores that are overconfident and shifted, as after an instance mask."""
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=rows)
+    z = rng.normal(0.6 * group - 0.5, 1.5)
+    data = check_training_data(pd.DataFrame({"z": z}), rng.random(rows) < expit(z), group, Remarks())
+    return data, OutOfFold(expit(1.5 * z + 1), data.y, data.groups)
+
+
+@pytest.mark.parametrize(("rows", "seed"), [(60, 0), (1_000, 1), (50_000, 2)])
+def test_calibration_equals_scikit_learns_platt_scaling(rows, seed):
+    _, pooled = draw(rows, seed)
+    reference = _SigmoidCalibration().fit(log_odds(pooled.scores), pooled.y.astype(int))
+    assert pooled.calibration()(pooled.scores) == pytest.approx(reference.predict(log_odds(pooled.scores)), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:The inner solver")
+def test_calibration_stays_finite_and_rising_on_extreme_scores():
+    data, _ = draw(200, 0)
+    for scores in (data.y * 1.0, 1.0 - data.y, np.full(200, 0.3)):
+        probability = OutOfFold(scores, data.y, data.groups).calibration()(np.linspace(0, 1, 11))
+        assert (np.diff(probability, prepend=0, append=1) > 0).all()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_rule_is_the_best_threshold_within_a_bound_and_has_the_metrics_that_it_claims(seed):
+    data, pooled = draw(120, seed)  # so few that every threshold is a candidate
+    group = data.groups.of_rows()
+
+    def measure(selected):
+        return accuracy_score(data.y, selected), abs(selected[group == 0].mean() - selected[group == 1].mean())
+
+    every = [measure(pooled.scores >= cut) for cut in pooled.scores]
+    bound = 0.8 * max(every)[1]  # the most accurate threshold breaks it
+    objective = Objective(
+        alpha=0,
+        terms=parse_terms("dp", "accuracy"),
+        bounds=parse_constraints({"dp": bound}, []),
+        caution=0,
+        mcc_floor=0,
+        min_group_size=0,
+        tune_threshold=True,
+    )
+    solution = solve(pooled, objective.on_rows(data, np.arange(120), Remarks()).with_floor(0.01))
+    rule, metrics = solution.point.rule, solution.point.metrics
+    selected = rule.selects(rule.probability(pooled.scores))
+    assert metrics["accuracy"] == pytest.approx(max(accuracy for accuracy, gap in every if gap <= bound))
+    assert metrics["accuracy"] == pytest.approx(accuracy_score(data.y, selected))
+    assert metrics["dp"] == pytest.approx(demographic_parity_difference(data.y, selected, sensitive_features=group))
