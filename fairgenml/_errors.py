@@ -13,7 +13,15 @@ from importlib.util import find_spec
 
 
 class InputError(ValueError):
-    """The data, a file or a setting cannot be used. The message names the cause and the remedy."""
+    """The data, a file or a setting cannot be used. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> from fairgenml import Evolution
+    >>> Evolution(mutation_rate=30)
+    Traceback (most recent call last):
+    fairgenml._errors.InputError: mutation_rate must be a number from 0 to 1, not 30.
+    """
 
 
 class _MissingExtra(InputError, ImportError):
@@ -21,7 +29,17 @@ class _MissingExtra(InputError, ImportError):
 
 
 class SearchError(RuntimeError):
-    """The search could not produce a model."""
+    """The search could not produce a model.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from fairgenml import FairAutoML
+    >>> from fairgenml.datasets import make_loans
+    >>> FairAutoML(learners=[LogisticRegression(C=-1)]).fit(*make_loans(1_000))
+    Traceback (most recent call last):
+    fairgenml._errors.SearchError: Every learner failed, so there is no model. LogisticRegression: ...
+    """
 
 
 class OutOfTime(Exception):
@@ -29,11 +47,33 @@ class OutOfTime(Exception):
 
 
 class FairGenMLWarning(UserWarning):
-    """The result may not be what was asked for."""
+    """The result may not be what was asked for.
+
+    Examples
+    --------
+    To make a program stop at one:
+
+    >>> import warnings
+    >>> from fairgenml import FairGenMLWarning, metrics
+    >>> with warnings.catch_warnings(action="error", category=FairGenMLWarning):
+    ...     metrics.fitness({"dp": 0.1, "eo": 0.1, "abroca": float("nan"), "mcc": 0.5, "tpr": 0.7})
+    Traceback (most recent call last):
+    fairgenml._errors.FairGenMLWarning: Undefined, and so left out of the fitness: 'abroca'.
+    """
 
 
 class Notice(FairGenMLWarning):
-    """Something was done to the input, as documented, that its owner should know of."""
+    """Something was done to the input, as documented, that its owner should know of.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> from fairgenml import Notice, metrics
+    >>> with warnings.catch_warnings(record=True, action="always", category=Notice) as caught:
+    ...     gap = metrics.dp([0, 1, 0, 1], [0, 1, 1, 1], ["a", "a", "b", "b"])
+    >>> print(caught[0].message)
+    Left out of every gap, with fewer than 30 rows ...
+    """
 
 
 def warn(message: str, category: type[Warning] = FairGenMLWarning) -> None:

@@ -15,35 +15,44 @@ class Evolution:
 
     Parameters
     ----------
-    population_size : int
+    population_size : int, default=25
         Genomes in a generation.
-    crossover_rate : float
+    crossover_rate : float, default=0.7
         The chance that two parents exchange genes.
-    mutation_rate : float
+    mutation_rate : float, default=0.3
         The chance that a child has one gene changed.
-    tournament_size : int
+    tournament_size : int, default=3
         Genomes that compete to be a parent.
-    elite_size : int
+    elite_size : int, default=1
         The best genomes, which pass unchanged into the next generation and survive a restart.
-    restart_after : int or None
+    restart_after : int or None, default=5
         Generations without gain before all but the elite are drawn anew. 0 gives random search; None never restarts.
-    instance_selection : {"cells", "labels", "rows", None}
+    instance_selection : {"cells", "labels", "rows", None}, default="cells"
         The instance gene: keep-rates by group and label, keep-rates by label alone, one bit a row as published,
         or no instance mask.
-    feature_selection : bool
+    feature_selection : bool, default=True
         Whether genomes may drop columns.
-    tune_threshold : bool
+    tune_threshold : bool, default=True
         Whether each genome gets its best threshold. Otherwise the learner's own score is cut at 0.5.
-    guided_share : float
+    guided_share : float, default=0.2
         The share of a generation whose keep-rates are computed from a good genome's out-of-fold scores.
-    front_share : float
+    front_share : float, default=0.1
         The share of a generation that is bred from the whole Pareto front, to fill it.
-    drop_hopeless : bool
+    drop_hopeless : bool, default=True
         Whether a genome that does far worse than the leaders on its first fold is spared the other folds.
-    rescore_finalists : bool
+    rescore_finalists : bool, default=True
         Whether the leaders are scored again on fresh folds before one is chosen.
-    sample_rows : int or None
+    sample_rows : int or None, default=50_000
         On a table at least three times this long, early genomes are ranked on a sample of so many rows.
+
+    Examples
+    --------
+    >>> from fairgenml import Evolution, FairAutoML
+    >>> from fairgenml.datasets import make_loans
+    >>> evolution = Evolution(population_size=10, instance_selection=None)
+    >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], evolution=evolution)
+    >>> model.fit(*make_loans(2_000)).best_genome_["rows_kept"]
+    1.0
     """
 
     population_size: int = 25

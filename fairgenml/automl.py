@@ -32,50 +32,54 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     """Search for a useful binary classifier with smaller gaps between groups.
 
     A genetic algorithm evolves which rows and columns to train on, the learner and its hyperparameters, to minimise
-    ``alpha * unfairness + (1 - alpha) * error``.
+    ``alpha * unfairness + (1 - alpha) * error``. By default, unfairness is the mean of three gaps between groups:
+    in selection rates (demographic parity, DP), in error rates (equalised odds, EO) and in ROC curves (ABROCA). Error
+    comes from Matthews' correlation (MCC) and the true positive rate (TPR).
 
     Parameters
     ----------
-    time_budget : float or None
+    time_budget : float or None, default=1800
         Seconds for all of `fit`. The first of this and `max_evaluations` to be reached ends the search.
-    alpha : float
+    alpha : float, default=0.8
         The weight of **fairness**, from 0 to 1. Simões and Correia's α weighs performance: their 0.8 is 0.2 here.
-    mcc_floor : float
+    mcc_floor : float, default=0.9
         The share of the baseline's MCC that the model must keep. A constraint may cost up to half of it.
-    constraints : mapping, optional
+    constraints : mapping, default=None
         Bounds by metric, such as ``{"dp": 0.02, ("dp_ratio", "race"): 0.8, "selection_rate": (0.2, 0.25)}``.
         A number bounds a gap from above and any other metric from below; a pair is a range.
-    caution : float
+    caution : float, default=1.5
         How many standard errors inside each bound the search stays, so that it holds on new rows.
-    fairness_metrics, performance_metrics : names or functions, or a mapping of them to weights
-        What unfairness and error are the means of. A fairness function is called as
-        ``f(y_true, y_pred, sensitive_features=...)`` and gives a gap; a performance function as ``f(y_true, y_pred)``
-        and gives a score. Both range from 0 to 1.
-    use_sensitive : bool
+    fairness_metrics : names or functions, or a mapping of them to weights, default=("dp", "eo", "abroca")
+        What unfairness is the mean of. A function is called as ``f(y_true, y_pred, sensitive_features=...)`` and gives
+        a gap from 0 to 1.
+    performance_metrics : names or functions, or a mapping of them to weights, default=("mcc", "tpr")
+        What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1.
+    use_sensitive : bool, default=False
         Whether learners may see the columns of X that are, or repeat, a sensitive attribute.
-    exclude : list of str, optional
+    exclude : list of str, default=None
         Other columns to withhold.
-    bins : mapping, optional
+    bins : mapping, default=None
         Edges that cut a numeric attribute into bands: ``{"age": [25, 61]}`` gives <25, 25 to <61 and >=61.
-    min_group_size : int
+    min_group_size : int, default=30
         A rate enters a gap only if it rests on this many rows. 0 gives the published protocol.
-    pos_label, favourable_label : optional
+    pos_label, favourable_label : label, default=None
         The positive class, and the outcome that people want, which by default is the same.
-    cv : int or splitter
+    cv : int or splitter, default=3
         The number of folds, or a scikit-learn splitter. Only the rows that it tests are scored.
-    learners : list, optional
+    learners : list, default=None
         Names from "lightgbm", "logistic_regression", "random_forest" and "extra_trees" (the default four), "knn",
         "xgboost" and "faircontrast"; or your own classifier and its space, ``(SVC(), {"C": (0.1, 10.0, "log")})``.
-    evolution : Evolution, optional
+    evolution : Evolution, default=None
         The settings of the genetic algorithm.
-    max_evaluations : int, optional
+    max_evaluations : int, default=None
         The most genomes to try. With it and `random_state`, a run repeats exactly, for any `n_jobs`.
-    checkpoint : path, optional
+    checkpoint : path, default=None
         A file that records each genome, from which a stopped run resumes. The budget counts all its runs.
-    n_jobs : int
-        Worker processes, counted as joblib does.
-    random_state : int, optional
-    verbose : bool or "auto"
+    n_jobs : int, default=-1
+        Worker processes, counted as joblib does: -1 is one for each core.
+    random_state : int, default=None
+        The seed of the folds, the masks, the learners and the breeding.
+    verbose : bool or "auto", default="auto"
         Whether to show progress; "auto" does in a terminal or notebook.
 
     Attributes
@@ -100,6 +104,17 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         The genomes and thresholds that none beats in both error and unfairness; see `from_front`.
     notices_ : list of str
         Every notice and warning of the fit.
+
+    Examples
+    --------
+    >>> from fairgenml import FairAutoML
+    >>> from fairgenml.datasets import make_loans
+    >>> X, y, s = make_loans(3_000)
+    >>> model = FairAutoML(time_budget=60, max_evaluations=8, random_state=0).fit(X, y, s)
+    >>> model.best_scores_["dp"] < model.baseline_scores_["dp"]
+    True
+    >>> model.predict(X[:5]).shape
+    (5,)
     """
 
     __metadata_request__fit: ClassVar = {"s": True, "sensitive_features": True, "groups": True}
@@ -160,10 +175,25 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
             Numbers, text, categories, booleans and dates, with missing values.
         y : array-like
             Any two labels.
-        s, sensitive_features : array-like, DataFrame, or names of columns of X
-            The sensitive attributes, under either name.
-        groups : array-like, optional
-            Each row's person or other cluster. Rows that share one stay in one fold.
+        s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
+            The sensitive attributes, under either name. One of the two is needed.
+        groups : array-like, default=None
+            Each row's person or other cluster. Rows that share one stay in one fold. The name is scikit-learn's; these
+            are not the groups that gaps compare.
+
+        Returns
+        -------
+        FairAutoML
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, _ = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"]).fit(X, y, ["sex", "ethnicity"])
+        >>> "sex" in model.best_genome_["columns"]
+        False
         """
         started = time.monotonic()
         # Imported here, so that a loaded model predicts without the search.
@@ -174,17 +204,74 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         return self._adopt(search(Settings.check(self.get_params(deep=False)), started, X, y, s, clusters=groups))
 
     def predict(self, X: Any) -> Array:
-        """The label of each row. Columns are matched by name, and no sensitive attribute is needed."""
+        """The label of each row. Columns are matched by name, and no sensitive attribute is needed.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The positive class where its probability is at least `threshold_`, and elsewhere the other.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> sorted(set(model.predict(X.drop(columns=["sex", "ethnicity"])).tolist()))
+        [0, 1]
+        """
         check_is_fitted(self)
         return self.best_pipeline_.predict(X)
 
     def predict_proba(self, X: Any) -> Array:
-        """Probabilities in the order of `classes_`, calibrated over all rows but not within each group."""
+        """Probabilities in the order of `classes_`, calibrated over all rows but not within each group.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            Each row sums to 1.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> selected = model.predict_proba(X)[:, 1] >= model.threshold_
+        >>> bool((selected == model.predict(X)).all())
+        True
+        """
         check_is_fitted(self)
         return self.best_pipeline_.predict_proba(X)
 
     def explain(self) -> str:
-        """The winner in a few readable lines."""
+        """The winner in a few readable lines.
+
+        Returns
+        -------
+        str
+            Its learner, columns, threshold and rows kept, and the search's own estimates beside the baseline's.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> print(model.explain())
+        Learner: logistic_regression (C=...)
+        Columns dropped by the search: ...
+        """
         check_is_fitted(self)
         return explain(self._fitted.record)
 
@@ -201,8 +288,35 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     ) -> Audit:
         """Audit the model against its baseline, on rows that it has not seen.
 
-        `s` defaults to the columns of X that are named as the attributes were in `fit`. The other arguments are
-        those of `fairgenml.audit`.
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` was given.
+        y : array-like
+            Their outcomes.
+        s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
+            The sensitive attributes. By default, the columns of X that are named as the attributes were in `fit`.
+        n_resamples : int, default=999
+            Shuffles for each chance level and p-value.
+        random_state : int, default=0
+            The seed of those shuffles.
+        rows_note : str, default=None
+            Which rows these are, in words for the report.
+
+        Returns
+        -------
+        Audit
+            With the baseline's figures, and the story of the search.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> result = model.audit(*make_loans(2_000, random_state=1), n_resamples=99)
+        >>> list(result.summary)
+        ['value', 'low', 'high', 'chance', 'p_value']
         """
         check_is_fitted(self)
         return audit_model(self._fitted, X, y, one_of(s, sensitive_features), n_resamples, random_state, rows_note)
@@ -210,7 +324,27 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
         """A new fitted model for one row of `pareto_front_`, at the cost of one fit and no search.
 
-        `point` is the row's index, or the row. A model holds no training rows, so pass those given to `fit`.
+        Parameters
+        ----------
+        point : int or Series
+            The row's index, or the row.
+        X, y, s
+            Those given to `fit`, since a model holds no training rows.
+
+        Returns
+        -------
+        FairAutoML
+            A copy with that genome and threshold. This model stays as it is.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> least_unfair = model.from_front(model.pareto_front_["unfairness"].idxmin(), X, y, s)
+        >>> least_unfair.best_scores_["unfairness"] == float(model.pareto_front_["unfairness"].min())
+        True
         """
         from fairgenml.search._result import fit_front_point
         from fairgenml.search._settings import Settings
@@ -225,6 +359,19 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         """Write the model and the record of its search to one file, atomically. `load` reads it.
 
         The file holds no training rows, unless the learner is one that keeps them, as k-nearest neighbours does.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> model.save("model.fgml")
         """
         check_is_fitted(self)
         write_atomically(path, dump_model(self._fitted))
@@ -274,7 +421,27 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
 def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> FairAutoML:
     """Open a saved model. No code from the file runs.
 
-    `trusted` lists the classes of your own learner, or their full names. The error for an untrusted one names them.
+    Parameters
+    ----------
+    path : str or path
+        A file that `FairAutoML.save` wrote, in this release or an earlier one.
+    trusted : list of classes or str, default=()
+        The classes of your own learner, or their full names. The error for an untrusted one names them.
+
+    Returns
+    -------
+    FairAutoML
+        Fitted, with the record of its search.
+
+    Examples
+    --------
+    >>> from fairgenml import FairAutoML, load
+    >>> from fairgenml.datasets import make_loans
+    >>> X, y, s = make_loans(2_000)
+    >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+    >>> model.save("model.fgml")
+    >>> bool((load("model.fgml").predict(X) == model.predict(X)).all())
+    True
     """
     given = [trusted] if isinstance(trusted, str | type) else trusted
     names = [each if isinstance(each, str) else f"{each.__module__}.{each.__name__}" for each in given]

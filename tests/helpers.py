@@ -1,10 +1,12 @@
-"""A quick estimator, and learners that misbehave."""
+"""A quick estimator, invented data, and learners that misbehave."""
 
 import os
 import signal
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
@@ -24,6 +26,20 @@ def quick(**settings):
 
 def clockless(trials):
     return trials.drop(columns=["seconds", "learner_seconds"])
+
+
+def heritage_members():
+    """Invented rows in the shape of Heritage Health, which may not be shared."""
+    ages = [f"age_{decade}5" for decade in range(9)] + ["age_MISS"]
+    rng, rows = np.random.default_rng(0), 3_000
+    age, sex = rng.integers(0, 10, rows), rng.integers(0, 3, rows)
+    claims = rng.poisson(2 + age)
+    table = {"MemberID_t": np.arange(rows), "YEAR_t": rng.choice(["Y1", "Y2", "Y3", "Y3"], rows), "trainset": 1}
+    table |= {"DaysInHospital": rng.poisson(0.4, rows), "no_Claims": claims, "no_Providers": rng.poisson(3, rows)}
+    table |= {name: (age == code) * 1 for code, name in enumerate(ages)}
+    table |= {name: (sex == code) * 1 for code, name in enumerate(["sexMALE", "sexFEMALE", "sexMISS"])}
+    charlson = rng.binomial(2, claims / (claims + 20))
+    return pd.DataFrame(table | {"CharlsonIndexI_max": charlson, "CharlsonIndexI_ave": charlson / 2})
 
 
 class Moody(ClassifierMixin, BaseEstimator):

@@ -1,27 +1,17 @@
 """Heritage Health may not be shared, so these tests generate a table of its shape."""
 
-import numpy as np
 import pandas as pd
 import pytest
+from helpers import heritage_members
 
 from fairgenml import InputError
 from fairgenml.datasets import load_heritage_health
 from fairgenml.study import run_experiment
 
-AGES = [f"age_{decade}5" for decade in range(9)] + ["age_MISS"]
-
 
 @pytest.fixture
 def members():
-    rng, rows = np.random.default_rng(0), 3_000
-    age, sex = rng.integers(0, 10, rows), rng.integers(0, 3, rows)
-    claims = rng.poisson(2 + age)
-    table = {"MemberID_t": np.arange(rows), "YEAR_t": rng.choice(["Y1", "Y2", "Y3", "Y3"], rows), "trainset": 1}
-    table |= {"DaysInHospital": rng.poisson(0.4, rows), "no_Claims": claims, "no_Providers": rng.poisson(3, rows)}
-    table |= {name: (age == code) * 1 for code, name in enumerate(AGES)}
-    table |= {name: (sex == code) * 1 for code, name in enumerate(["sexMALE", "sexFEMALE", "sexMISS"])}
-    charlson = rng.binomial(2, claims / (claims + 20))
-    return pd.DataFrame(table | {"CharlsonIndexI_max": charlson, "CharlsonIndexI_ave": charlson / 2})
+    return heritage_members()
 
 
 @pytest.mark.parametrize("saved_as", [{}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}])

@@ -47,6 +47,16 @@ class Audit:
     constraints_met : bool
         Whether every constraint holds on these rows.
     notices : list of str
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> sex = ["female"] * 100 + ["male"] * 100
+    >>> qualified = [1, 0] * 100
+    >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
+    >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
+    >>> result.by_group.loc["sex", "selection_rate"].to_dict()
+    {'female': 0.3, 'male': 0.5}
     """
 
     def __init__(self, numbers: Json, decisions: Decisions) -> None:
@@ -63,21 +73,101 @@ class Audit:
         self.notices = list(numbers["notices"])
 
     def to_dict(self) -> Json:
-        """Every number of the report, as plain data in which None stands for undefined."""
+        """Every number of the report, as plain data.
+
+        Returns
+        -------
+        dict
+            A copy, in which None stands for undefined.
+
+        Examples
+        --------
+        >>> from fairgenml import audit
+        >>> sex = ["female"] * 100 + ["male"] * 100
+        >>> qualified = [1, 0] * 100
+        >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
+        >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
+        >>> result.to_dict()["rows"]
+        200
+        """
         return copy.deepcopy(self._numbers)
 
     def to_json(self, path: Target = None) -> str:
-        """`to_dict` as strict JSON, which is also written to `path` if one is given."""
+        """`to_dict` as strict JSON.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The JSON.
+
+        Examples
+        --------
+        >>> import json
+        >>> from fairgenml import audit
+        >>> sex = ["female"] * 100 + ["male"] * 100
+        >>> qualified = [1, 0] * 100
+        >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
+        >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
+        >>> json.loads(result.to_json("audit.json")) == result.to_dict()
+        True
+        """
         return deliver(json.dumps(self._numbers, indent=1, allow_nan=False) + "\n", path)
 
     def to_html(self, path: Target = None) -> str:
-        """The report as one self-contained page, which is also written to `path` if one is given."""
+        """The report as one self-contained page.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The page.
+
+        Examples
+        --------
+        >>> from fairgenml import audit
+        >>> sex = ["female"] * 100 + ["male"] * 100
+        >>> qualified = [1, 0] * 100
+        >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
+        >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
+        >>> "female" in result.to_html("report.html")
+        True
+        """
         from fairgenml.report._page import render_report
 
         return deliver(render_report(self._numbers), path)
 
     def metric_frame(self, attribute: str | None = None) -> MetricFrame:
-        """A fairlearn MetricFrame of the rows of known group, with 1 for the positive class."""
+        """A fairlearn MetricFrame of the rows of known group, with 1 for the positive class.
+
+        Parameters
+        ----------
+        attribute : str, default=None
+            One sensitive attribute. By default the groups are the intersections of all.
+
+        Returns
+        -------
+        fairlearn.metrics.MetricFrame
+            Each group's count, selection rate, TPR, FPR and accuracy.
+
+        Examples
+        --------
+        >>> from fairgenml import audit
+        >>> sex = ["female"] * 100 + ["male"] * 100
+        >>> qualified = [1, 0] * 100
+        >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
+        >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
+        >>> float(result.metric_frame().ratio()["selection_rate"])
+        0.6
+        """
         from fairlearn import metrics
         from sklearn.metrics import accuracy_score
 
@@ -139,21 +229,41 @@ def audit(
         The outcomes and the decisions, in the same two labels.
     s : array-like or DataFrame
         One column for each sensitive attribute.
-    y_score : array-like, optional
+    y_score : array-like, default=None
         Scores that rise with the positive class, for ABROCA, AUC and, if they are probabilities, calibration.
-    baseline_pred, baseline_score : array-like, optional
+    baseline_pred, baseline_score : array-like, default=None
         Another classifier's output on the same rows, to see who gained and who lost.
-    X : DataFrame, optional
+    X : DataFrame, default=None
         The input columns, to look for proxies of the attributes.
-    constraints : mapping, optional
+    constraints : mapping, default=None
         Bounds to check, written as for `FairAutoML`.
-    bins, min_group_size, pos_label, favourable_label
-        As in `FairAutoML`.
-    n_resamples : int
+    bins : mapping, default=None
+        Edges that cut a numeric attribute into bands; each edge starts a band.
+    min_group_size : int, default=30
+        A rate enters a gap only if it rests on this many rows.
+    pos_label, favourable_label : label, default=None
+        The positive class, and the outcome that people want, which by default is the same.
+    n_resamples : int, default=999
         Shuffles for each chance level and p-value.
-    random_state : int
-    rows_note : str, optional
+    random_state : int, default=0
+        The seed of those shuffles.
+    rows_note : str, default=None
         Which rows these are, in words for the report.
+
+    Returns
+    -------
+    Audit
+        Gaps and rates with their intervals, as tables and as a report.
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> sex = ["female"] * 100 + ["male"] * 100
+    >>> qualified = [1, 0] * 100
+    >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
+    >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
+    >>> result.summary.loc[["dp", "dp_ratio"], "value"].round(2).to_dict()
+    {'dp': 0.2, 'dp_ratio': 0.6}
     """
     remarks = Remarks()
     settings = {"bins": bins, "pos_label": pos_label, "favourable_label": favourable_label}

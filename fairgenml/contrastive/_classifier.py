@@ -32,30 +32,37 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
 
     Parameters
     ----------
-    loss : {"supervised", "self_supervised", "none"}
+    loss : {"supervised", "self_supervised", "none"}, default="supervised"
         A row's positives are all rows of its label, or its partner alone. "none" is a plain network, without pairs.
-    weight : float
+    weight : float, default=2.0
         The weight of the cross-entropy.
-    temperature : float
+    temperature : float, default=1.0
         What cosine similarities are divided by.
-    partner_share : float
+    partner_share : float, default=0.5
         The share of the cross-entropy that is taken on partners and not on anchors. More of it favours the
         unprivileged groups more, and can reverse a small gap.
-    privileged : optional
+    privileged : value, tuple or mapping, default=None
         A group: its value, or a value for each attribute as a mapping or a tuple. By default it is the group with the
         highest favourable rate, among those of at least 30 rows.
-    hidden_layer_sizes : tuple of int
+    hidden_layer_sizes : tuple of int, default=(64, 32)
         The encoder's layers. The last is the width of the representation.
-    learning_rate, batch_size, max_epochs
-        Of Adam. A batch holds `batch_size` anchors and their partners.
-    patience : int or None
+    learning_rate : float, default=0.001
+        Adam's step size.
+    batch_size : int, default=128
+        The anchors in a batch, which also holds their partners.
+    max_epochs : int, default=100
+        The most passes over the training rows.
+    patience : int or None, default=8
         Stop after so many epochs without gain on a tenth of the training rows, and keep the best epoch. With None,
         or under 200 rows, all rows are trained on for `max_epochs`.
-    use_sensitive, exclude, bins, pos_label, favourable_label
+    use_sensitive : bool, default=False
+        Whether the network may see the columns of X that are, or repeat, a sensitive attribute.
+    exclude, bins, pos_label, favourable_label : default=None
         As in `FairAutoML`.
-    device : str or torch.device
+    device : str or torch.device, default="cpu"
         Where to train.
-    random_state : int, optional
+    random_state : int, default=None
+        The seed of the weights, the batches and the pairs.
 
     Attributes
     ----------
@@ -67,6 +74,15 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         The mean training loss of each epoch.
     n_iter_ : int
         The number of epochs run.
+
+    Examples
+    --------
+    >>> from fairgenml.contrastive import FairContrastClassifier
+    >>> from fairgenml.datasets import make_loans
+    >>> X, y, s = make_loans(1_000)
+    >>> network = FairContrastClassifier(max_epochs=3, favourable_label=1, random_state=0)
+    >>> network.fit(X, y, s).privileged_
+    'sex=male, ethnicity=majority'
     """
 
     __metadata_request__fit: ClassVar = {"s": True, "sensitive_features": True}
@@ -111,7 +127,31 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, s: Any = None, *, sensitive_features: Any = None) -> FairContrastClassifier:
-        """Train on a table, two labels, and sensitive attributes as values or as names of columns of X."""
+        """Train the encoder and the head.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Numbers, text, categories, booleans and dates, with missing values.
+        y : array-like
+            Any two labels.
+        s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
+            The sensitive attributes, under either name. One of the two is needed.
+
+        Returns
+        -------
+        FairContrastClassifier
+            This estimator, fitted.
+
+        Examples
+        --------
+        >>> from fairgenml.contrastive import FairContrastClassifier
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(1_000)
+        >>> network = FairContrastClassifier(max_epochs=3, favourable_label=1, random_state=0)
+        >>> network.fit(X, y, "sex").n_iter_
+        3
+        """
         recipe, remarks = self._check_settings(), Remarks()
         from fairgenml.contrastive._training import Rows, train
 
@@ -140,21 +180,105 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         return self
 
     def fit_transform(self, X: Any, y: Any = None, s: Any = None, *, sensitive_features: Any = None) -> Array:
-        """`fit`, and then the representation of the same rows."""
+        """`fit`, and then the representation of the same rows.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Numbers, text, categories, booleans and dates, with missing values.
+        y : array-like, default=None
+            Any two labels. They are needed, although scikit-learn's signature gives them a default.
+        s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
+            The sensitive attributes, under either name. One of the two is needed.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, hidden_layer_sizes[-1])
+            The encoder's last layer.
+
+        Examples
+        --------
+        >>> from fairgenml.contrastive import FairContrastClassifier
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(1_000)
+        >>> network = FairContrastClassifier(max_epochs=3, favourable_label=1, random_state=0)
+        >>> network.fit_transform(X, y, s).shape
+        (1000, 32)
+        """
         return self.fit(X, y, **({} if (given := one_of(s, sensitive_features)) is None else {"s": given})).transform(X)
 
     def transform(self, X: Any) -> Array:
-        """The encoder's representation of each row, for other models to learn from."""
+        """The encoder's representation of each row, for other models to learn from.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, hidden_layer_sizes[-1])
+            The encoder's last layer.
+
+        Examples
+        --------
+        >>> from fairgenml.contrastive import FairContrastClassifier
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(1_000)
+        >>> network = FairContrastClassifier(max_epochs=3, favourable_label=1, random_state=0)
+        >>> network.fit(X, y, s).transform(X[:5]).shape
+        (5, 32)
+        """
         dense = self._dense(X)
         return self._network.represent(dense)
 
     def predict_proba(self, X: Any) -> Array:
-        """The head's probabilities, in the order of `classes_`. The pairing shifts them, so they are not calibrated."""
+        """The head's probabilities, in the order of `classes_`. The pairing shifts them, so they are not calibrated.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            Each row sums to 1.
+
+        Examples
+        --------
+        >>> from fairgenml.contrastive import FairContrastClassifier
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(1_000)
+        >>> network = FairContrastClassifier(max_epochs=3, favourable_label=1, random_state=0)
+        >>> network.fit(X, y, s).predict_proba(X[:5]).shape
+        (5, 2)
+        """
         dense = self._dense(X)
         return self._labels.by_class(self._network.probability(dense))
 
     def predict(self, X: Any) -> Array:
-        """The likelier label of each row. No sensitive attribute is needed."""
+        """The likelier label of each row. No sensitive attribute is needed.
+
+        Parameters
+        ----------
+        X : DataFrame or array
+            Rows with the columns that `fit` was given.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Labels from `classes_`.
+
+        Examples
+        --------
+        >>> from fairgenml.contrastive import FairContrastClassifier
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(1_000)
+        >>> network = FairContrastClassifier(max_epochs=3, favourable_label=1, random_state=0)
+        >>> network.fit(X, y, s).predict(X[:5]).shape
+        (5,)
+        """
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 

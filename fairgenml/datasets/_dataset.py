@@ -8,7 +8,24 @@ import pandas as pd
 
 
 class Dataset(NamedTuple):
-    """Features, 0/1 outcomes and sensitive attributes, row by row. It unpacks into ``fit(*dataset)``."""
+    """Features, 0/1 outcomes and sensitive attributes, row by row. It unpacks into ``fit(*dataset)``.
+
+    Attributes
+    ----------
+    X : DataFrame
+        The features.
+    y : Series
+        1 for the positive class.
+    s : DataFrame
+        One column for each sensitive attribute.
+
+    Examples
+    --------
+    >>> from fairgenml.datasets import make_loans
+    >>> X, y, s = loans = make_loans(100)
+    >>> loans.s is s
+    True
+    """
 
     X: pd.DataFrame
     y: pd.Series

@@ -23,8 +23,25 @@ _NO_FEATURES = {"memberid_t", "year_t", "trainset", "daysinhospital", "sexmale",
 def load_heritage_health(path: Folder = None) -> Dataset:
     """Heritage Health as Song et al. (2019) prepare it: year 3's patients of known age and sex, by nine ages.
 
-    1 is a Charlson index above 0, the outcome that people do not want. `path` is the member-year table, or a folder
-    that holds it as health.csv; the default is the folder that FAIRGENML_DATA names.
+    1 is a Charlson index above 0, the outcome that people do not want.
+
+    Parameters
+    ----------
+    path : str or path, default=None
+        Your own copy of the member-year table, or a folder that holds it as health.csv. By default, the folder that
+        FAIRGENML_DATA names.
+
+    Returns
+    -------
+    Dataset
+        Features, outcomes and sensitive attributes.
+
+    Examples
+    --------
+    >>> from fairgenml.datasets import load_heritage_health
+    >>> X, y, s = load_heritage_health("health.csv")
+    >>> s["age"].nunique()
+    9
     """
     file = Path(path or os.environ.get("FAIRGENML_DATA") or ".").expanduser()
     file = file / "health.csv" if file.is_dir() else file

@@ -27,10 +27,25 @@ def make_loans(n_rows: int = 10_000, *, bias: float = 1.0, random_state: int | N
 
     Parameters
     ----------
-    n_rows : int
-    bias : float
+    n_rows : int, default=10_000
+        The number of applications.
+    bias : float, default=1.0
         Scales every disadvantage. At 0, approval is independent of both attributes.
-    random_state : int or None
+    random_state : int or None, default=0
+        The seed. None gives other rows each time.
+
+    Returns
+    -------
+    Dataset
+        Features, outcomes and sensitive attributes.
+
+    Examples
+    --------
+    >>> from fairgenml.datasets import make_loans
+    >>> X, y, s = make_loans(5_000)
+    >>> approved = y.groupby(s["sex"]).mean()
+    >>> bool(approved["female"] < approved["male"])
+    True
     """
     check_number("n_rows", n_rows, 1, whole=True)
     check_number("bias", bias, 0)

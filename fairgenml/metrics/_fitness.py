@@ -37,7 +37,23 @@ class Term:
 def scale(metric: str, value: Any) -> Any:
     """Put a metric on the scale of the fitness: from 0, the best, to 1.
 
-    A gap stays as it is, MCC becomes ``(1 - value) / 2``, and any other metric ``1 - value``.
+    Parameters
+    ----------
+    metric : str
+        A metric's name.
+    value : float or ndarray
+        Its value.
+
+    Returns
+    -------
+    float or ndarray
+        A gap as it is, ``(1 - value) / 2`` for MCC, and ``1 - value`` for any other metric.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import scale
+    >>> scale("dp", 0.1), scale("mcc", 0.5), scale("tpr", 0.75)
+    (0.1, 0.25, 0.25)
     """
     if check_metric(metric, "scale") in GAPS:
         return value
@@ -57,10 +73,23 @@ def fitness(
     ----------
     scores : mapping
         Metrics by name, as `evaluate` gives them. An undefined gap is left out of the mean, with a warning.
-    alpha : float
+    alpha : float, default=0.8
         The weight of **fairness**.
-    fairness_metrics, performance_metrics : names, or a mapping of names to weights
-        Unfairness and error are the weighted means of these, after `scale`.
+    fairness_metrics : names, or a mapping of names to weights, default=("dp", "eo", "abroca")
+        Unfairness is the weighted mean of these, after `scale`.
+    performance_metrics : names, or a mapping of names to weights, default=("mcc", "tpr")
+        Error is the weighted mean of these, after `scale`.
+
+    Returns
+    -------
+    float
+        Lower is better.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import fitness
+    >>> round(fitness({"dp": 0.1, "eo": 0.15, "abroca": 0.05, "mcc": 0.5, "tpr": 0.75}), 3)
+    0.13
     """
     check_number("alpha", alpha, 0, 1)
     terms = parse_terms(fairness_metrics, performance_metrics)

@@ -33,15 +33,30 @@ def evaluate(
         The outcomes and the decisions, in the same two labels.
     s : array-like or DataFrame
         One column for each sensitive attribute. A row with a missing value belongs to no group.
-    y_score : array-like, optional
+    y_score : array-like, default=None
         Scores that rise with the positive class. ABROCA and AUC need them.
-    bins : mapping, optional
+    bins : mapping, default=None
         Edges that cut a numeric attribute into bands; each edge starts a band.
-    min_group_size : int
+    min_group_size : int, default=30
         A rate enters a gap only if it rests on this many rows; a notice names the groups left out.
         0 gives the published protocol: DP and EO as in fairlearn, ABROCA between the groups of extreme AUC.
-    pos_label, favourable_label : optional
+    pos_label, favourable_label : label, default=None
         The positive class, and the outcome that people want, which by default is the same.
+
+    Returns
+    -------
+    dict of str to float
+        The gaps, `dp_ratio`, and the measures of performance. docs/tradeoff.md defines each.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import evaluate
+    >>> y_true = [1, 1, 0, 0, 1, 1, 0, 0]
+    >>> y_pred = [1, 0, 0, 0, 1, 1, 0, 0]
+    >>> s = ["a", "a", "a", "a", "b", "b", "b", "b"]
+    >>> scores = evaluate(y_true, y_pred, s, min_group_size=0)
+    >>> scores["dp_ratio"], scores["accuracy"]
+    (0.5, 0.875)
     """
     remarks = Remarks()
     decisions = Decisions.check(
@@ -62,27 +77,141 @@ def evaluate(
 
 
 def dp(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
-    """Demographic parity: the highest selection rate of a group minus the lowest. Options are those of `evaluate`."""
+    """Demographic parity: the highest selection rate of a group minus the lowest.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The outcomes and the decisions, in the same two labels.
+    s : array-like or DataFrame
+        One column for each sensitive attribute.
+    **options
+        The keyword arguments of `evaluate`.
+
+    Returns
+    -------
+    float
+        From 0, for no gap, to 1. NaN if fewer than two groups are large enough.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import dp
+    >>> y_true = [1, 1, 0, 0, 1, 1, 0, 0]
+    >>> y_pred = [1, 0, 0, 0, 1, 1, 0, 0]
+    >>> s = ["a", "a", "a", "a", "b", "b", "b", "b"]
+    >>> dp(y_true, y_pred, s, min_group_size=0)
+    0.25
+    """
     return evaluate(y_true, y_pred, s, **options)["dp"]
 
 
 def eo(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
-    """Equalised odds: the larger of the TPR gap and the FPR gap. Options are those of `evaluate`."""
+    """Equalised odds: the larger of the gaps in true positive rate and in false positive rate.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The outcomes and the decisions, in the same two labels.
+    s : array-like or DataFrame
+        One column for each sensitive attribute.
+    **options
+        The keyword arguments of `evaluate`.
+
+    Returns
+    -------
+    float
+        From 0, for no gap, to 1. NaN if fewer than two groups are large enough.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import eo
+    >>> y_true = [1, 1, 0, 0, 1, 1, 0, 0]
+    >>> y_pred = [1, 0, 0, 0, 1, 1, 0, 0]
+    >>> s = ["a", "a", "a", "a", "b", "b", "b", "b"]
+    >>> eo(y_true, y_pred, s, min_group_size=0)
+    0.5
+    """
     return evaluate(y_true, y_pred, s, **options)["eo"]
 
 
 def abroca(y_true: Any, y_score: Any, s: Any, **options: Any) -> float:
-    """The largest area ``∫ |ROC_a(t) - ROC_b(t)| dt`` between two groups. Options are those of `evaluate`."""
+    """The largest area between two groups' ROC curves, ``∫ |ROC_a(t) - ROC_b(t)| dt``.
+
+    Parameters
+    ----------
+    y_true, y_score : array-like
+        The outcomes, and scores that rise with the positive class.
+    s : array-like or DataFrame
+        One column for each sensitive attribute.
+    **options
+        The keyword arguments of `evaluate`.
+
+    Returns
+    -------
+    float
+        From 0, for no gap, to 1. NaN if fewer than two groups are large enough.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import abroca
+    >>> y_true = [1, 1, 0, 0, 1, 1, 0, 0]
+    >>> y_score = [0.9, 0.3, 0.4, 0.1, 0.9, 0.8, 0.2, 0.1]
+    >>> s = ["a", "a", "a", "a", "b", "b", "b", "b"]
+    >>> abroca(y_true, y_score, s, min_group_size=0)
+    0.25
+    """
     return evaluate(y_true, y_true, s, y_score, **options)["abroca"]
 
 
 def mcc(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
-    """Matthews' correlation of outcomes and decisions; 0 for a classifier that always decides the same."""
+    """Matthews' correlation of outcomes and decisions.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The outcomes and the decisions, in the same two labels.
+    pos_label : label, default=None
+        The positive class, where the labels do not make it plain.
+
+    Returns
+    -------
+    float
+        From -1 to 1, the best. 0 for a classifier that always decides the same.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import mcc
+    >>> y_true = [1, 1, 0, 0, 1, 1, 0, 0]
+    >>> y_pred = [1, 0, 0, 0, 1, 1, 0, 0]
+    >>> round(mcc(y_true, y_pred), 3)
+    0.775
+    """
     return _overall("mcc", y_true, y_pred, pos_label)
 
 
 def tpr(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
-    """The recall of the positive class, ``TP / (TP + FN)``."""
+    """The true positive rate, or recall: ``TP / (TP + FN)``.
+
+    Parameters
+    ----------
+    y_true, y_pred : array-like
+        The outcomes and the decisions, in the same two labels.
+    pos_label : label, default=None
+        The positive class, where the labels do not make it plain.
+
+    Returns
+    -------
+    float
+        From 0 to 1, the best.
+
+    Examples
+    --------
+    >>> from fairgenml.metrics import tpr
+    >>> y_true = [1, 1, 0, 0, 1, 1, 0, 0]
+    >>> y_pred = [1, 0, 0, 0, 1, 1, 0, 0]
+    >>> tpr(y_true, y_pred)
+    0.75
+    """
     return _overall("tpr", y_true, y_pred, pos_label)
 
 

@@ -18,7 +18,28 @@ _GAP_TITLES = {"dp": "Demographic parity (DP)", "eo": "Equalised odds (EO)", "ab
 
 
 def plot_gaps(audit: Any) -> Figure:
-    """The main gaps by attribute, with their intervals, the baseline's, and what chance alone would give."""
+    """The main gaps by attribute, with their intervals, the baseline's, and what chance alone would give.
+
+    Parameters
+    ----------
+    audit : Audit or dict
+        An audit, or the plain data of its JSON.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_gaps
+    >>> X, y, s = make_loans(2_000)
+    >>> score = X["credit_score"].fillna(0)
+    >>> result = audit(y, score > score.median(), s, score, n_resamples=99)
+    >>> plot_gaps(result).savefig("gaps.png")
+    """
     numbers = numbers_of(audit)
     titles = list(numbers["unknown"])
     figure, panels = new_figure(9, 1.25 + 0.5 * len(titles), 1, 3, sharey=True)
@@ -44,7 +65,30 @@ def plot_gaps(audit: Any) -> Figure:
 
 
 def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
-    """Selection rate, TPR and FPR with intervals, for one attribute or the intersections; the 60 largest groups."""
+    """Selection rate, TPR and FPR with intervals, for one attribute or the intersections; the 60 largest groups.
+
+    Parameters
+    ----------
+    audit : Audit or dict
+        An audit, or the plain data of its JSON.
+    attribute : str, default=None
+        One sensitive attribute. By default the groups are the intersections of all.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_group_rates
+    >>> X, y, s = make_loans(2_000)
+    >>> score = X["credit_score"].fillna(0)
+    >>> result = audit(y, score > score.median(), s, score, n_resamples=99)
+    >>> plot_group_rates(result, "sex").savefig("rates.png")
+    """
     numbers = numbers_of(audit)
     title = pick_view(numbers, attribute)
     rows = rows_of(numbers["by_group"], title)
@@ -87,7 +131,30 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
 
 
 def plot_roc(audit: Any, attribute: str | None = None) -> Figure:
-    """ROC curves of the groups that count, with the area between the pair that gives ABROCA shaded."""
+    """ROC curves of the groups that count, with the area between the pair that gives ABROCA shaded.
+
+    Parameters
+    ----------
+    audit : Audit or dict
+        An audit, or the plain data of its JSON.
+    attribute : str, default=None
+        One sensitive attribute. By default the groups are the intersections of all.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_roc
+    >>> X, y, s = make_loans(2_000)
+    >>> score = X["credit_score"].fillna(0)
+    >>> result = audit(y, score > score.median(), s, score, n_resamples=99)
+    >>> plot_roc(result, "ethnicity").savefig("roc.png")
+    """
     numbers = numbers_of(audit)
     title = pick_view(numbers, attribute)
     roc = numbers["roc"][title]

@@ -16,7 +16,27 @@ if TYPE_CHECKING:
 
 
 def plot_pareto_front(source: Any) -> Figure:
-    """Error against unfairness, with the baseline and the winner marked, from a fitted model or its audit."""
+    """Error against unfairness, with the baseline and the winner marked.
+
+    Parameters
+    ----------
+    source : FairAutoML, Audit or dict
+        A fitted model, its audit, or the plain data of that audit's JSON.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import FairAutoML
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_pareto_front
+    >>> X, y, s = make_loans(2_000)
+    >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+    >>> plot_pareto_front(model).savefig("front.png")
+    """
     search = _search_of(source)
     figure, [panel] = new_figure(4.5, 3.7)
     front = search["front"]
@@ -34,7 +54,27 @@ def plot_pareto_front(source: Any) -> Figure:
 
 
 def plot_progress(source: Any) -> Figure:
-    """Each genome's fitness in the order tried, and the leader's, from a fitted model or its audit."""
+    """Each genome's fitness in the order tried, and the leader's.
+
+    Parameters
+    ----------
+    source : FairAutoML, Audit or dict
+        A fitted model, its audit, or the plain data of that audit's JSON.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import FairAutoML
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_progress
+    >>> X, y, s = make_loans(2_000)
+    >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+    >>> plot_progress(model).savefig("progress.png")
+    """
     search = _search_of(source)
     trial, fitness = (np.array(search["progress"][name], float) for name in ("trial", "fitness"))
     leading = np.array(search["progress"]["new_best"], bool)

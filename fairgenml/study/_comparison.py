@@ -46,30 +46,163 @@ class Comparison:
         A row for each data set, compared setup and metric.
     method : str
         The pairing, the tests and the family of the correction, in words.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairgenml.study import compare
+    >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+    >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+    >>> comparison = compare(results, baseline="plain")
+    >>> comparison.table["percent_change"].round().tolist()
+    [-50.0]
     """
 
     def __init__(self, table: pd.DataFrame, numbers: Json) -> None:
         self.table, self.method, self._numbers = table, numbers["method"], numbers
 
     def to_markdown(self, path: Target = None) -> str:
+        """The comparison as Markdown tables.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The Markdown.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairgenml.study import compare
+        >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+        >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+        >>> comparison = compare(results, baseline="plain")
+        >>> "ours" in comparison.to_markdown("stats.md")
+        True
+        """
         return deliver(_study.as_markdown(self._numbers), path)
 
     def to_latex(self, path: Target = None) -> str:
-        """Tables that need the booktabs package."""
+        """The comparison as LaTeX tables, which need the booktabs package.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The LaTeX.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairgenml.study import compare
+        >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+        >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+        >>> comparison = compare(results, baseline="plain")
+        >>> "toprule" in comparison.to_latex("stats.tex")
+        True
+        """
         return deliver(_study.as_latex(self._numbers), path)
 
     def to_csv(self, path: Target = None) -> str:
+        """`table` as CSV.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The CSV.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairgenml.study import compare
+        >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+        >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+        >>> comparison = compare(results, baseline="plain")
+        >>> comparison.to_csv("stats.csv").startswith("dataset,setup,baseline,metric")
+        True
+        """
         return deliver(to_csv(self.table), path)
 
     def to_json(self, path: Target = None) -> str:
+        """`table` as strict JSON.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            A list with an object for each row.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairgenml.study import compare
+        >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+        >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+        >>> comparison = compare(results, baseline="plain")
+        >>> "p_adjusted" in comparison.to_json("stats.json")
+        True
+        """
         return deliver(json.dumps(self._numbers["comparisons"], indent=1, allow_nan=False) + "\n", path)
 
     def to_html(self, path: Target = None) -> str:
-        """One self-contained page, with the figures."""
+        """The comparison as one self-contained page, with the figures.
+
+        Parameters
+        ----------
+        path : str or path, default=None
+            A file to write it to as well.
+
+        Returns
+        -------
+        str
+            The page.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairgenml.study import compare
+        >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+        >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+        >>> comparison = compare(results, baseline="plain")
+        >>> "ours" in comparison.to_html("stats.html")
+        True
+        """
         return deliver(_study.as_html(self._numbers), path)
 
     def figures(self) -> Json:
-        """By name, the matplotlib figures that the results have the columns for."""
+        """The figures that the results have the columns for.
+
+        Returns
+        -------
+        dict of str to matplotlib.figure.Figure
+            By name.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> from fairgenml.study import compare
+        >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+        >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+        >>> list(compare(results.assign(mcc=0.5), baseline="plain").figures())
+        ['tradeoff']
+        """
         return _study.figures(self._numbers)
 
     def __repr__(self) -> str:
@@ -96,16 +229,32 @@ def compare(
         The columns dataset, setup, seed and fold, and one for each metric.
     baseline : str
         A setup's name.
-    metrics : list of str, optional
+    metrics : list of str, default=None
         By default, every column of numbers but those that describe a run.
-    unit : {"seed", "best_fold", "fold"}
+    unit : {"seed", "best_fold", "fold"}, default="seed"
         What is paired: each seed's mean, each seed's best fold, or the folds, with the corrected t-test.
-    family : {"dataset", "metric", "all"}
+    family : {"dataset", "metric", "all"}, default="dataset"
         The comparisons that Bonferroni's correction counts together.
-    level : float
+    level : float, default=0.05
         The family-wise error rate.
-    test_size : float, optional
+    test_size : float, default=None
         The share of rows that a run held out, for ``unit="fold"``. By default, one over the number of folds.
+
+    Returns
+    -------
+    Comparison
+        The differences and their tests, as a table and as a report.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fairgenml.study import compare
+    >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
+    >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
+    >>> comparison = compare(results, baseline="plain")
+    >>> comparison.table[["setup", "metric", "difference", "significant"]]
+      setup metric  difference  significant
+    0  ours     dp        -0.1         True
     """
     options = {"metrics": metrics, "unit": unit, "family": family, "level": level, "test_size": test_size}
     return compare_files(results, baseline, FileOptions(), options)

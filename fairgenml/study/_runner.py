@@ -117,18 +117,32 @@ def run_experiment(
         A TOML file, or its content. See docs/experiments.md.
     out : path
         The folder that gets each row as it finishes, and results.csv.
-    scheduler : str, optional
+    scheduler : str, default=None
         The address of a Dask scheduler over whose workers the cells are spread.
-    shard : (index, count)
+    shard : (index, count), default=(0, 1)
         Run only this part of the cells; the index starts at 0.
-    merge : list of paths
+    merge : list of paths, default=()
         Other shards' folders to take finished cells from. Nothing is run.
-    retry_failed : bool
+    retry_failed : bool, default=False
         Whether to run the cells that failed again.
-    n_jobs : int
+    n_jobs : int, default=-1
         Worker processes for each search on this machine.
-    verbose : bool
+    verbose : bool, default=True
         Whether to print a line for each cell, with the time left.
+
+    Returns
+    -------
+    DataFrame
+        As results.csv: a row for each data set, setup, seed and fold, with its held-out metrics.
+
+    Examples
+    --------
+    >>> from fairgenml.study import run_experiment
+    >>> config = {"folds": 2, "datasets": {"loans": {"rows": 1_000}}, "setups": {"lightgbm": {}}}
+    >>> run_experiment(config, "study", verbose=False)[["dataset", "setup", "fold", "status"]]
+      dataset     setup  fold status
+    0   loans  lightgbm     0     ok
+    1   loans  lightgbm     1     ok
     """
     experiment = _Experiment(config, out)
     store = experiment.store
@@ -157,8 +171,29 @@ def estimate_cost(
 ) -> pd.DataFrame:
     """Check a configuration and its data, run and write nothing, and count what `run_experiment` would do.
 
-    There is a row for each setup: its `cells`, how many are `missing`, and the `hours` that their time budgets add
-    up to, which is NaN for a setup that has none.
+    Parameters
+    ----------
+    config : path or mapping
+        A TOML file, or its content. See docs/experiments.md.
+    out : path
+        The experiment's folder, which need not exist yet.
+    shard : (index, count), default=(0, 1)
+        Count only this part of the cells; the index starts at 0.
+    retry_failed : bool, default=False
+        Whether the cells that failed count as missing.
+
+    Returns
+    -------
+    DataFrame
+        A row for each setup: its `cells`, how many are `missing`, and the `hours` that their time budgets add up to,
+        which is NaN for a setup that has none.
+
+    Examples
+    --------
+    >>> from fairgenml.study import estimate_cost
+    >>> config = {"seeds": 2, "folds": 5, "time_budget": 1800, "datasets": {"loans": {}}, "setups": {"ours": {}}}
+    >>> estimate_cost(config, "study").loc["ours"].to_dict()
+    {'cells': 10.0, 'missing': 10.0, 'hours': 5.0}
     """
     experiment = _Experiment(config, out)
     share, missing = experiment.share(shard), experiment.missing(shard, retry_failed)
