@@ -50,6 +50,7 @@ def test_two_groups_give_newcombes_interval_and_fishers_p_value():
     assert row["p_value"] == pytest.approx(stats.fisher_exact([[70, 30], [55, 45]]).pvalue, abs=0.005)
 
 
+@pytest.mark.slow
 def test_the_chance_level_equals_shuffling_the_rows():
     rng = np.random.default_rng(0)
     s = np.repeat(list("abcd"), [400, 150, 100, 90])
@@ -66,6 +67,7 @@ def test_the_chance_level_equals_shuffling_the_rows():
         assert chance[metric] == pytest.approx(pd.DataFrame(shuffled)[metric].mean(), rel=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [(300, 150), (600, 300, 200, 120, 100, 100)])
 @pytest.mark.parametrize("handicap", [0.0, 0.7])
 def test_intervals_cover_the_truth_and_a_fair_classifier_is_flagged_at_the_nominal_rate(sizes, handicap):
@@ -105,6 +107,7 @@ def test_impact_ratios_are_on_the_favourable_outcome():
     assert audit(*counts, favourable_label=0).by_group.loc["s", "impact_ratio"].tolist() == pytest.approx([1, 2 / 3])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("min_group_size", [0, 30])
 def test_undefined_rates_stay_undefined_and_json_is_strict(min_group_size):
     y, pred, s = from_counts(a=(0, 100), b=(0, 100), c=(0, 1))

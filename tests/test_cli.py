@@ -38,6 +38,7 @@ def decisions(tmp_path):
     return tmp_path / "decisions.csv"
 
 
+@pytest.mark.slow
 def test_fit_audits_held_out_rows_with_the_model_that_it_saves(folder):
     model, summary = load(folder / "out/model.fgml"), json.loads((folder / "out/summary.json").read_text())
     assert (len(model.instance_mask_), summary["rows"]) == (1_200, 300)
@@ -47,6 +48,7 @@ def test_fit_audits_held_out_rows_with_the_model_that_it_saves(folder):
     assert "a stratified 20% of loans.csv" in (folder / "out/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_fit_takes_a_test_file_and_constraints(folder, tmp_path):
     X, y, _ = make_loans(700, random_state=5)
     test = X.assign(decision=y.map({0: "refused", 1: "granted"}))
@@ -58,6 +60,7 @@ def test_fit_takes_a_test_file_and_constraints(folder, tmp_path):
     assert checks[0]["value"] == pytest.approx(metrics.dp(test["decision"], model.predict(test), test["sex"]))
 
 
+@pytest.mark.slow
 def test_a_result_is_replaced_only_on_request(folder, tmp_path, capsys):
     command = ("fit", folder / "loans.csv", FIT, "--out", tmp_path)
     assert run(*command) == 0
@@ -71,6 +74,7 @@ def test_a_result_is_replaced_only_on_request(folder, tmp_path, capsys):
     assert load(tmp_path / "model.fgml").alpha == 0.1
 
 
+@pytest.mark.slow
 def test_predict_keeps_order_and_identifiers_however_the_file_is_saved(folder, tmp_path):
     X = make_loans(60, random_state=9).X.drop(columns=["sex", "age"]).assign(ref=["007", "=1+1", *map(str, range(58))])
     messy = X.assign(occupation=X["occupation"].str.upper(), applied_on=X["applied_on"].dt.strftime("%d/%m/%Y"))
@@ -102,6 +106,7 @@ def test_audit_writes_a_report_once(decisions, tmp_path):
     assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["report.html", "summary.json"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -127,6 +132,7 @@ def test_help_imports_no_heavy_library():
     assert "numpy" not in result.stderr
 
 
+@pytest.mark.slow
 def test_the_demo_prints_held_out_figures_and_writes_a_report(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fairgenml-demo").mkdir()

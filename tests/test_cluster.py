@@ -16,6 +16,8 @@ from helpers import clockless, quick
 from fairgenml import Evolution
 from fairgenml.study import run_experiment
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def running():

@@ -89,6 +89,7 @@ def test_partners_come_from_each_group_by_its_shortfall():
     assert np.bincount(drawn, minlength=4) / 6_000 == pytest.approx([0, 0.25, 0.75, 0], abs=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("loss", ["supervised", "self_supervised"])
 def test_pairs_narrow_the_gap_of_a_plain_network(loans, new_loans, loss):
     def measure(model):
@@ -158,6 +159,7 @@ class FairContrastClassifier(contrastive.FairContrastClassifier):
         return super().fit(X, y, np.arange(X.shape[0] if hasattr(X, "shape") else len(np.asarray(X))) % 2)
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [FairContrastClassifier(max_epochs=10, learning_rate=0.02, use_sensitive=True, random_state=0)],
     expected_failed_checks=lambda _: {"check_supervised_y_2d": "a one-column y is taken without a warning"},
@@ -166,6 +168,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_the_search_tunes_it_and_its_models_load_without_pytorch(fitted, loans, tmp_path):
     model = quick(learners=["faircontrast"], max_evaluations=8).fit(*loans)
     assert (model.trials_["status"] != "failed").all()
@@ -196,6 +199,7 @@ for asking in (fairgenml.contrastive.FairContrastClassifier(), fairgenml.FairAut
     assert run.stdout.count('pip install ".[torch]"') == 2
 
 
+@pytest.mark.slow
 def test_it_gets_turns_beside_a_far_cheaper_learner(loans):
     settings = {"learners": ["logistic_regression", "faircontrast"], "evolution": Evolution(rescore_finalists=False)}
     trials = quick(max_evaluations=16, **settings).fit(*loans).trials_

@@ -80,6 +80,7 @@ def test_the_checksums_are_those_of_the_real_files(real_data):
         assert hashlib.sha256(_files.locate(name, real_data).read_bytes()).hexdigest() == checksum
 
 
+@pytest.mark.slow
 def test_adult_can_be_held_to_a_small_gap(real_data):
     X, y, _ = datasets.load_adult()
     estimator = FairAutoML(None, alpha=0, mcc_floor=0, performance_metrics=["accuracy"], constraints={"dp": 0.03})

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference
 from scipy.special import expit
-from sklearn.calibration import _SigmoidCalibration
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import accuracy_score
 
 from fairgenml._errors import Remarks
@@ -30,8 +32,10 @@ def draw(rows, seed):
 @pytest.mark.parametrize(("rows", "seed"), [(60, 0), (1_000, 1), (50_000, 2)])
 def test_calibration_equals_scikit_learns_platt_scaling(rows, seed):
     _, pooled = draw(rows, seed)
-    reference = _SigmoidCalibration().fit(log_odds(pooled.scores), pooled.y.astype(int))
-    assert pooled.calibration()(pooled.scores) == pytest.approx(reference.predict(log_odds(pooled.scores)), abs=1e-3)
+    z = log_odds(pooled.scores)[:, None]
+    linear = FrozenEstimator(RidgeClassifier().fit(z, pooled.y))  # any linear function of z calibrates alike
+    reference = CalibratedClassifierCV(linear, method="sigmoid").fit(z, pooled.y).predict_proba(z)[:, 1]
+    assert pooled.calibration()(pooled.scores) == pytest.approx(reference, abs=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:The inner solver")

@@ -17,6 +17,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text(encoding="utf-8"), re.M | re.S)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
     code = "\n".join(blocks(page, "python"))
@@ -30,6 +31,7 @@ def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
     assert all(Path(name).stat().st_size for name in re.findall(r'(?:save|to_html|to_json)\("(.*?)"', code))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "result"), [("cli", "scored.csv"), ("experiments", "study/stats/stats.html")])
 def test_the_commands_run(page, result, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "experiments", tmp_path / "experiments")

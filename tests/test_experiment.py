@@ -13,6 +13,8 @@ from fairgenml.study import compare, estimate_cost, run_experiment
 from fairgenml.study._config import Config
 from fairgenml.study._methods import check_setup
 
+pytestmark = pytest.mark.slow
+
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 TINY = tomllib.loads((EXPERIMENTS / "tiny.toml").read_text(encoding="utf-8"))
 PLAIN = {"seeds": 2, "folds": 2, "datasets": {"loans": {"rows": 600}}, "setups": {"lightgbm": {}}}

@@ -74,6 +74,7 @@ def gone(processes):
     return not any(map(alive, processes))
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_nothing_running_and_resumes_to_equal_an_unbroken_one(start, tmp_path):
     run = start(30)
     wait_until(lambda: lines(tmp_path / "checkpoint") >= 12)
@@ -100,6 +101,7 @@ def test_a_killed_run_leaves_nothing_running_and_resumes_to_equal_an_unbroken_on
     assert fits_on_resuming <= lines(tmp_path / "log") - 2 * finished
 
 
+@pytest.mark.slow
 def test_ctrl_c_gives_the_best_model_so_far(start, tmp_path):
     run = start(100_000)
     wait_until(lambda: lines(tmp_path / "checkpoint") >= 6)
@@ -113,6 +115,7 @@ def test_ctrl_c_gives_the_best_model_so_far(start, tmp_path):
     wait_until(lambda: gone(workers))
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_stops_at_once(start, tmp_path):
     run = start(100_000, pause=1)
     wait_until(lambda: lines(tmp_path / "checkpoint") >= 3)
@@ -125,6 +128,7 @@ def test_a_second_ctrl_c_stops_at_once(start, tmp_path):
     wait_until(lambda: gone(workers))
 
 
+@pytest.mark.slow
 def test_a_worker_that_dies_costs_one_genome():
     learners = ["logistic_regression", Moody("dies")]
     trials = quick(learners=learners, max_evaluations=5, n_jobs=2).fit(*DATA).trials_
@@ -132,6 +136,7 @@ def test_a_worker_that_dies_costs_one_genome():
     assert trials["reason"].str.contains("worker process died").sum() == 1
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_extended(tmp_path):
     def fit(**settings):
         return quick(evolution=Evolution(population_size=6), **settings).fit(*DATA)
@@ -142,6 +147,7 @@ def test_a_finished_run_is_extended(tmp_path):
     pd.testing.assert_frame_equal(clockless(longer.trials_), clockless(fit(max_evaluations=20).trials_))
 
 
+@pytest.mark.slow
 def test_more_time_extends_a_run_that_had_no_seed(tmp_path):
     settings = {"checkpoint": tmp_path / "checkpoint", "max_evaluations": None, "random_state": None}
     first, second = (quick(time_budget=seconds, **settings).fit(*DATA).trials_ for seconds in (3, 7))
@@ -180,6 +186,7 @@ def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
     assert set(seconds) < set(trials["seconds"])
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_spoils_nothing(model, tmp_path):
     import resource
 

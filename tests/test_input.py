@@ -161,6 +161,7 @@ def test_a_number_column_with_stray_words_stays_numbers(loans):
     assert {column.name: column.kind for column in data.columns}["income"] == "number"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression", "random_forest"])
 def test_predict_matches_by_name_takes_the_unseen_and_ignores_the_batch(loans, new_loans, learner):
     fitted = quick(learners=[learner], max_evaluations=1).fit(*loans)

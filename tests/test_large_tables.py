@@ -9,6 +9,7 @@ from fairgenml import Evolution
 SAMPLING = Evolution(sample_rows=900, population_size=8)
 
 
+@pytest.mark.slow
 def test_the_sample_only_nominates_and_all_rows_decide(loans, tmp_path):
     log = tmp_path / "fits"
     learner = (Moody(log=str(log)), {"C": (0.01, 10.0, "log")})
@@ -27,11 +28,13 @@ def test_the_sample_only_nominates_and_all_rows_decide(loans, tmp_path):
     assert rows_fitted.iloc[-1] == model.instance_mask_.sum()
 
 
+@pytest.mark.slow
 def test_a_time_budget_alone_also_samples(loans):
     trials = quick(time_budget=10, max_evaluations=None, evolution=SAMPLING).fit(*loans).trials_
     assert "sampled" in set(trials["status"])
 
 
+@pytest.mark.slow
 def test_it_repeats_for_any_n_jobs_and_from_a_checkpoint(loans, tmp_path):
     settings = {"evolution": SAMPLING, "max_evaluations": 20, "checkpoint": tmp_path / "run"}
     whole = quick(n_jobs=2, **settings).fit(*loans)

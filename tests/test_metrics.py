@@ -21,6 +21,7 @@ def sample(seed, attributes=2, distinct_scores=8):
     return y, pred, s, (rng.integers(0, distinct_scores, n) + y) / (distinct_scores + 1)
 
 
+@pytest.mark.slow
 @given(seeds, st.integers(1, 3))
 def test_dp_and_eo_equal_fairlearn(seed, attributes):
     y, pred, s, _ = sample(seed, attributes)
@@ -65,6 +66,7 @@ def test_abroca_by_hand(scores_a, scores_b, area):
     assert metrics.abroca([0, 0, 1, 1] * 2, scores_a + scores_b, list("aaaabbbb"), min_group_size=1) == area
 
 
+@pytest.mark.slow
 @given(seeds, st.sampled_from([3, 1000]), st.sampled_from([0, 1]))
 def test_abroca_equals_a_brute_force_integral(seed, distinct_scores, least):
     y, _, s, score = sample(seed, 2, distinct_scores)

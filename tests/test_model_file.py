@@ -44,6 +44,7 @@ def test_a_model_opens_whole(model, saved, loans, new_loans):
     assert np.array_equal(*(each.from_front(0, *loans).predict_proba(loans.X) for each in (model, loaded)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "learner", ["lightgbm", "logistic_regression", "random_forest", "extra_trees", "knn", "xgboost"]
 )
@@ -67,6 +68,7 @@ def test_the_file_names_no_class_of_ours_and_holds_no_rows(saved, loans):
     assert str(loans.X["application_id"].iloc[1234]).encode() + b"," not in content
 
 
+@pytest.mark.slow
 def test_loading_and_predicting_do_not_import_the_search(saved):
     program = (
         "import sys, fairgenml; fairgenml.load(sys.argv[1]).predict(fairgenml.datasets.make_loans(5).X);"
@@ -85,6 +87,7 @@ def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
     assert np.array_equal(loaded.predict_proba(loans.X), fitted.predict_proba(loans.X))
 
 
+@pytest.mark.slow
 def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path):
     fitted = quick(learners=["extra_trees"], max_evaluations=1).fit(*loans)
     fitted.save(tmp_path / "model.fgml")

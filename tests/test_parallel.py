@@ -34,10 +34,8 @@ def own_spare_workers():
 @contextmanager
 def pool(size, value=10):
     with ExitStack() as stack:
-        workers, shared = (
-            [stack.enter_context(closing(each)) for each in open_workers(size, [])],
-            Shared({"value": value}),
-        )
+        workers = [stack.enter_context(closing(each)) for each in open_workers(size, [])]
+        shared = Shared({"value": value})
         for worker in workers:
             worker.share(shared)
         yield workers
@@ -145,6 +143,7 @@ def test_a_job_that_the_deadline_cuts_short_gives_nothing(tmp_path):
         assert list(run(workers, *jobs, seconds_left=lambda: 0 if (tmp_path / "started").exists() else 600)) == [0]
 
 
+@pytest.mark.slow
 def test_a_worker_that_grows_keeps_its_data_and_serves_the_next_pool():
     """loky's executor would take 300 MB for a leak, and looks once a second."""
 
@@ -158,6 +157,14 @@ def test_a_worker_that_grows_keeps_its_data_and_serves_the_next_pool():
         [again] = run(workers, in_workers(pid())).values()
     assert replies[2].value == [1]
     assert replies[0].value == replies[3].value == again.value
+
+
+def test_a_spare_worker_that_has_gone_costs_the_next_pool_nothing():
+    with pool(1) as workers:
+        [gone] = run(workers, in_workers(pid()))[0].value
+    os.kill(gone, signal.SIGKILL)
+    with pool(1) as workers:
+        assert run(workers, in_workers(add(1)), retry=False)[0].value == [11]
 
 
 def test_pools_in_several_threads_may_be_closed_at_any_moment():
@@ -187,6 +194,7 @@ def test_values_that_cannot_reach_a_worker_get_a_clear_error():
         run(bad, in_workers(add(1)))
 
 
+@pytest.mark.slow
 def test_a_task_may_start_processes_and_none_outlives_the_program():
     program = """
 import math, os, joblib

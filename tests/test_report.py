@@ -36,6 +36,7 @@ def plots_in(page):
     return [ElementTree.fromstring(base64.b64decode(data)) for data in re.findall(r'svg\+xml;base64,([^"]+)', page)]
 
 
+@pytest.mark.slow
 def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, tmp_path):
     result = model.audit(*new_loans, n_resamples=19)
     result.to_html(tmp_path / "report.html")
@@ -50,6 +51,7 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
+@pytest.mark.slow
 def test_the_report_gives_the_settings_as_a_call_that_can_be_pasted(new_loans):
     settings = {"constraints": {("dp", "sex"): 0.3}, "evolution": Evolution(instance_selection="labels")}
     model = FairAutoML(max_evaluations=2, random_state=0, verbose=False, **settings).fit(*new_loans)
@@ -57,6 +59,7 @@ def test_the_report_gives_the_settings_as_a_call_that_can_be_pasted(new_loans):
     assert eval(html.unescape(call)).get_params() == model.get_params()
 
 
+@pytest.mark.slow
 def test_users_text_is_escaped_in_pages_and_plots(hostile):
     page = hostile.to_html()
     for markup in (page, hostile._repr_html_()):
@@ -65,6 +68,7 @@ def test_users_text_is_escaped_in_pages_and_plots(hostile):
     assert all(text in drawn for text in ("<b>who</b>", "$x$", r"$\frac{$ & co", "_under", "女性"))
 
 
+@pytest.mark.slow
 def test_a_real_browser_shows_users_text_as_text(hostile, tmp_path):
     browser = shutil.which("chromium") or shutil.which("google-chrome")
     if browser is None:

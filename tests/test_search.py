@@ -52,6 +52,7 @@ def test_probabilities_are_calibrated_overall_although_masks_shift_the_prior(mod
     assert (np.diff(model.best_pipeline_.rule.probability(np.linspace(0, 1, 1001))) > 0).all()
 
 
+@pytest.mark.slow
 def test_the_result_is_identical_for_any_number_of_jobs(loans):
     evolution = Evolution(population_size=8)
     one, three = (
@@ -115,6 +116,7 @@ def test_when_all_fail_the_error_shows_the_cause(loans):
         quick(learners=[Moody("raises")]).fit(*loans)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_jobs", "max_evaluations"), [(1, None), (2, 1000)])
 def test_the_budget_holds_when_a_learner_hangs(loans, n_jobs, max_evaluations):
     estimator = quick(
@@ -126,6 +128,7 @@ def test_the_budget_holds_when_a_learner_hangs(loans, n_jobs, max_evaluations):
     assert set(trials.query("status == 'ok'")["learner"]) == {"lightgbm"}
 
 
+@pytest.mark.slow
 def test_a_budget_too_short_for_the_baseline_says_so(loans):
     with pytest.raises(SearchError, match=r"time_budget=0\.5 is too short"):
         quick(time_budget=0.5, learners=[Moody("hangs")]).fit(*loans)
@@ -142,6 +145,7 @@ def test_yes_to_everyone_does_not_win_even_without_a_floor(loans, new_loans):
     assert matthews_corrcoef(new_loans.y, fitted.predict(new_loans.X)) > 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("learner", ["knn", "xgboost", (LinearSVC(), {"C": (0.01, 1.0, "log")})])
 def test_learners_on_request(loans, new_loans, learner):
     fitted = quick(learners=[learner]).fit(*loans)

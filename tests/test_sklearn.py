@@ -29,6 +29,7 @@ class FairAutoML(fairgenml.FairAutoML):
         return super().fit(X, y, np.arange(rows) % 2)
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [FairAutoML(None, max_evaluations=1, learners=["logistic_regression"], min_group_size=0, cv=2, use_sensitive=True)],
     expected_failed_checks=lambda estimator: EXCEPTIONS,
@@ -54,6 +55,7 @@ def test_fitted_attributes_agree(model, loans):
     assert np.array_equal(model.predict(loans.X), model.predict_proba(loans.X)[:, 1] >= model.threshold_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_metadata_reaches_the_estimator_through_a_pipeline_and_cross_validate(loans, n_jobs):
     params = {"sensitive_features": loans.s, "groups": np.arange(len(loans.y)) // 3}

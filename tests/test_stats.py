@@ -71,6 +71,7 @@ def test_the_best_fold_is_that_of_lowest_fitness():
     assert row_of(compare(table, "base", unit="best_fold"), "a", "dp")["mean"] == pytest.approx(best["dp"].mean())
 
 
+@pytest.mark.slow
 def test_the_family_wise_error_stays_at_five_percent():
     """Each data set is one family of true null hypotheses, half of them on heavy-tailed metrics."""
     table = results(seeds=15, folds=1, datasets=range(300))[["dataset", "setup", "seed", "fold"]]
@@ -81,6 +82,7 @@ def test_the_family_wise_error_stays_at_five_percent():
     assert 0.01 < wrong["significant"] < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 300) < wrong["uncorrected"]
 
 
+@pytest.mark.slow
 def test_the_interval_of_the_effect_size_covers():
     found = pd.DataFrame([paired_test(draw, None, 0.05) for draw in np.random.default_rng(0).normal(0.8, 1, (300, 8))])
     assert ((found["effect_low"] <= 0.8) & (found["effect_high"] >= 0.8)).mean() == pytest.approx(0.95, abs=0.03)
@@ -116,6 +118,7 @@ def test_a_table_that_cannot_be_paired_is_refused(spoil, message):
         compare(spoil(results()), "base")
 
 
+@pytest.mark.slow
 def test_the_command_prints_json_and_writes_every_format_with_names_as_text(tmp_path, capsys):
     results(setups=("base", "=a_b|<i>50%")).to_csv(tmp_path / "mine.csv", sep=";", decimal=",", index=False)
     command = ["stats", str(tmp_path / "mine.csv"), "--baseline", "base", "--json", "--out", str(tmp_path)]

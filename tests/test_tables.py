@@ -150,6 +150,7 @@ def test_a_workbook_beyond_the_limits_is_refused_before_it_is_read(read, monkeyp
         read(workbook(ROWS), "book.xlsx")
 
 
+@pytest.mark.slow
 def test_the_real_files_read_as_they_are(real_data):
     bank = read_table(f"{real_data}/bank-full.csv", ["y"], FileOptions(), Remarks())
     assert (bank.shape, bank["balance"].min()) == ((45_211, 17), -8019)

@@ -22,6 +22,7 @@ def test_several_constraints_hold_on_new_rows(loans, new_loans):
     assert 0.3 <= truth["selection_rate"] <= 0.45
 
 
+@pytest.mark.slow
 def test_caution_keeps_a_distance_from_the_bound(loans):
     bold, careful = (
         quick(constraints={"selection_rate": (0, 0.3)}, caution=caution, **ACCURATE).fit(*loans).best_scores_
@@ -92,6 +93,7 @@ def test_the_favourable_outcome_need_not_be_the_positive_class(loans, new_loans)
     assert 0.2 < assumed.predict(new_loans.X).mean() < 0.3 < 0.7 < stated.predict(new_loans.X).mean() < 0.8
 
 
+@pytest.mark.slow
 def test_own_metrics_agree_with_the_built_in_ones(loans):
     own = quick(
         fairness_metrics=[demographic_parity_difference], performance_metrics=[accuracy_score], max_evaluations=2
