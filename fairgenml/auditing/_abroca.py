@@ -9,10 +9,10 @@ from fairgenml._types import Array
 from fairgenml.auditing._intervals import LEVEL
 from fairgenml.metrics._roc import strip_distances
 
-_BINS_A_CLASS = 64
+_BINS_A_CLASS = 64  # resampling bins costs the same for any number of rows; so many still follow a curve closely
 _GRID = (np.arange(200) + 0.5) / 200
 _MOST_PAIRS = 3_000_000  # pairs of groups over all resamples; with very many groups there are fewer resamples
-_BOOTSTRAPS = 300
+_BOOTSTRAPS = 300  # leaves 15 draws beyond the 95% quantile; each costs an area for every pair of groups
 
 
 def abroca_evidence(

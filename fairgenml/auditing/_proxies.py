@@ -12,8 +12,8 @@ from fairgenml._types import Array, Json
 from fairgenml.data._groups import Groups
 from fairgenml.data._schema import learn_columns
 
-_MOST_ROWS = 50_000
-_SHOWN = 5
+_MOST_ROWS = 50_000  # a sample of this size gives Cramér's V to about two decimals
+_SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its end
 
 
 def find_proxies(frame: pd.DataFrame, groups: Groups, used: list[str] | None, rng: np.random.Generator) -> list[Json]:

@@ -11,7 +11,7 @@ from fairgenml.metrics._counts import Comparison, Counts, performance
 from fairgenml.metrics._decisions import Decisions
 from fairgenml.metrics._names import FAIRNESS, PERFORMANCE
 
-POSTERIOR_DRAWS = 4_000
+POSTERIOR_DRAWS = 4_000  # leaves 100 draws beyond each end of a 95% interval
 
 
 def gap_rows(

@@ -14,7 +14,7 @@ from fairgenml.cli._fit import RESULTS, deliver
 from fairgenml.datasets import make_loans
 from fairgenml.tables._writing import to_csv
 
-_TRAINING_ROWS, _TEST_ROWS = 12_000, 8_000
+_TRAINING_ROWS, _TEST_ROWS = 12_000, 8_000  # few enough for a short search, and enough to tell a change from noise
 
 
 def run(arguments: Namespace) -> int:

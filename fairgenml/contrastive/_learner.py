@@ -11,7 +11,7 @@ from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
 from fairgenml.learners._fitted import FittedLearner, FittedNetwork
 
-_BATCH_SIZE = 128
+_BATCH_SIZE = 128  # small, since the contrastive loss compares every pair of rows in a batch
 
 
 class FairContrast(Learner):

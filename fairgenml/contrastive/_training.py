@@ -23,8 +23,8 @@ from fairgenml.contrastive._recipe import Recipe
 from fairgenml.data._splits import hold_out
 from fairgenml.learners._network import Network, Ramps
 
-_VALIDATION_SHARE = 0.1
-_LEAST_VALIDATION_ROWS = 20
+_VALIDATION_SHARE = 0.1  # of the rows, for early stopping, as in scikit-learn's MLPClassifier
+_LEAST_VALIDATION_ROWS = 20  # on fewer, the epoch to stop at would be luck
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ CHOICES = {
     "scaler": ("standard", "robust", "minmax"),
     "encoder": ("onehot", "ordinal", "frequency"),
 }
-MOST_INDICATORS = 32  # for one column
-_INDICATOR_BUDGET = 2_000  # for all columns together
+MOST_INDICATORS = 32  # for one column; rarer categories would widen the table for few rows each
+_INDICATOR_BUDGET = 2_000  # for all columns together, which bounds the memory of a dense table
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from scipy.special import expit
 
 from fairgenml._types import Array, Json
 
-_MOST_STEPS = 12  # between the knots of one kind, for one column
-_RAMP_BUDGET = 2_000  # for all columns together
-_ROWS_A_BATCH = 8_192
+_MOST_STEPS = 12  # between one column's knots of one kind; more would fit noise
+_RAMP_BUDGET = 2_000  # for all columns together, so that a wide table does not make a huge first layer
+_ROWS_A_BATCH = 8_192  # bounds the memory of the ramps in prediction
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 from fairgenml._types import Array
 
-_STRIPS = 256
+_STRIPS = 256  # only to shortlist pairs of curves; fewer would send more pairs to the slower, exact area
 
 
 @dataclass(frozen=True)

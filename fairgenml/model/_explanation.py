@@ -6,7 +6,7 @@ from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.model._record import Record
 
-_MOST_GROUPS = 12
+_MOST_GROUPS = 12  # so that the explanation fits on one screen
 _SHOWN = ("fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "selection_rate")
 GROUP_RATES_CAVEAT = (
     "Keep-rates by group act through columns that are related to the group, and they cost calibration within groups."

@@ -13,7 +13,7 @@ from fairgenml.report._numbers import MAIN_GAPS, metrics_of, numbers_of, pick_vi
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_GROUPS = 60
+MOST_GROUPS = 60  # in a plot, the largest; more could not be read, and the tables have all
 _GAP_TITLES = {"dp": "Demographic parity (DP)", "eo": "Equalised odds (EO)", "abroca": "ROC curves (ABROCA)"}
 
 

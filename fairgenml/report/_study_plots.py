@@ -23,7 +23,7 @@ CAPTIONS = {
     "generations": "The leading genome by generation: the mean of the search's own estimates. A run that has ended "
     "keeps its last value.",
 }
-_MOST_COLUMNS = 40
+_MOST_COLUMNS = 40  # in a plot, the most often chosen; more names could not be read
 
 
 def figures(numbers: Json) -> dict[str, Figure]:

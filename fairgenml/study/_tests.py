@@ -9,8 +9,8 @@ from scipy import optimize, stats
 
 from fairgenml._types import Array, Json
 
-_NORMALITY_LEVEL = 0.05
-_NOTHING = 1e-12
+_NORMALITY_LEVEL = 0.05  # the customary level; differences that fail Shapiro and Wilk's test get Wilcoxon's
+_NOTHING = 1e-12  # a difference this small is rounding
 
 
 def paired_test(differences: Array, overlap: float | None, level: float) -> Json:

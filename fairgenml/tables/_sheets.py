@@ -18,8 +18,8 @@ from fairgenml.data._limits import check_bytes, check_size
 from fairgenml.data._values import key, spell
 
 Row = tuple[int, Sequence[Any]]  # its line or row number, and its cells
-_HEADER_WITHIN = 50  # rows
-_CHUNK = 500_000  # cells
+_HEADER_WITHIN = 50  # rows: more than the titles and notes that people put above a table
+_CHUNK = 500_000  # cells that are Python strings at one time, which bounds the memory of a large file
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
