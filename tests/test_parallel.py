@@ -2,14 +2,17 @@
 
 import math
 import os
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
@@ -120,6 +123,27 @@ def test_a_worker_that_dies_is_replaced_and_a_retry_is_one_more_chance(tmp_path,
     assert (replies[0].status, replies[1].value) == (status, [11])
 
 
+def test_a_task_that_calls_exit_fails_and_spares_its_worker():
+    with pool(1) as workers:
+        replies = run(workers, *map(in_workers, [pid(), lambda value, deadline: sys.exit("no licence"), pid()]))
+    assert (replies[1].status, replies[1].reason) == ("failed", "SystemExit: no licence")
+    assert replies[0].value == replies[2].value
+
+
+def test_a_task_that_was_left_unfinished_keeps_its_retry(tmp_path):
+    def unlucky(value, deadline):
+        attempt = len(list(tmp_path.iterdir()))
+        (tmp_path / str(attempt)).touch()
+        if attempt == 0:
+            raise OutOfTime
+        if attempt == 1:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return attempt
+
+    with pool(1) as workers:
+        assert run(workers, in_workers(unlucky))[0].value == [2]
+
+
 def test_a_slow_task_is_killed_unless_it_watches_the_deadline():
     def watchful(value, deadline):
         time.sleep(deadline - time.monotonic())
@@ -211,3 +235,42 @@ print(len(reply.value[0]))
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, "")
     assert int(done.stdout) >= 2
+
+
+@pytest.mark.slow
+def test_a_busy_worker_that_is_told_to_end_does_so(tmp_path):
+    program = """
+import multiprocessing, pathlib, sys, time
+from fairgenml.parallel._scheduler import open_workers
+from fairgenml.parallel._workers import Shared
+[worker] = open_workers(1, [])
+worker.share(Shared({"flag": pathlib.Path(sys.argv[1])}))
+reply = worker.submit(lambda flag, _: (flag.touch(), time.sleep(600)), "flag", 600)
+while not pathlib.Path(sys.argv[1]).exists():
+    time.sleep(0.01)
+[process] = multiprocessing.active_children()
+process.terminate()
+print(reply.result().status)
+"""
+    done = subprocess.run([sys.executable, "-c", program, tmp_path / "busy"], capture_output=True, timeout=60)
+    assert (done.stdout, done.stderr) == (b"died\n", b"")
+
+
+@pytest.mark.slow
+def test_a_plain_install_can_kill_a_worker():
+    """As in a slim container: none of the packages that only tests need, and no system tools such as pgrep."""
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    hidden = [re.match(r"\w+", line)[0] for line in project["optional-dependencies"]["test"][1:]]
+    program = f"""
+import math, sys, time
+sys.modules.update(dict.fromkeys({hidden}))
+from fairgenml.parallel._scheduler import in_workers, open_workers, run_jobs
+from fairgenml.parallel._workers import Shared
+[worker] = open_workers(1, [])
+worker.share(Shared(dict(seconds=600)))
+jobs = [in_workers(lambda seconds, _: time.sleep(seconds)), in_workers(lambda seconds, _: seconds)]
+print(*(reply.status for _, reply in run_jobs([worker], "seconds", jobs, lambda: math.inf, lambda: None, 0.5)))
+"""
+    command, env = [sys.executable, "-c", program], os.environ | {"PATH": ""}
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60, env=env)
+    assert (done.stdout, done.stderr) == ("timeout ok\n", "")

@@ -123,20 +123,26 @@ class LocalWorker(Worker):
 def _serve(pipe: Connection, parent: int) -> None:
     """The worker's whole life: read a function from the pipe, call it, and write back the reply."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent to handle
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # how a parent that exits ends its daemons
+    signal.signal(signal.SIGTERM, partial(_stop, pipe))  # how a parent that exits ends its daemons
     multiprocessing.current_process().daemon = False  # a user's learner may start processes of its own
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
     with suppress(EOFError, OSError, SystemExit):
         while pipe.poll(None if _values else _IDLE_SECONDS):
             pipe.send_bytes(_answer(pipe.recv_bytes()))
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # it is ending, and an exit within the exit would print a traceback
     for child in multiprocessing.active_children():
         child.terminate()
+
+
+def _stop(pipe: Connection, *_: object) -> None:
+    pipe.close()  # so that the worker ends even where the exit is caught, as a task's own is
+    sys.exit()
 
 
 def _answer(request: bytes) -> bytes:
     try:
         return cloudpickle.dumps(cloudpickle.loads(request)() or Reply("ok"))
-    except Exception as error:  # a user's object could not be unpickled here, or pickled for the way back
+    except (Exception, SystemExit) as error:  # a user's object called exit, or could not be unpickled or pickled
         return cloudpickle.dumps(failure(error))
 
 

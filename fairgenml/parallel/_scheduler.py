@@ -72,7 +72,9 @@ def run_jobs(
         if job not in replies:  # another of its tasks failed first
             return
         seconds[job] += reply.seconds
-        if reply.status == "unfinished" or (reply.status == "died" and retry and task not in retried):
+        if reply.status == "unfinished":
+            heapq.heappush(waiting, (job, place, task))
+        elif reply.status == "died" and retry and task not in retried:
             retried.add(task)
             heapq.heappush(waiting, (job, place, task))
         elif reply.status != "ok":

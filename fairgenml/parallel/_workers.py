@@ -24,7 +24,7 @@ _LONGEST_REASON = 1000  # characters; a library's message may quote a whole arra
 class Reply(NamedTuple, Generic[T]):
     """What became of a task or a job: its value, or the reason why it has none."""
 
-    status: Literal["ok", "failed", "timeout", "died", "unfinished"]  # the last met its deadline, and may be run again
+    status: Literal["ok", "failed", "timeout", "died", "unfinished"]  # the last ran out of time, and may be run again
     value: T | None = None
     reason: str = ""
     seconds: float = 0.0  # in workers
