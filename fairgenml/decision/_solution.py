@@ -21,7 +21,7 @@ class OperatingPoint(NamedTuple):
         return DecisionRule(self.calibration, float(self.calibration(self.cut)))
 
     def to_json(self) -> Json:
-        """For a checkpoint, which holds the calibration once for all points of a trial."""
+        """For a checkpoint, which holds the calibration once for all points of a trial. Its "threshold" is the cut."""
         return {"threshold": self.cut} | self.metrics
 
     @classmethod

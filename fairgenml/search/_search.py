@@ -34,9 +34,7 @@ def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters:
         founders = evolve_on_sample(run, run.sample, archive) if run.sample else []
         ended_by = evolve(run, run.problem, archive, settings.most_trials, run.reserve, founders)
         if ended_by in ("time_budget", "interrupt"):
-            for trial in run.checkpoint.unclaimed(run.problem.stage):
-                if len(archive.trials) < settings.most_trials:
-                    archive.add(trial)
+            recover_stored_trials(run, archive)
         finalists = rescore_finalists(run, run.fresh, archive) if run.fresh else []
         winner = min(finalists, key=lambda trial: trial.solved.rank, default=archive.leaders[0])
         winner, learner = fit_winner(run, archive, winner, baseline_learner)
@@ -132,8 +130,15 @@ def evolve(
     return "max_evaluations"
 
 
+def recover_stored_trials(run: Run, archive: Archive) -> None:
+    """A resumed search that ends before it has asked for all of the checkpoint's trials still loses none of them."""
+    for trial in run.checkpoint.unclaimed(run.problem.stage):
+        if len(archive.trials) < run.settings.most_trials:
+            archive.add(trial)
+
+
 def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Trial]:
-    """The best of many estimates is lucky, so score the leaders again. None count unless the best of them finished."""
+    """The best of many estimates is lucky, so score the leaders again; or none, if the best cannot finish."""
     run.progress.enter("scoring the finalists again", archive)
     contenders = archive.finalists()
     if len(contenders) < 2:
