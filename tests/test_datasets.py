@@ -3,6 +3,7 @@ import hashlib
 import http.server
 import io
 import threading
+import urllib.parse
 import zipfile
 
 import pandas as pd
@@ -10,8 +11,13 @@ import pytest
 
 from fairgenml import FairAutoML, InputError, datasets, metrics
 from fairgenml.datasets import _files
+from fairgenml.study._sources import load_task
 
 BANK = b'"age";"marital";"y"\n22;"single";"yes"\n61;"married";"no"\n'
+PEOPLE = pd.DataFrame(
+    {"PINCP": [1, 0, 0, 1], "RAC1P": [0, 1, 5, 7], "SEX": [1.0, 2.0, 2.0, 1.0], "OCCP": [10.0, 9620.0, 10.0, 2002.0]},
+    index=[70, 3, 41, 8],
+).assign(**dict.fromkeys(["SCHL", "POBP", "RELP", "COW", "MAR", "WKHP", "AGEP"], 2.0))
 
 
 def zipped(name, content):
@@ -22,20 +28,32 @@ def zipped(name, content):
 
 
 @pytest.fixture
-def served(tmp_path, monkeypatch):
-    """The path of the bank archive on a loopback server that stands in for UCI."""
+def serve(tmp_path, monkeypatch):
+    """Moves every download to a loopback server. Given a file and its right content, returns its path there."""
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        _, address, members = _files._SOURCES["bank-full.csv"]
-        monkeypatch.setitem(_files._SOURCES, "bank-full.csv", (hashlib.sha256(BANK).hexdigest(), address, members))
-        monkeypatch.setattr(_files, "_ARCHIVE", f"http://127.0.0.1:{server.server_port}/")
+        for name, (checksum, url, members) in list(_files._SOURCES.items()):
+            local = f"http://127.0.0.1:{server.server_port}{urllib.parse.urlsplit(url).path}"
+            monkeypatch.setitem(_files._SOURCES, name, (checksum, local, members))
         monkeypatch.delenv("FAIRGENML_DATA", raising=False)
         monkeypatch.setenv("FAIRGENML_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        (tmp_path / address).parent.mkdir(parents=True)
-        yield tmp_path / address
+
+        def expect(name, content):
+            _, url, members = _files._SOURCES[name]
+            monkeypatch.setitem(_files._SOURCES, name, (hashlib.sha256(content).hexdigest(), url, members))
+            path = tmp_path / urllib.parse.urlsplit(url).path.lstrip("/")
+            path.parent.mkdir(parents=True)
+            return path
+
+        yield expect
         server.shutdown()
+
+
+@pytest.fixture
+def served(serve):
+    return serve("bank-full.csv", BANK)
 
 
 def test_a_download_is_cached_and_a_damaged_cache_is_replaced(served, tmp_path):
@@ -59,6 +77,33 @@ def test_a_wrong_or_missing_download_is_not_kept(served, tmp_path):
 def test_a_named_folder_must_hold_the_file(tmp_path):
     with pytest.raises(InputError, match=r"There is no 'german\.data'"):
         datasets.load_german(tmp_path)
+    with pytest.raises(InputError, match=r"There is no 'ACSIncome\.validation\.parquet'.*dssg/aequitas"):
+        datasets.load_census(tmp_path, part="population")
+
+
+def test_census_is_downloaded_with_named_groups_and_codes_as_text(serve):
+    content = PEOPLE.to_parquet()
+    serve("ACSIncome.test.parquet", content).write_bytes(content)
+    X, y, s = datasets.load_census()
+    assert s.to_dict("list") == {
+        "race": ["White", "Black", "Asian", "Other"],
+        "sex": ["Male", "Female", "Female", "Male"],
+    }
+    assert X["OCCP"].tolist() == ["c10", "c9620", "c10", "c2002"]
+    assert list(X.select_dtypes("number")) == ["SCHL", "WKHP", "AGEP"]
+    assert X[["race", "sex"]].equals(s)
+    assert y.to_dict() == {0: 1, 1: 0, 2: 0, 3: 1}
+
+
+def test_census_names_its_parts(tmp_path):
+    with pytest.raises(InputError, match="'pool' or 'population', not 'test'"):
+        datasets.load_census(tmp_path, part="test")
+
+
+def test_an_experiment_can_name_census(tmp_path):
+    pd.concat([PEOPLE] * 50).to_parquet(tmp_path / "ACSIncome.test.parquet")
+    task = load_task("census", {"path": ".", "sensitive": "race"}, tmp_path)
+    assert (task.data.X.shape, list(task.data.s), task.favourable) == ((200, 10), ["race"], 1)
 
 
 @pytest.mark.parametrize(
@@ -68,11 +113,18 @@ def test_a_named_folder_must_hold_the_file(tmp_path):
         ("credit", (30_000, 23), 6_636, ["SEX", "MARRIAGE", "EDUCATION"]),
         ("bank", (45_211, 16), 5_289, ["age", "marital"]),
         ("german", (1_000, 20), 700, ["age"]),
+        ("census", (332_900, 10), 122_863, ["race", "sex"]),
     ],
 )
 def test_the_real_files(real_data, name, shape, positives, attributes):
     X, y, s = getattr(datasets, f"load_{name}")()
     assert (X.shape, y.sum(), list(s)) == (shape, positives, attributes)
+
+
+def test_the_census_population_is_other_people(real_data):
+    pool, population = (datasets.load_census(part=part) for part in ("pool", "population"))
+    assert pool.X.dtypes.equals(population.X.dtypes)
+    assert (pool.y != population.y).mean() > 0.4
 
 
 def test_the_checksums_are_those_of_the_real_files(real_data):

@@ -26,6 +26,7 @@ _LOADERS: dict[str, Callable[..., Dataset]] = {
     "credit": datasets.load_credit,
     "bank": datasets.load_bank,
     "german": datasets.load_german,
+    "census": datasets.load_census,
     "heritage_health": datasets.load_heritage_health,
 }
 _FILE_OPTIONS = [field.name for field in fields(FileOptions)]
