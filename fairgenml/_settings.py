@@ -29,19 +29,23 @@ class Evolution:
         Generations without gain before all but the elite are drawn anew. 0 gives random search; None never restarts.
     instance_selection : {"cells", "labels", "rows", None}, default="cells"
         The instance gene: keep-rates by group and label, keep-rates by label alone, one bit a row as published,
-        or no instance mask.
+        or no instance mask. Only "cells" uses groups in training, so only with it is a shift solved.
     feature_selection : bool, default=True
         Whether genomes may drop columns.
     tune_threshold : bool, default=True
-        Whether each genome gets its best threshold. Otherwise the learner's own score is cut at 0.5.
+        Whether each genome gets its best threshold. Otherwise the learner's own score is cut at 0.5, with no shift.
     guided_share : float, default=0.2
-        The share of a generation whose keep-rates are computed from a good genome's out-of-fold scores.
+        The share of a generation that are close variations of the best genomes so far. Above 0, the first generation
+        is also half the size, so that breeding starts sooner.
     front_share : float, default=0.1
         The share of a generation that is bred from the whole Pareto front, to fill it.
     drop_hopeless : bool, default=True
         Whether a genome that does far worse than the leaders on its first fold is spared the other folds.
     rescore_finalists : bool, default=True
         Whether the leaders are scored again on fresh folds before one is chosen.
+    ensemble_size : int, default=4
+        The most finalists whose fold models are averaged. With 1, the winner alone is fitted on all rows, which gives
+        the smallest and fastest model.
     sample_rows : int or None, default=50_000
         On a table at least three times this long, early genomes are ranked on a sample of so many rows.
 
@@ -68,12 +72,14 @@ class Evolution:
     front_share: float = 0.1
     drop_hopeless: bool = True
     rescore_finalists: bool = True
+    ensemble_size: int = 4
     sample_rows: int | None = 50_000
 
     def __post_init__(self) -> None:
         check_number("population_size", self.population_size, 2, whole=True)
         check_number("tournament_size", self.tournament_size, 1, whole=True)
         check_number("elite_size", self.elite_size, 0, self.population_size - 1, whole=True)
+        check_number("ensemble_size", self.ensemble_size, 1, whole=True)
         for name in ("crossover_rate", "mutation_rate"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("guided_share", "front_share"):

@@ -34,7 +34,9 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     A genetic algorithm evolves which rows and columns to train on, the learner and its hyperparameters, to minimise
     ``alpha * unfairness + (1 - alpha) * error``. By default, unfairness is the mean of three gaps between groups:
     in selection rates (demographic parity, DP), in error rates (equalised odds, EO) and in ROC curves (ABROCA). Error
-    comes from Matthews' correlation (MCC) and the true positive rate (TPR).
+    comes from Matthews' correlation (MCC) and the true positive rate (TPR). Each genome is judged with the decision
+    rule that serves it best: a threshold, and a shift of the scores that is solved to close the gaps. The model is the
+    average of a few of the best.
 
     Parameters
     ----------
@@ -56,6 +58,9 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1.
     use_sensitive : bool, default=False
         Whether learners may see the columns of X that are, or repeat, a sensitive attribute.
+    train_on_groups : bool, default=True
+        With False, groups only score candidates: there is no shift, no keep-rates by group and no FairContrast. Both
+        of the first act through columns that are related to the group, which in some places is unlawful.
     exclude : list of str, default=None
         Other columns to withhold.
     bins : mapping, default=None
@@ -89,7 +94,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     threshold_ : float
         A row is positive where the probability of the positive class is at least this.
     best_genome_ : dict
-        The winner's learner, hyperparameters, preprocessing, columns, and rows kept by group and label.
+        The leading genome's learner, hyperparameters and preprocessing; the model's columns, and its rows kept by group
+        and label; under "members" every genome that is averaged, and under "shift" the mean shift of each group.
     best_pipeline_, baseline_pipeline_ : estimator
         The model, and the unmitigated baseline, ready to predict.
     best_scores_, baseline_scores_ : dict
@@ -97,11 +103,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     constraints_met_ : bool
         Whether `best_scores_` meets every constraint.
     instance_mask_, feature_mask_ : ndarray of bool
-        The rows and the columns of X that the winner was trained on.
+        The rows and the columns of X that any part of the model was trained on.
     trials_ : DataFrame
         One row for each genome tried. Only those whose status is "ok" have scores.
     pareto_front_ : DataFrame
-        The genomes and thresholds that none beats in both error and unfairness; see `from_front`.
+        The genomes and decision rules that none beats in both error and unfairness; see `from_front`. Where a gap or
+        a ratio is bounded, the first such is the front's unfairness, and all its points keep the other constraints.
     notices_ : list of str
         Every notice and warning of the fit.
 
@@ -130,6 +137,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         fairness_metrics: MetricChoice = ("dp", "eo", "abroca"),
         performance_metrics: MetricChoice = ("mcc", "tpr"),
         use_sensitive: bool = False,
+        train_on_groups: bool = True,
         exclude: Sequence[str] | None = None,
         bins: Mapping[str, Sequence[float]] | None = None,
         min_group_size: int = 30,
@@ -152,6 +160,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         self.fairness_metrics = fairness_metrics
         self.performance_metrics = performance_metrics
         self.use_sensitive = use_sensitive
+        self.train_on_groups = train_on_groups
         self.exclude = exclude
         self.bins = bins
         self.min_group_size = min_group_size
@@ -167,7 +176,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         self.verbose = verbose
 
     def fit(self, X: Any, y: Any, s: Any = None, *, sensitive_features: Any = None, groups: Any = None) -> FairAutoML:
-        """Run the search, and fit its winner on all rows.
+        """Run the search, and make a model of its best genomes.
 
         Parameters
         ----------
@@ -260,7 +269,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         Returns
         -------
         str
-            Its learner, columns, threshold and rows kept, and the search's own estimates beside the baseline's.
+            Its learners, columns, rule and use of groups, and the search's own estimates beside the baseline's.
 
         Examples
         --------
@@ -322,7 +331,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         return audit_model(self._fitted, X, y, one_of(s, sensitive_features), n_resamples, random_state, rows_note)
 
     def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
-        """A new fitted model for one row of `pareto_front_`, at the cost of one fit and no search.
+        """A new fitted model for one row of `pareto_front_`, at the cost of a few fits and no search.
 
         Parameters
         ----------
@@ -334,7 +343,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         Returns
         -------
         FairAutoML
-            A copy with that genome and threshold. This model stays as it is.
+            A copy with that genome and decision rule. This model stays as it is.
 
         Examples
         --------

@@ -66,7 +66,7 @@ def test_the_rule_is_the_best_threshold_within_a_bound_and_has_the_metrics_that_
         tune_threshold=True,
     )
     solution = solve(pooled, objective.on_rows(data, np.arange(120), Remarks()).with_floor(0.01))
-    rule, metrics = solution.point.rule, solution.point.metrics
+    rule, metrics = solution.point.rule(), solution.point.metrics
     selected = rule.selects(rule.probability(pooled.scores))
     assert metrics["accuracy"] == pytest.approx(max(accuracy for accuracy, gap in every if gap <= bound))
     assert metrics["accuracy"] == pytest.approx(accuracy_score(data.y, selected))

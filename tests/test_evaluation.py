@@ -4,7 +4,9 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.metrics import log_loss
 
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
@@ -20,11 +22,12 @@ def data(loans):
 
 
 @pytest.mark.parametrize("masked", [False, True])
-def test_held_out_labels_cannot_leak_through_lightgbms_shared_dataset(data, masked):
+@pytest.mark.parametrize("early_stopping", [False, True])
+def test_held_out_labels_cannot_leak_through_lightgbms_shared_dataset(data, masked, early_stopping):
     """The Dataset is built once, from every row and label, and each fold takes a subset of it."""
     folds, _ = make_folds(3, data, None, 0)
     train, test = folds[0]
-    params = {"n_estimators": 20, "num_leaves": 15, "min_child_samples": 5}
+    params = {"n_estimators": 60, "num_leaves": 15, "min_child_samples": 5, "early_stopping": early_stopping}
     masks = (Bits.of(np.arange(size) % 4 != 1) for size in (len(data.columns), len(data.y))) if masked else ()
     spec = PipelineSpec("lightgbm", params, {}, *masks)
 
@@ -41,6 +44,26 @@ def test_held_out_labels_cannot_leak_through_lightgbms_shared_dataset(data, mask
     assert np.array_equal(scores(test), honest)
     assert np.array_equal(scores(test[data.y[test]]), honest)  # which also changes the share of positives
     assert not np.array_equal(scores(train[:20]), honest)
+
+
+def test_early_stopping_ends_a_fit_that_would_overfit(data):
+    fold, trainer = make_folds(3, data, None, 0)[0][0], Trainer(data, resolve_learners("lightgbm"), 0)
+    params = {"n_estimators": 200, "learning_rate": 0.3, "num_leaves": 15}
+    (full, _, _), (stopped, _, learner) = (
+        trainer.score_fold(PipelineSpec("lightgbm", params | {"early_stopping": stops}, {}), fold, math.inf)
+        for stops in (False, True)
+    )
+    assert 2 < learner.estimator.num_trees() < 50
+    assert log_loss(data.y[fold[1]], stopped) < 0.8 * log_loss(data.y[fold[1]], full)
+
+
+def test_a_learner_tells_hundreds_of_categories_apart():
+    rng = np.random.default_rng(0)
+    code = rng.integers(600, size=24_000)
+    data = check_training_data(pd.DataFrame({"job": [f"j{each}" for each in code]}), code % 2, code % 3, Remarks())
+    fold, trainer = make_folds(3, data, None, 0)[0][0], Trainer(data, resolve_learners("lightgbm"), 0)
+    spec = PipelineSpec("lightgbm", {"n_estimators": 30, "max_cat_threshold": 128}, {})
+    assert ((trainer.score_fold(spec, fold, math.inf)[0] > 0.5) == data.y[fold[1]]).mean() > 0.98
 
 
 def test_pooled_scores_line_up_with_their_rows_and_repeats_count_once(data):

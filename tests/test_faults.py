@@ -12,6 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 from helpers import Moody, clockless, quick
+from sklearn.base import clone
 
 from fairgenml import Evolution, InputError, load
 from fairgenml.datasets import make_loans
@@ -174,16 +175,23 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
         assert path.read_bytes() == content
 
 
-def test_a_checkpoint_of_format_1_still_resumes(tmp_path):
-    """Never write this fixture again: it stands for the files that users have."""
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2"])
+def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
+    """Never write these fixtures again: they stand for the files that users have."""
     fixtures = Path(__file__).parent / "fixtures"
-    (tmp_path / "checkpoint").write_bytes((fixtures / "format1.checkpoint").read_bytes())
-    rows, stored = pd.read_csv(fixtures / "format1.csv"), load(fixtures / "format1.fgml")
-    seconds = stored.trials_["seconds"].tolist()
-    stored.set_params(checkpoint=tmp_path / "checkpoint", max_evaluations=6)
-    trials = stored.fit(rows[stored.feature_names_in_], rows["approved"], ["sex"]).trials_
-    assert len(trials) == 6
-    assert set(seconds) < set(trials["seconds"])
+    before, path = (fixtures / f"{name}.checkpoint").read_bytes(), tmp_path / "checkpoint"
+    path.write_bytes(before)
+    rows, model = pd.read_csv(fixtures / f"{name}.csv"), load(fixtures / f"{name}.fgml")
+    given = (rows[model.feature_names_in_], rows["approved"], ["sex"])
+    with pytest.raises(InputError, match=r"other settings \('train_on_groups'\)"):
+        clone(model).set_params(checkpoint=path, train_on_groups=False).fit(*given)
+    for _ in range(2):  # the second time, the file holds trials of this release too
+        stored = model.trials_
+        model.set_params(checkpoint=path, max_evaluations=len(stored) + 2).fit(*given)
+        assert len(model.trials_) == len(stored) + 2
+        assert set(stored["seconds"]) < set(model.trials_["seconds"])
+    assert path.read_bytes().startswith(before)
+    assert model.score(*given[:2]) > 0.6
 
 
 @pytest.mark.slow

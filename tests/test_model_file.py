@@ -13,7 +13,6 @@ from skops import io as skops
 
 from fairgenml import InputError, load
 from fairgenml.data import _limits
-from fairgenml.search._trial import Trial
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -109,8 +108,8 @@ def test_a_damaged_file_gets_a_clear_error(saved, damage):
 
 
 def test_a_newer_or_oversized_file_is_refused(saved, monkeypatch):
-    rewrite(saved, "manifest.json", lambda content: json.dumps(json.loads(content) | {"version": 2}))
-    with pytest.raises(InputError, match="format 2, from a newer fairgenml"):
+    rewrite(saved, "manifest.json", lambda content: json.dumps(json.loads(content) | {"version": 3}))
+    with pytest.raises(InputError, match="format 3, from a newer fairgenml"):
         load(saved)
     monkeypatch.setattr(_limits, "BYTES", 1000)
     with pytest.raises(InputError, match="unpacked; the limit"):
@@ -139,13 +138,33 @@ def test_format_1_still_opens():
     assert "The winning pipeline" in loaded.audit(rows, rows["approved"], n_resamples=19).to_html()
 
 
-def test_what_is_read_of_format_1_is_written_back_the_same(tmp_path):
+def test_format_2_still_opens():
+    """Never write this fixture again: it stands for the files that users have."""
+    loaded, rows = load(FIXTURES / "format2.fgml"), pd.read_csv(FIXTURES / "format2.csv")
+    assert loaded.predict_proba(rows)[:, 1] == pytest.approx(rows["expected"], abs=1e-12)
+    assert loaded.predict(rows).tolist() == rows["expected_label"].tolist()
+    assert all(part in loaded.explain() for part in ("Averaged with: ", "Mean shift in log-odds: "))
+
+
+def test_a_model_of_format_1_loses_nothing_when_it_is_saved_again(tmp_path):
+    def holds(new, old):
+        return all(holds(new[name], old[name]) for name in old) if isinstance(old, dict) else new == old
+
     load(FIXTURES / "format1.fgml").save(tmp_path / "again.fgml")
     with zipfile.ZipFile(FIXTURES / "format1.fgml") as old, zipfile.ZipFile(tmp_path / "again.fgml") as new:
         assert new.namelist() == old.namelist()
-        assert json.loads(new.read("record.json")) == json.loads(old.read("record.json"))
-    _, *lines = (FIXTURES / "format1.checkpoint").read_text().splitlines()
-    stored = [json.loads(line.rpartition(" ")[0])["trial"] for line in lines]
-    assert any(trial["baseline"] for trial in stored)
-    for trial in stored:
-        assert json.dumps(Trial.from_json(trial).to_json(), sort_keys=True) == json.dumps(trial, sort_keys=True)
+        for member in ("record.json", "trials.json", "front.json"):
+            assert holds(json.loads(new.read(member)), json.loads(old.read(member)))
+
+
+def test_the_front_of_format_1_still_gives_its_models_although_more_categories_are_kept_now():
+    loaded, rows = load(FIXTURES / "format1-codes.fgml"), pd.read_csv(FIXTURES / "format1-codes.csv")
+    point = loaded.from_front(0, rows[loaded.feature_names_in_], rows["approved"], "sex")
+    assert rows["branch"].nunique() > 250
+    assert point.predict_proba(rows)[:, 1] == pytest.approx(rows["expected_of_front"], abs=1e-9)
+
+
+def test_a_shift_that_predicts_differently_is_noticed(saved):
+    rewrite(saved, "model.shift", lambda content: content.replace(b"leaf_value=0.", b"leaf_value=1."))
+    with pytest.raises(InputError, match="do not reproduce the stored predictions"):
+        load(saved)

@@ -44,8 +44,8 @@ def test_hopeless_genomes_are_dropped_and_have_no_score(model):
     assert not set(dropped["trial"]) & set(model.pareto_front_["trial"])
 
 
-def test_probabilities_are_calibrated_overall_although_masks_shift_the_prior(model, new_loans):
-    assert model.instance_mask_.mean() < 0.95
+def test_probabilities_are_calibrated_overall_although_they_are_shifted(model, new_loans):
+    assert model.best_genome_["shift"]
     probability = pd.Series(model.predict_proba(new_loans.X)[:, 1])
     by_fifth = pd.DataFrame({"p": probability, "y": new_loans.y}).groupby(pd.qcut(probability, 5), observed=True).mean()
     assert (by_fifth["p"] - by_fifth["y"]).abs().max() < 0.06

@@ -2,13 +2,16 @@ import numpy as np
 import pytest
 from fairlearn.metrics import demographic_parity_difference
 from helpers import quick
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, roc_auc_score
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, metrics
+from fairgenml._errors import Remarks
+from fairgenml.data._schema import encode
 from fairgenml.decision._objective import Estimates, Objective
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, PERFORMANCE
+from fairgenml.report import plot_pareto_front
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"], "max_evaluations": 12}
 
@@ -116,26 +119,69 @@ def test_finalists_are_chosen_on_fresh_folds(model):
     finalists = model.trials_.dropna(subset="fresh_fitness")
     assert len(finalists) >= 2
     assert (finalists["fresh_fitness"] != finalists["fitness"]).all()
-    assert model.best_scores_["fitness"] in finalists["fresh_fitness"].tolist()
+    assert {member["trial"] for member in model.best_genome_["members"]} <= set(finalists["trial"])
 
 
-def test_the_winner_is_the_best_finalist_on_fresh_folds(loans):
-    """With no floor, no bound and no pull on small groups, a genome's rank is the fitness that users read."""
-    fitted = quick(mcc_floor=0, min_group_size=0, evolution=None, max_evaluations=8).fit(*loans)
+def test_without_averaging_the_winner_is_the_best_finalist_fitted_on_all_rows(loans):
+    """At alpha=1, with no floor, bound, shift or pull on small groups, a rank is the fitness that users read."""
+    evolution = Evolution(ensemble_size=1, instance_selection="labels")
+    fitted = quick(alpha=1, mcc_floor=0, min_group_size=0, evolution=evolution, max_evaluations=8).fit(*loans)
     finalists = fitted.trials_.dropna(subset="fresh_fitness")
+    [member] = fitted.best_genome_["members"]
     assert finalists["fresh_fitness"].nunique() >= 2
     assert fitted.best_scores_["fitness"] == finalists["fresh_fitness"].min()
-    assert fitted.best_genome_["rows_kept"] == finalists.loc[finalists["fresh_fitness"].idxmin(), "rows_kept"]
+    assert (member["trial"], member["fits"]) == (finalists["fresh_fitness"].idxmin(), 1)
+
+
+def test_the_model_averages_fold_models_and_ranks_new_rows_better_than_they_do(model, new_loans):
+    members, average = model.best_genome_["members"], model.best_pipeline_.learner
+    matrix = encode(new_loans.X, model.best_pipeline_.columns, Remarks())
+    assert 1 < len(members) <= 4
+    assert len(average.members) == sum(member["fits"] for member in members) == 3 * len(members)
+    alone = [roc_auc_score(new_loans.y, member.scores(matrix)) for member in average.members]
+    assert roc_auc_score(new_loans.y, average.scores(matrix)) > np.mean(alone) + 0.003
+    assert model.explain().count("Averaged with: ") == len(members) - 1
 
 
 def test_the_front_is_undominated_and_wide(model):
     front = model.pareto_front_
     assert (np.diff(front["error"]) > 0).all()
     assert (np.diff(front["unfairness"]) < 0).all()
-    assert front["trial"].nunique() > 2
+    assert len(front) > 10
     assert front["unfairness"].max() > 2 * front["unfairness"].min()
     for trial in model.trials_.query("status == 'ok'").itertuples():
         assert ((front["error"] <= trial.error + 0.01) & (front["unfairness"] <= trial.unfairness + 0.01)).any()
+
+
+def test_the_front_is_on_the_bounded_attribute_and_keeps_the_other_constraints(loans, new_loans):
+    constraints = {"selection_rate": (0.78, 0.82), ("dp_ratio", "ethnicity"): 0.9}
+    fitted = quick(constraints=constraints, favourable_label=1, **ACCURATE).fit(*loans)
+    front = fitted.pareto_front_
+    assert front["selection_rate"].between(0.78, 0.82).all()
+    assert (np.diff(front["dp_ratio[ethnicity]"]) > 0).all()
+    assert front["unfairness"].to_numpy() == pytest.approx(1 - front["dp_ratio[ethnicity]"])
+    assert front["dp_ratio[ethnicity]"].min() < 0.9 < 0.97 < front["dp_ratio[ethnicity]"].max()
+    assert plot_pareto_front(fitted).axes[0].get_xlabel().startswith("1 − dp_ratio[ethnicity]")
+    end = fitted.from_front(front.index[-1], *loans)
+    truth = metrics.evaluate(new_loans.y, end.predict(new_loans.X), new_loans.s["ethnicity"])
+    assert truth["dp_ratio"] > 0.93
+    assert truth["selection_rate"] == pytest.approx(0.8, abs=0.04)
+    assert end.best_scores_["unfairness"] == pytest.approx(front[["dp", "eo", "abroca"]].iloc[-1].mean())
+
+
+@pytest.mark.parametrize(("metric", "word"), [("precision", "fewer"), ("tpr", "more")])
+def test_selecting_far_fewer_or_more_than_the_baseline_is_reported_with_both_figures(loans, metric, word):
+    fitted = quick(alpha=0, mcc_floor=0.5, performance_metrics=[metric], max_evaluations=1).fit(*loans)
+    rate, usual = (scores["selection_rate"] for scores in (fitted.best_scores_, fitted.baseline_scores_))
+    [warning] = [each for each in fitted.notices_ if "selects far" in each]
+    assert f"far {word} people" in warning
+    assert f"{rate:.1%}, against {usual:.1%}" in warning
+
+
+def test_a_usual_or_a_requested_selection_rate_earns_no_warning(loans):
+    for constraints in (None, {"selection_rate": (0.1, 0.15)}):
+        fitted = quick(constraints=constraints, **ACCURATE | {"max_evaluations": 1}).fit(*loans)
+        assert not [each for each in fitted.notices_ if "selects far" in each]
 
 
 def test_any_point_of_the_front_becomes_a_model(model, loans, new_loans):
@@ -150,7 +196,10 @@ def test_any_point_of_the_front_becomes_a_model(model, loans, new_loans):
         model.from_front(0, *new_loans)
 
 
-def test_the_explanation_agrees_with_the_masks(model, loans):
+def test_the_explanation_agrees_with_the_masks(loans):
+    evolution = Evolution(tune_threshold=False, rescore_finalists=False)  # with no shift, keep-rates must do the work
+    model = quick(evolution=evolution, max_evaluations=25).fit(*loans)
+    assert "Groups in training: used to keep rows at rates by group" in model.explain()
     text, rows = model.explain(), (loans.s["sex"] == "female") & (loans.s["ethnicity"] == "minority") & (loans.y == 0)
     assert f"sex=female, ethnicity=minority: {model.instance_mask_[rows].mean():.0%} of {rows.sum()} with 0" in text
     assert f"Learner: {model.best_genome_['learner']}" in text

@@ -18,7 +18,7 @@ from fairgenml.data._groups import Groups
 from fairgenml.data._schema import encode
 from fairgenml.data._training import fingerprint
 from fairgenml.metrics._decisions import Decisions
-from fairgenml.model._explanation import GROUP_RATES_CAVEAT, describe_pipeline
+from fairgenml.model._explanation import describe_pipeline, group_caveat, rows_kept
 from fairgenml.model._fitted import Fitted
 
 
@@ -78,12 +78,12 @@ def describe_search(fitted: Fitted) -> Json:
     record, trials = fitted.record, fitted.trials
     scored = trials[trials["status"] == "ok"]
     shown = scored[scored["new_best"] | (np.arange(len(scored)) % max(len(scored) // 1500, 1) == 0)]
-    by_group = record.winner.genome["instance_selection"] == "cells"
     return strict(
         {part: value for part, value in asdict(record).items() if part != "front"}
         | {
             "pipeline": describe_pipeline(record),
-            "caveat": GROUP_RATES_CAVEAT if by_group else None,
+            "caveat": group_caveat(record.winner.genome),
+            "rows_kept": rows_kept(record.winner.genome),
             "statuses": trials["status"].value_counts().to_dict(),
             "progress": shown[["trial", "fitness", "new_best"]].to_dict("list"),
             "front": fitted.front[["error", "unfairness"]].to_dict("list"),

@@ -24,7 +24,7 @@ from fairgenml.tables._writing import to_csv
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
 _SETTINGS = (
     "time_budget", "max_evaluations", "alpha", "mcc_floor", "caution", "fairness_metrics", "performance_metrics",
-    "learners", "cv", "n_jobs", "use_sensitive",
+    "learners", "cv", "n_jobs", "use_sensitive", "train_on_groups",
 )  # fmt: skip
 
 

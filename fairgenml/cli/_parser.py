@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -47,6 +47,11 @@ def _fit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns and rows").add_argument
     add("--ignore", "--exclude", action="append", default=[], metavar="COL", help="a column to withhold; repeatable")
     add("--use-sensitive", action="store_true", help="let learners see the sensitive columns")
+    add(
+        "--train-on-groups",
+        action=BooleanOptionalAction,
+        help="with --no-, groups only score candidates: no shift, no keep-rates by group, no FairContrast",
+    )
     add(
         "--groups",
         dest="clusters",

@@ -20,7 +20,7 @@ class FairContrast(Learner):
     name = "faircontrast"
     extra = "torch"
     slow_imports = ("fairgenml.contrastive._training",)
-    always_slow = True
+    always_slow = uses_groups = True
     preprocessing = ("imputer", "encoder")  # its ramps do the scaling
 
     def space(self, shape: Shape) -> Space:

@@ -14,7 +14,8 @@ from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
 from fairgenml.data._values import NO_NUMBER, Levels, key, spell
 
-_MOST_CATEGORIES = 250  # rarer ones count as missing, which bounds the memory of free text
+MOST_CATEGORIES = 1_000  # rarer ones count as missing, which bounds the memory of free text
+FORMAT_1_CATEGORIES = 250  # the limit that models and checkpoints of format 1 were made with, and go on with
 MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 PADDED_CODE = re.compile(r"0\d+")
@@ -64,7 +65,7 @@ class Column:
                 "another spelling."
             )
         unseen = [value for each, value in zip(levels.keys, levels.values, strict=True) if each not in known]
-        if unseen and len(known) < _MOST_CATEGORIES:
+        if unseen and len(known) not in (MOST_CATEGORIES, FORMAT_1_CATEGORIES):
             remarks.notice(
                 f"In column {self.name!r}, {listing(unseen, most=4)} did not occur in training: taken as missing."
             )
@@ -92,12 +93,14 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> 
     return matrix
 
 
-def learn_columns(frame: pd.DataFrame, remarks: Remarks) -> tuple[list[Column], dict[str, str]]:
+def learn_columns(
+    frame: pd.DataFrame, remarks: Remarks, most_categories: int = MOST_CATEGORIES
+) -> tuple[list[Column], dict[str, str]]:
     """The columns to learn from, and by name the reason why each other one is set aside."""
     columns, aside = [], {}
     for name in frame.columns:
         values = frame[name]
-        column = _learn(name, values, remarks)
+        column = _learn(name, values, remarks, most_categories)
         encoded = pd.Series(column.encode(values, remarks))
         if _is_identifier(column, values, encoded):
             aside[name] = "identifier"
@@ -112,7 +115,7 @@ def learn_columns(frame: pd.DataFrame, remarks: Remarks) -> tuple[list[Column], 
     return columns, aside
 
 
-def _learn(name: str, values: pd.Series, remarks: Remarks) -> Column:
+def _learn(name: str, values: pd.Series, remarks: Remarks, most_categories: int) -> Column:
     if values.dtype.kind in "biufm":
         return Column(name, "number")
     if values.dtype.kind == "M":
@@ -126,10 +129,10 @@ def _learn(name: str, values: pd.Series, remarks: Remarks) -> Column:
             return Column(name, kind)
         if read > stray:
             remarks.notice(f"Column {name!r} mixes {kind}s with much other text, so it is read as categories.")
-    commonest = np.argsort(-levels.sizes, kind="stable")[:_MOST_CATEGORIES]
-    if _MOST_CATEGORIES < len(levels.keys) < 0.95 * levels.sizes.sum():
+    commonest = np.argsort(-levels.sizes, kind="stable")[:most_categories]
+    if most_categories < len(levels.keys) < 0.95 * levels.sizes.sum():
         remarks.notice(
-            f"Column {name!r} has {len(levels.keys):,} distinct values. The commonest {_MOST_CATEGORIES} are "
+            f"Column {name!r} has {len(levels.keys):,} distinct values. The commonest {most_categories:,} are "
             "told apart; the others count as missing."
         )
     return Column(name, "category", tuple(spell(levels.values[position]) for position in commonest))

@@ -24,7 +24,7 @@ from fairgenml.data._frames import (
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
-from fairgenml.data._schema import Column, encode, learn_columns
+from fairgenml.data._schema import MOST_CATEGORIES, Column, encode, learn_columns
 from fairgenml.data._splits import cluster_codes
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
@@ -70,6 +70,7 @@ def check_training_data(
     exclude: Sequence[str] | str | None = None,
     pos_label: Any = None,
     favourable_label: Any = None,
+    most_categories: int = MOST_CATEGORIES,
 ) -> TrainingData:
     if use_sensitive not in (True, False):
         raise InputError(f"use_sensitive must be True or False, not {use_sensitive!r}.")
@@ -102,7 +103,7 @@ def check_training_data(
         )
 
     withheld = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
-    columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks)
+    columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, most_categories)
     withheld |= aside
     matrix = encode(frame, columns, remarks)
     codes = [groups.of_rows(attribute) for attribute in groups.levels]

@@ -14,10 +14,13 @@ from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Comparison
 from fairgenml.metrics._decisions import describe_left_out
 from fairgenml.metrics._fitness import Term, weigh
-from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE
+from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 
-_PENALTIES = np.array([8.0, 2.0, 1.0, 1.0])  # on the fields of a rank, falling in their order of priority
-_SHRINK = 5.0  # times min_group_size: the smallest group that counts keeps a sixth of its distance from the whole
+# The fitness that a unit of a gap's margin is worth. Closing a wide gap costs a tenth to a third of a unit of accuracy;
+# making small groups' noisy rates quite equal costs many times that, for little. The first part of the margin is worth
+# more. Neither is required outright, since a rule that narrowly missed it would lose to one that selects nobody.
+MARGIN_PRICE, FIRM_PRICE = 0.35, 1.0
+_SHRINK = 2.0  # times min_group_size: the smallest group that counts keeps a third of its distance from the whole
 # To beat chance, MCC must be three standard errors above 0. On a large table that is next to nothing, hence the 0.05.
 _CHANCE_ERRORS, _CHANCE_MCC = 3, 0.05
 _NEAR_BASELINE = 0.9  # where the baseline itself is near chance, this share of its MCC is enough
@@ -28,7 +31,9 @@ class Estimates(NamedTuple):
 
     mcc: Array
     terms: list[Array]  # for each term of the fitness
-    bounds: list[Array]  # for each bound: its metric, moved toward the limit by the margin
+    bounds: list[Array]  # for each bound: its metric, moved toward the limit by the margin that it requires
+    unsure: Array | float = 0.0  # the price of what is missing of the gaps' margins
+    unfairness: Array | None = None  # as observed, where the objective has a `most_unfairness`
 
 
 class Rank(NamedTuple):
@@ -42,9 +47,16 @@ class Rank(NamedTuple):
     below_floor: Any
     fitness: Any
 
+    @property
+    def feasible(self) -> bool:
+        return not (self.below_least_mcc or self.violation or self.below_floor)
+
     def penalised_fitness(self) -> Array:
         """One number, for where ranks must be averaged or minimised."""
-        return np.stack(self, axis=-1) @ _PENALTIES
+        return np.stack(self, axis=-1) @ np.array(PENALTIES)
+
+
+PENALTIES = Rank(8.0, 2.0, 1.0, 1.0)  # falling in their order of priority
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +74,7 @@ class Objective:
     comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
     least_mcc: float = 0.0  # no constraint may make the model as poor as chance, nor cost more than half the floor
     floor: float = 0.0  # with its margin
+    most_unfairness: float | None = None  # a bound on the fitness's own unfairness, to trace the front
 
     def on_rows(self, data: TrainingData, tested: Array, remarks: Remarks) -> Objective:
         """Fix which groups count, from the labels of the rows that the folds test."""
@@ -113,13 +126,39 @@ class Objective:
     def has_own_metrics(self) -> bool:
         return any(term.function for term in self.terms)
 
+    @property
+    def gains_by_shift(self) -> bool:
+        """Whether the goal holds a gap or a ratio that a shift can be solved for."""
+        weighed = self.alpha or self.most_unfairness is not None
+        in_fitness = any(term.fairness and term.from_counts for term in self.terms)
+        return bool(weighed and in_fitness) or any(bound.metric in RATE_GAPS for bound in self.bounds)
+
+    def beyond_shift(self) -> Objective:
+        """The goal as it would be if a shift closed every gap that it can, at no cost."""
+        terms = [term for term in self.terms if not (term.fairness and term.from_counts)]
+        left, whole = (sum(term.weight for term in each if term.fairness) for each in (terms, self.terms))
+        weight = self.alpha * left / whole if whole else 0.0
+        alpha = weight / (weight + 1 - self.alpha) if weight else 0.0
+        return replace(
+            self, alpha=alpha, terms=terms, bounds=[each for each in self.bounds if each.metric not in RATE_GAPS]
+        )
+
+    def shifted_attributes(self, attributes: list[str]) -> list[str]:
+        """The attributes whose groups a shift may need to tell apart, for this goal or for its front."""
+        named = {bound.attribute for bound in self.bounds if bound.metric in RATE_GAPS}
+        if (self.alpha or not named) and replace(self, alpha=1.0, bounds=[]).gains_by_shift:
+            return attributes
+        return [attribute for attribute in attributes if named & {attribute, None}]
+
     def rank(self, estimates: Estimates) -> Rank:
         violation = np.zeros_like(estimates.mcc)
         for bound, value in zip(self.bounds, estimates.bounds, strict=True):
             violation += np.nan_to_num(np.maximum(bound.excess(value) - 1e-12, 0), nan=1.0)
+        if self.most_unfairness is not None and estimates.unfairness is not None:
+            violation += np.nan_to_num(np.maximum(estimates.unfairness - self.most_unfairness, 0), nan=1.0)
         return Rank(
             below_least_mcc=np.maximum(self.least_mcc - estimates.mcc, 0),
             violation=violation,
             below_floor=np.maximum(self.floor - estimates.mcc, 0),
-            fitness=weigh(self.terms, estimates.terms, self.alpha)["fitness"],
+            fitness=weigh(self.terms, estimates.terms, self.alpha)["fitness"] + estimates.unsure,
         )

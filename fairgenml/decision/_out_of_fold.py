@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -16,6 +17,16 @@ _BINS = 512  # scores are pooled in these for calibration, so that its cost does
 _LEAST_SLOPE = 1e-3  # a slope of 0 or less would flatten or reverse the order of the scores
 
 
+class Membership(NamedTuple):
+    """Each row's P(group | columns, label), from a group model that was not trained on it."""
+
+    values: Array  # rows by labels by outputs; an output is a level of an attribute, or an intersection
+    intersections: Array  # True for the outputs that are intersections
+
+    def take(self, rows: Array) -> Membership:
+        return self._replace(values=self.values[rows])
+
+
 @dataclass(frozen=True)
 class OutOfFold:
     """Each tested row's score from a model that was not trained on it, with the row's label and group."""
@@ -24,6 +35,23 @@ class OutOfFold:
     y: Array
     groups: Groups
     repeats: float = 1.0  # how many times the folds tested each row
+    membership: Membership | None = None  # without it there is no shift
+
+    def take(self, rows: Array) -> OutOfFold:
+        parts = {"scores": self.scores[rows], "y": self.y[rows], "groups": self.groups.take(rows)}
+        return replace(self, membership=self.membership and self.membership.take(rows), **parts)  # type: ignore[arg-type]
+
+    def thinned(self, most: int) -> tuple[Array, Array]:
+        """About so many rows, and how many each stands for. Small cells keep all; others, even steps of the score."""
+        stratum = (2 * self.groups.cell + self.y).astype(np.int32)
+        sizes = np.bincount(stratum)
+        rising = np.sort(sizes)
+        cap = ((most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
+        kept = np.minimum(sizes, max(int(cap), 1)) if len(stratum) > most else sizes
+        each = np.repeat(sizes / np.maximum(kept, 1), kept)
+        within = np.arange(kept.sum()) - np.repeat(np.cumsum(kept) - kept, kept)
+        places = np.repeat(np.cumsum(sizes) - sizes, kept) + ((within + 0.5) * each).astype(int)
+        return np.argsort(2 * stratum + self.scores)[places], each / self.repeats
 
     def counts(self, values: Array, thresholds: Array) -> Counts:
         """The confusion counts of ``values >= threshold``, by threshold and cell, with each row counted once."""

@@ -2,39 +2,54 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
 from fairgenml.decision._objective import Rank
-from fairgenml.model._rule import Calibration, DecisionRule
+from fairgenml.decision._weights import Weights
+from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
 
 class OperatingPoint(NamedTuple):
     """One way to turn a pipeline's scores into decisions, and the out-of-fold metrics that it gives."""
 
     calibration: Calibration
-    cut: float  # on the learner's own score
+    cut: float  # on the learner's own score, after any shift
     metrics: dict[str, float]
+    weights: Weights | None = None  # of the shift
 
-    @property
-    def rule(self) -> DecisionRule:
-        return DecisionRule(self.calibration, float(self.calibration(self.cut)))
+    def rule(self, trees: Callable[[Array], Any] | None = None) -> DecisionRule:
+        """`trees` turns weights by label into a booster. Only a point with a shift needs it."""
+        shift = None
+        if self.weights is not None:
+            assert trees is not None
+            shift = Shift(self.weights.centred, trees(self.weights.by_label()))
+        return DecisionRule(self.calibration, self.summary()["threshold"], shift)
+
+    def summary(self) -> dict[str, float]:
+        """The rule as users read it, in `best_genome_`, `trials_` and `pareto_front_`."""
+        return {"threshold": float(self.calibration(self.cut))}
 
     def to_json(self) -> Json:
-        """For a checkpoint, which holds the calibration once for all points of a trial. Its "threshold" is the cut."""
+        """For a checkpoint, where all points of a trial share the calibration and weights. "threshold" is the cut."""
         return {"threshold": self.cut} | self.metrics
 
     @classmethod
-    def from_json(cls, stored: Json, calibration: Calibration) -> OperatingPoint:
-        return cls(calibration, stored["threshold"], {name: stored[name] for name in stored if name != "threshold"})
+    def from_json(cls, stored: Json, calibration: Calibration, weights: Weights | None = None) -> OperatingPoint:
+        metrics = {name: stored[name] for name in stored if name != "threshold"}
+        return cls(calibration, stored["threshold"], metrics, weights)
 
     def to_recipe(self) -> Json:
         """For a model file, which holds the metrics of the front in a table."""
-        return {"calibration": list(self.calibration), "cut": self.cut}
+        weights = self.weights and self.weights.to_json()
+        return {"calibration": list(self.calibration), "cut": self.cut, "weights": weights}
 
     @classmethod
     def from_recipe(cls, recipe: Json, metrics: dict[str, float]) -> OperatingPoint:
-        return cls(Calibration(*recipe["calibration"]), recipe["cut"], metrics)
+        return cls(
+            Calibration(*recipe["calibration"]), recipe["cut"], metrics, Weights.from_json(recipe.get("weights"))
+        )
 
 
 class Solution(NamedTuple):
@@ -42,18 +57,28 @@ class Solution(NamedTuple):
 
     point: OperatingPoint
     rank: Rank
-    step: list[float] | None  # a promising change to the keep-rates
-    front: list[OperatingPoint]  # other trade-offs that the same scores offer
+    front: list[OperatingPoint]  # other trade-offs that the same rule offers at other thresholds
+    weights: Weights | None = None  # as solved, even where no shift did better; relatives are solved from them
+    sure: bool = True  # whether every bound has all the margin that `caution` asks for
 
     def to_json(self) -> Json:
-        points = {"point": self.point.to_json(), "front": [point.to_json() for point in self.front]}
-        return points | {"rank": self.rank, "calibration": self.point.calibration, "step": self.step}
+        return {
+            "point": self.point.to_json(),
+            "front": [point.to_json() for point in self.front],
+            "rank": self.rank,
+            "calibration": self.point.calibration,
+            "weights": self.weights and self.weights.to_json(),
+            "shifted": self.point.weights is not None,
+            "sure": self.sure,
+        }
 
     @classmethod
     def from_json(cls, stored: Json) -> Solution:
-        calibration = Calibration(*stored["calibration"])
-        point, *front = (OperatingPoint.from_json(each, calibration) for each in (stored["point"], *stored["front"]))
-        return cls(point, Rank(*stored["rank"]), stored["step"], front)
+        """Format 1 has no shift."""
+        calibration, weights = Calibration(*stored["calibration"]), Weights.from_json(stored.get("weights"))
+        used, rank = weights if stored.get("shifted") else None, Rank(*stored["rank"])
+        points = [OperatingPoint.from_json(each, calibration, used) for each in (stored["point"], *stored["front"])]
+        return cls(points[0], rank, points[1:], weights, stored.get("sure", not rank.violation))
 
 
 class BaselineScores(NamedTuple):
@@ -64,10 +89,10 @@ class BaselineScores(NamedTuple):
     first_fold_mcc: float
 
     def to_json(self) -> Json:
-        return self._asdict() | {"point": self.point.to_json()}
+        return self._asdict() | {"point": self.point.to_json(), "calibration": self.point.calibration}
 
     @classmethod
     def from_json(cls, stored: Json, solution: Solution) -> BaselineScores:
-        """`solution` is that of the same scores."""
-        point = OperatingPoint.from_json(stored["point"], solution.point.calibration)
-        return cls(point, stored["signal"], stored["first_fold_mcc"])
+        """`solution` is that of the same scores, with which format 1 shares its calibration."""
+        calibration = Calibration(*stored.get("calibration", solution.point.calibration))
+        return cls(OperatingPoint.from_json(stored["point"], calibration), stored["signal"], stored["first_fold_mcc"])

@@ -1,64 +1,169 @@
-"""From out-of-fold scores to the decision rule that serves the objective best: here, the best of many thresholds."""
+"""From out-of-fold scores to the decision rule that serves the objective best: a threshold, and perhaps a shift."""
 
 from __future__ import annotations
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from fairgenml.decision._front import evenly_spaced, undominated
-from fairgenml.decision._guide import guided_step
-from fairgenml.decision._margins import margin
-from fairgenml.decision._objective import Estimates, Objective, Rank
+from fairgenml._types import Array
+from fairgenml.decision._front import front_positions
+from fairgenml.decision._margins import Margin, margin
+from fairgenml.decision._objective import FIRM_PRICE, MARGIN_PRICE, Estimates, Objective, Rank
 from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._relaxation import Relaxation
 from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
 from fairgenml.decision._sweep import Sweep
-from fairgenml.model._rule import Calibration
+from fairgenml.decision._weights import Weights
+from fairgenml.metrics._counts import Counts, performance
+from fairgenml.model._rule import Calibration, log_odds
 
-_FRONT_POINTS = 30  # from one pipeline: enough to trace its curve, and few enough for a line of the checkpoint
+# The rounds of the solver, each a softness in log-odds and the most steps. A soft decision finds the region, and a
+# sharp one the point. Each round starts from the hard counts of the last.
+Rounds = Sequence[tuple[float, int]]
+USUAL: Rounds = ((0.15, 20),)
+FAR: Rounds = ((0.25, 20), (0.15, 12))  # from the solution of another goal
+THOROUGH: Rounds = ((0.15, 40), (0.12, 30))
+_FIRST_TRY = (0.3, 25)  # from no shift
+_REPAIR, _REPAIRS = (0.1, 20), {USUAL: 1, FAR: 0, THOROUGH: 3}  # more rounds, for a rule that fails on hard counts
+_NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
+_RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
+_NEARLY_SURE = 0.05  # of the room that a bound leaves; less of a margin than this is not missed
 
 
-def solve(out_of_fold: OutOfFold, objective: Objective, guide_below: float = -math.inf, bold: bool = False) -> Solution:
-    """A step is worked out, `bold` or not, only if the penalised fitness is under `guide_below`, since it is slow."""
-    sweep, calibration = Sweep.of(out_of_fold, objective), out_of_fold.calibration()
-    estimates = _estimates(sweep, with_margins=objective.caution > 0)
-    ranks = objective.rank(estimates)
-    best = int(np.lexsort(ranks[::-1])[0])
-    rank = Rank(*(float(values[best]) for values in ranks))
-    step = guided_step(sweep, estimates, best, bold) if rank.penalised_fitness() < guide_below else None
+class _Choice(NamedTuple):
+    """One threshold of a sweep, ranked on hard counts."""
 
-    error, unfairness = sweep.table["error"], sweep.table["unfairness"]
-    useful = np.flatnonzero((estimates.mcc >= objective.least_mcc) & ~np.isnan(unfairness))
-    front = useful[undominated(error[useful], unfairness[useful])]
-    front = front[evenly_spaced(error[front], unfairness[front], _FRONT_POINTS)]
-    return Solution(_point(sweep, calibration, best), rank, step, [_point(sweep, calibration, each) for each in front])
+    sweep: Sweep
+    position: int
+    estimates: Estimates
+    margins: list[Margin]
+    weights: Weights | None
+
+    @property
+    def rank(self) -> Rank:
+        return Rank(*(float(values[self.position]) for values in self.sweep.objective.rank(self.estimates)))
+
+
+def solve(
+    out_of_fold: OutOfFold, objective: Objective, start: Weights | None = None, rounds: Rounds = USUAL
+) -> Solution:
+    """`start` is a relative's solution, which saves most of the work."""
+    choice, weights = _choose(out_of_fold, objective, start, rounds)
+    sweep, calibration = choice.sweep, choice.sweep.out_of_fold.calibration()
+    point, *front = (
+        _point(sweep, calibration, position, choice.weights)
+        for position in (choice.position, *front_positions(sweep.table, objective))
+    )
+    sure = all(
+        bound.excess(point.metrics[bound.subject]) + each.full[choice.position] <= _NEARLY_SURE * bound.room
+        for bound, each in zip(objective.bounds, choice.margins, strict=True)
+    )
+    return Solution(point, _steadied(choice, calibration), front, weights, sure)
 
 
 def best_penalised_fitness(out_of_fold: OutOfFold, objective: Objective) -> float:
-    """A quick look at what solving could give, without margins."""
-    estimates = _estimates(Sweep.of(out_of_fold, objective), with_margins=False)
-    return float(objective.rank(estimates).penalised_fitness().min())
+    """A quick look at what solving could give: without margins, and as if a shift cost nothing."""
+    objective = replace(objective if out_of_fold.membership is None else objective.beyond_shift(), caution=0.0)
+    return float(_best(Sweep.of(out_of_fold, objective), None).rank.penalised_fitness())
 
 
 def solve_for_mcc(out_of_fold: OutOfFold, first_fold: OutOfFold, objective: Objective) -> BaselineScores:
     objective = replace(objective, tune_threshold=True)
     sweep = Sweep.of(out_of_fold, objective)
-    point = _point(sweep, out_of_fold.calibration(), int(sweep.metric("mcc").argmax()))
+    point = _point(sweep, out_of_fold.calibration(), int(sweep.metric("mcc").argmax()), None)
     total = sweep.counts.total()
     guess_error = np.sqrt((total.rows + 1) / (12 * total.positives * total.negatives))  # Mann and Whitney
     signal = float((point.metrics["auc"] - 0.5) / guess_error)
     return BaselineScores(point, signal, float(Sweep.of(first_fold, objective).metric("mcc").max()))
 
 
-def _estimates(sweep: Sweep, with_margins: bool) -> Estimates:
-    bounded = []
-    for bound in sweep.objective.bounds:
-        distance = margin(sweep, bound) if with_margins else 0.0
-        bounded.append(sweep.metric(bound.metric, bound.attribute) + (distance if bound.upper else -distance))
-    return Estimates(sweep.metric("mcc"), [sweep.shrunk(term) for term in sweep.objective.terms], bounded)
+def _choose(
+    out_of_fold: OutOfFold, objective: Objective, start: Weights | None, rounds: Rounds
+) -> tuple[_Choice, Weights | None]:
+    """The best rule, with or without a shift, and the weights that were solved."""
+    plain = _best(Sweep.of(out_of_fold, objective), None)
+    if out_of_fold.membership is None or not objective.gains_by_shift:
+        return plain, None
+    calibration, outputs = out_of_fold.calibration(), len(out_of_fold.membership.intersections)
+    if start is None:
+        centres = np.unique(calibration(_starting_cuts(plain.sweep)))
+        starts = [Weights.neutral(calibration, float(centre), outputs) for centre in centres]
+        tries = [Relaxation(out_of_fold, each).solve(objective, each, *_FIRST_TRY) for each in starts]
+        start, rounds = (
+            min(tries, key=lambda each: _near(each, out_of_fold, objective).rank.penalised_fitness()),
+            THOROUGH,
+        )
+    shifted = _shifted(out_of_fold, objective, start._replace(calibration=calibration), rounds)
+    return min(plain, shifted, key=lambda each: each.rank), shifted.weights
 
 
-def _point(sweep: Sweep, calibration: Calibration, position: int) -> OperatingPoint:
+def _starting_cuts(sweep: Sweep) -> Array:
+    """The threshold of highest MCC. A generous and a strict one often call for other shifts, so those too."""
+    objective = sweep.objective
+    allowed = sweep.reaching(max(objective.floor, objective.least_mcc, 0.8 * sweep.metric("mcc").max()))
+    return sweep.thresholds[[sweep.metric("mcc").argmax(), *(allowed[[0, -1]] if objective.alpha else [])]]
+
+
+def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rounds: Rounds) -> _Choice:
+    """The solver's rule is checked on hard counts. If it fails, the best threshold near it serves."""
+    relaxation = Relaxation(out_of_fold, weights)
+    for softness, steps in rounds:
+        weights = relaxation.solve(objective, weights, softness, steps)
+    choice = _near(weights, out_of_fold, objective)
+    for _ in range(_REPAIRS[rounds]):
+        if choice.rank.feasible:
+            break
+        weights = relaxation.solve(objective, weights, *_REPAIR)
+        choice = min(choice, _near(weights, out_of_fold, objective), key=lambda each: each.rank)
+    return choice
+
+
+def _near(weights: Weights, out_of_fold: OutOfFold, objective: Objective) -> _Choice:
+    shifted = weights.apply(out_of_fold)
+    if objective.has_own_metrics:  # which the solver cannot follow, so any threshold may be the best
+        return _best(Sweep.of(shifted, objective, also=0.5), weights)
+    best = _best(Sweep(shifted, objective, _NEARBY), weights)
+    solved = best._replace(position=len(_NEARBY) // 2)
+    return solved if solved.rank.feasible else best  # the best of many would fit the luck of the labels
+
+
+def _best(sweep: Sweep, weights: Weights | None) -> _Choice:
+    objective, margins = sweep.objective, [margin(sweep, bound) for bound in sweep.objective.bounds]
+    bounded, unsure = [], np.zeros(len(sweep.thresholds))
+    for bound, each in zip(objective.bounds, margins, strict=True):
+        value = sweep.metric(bound.metric, bound.attribute)
+        bounded.append(value + (each.required if bound.upper else -each.required))
+        for price, distance in ((FIRM_PRICE, each.firm), (MARGIN_PRICE, each.wanted)):
+            unsure += price * np.nan_to_num(np.maximum(bound.excess(value) + distance, 0))
+    unweighed = np.zeros(len(sweep.thresholds))
+    terms = [sweep.shrunk(term) if objective.alpha or not term.fairness else unweighed for term in objective.terms]
+    unfairness = None if objective.most_unfairness is None else sweep.table["unfairness"]
+    estimates = Estimates(sweep.metric("mcc"), terms, bounded, unsure, unfairness)
+    return _Choice(sweep, int(np.lexsort(objective.rank(estimates)[::-1])[0]), estimates, margins, weights)
+
+
+def _steadied(choice: _Choice, calibration: Calibration) -> Rank:
+    """The rank among genomes. Its performance counts a row near the threshold as partly selected.
+
+    Good genomes differ in few decisions, and the labels of those rows would rank them mostly by luck.
+    """
+    sweep, rows = choice.sweep, choice.sweep.out_of_fold
+    distance = calibration.slope * (log_odds(rows.scores) - log_odds(sweep.thresholds[choice.position]))
+    fp, tp = np.bincount(rows.y, expit(distance / _RANKING_SOFTNESS))
+    total, objective = Counts(tp, fp, rows.y.sum(), (~rows.y).sum()), sweep.objective
+    terms = [
+        np.full(len(values), performance(term.name, total, objective.comparisons[None].favours_positive))
+        if term.from_counts and not term.fairness and objective.tune_threshold
+        else values
+        for term, values in zip(objective.terms, choice.estimates.terms, strict=True)
+    ]
+    return choice._replace(estimates=choice.estimates._replace(terms=terms)).rank
+
+
+def _point(sweep: Sweep, calibration: Calibration, position: int, weights: Weights | None) -> OperatingPoint:
     metrics = {name: float(values[position]) for name, values in sweep.table.items()}
-    return OperatingPoint(calibration, float(sweep.thresholds[position]), metrics)
+    return OperatingPoint(calibration, float(sweep.thresholds[position]), metrics, weights)

@@ -28,7 +28,7 @@ class Sweep:
         self._metrics: dict[tuple[str, str | None], Array] = {}
 
     @classmethod
-    def of(cls, out_of_fold: OutOfFold, objective: Objective) -> Sweep:
+    def of(cls, out_of_fold: OutOfFold, objective: Objective, also: float | None = None) -> Sweep:
         """At every candidate threshold; or with a user's own metric, at a few useful ones and that of highest MCC."""
         thresholds = _candidate_thresholds(out_of_fold.scores) if objective.tune_threshold else np.array([0.5])
         sweep = cls(out_of_fold, objective, thresholds)
@@ -37,7 +37,7 @@ class Sweep:
         least = objective.least_mcc if objective.bounds else max(objective.floor, objective.least_mcc)
         useful = sweep.reaching(least)
         picks = useful[np.linspace(0, len(useful) - 1, _THRESHOLDS_FOR_OWN_METRICS - 1).round().astype(int)]
-        return cls(out_of_fold, objective, thresholds[np.unique([*picks, sweep.metric("mcc").argmax()])])
+        return cls(out_of_fold, objective, np.union1d(thresholds[[*picks, sweep.metric("mcc").argmax()]], also or []))
 
     def reaching(self, least_mcc: float) -> Array:
         """The positions of the thresholds that reach an MCC, or else come nearest."""

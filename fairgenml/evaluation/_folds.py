@@ -13,7 +13,7 @@ from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
 from fairgenml.data._splits import deal
 from fairgenml.data._training import TrainingData
-from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._out_of_fold import Membership, OutOfFold
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows
 _FEW_CLUSTERS = 500  # below this they need balancing, which is too slow for more
@@ -46,11 +46,15 @@ def tested_rows(folds: Sequence[Fold]) -> Array:
     return np.unique(np.concatenate([test for _, test in folds]))
 
 
-def pool_scores(data: TrainingData, folds: Sequence[Fold], scores: Sequence[Array]) -> OutOfFold:
+def pool_scores(
+    data: TrainingData, folds: Sequence[Fold], scores: Sequence[Array], membership: Membership | None = None
+) -> OutOfFold:
     """`scores` are those of the first so many folds."""
     rows = np.concatenate([test for _, test in folds[: len(scores)]])
     repeats = len(rows) / np.count_nonzero(np.bincount(rows))
-    return OutOfFold(np.concatenate(scores), data.y[rows], data.groups.take(rows), repeats)
+    return OutOfFold(
+        np.concatenate(scores), data.y[rows], data.groups.take(rows), repeats, membership and membership.take(rows)
+    )
 
 
 def _stratified(data: TrainingData, count: int, generator: np.random.Generator) -> list[Fold]:

@@ -40,19 +40,22 @@ class Trainer:
     learners: dict[str, Learner]
     seed: int
 
-    def score_fold(self, spec: PipelineSpec, fold: Fold, deadline: float) -> tuple[Array, float]:
-        """The scores of a fold's test rows, and the seconds that the learner took."""
+    def score_fold(self, spec: PipelineSpec, fold: Fold, deadline: float) -> tuple[Array, float, FittedLearner]:
+        """The scores of a fold's test rows, the seconds that the learner took, and the learner."""
         train, test = fold
         training = self._training_set(spec, train, deadline)
         rows, started = training.table.matrix[test], time.perf_counter()
-        scores = self.learners[spec.learner].fit(training, spec.params).scores(rows)
+        learner = self.learners[spec.learner].fit(training, spec.params)
+        scores = learner.scores(rows)
         if not np.isfinite(scores).all():
             raise ValueError("the learner gave scores that are not finite")
-        return scores, time.perf_counter() - started
+        return scores, time.perf_counter() - started, learner
 
     def fit_all_rows(self, spec: PipelineSpec, deadline: float) -> FittedLearner:
-        training = self._training_set(spec, np.arange(len(self.data.y)), deadline)
-        return self.learners[spec.learner].fit(training, spec.params)
+        return self.fit(spec, np.arange(len(self.data.y)), deadline)
+
+    def fit(self, spec: PipelineSpec, rows: Array, deadline: float) -> FittedLearner:
+        return self.learners[spec.learner].fit(self._training_set(spec, rows, deadline), spec.params)
 
     def instance_mask(self, gene: KeepRates | Bits | None) -> Array:
         if not isinstance(gene, KeepRates):

@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
+import heapq
 import math
 import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import cycle, islice
 from typing import NamedTuple
 
-import numpy as np
 from deap import algorithms, base, tools
 
 from fairgenml.decision._objective import Rank
-from fairgenml.evaluation._masks import KeepRates
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._space import GenomeSpace
 
 _UNRANKED = Rank(math.inf, math.inf, math.inf, math.inf)
-# A learner follows a guided step only in part, so multiples of it are tried: as computed, then shorter and longer.
-_STRIDES = (1.0, 0.4, 2.0)
-_OPENING_STRIDES = (1.0, 1.5, 0.6, 2.2, 0.0)  # the same for the baseline's step; 0 is the start with no mask
+_GUIDING_LEADERS = 3  # the best so far, whatever their generation, that guided children vary
 _REDRAWS = 30  # tries at a new, affordable genome; a small space may have none left
 _RANDOM_LOCK = threading.Lock()
 
@@ -63,17 +62,14 @@ class Population:
         self._space, self._settings, self._affordable = space, space.settings, affordable
         self._state = random.Random(seed).getstate()
         self._ranks: dict[Genome, Rank] = {}
-        self._steps: dict[Genome, Sequence[float]] = {}
         self._members: list[Proposal] = []
         self._founders = [Proposal(genome, "promoted") for genome in founders]
         self._best: Rank = _UNRANKED
         self._stale = 0
 
-    def tell(self, genome: Genome, rank: Rank | None, step: Sequence[float] | None = None) -> None:
-        """A genome that was not fully scored has no rank. `step` is a promising change to its keep-rates."""
+    def tell(self, genome: Genome, rank: Rank | None) -> None:
+        """A genome that was not fully scored has no rank."""
         self._ranks[genome] = _UNRANKED if rank is None else rank
-        if step is not None and any(step):
-            self._steps[genome] = step
 
     def ask(self, front: Sequence[Genome] = ()) -> list[Proposal]:
         """Form the next generation, and return those of its genomes that have not been told."""
@@ -98,15 +94,15 @@ class Population:
                 random.setstate(theirs)
 
     def _first(self) -> list[Proposal]:
-        """What has been told, then every learner's starting point, then the first learner's at other strengths."""
-        step = next(iter(self._steps.values()), None) if self._settings.guided_share else None
-        starts = [self._space.starts(learner)[-1] for learner in self._space.learners]
-        if step is not None:
-            others = [self._stepped(starts[0], step, stride) for stride in _OPENING_STRIDES[1:]]
-            starts = [self._stepped(start, step, _OPENING_STRIDES[0]) for start in starts] + others
+        """What has been told, then each learner's starting points, then chance. Every learner has at least one."""
+        space, size = self._space, self._settings.population_size
         members = [Proposal(genome, "baseline") for genome in self._ranks if self._ranks[genome] < _UNRANKED]
-        members += [Proposal(genome, "start") for genome in starts if genome not in self._ranks]
-        return self._filled(members[: max(self._settings.population_size, 1 + len(self._space.learners))])
+        spare = max(size - len(members) - len(space.learners), 0)
+        for learner in space.learners:
+            *others, best = space.starts(learner)
+            others, spare = others[1 : 1 + spare], max(spare - len(others[1:]), 0)
+            members += [Proposal(genome, "start") for genome in (best, *others) if genome not in self._ranks]
+        return self._filled(members, (size + 1) // 2 if self._settings.guided_share else size)
 
     def _next(self, front: Sequence[Genome]) -> list[Proposal]:
         settings = self._settings
@@ -116,7 +112,7 @@ class Population:
         members = [Proposal(*member) for member in ranked[: settings.elite_size]]
         if settings.restart_after is not None and self._stale >= settings.restart_after:
             self._stale = 0
-            return self._filled(members)
+            return self._filled(members, settings.population_size)
         members += self._guided(int(settings.guided_share * settings.population_size))
         for _ in range(int(settings.front_share * settings.population_size) if front else 0):
             child = self._space.rescale(random.choice(front))
@@ -148,20 +144,13 @@ class Population:
         return [parent if child is None else _Individual(Proposal(child, "bred"))]
 
     def _guided(self, count: int) -> list[Proposal]:
-        """Untried steps from the best genomes that have one."""
-        children: list[Genome] = []
-        for parent in sorted(self._steps, key=self._rank)[: 2 * count]:
-            tries = (self._stepped(parent, self._steps[parent], stride) for stride in _STRIDES)
-            children += [child for child in tries if child not in self._ranks and child not in children][:2]
-        return [Proposal(child, "guided") for child in children[:count]]
+        """Close variations of the best genomes, each in turn."""
+        leaders = heapq.nsmallest(_GUIDING_LEADERS, self._ranks, key=self._rank)
+        children = (self._new(partial(self._space.vary, parent)) for parent in islice(cycle(leaders), count))
+        return [Proposal(child, "guided") for child in children if child is not None]
 
-    def _stepped(self, genome: Genome, step: Sequence[float], stride: float) -> Genome:
-        rates = genome.instances if isinstance(genome.instances, KeepRates) else self._space.neutral_rates
-        rates = rates.tilted(stride * np.asarray(step))
-        return replace(genome, instances=None if rates == self._space.neutral_rates else rates)
-
-    def _filled(self, members: list[Proposal]) -> list[Proposal]:
-        drawn = (self._new(self._space.draw) for _ in range(self._settings.population_size - len(members)))
+    def _filled(self, members: list[Proposal], size: int) -> list[Proposal]:
+        drawn = (self._new(self._space.draw) for _ in range(size - len(members)))
         return members + [Proposal(genome, "random") for genome in drawn if genome is not None]
 
     def _new(self, make: Callable[[], Genome]) -> Genome | None:

@@ -18,7 +18,7 @@ from fairgenml.evaluation._masks import Bits, KeepRates
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome
 from fairgenml.learners._base import Learner, Shape
-from fairgenml.learners._dimensions import Space
+from fairgenml.learners._dimensions import Range, Space
 
 _SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned
 _MOST_CHANGED = 0.1  # the share of a mask that one mutation may touch, as in Simões and Correia
@@ -41,6 +41,11 @@ class GenomeSpace:
         return {name: learner.space(self.shape) for name, learner in self.learners.items()}
 
     @property
+    def shifts(self) -> bool:
+        """Whether a genome's decision rule may have a shift."""
+        return self.settings.instance_selection == "cells" and self.settings.tune_threshold
+
+    @property
     def neutral_rates(self) -> KeepRates:
         return KeepRates(1.0, 0.0, (0.0,) * self.n_levels if self.settings.instance_selection == "cells" else (), 0)
 
@@ -51,6 +56,16 @@ class GenomeSpace:
             Genome(learner, tuple((name, space[name].encode(start[name])) for name in space), preprocessing)
             for start in self.learners[learner].starts(self.shape)
         ]
+
+    def completed(self, genome: Genome) -> Genome:
+        """A stored genome, with the genes that its learner has gained since."""
+        return replace(
+            genome, params=tuple((dict(self.starts(genome.learner)[0].params) | dict(genome.params)).items())
+        )
+
+    def style(self, genome: Genome) -> tuple[Any, ...]:
+        """Genomes of one style make much the same errors."""
+        return genome.learner, *(dict(genome.params)[name] for name in self.learners[genome.learner].styles)
 
     def params(self, genome: Genome) -> Json:
         return {name: self.spaces[genome.learner][name].decode(gene) for name, gene in genome.params}
@@ -70,7 +85,8 @@ class GenomeSpace:
         )
 
     def draw(self) -> Genome:
-        """Most get an instance mask, which moves gaps most. Half keep all columns, since dropping some costs signal."""
+        """Half keep all columns, since dropping some costs signal. Without a shift, most need an instance mask."""
+        masked = 0.3 if self.shifts else 0.85
         learner = random.choice(list(self.learners))
         features = None
         if self._selects_features and random.random() < 0.5:
@@ -80,7 +96,7 @@ class GenomeSpace:
             tuple((name, dimension.draw()) for name, dimension in self.spaces[learner].items()),
             tuple((choice, random.choice(CHOICES[choice])) for choice in self._choices(learner)),
             features,
-            self._draw_instances() if self.settings.instance_selection and random.random() < 0.85 else None,
+            self._draw_instances() if self.settings.instance_selection and random.random() < masked else None,
         )
 
     def cross(self, first: Genome, second: Genome) -> tuple[Genome, Genome]:
@@ -99,7 +115,7 @@ class GenomeSpace:
     def mutate(self, genome: Genome) -> Genome:
         """Change one gene. A new learner is the rarest change, because it starts its hyperparameters afresh."""
         options: list[tuple[Any, float, Callable[[Genome], Genome]]] = [
-            (self.settings.instance_selection, 0.3, self._mutate_instances),
+            (self.settings.instance_selection, 0.15 if self.shifts else 0.3, self._mutate_instances),
             (self._selects_features, 0.25, self._mutate_features),
             (genome.params, 0.35, self._mutate_param),
             (genome.preprocessing, 0.1, self._mutate_preprocessing),
@@ -107,6 +123,14 @@ class GenomeSpace:
         ]
         possible = {change: weight for applies, weight, change in options if applies}
         return random.choices(list(possible), list(possible.values()))[0](genome) if possible else genome
+
+    def vary(self, genome: Genome) -> Genome:
+        """A close variation: one mutation, and a nudge to about a third of the numeric hyperparameters."""
+        child = self.mutate(genome)
+        space = self.spaces[child.learner]
+        nudged = [name for name in space if isinstance(space[name], Range) and random.random() < 1 / 3]
+        params = {name: space[name].nudge(gene) if name in nudged else gene for name, gene in child.params}
+        return replace(child, params=tuple(params.items()))
 
     def rescale(self, genome: Genome) -> Genome:
         """Weaken or strengthen all keep-rates at once, which moves a genome along the Pareto front."""

@@ -64,8 +64,10 @@ class Learner(ABC):
 
     name: str
     preprocessing: tuple[str, ...] = ("imputer", "scaler", "encoder")
+    styles: tuple[str, ...] = ()  # hyperparameters that change the kind of errors that it makes
     extra: str | None = None  # what must be installed for it
     slow_imports: tuple[str, ...] = ()  # modules that workers import first, so that no fit is charged for it
+    uses_groups = False  # whether its training reads the rows' groups
     always_slow = False  # whether even its cheapest useful settings cost far more than the baseline
 
     @abstractmethod
@@ -74,7 +76,10 @@ class Learner(ABC):
 
     @abstractmethod
     def starts(self, shape: Shape) -> list[Json]:
-        """Cheap, good hyperparameters. The first are the baseline's, the last the likeliest to do well."""
+        """Cheap, good hyperparameters. The last are the likeliest to do well.
+
+        The first are the baseline's. A genome stored before a hyperparameter existed takes its value from them.
+        """
 
     @abstractmethod
     def cost(self, params: Json, shape: Shape) -> float | None:

@@ -7,12 +7,15 @@ import math
 import lightgbm
 import numpy as np
 
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
 from fairgenml.learners._base import Learner, Shape, TrainingSet
-from fairgenml.learners._dimensions import Range, Space
+from fairgenml.learners._dimensions import Choice, Range, Space
 from fairgenml.learners._fitted import FittedLearner, FittedLightGBM, FittedXGBoost
 
 _WIDE = 100  # beyond this many columns, each tree of a starting point sees only this many
+_WATCHED, _PATIENCE = 10, 15  # early stopping watches one training row in ten, and waits so many trees for a gain
+_FEWEST_WATCHED = 10  # of each label
+_OUR_SETTINGS = ("n_estimators", "categories", "early_stopping")  # which LightGBM does not know by these names
 
 
 def _column_share(shape: Shape) -> float:
@@ -29,6 +32,7 @@ class LightGBM(Learner):
 
     name = "lightgbm"
     preprocessing = ()
+    styles = ("categories", "extra_trees")
 
     def space(self, shape: Shape) -> Space:
         return {
@@ -39,6 +43,10 @@ class LightGBM(Learner):
             "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
             "reg_lambda": Range(0.001, 100.0, log=True),
             "cat_smooth": Range(1.0, 200.0, log=True),
+            "max_cat_threshold": Range(8, 256, log=True),
+            "categories": Choice(("partition", "one_against_rest")),  # how a split divides them
+            "extra_trees": Choice((False, True)),
+            "early_stopping": Choice((False, True)),
         }
 
     def starts(self, shape: Shape) -> list[Json]:
@@ -50,13 +58,33 @@ class LightGBM(Learner):
             "colsample_bytree": _column_share(shape),
             "reg_lambda": 0.001,
             "cat_smooth": 10.0,
+            "max_cat_threshold": 32,
+            "categories": "partition",
+            "extra_trees": False,
+            "early_stopping": False,
         }
-        leaves = int(np.clip(math.sqrt(shape.rows) / 10, 4, 31))
-        steady = {"num_leaves": leaves, "reg_lambda": 0.3, "colsample_bytree": min(0.7, _column_share(shape))}
-        return [
-            defaults,
-            defaults | steady | {"n_estimators": 60, "learning_rate": round(min(0.03 * shape.rows ** (1 / 6), 0.2), 2)},
-        ]
+        leaves, rate = int(np.clip(math.sqrt(shape.rows) / 10, 4, 31)), min(0.023 * shape.rows ** (1 / 6), 0.2)
+        steady = defaults | {
+            "num_leaves": leaves,
+            "learning_rate": round(rate, 2),
+            "colsample_bytree": min(0.5, _column_share(shape)),
+            "reg_lambda": 1.0,
+            "max_cat_threshold": 128,
+        }
+        # These err in different ways, so their average does better than any one.
+        shallow = {"num_leaves": max(leaves // 2, 3), "min_child_samples": 3, "categories": "one_against_rest"}
+        shallow |= {
+            "n_estimators": int(np.clip(2 * math.sqrt(shape.rows), 40, 250)),
+            "learning_rate": round(2 * rate, 2),
+        }
+        randomised = {
+            "extra_trees": True,
+            "n_estimators": 140,
+            "learning_rate": round(1.25 * rate, 2),
+            "cat_smooth": 5.0,
+        }
+        stopped = {"early_stopping": True, "n_estimators": 200, "learning_rate": round(0.7 * rate, 2)}
+        return [defaults, steady | shallow, steady | randomised, steady | stopped, steady]
 
     def cost(self, params: Json, shape: Shape) -> float:
         leaves = min(params["num_leaves"], max(shape.rows / params["min_child_samples"], 2))
@@ -67,7 +95,6 @@ class LightGBM(Learner):
         wide = table.matrix.shape[1] > _WIDE
         fixed = {
             "objective": "binary",
-            "metric": "None",
             "verbosity": -1,
             "num_threads": 1,
             "deterministic": True,
@@ -82,12 +109,33 @@ class LightGBM(Learner):
             categorical = np.flatnonzero(table.categories).tolist()
             binned = lightgbm.Dataset(table.matrix, table.y, categorical_feature=categorical, params=fixed)
             table.cache["binned"] = binned.construct()
-        settings = fixed | {name: value for name, value in params.items() if name != "n_estimators"}
-        booster = lightgbm.Booster(settings, table.cache["binned"].subset(training.rows))
-        for _ in range(params["n_estimators"]):
+        settings = fixed | {name: value for name, value in params.items() if name not in _OUR_SETTINGS}
+        if params.get("categories") == "one_against_rest":
+            settings["max_cat_to_onehot"] = int(table.categories.max()) + 2
+        rows, watched = _set_aside(training.rows, table.y) if params.get("early_stopping") else (training.rows, None)
+        binned = table.cache["binned"]
+        booster = lightgbm.Booster(settings | {"metric": "None" if watched is None else "binary"}, binned.subset(rows))
+        if watched is not None:
+            booster.add_valid(binned.subset(watched), "watched")
+        best, least_loss = 0, math.inf
+        for trees in range(1, params["n_estimators"] + 1):
             training.check_deadline()
             booster.update()
+            if watched is None or (loss := booster.eval_valid()[0][2]) < least_loss:
+                best, least_loss = trees, least_loss if watched is None else loss
+            elif trees - best >= _PATIENCE:
+                break
+        for _ in range(booster.current_iteration() - best):
+            booster.rollback_one_iter()
         return FittedLightGBM(booster.free_dataset())
+
+
+def _set_aside(rows: Array, y: Array) -> tuple[Array, Array | None]:
+    """The rows to learn from, and an even share of each label to stop by; or None, if that share is too small."""
+    watched = np.sort(rows[np.argsort(y[rows], kind="stable")][_WATCHED // 2 :: _WATCHED])
+    if min(y[watched].sum(), (~y[watched]).sum()) < _FEWEST_WATCHED:
+        return rows, None
+    return np.setdiff1d(rows, watched, assume_unique=True), watched
 
 
 class XGBoost(Learner):

@@ -88,7 +88,7 @@ def performance(name: str, total: Counts, favours_positive: bool = True) -> Arra
     if name == "mcc":
         tn, fn = total.negatives - total.fp, total.positives - total.tp
         margins = (total.tp + total.fp) * (tn + fn) * total.positives * total.negatives
-        return np.nan_to_num(divide(total.tp * tn - total.fp * fn, np.sqrt(np.maximum(margins, 0))))
+        return (total.tp * tn - total.fp * fn) / np.sqrt(np.where(margins > 1e-18, margins, np.inf))
     if name == "balanced_accuracy":
         return (divide(*total.fraction("tpr")) + 1 - divide(*total.fraction("fpr"))) / 2
     return divide(*total.toward(favours_positive or name != "selection_rate").fraction(name))

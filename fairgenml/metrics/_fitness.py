@@ -10,7 +10,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, check_number, listing, warn
 from fairgenml._types import Array
-from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, check_metric
+from fairgenml.metrics._names import FAIRNESS, FROM_SCORES, GAPS, METRICS, check_metric
 
 Metric = str | Callable[..., float]
 MetricChoice = Metric | Iterable[Metric] | Mapping[Any, float]
@@ -25,13 +25,18 @@ class Term:
     fairness: bool
     function: Callable[..., float] | None = None  # the user's own metric
 
+    @property
+    def from_counts(self) -> bool:
+        """Whether it follows from the groups' confusion counts alone."""
+        return self.function is None and self.name not in FROM_SCORES
+
     def loss(self, value: Array | float) -> Array:
         """0 is best. A value that a classifier made undefined is the worst, 1."""
         if self.function is None:
             value = scale(self.name, value)
         elif not self.fairness:
             value = 1 - value
-        return np.nan_to_num(np.asarray(value, float), nan=1.0)
+        return np.where(np.isnan(value), 1.0, value)
 
 
 def scale(metric: str, value: Any) -> Any:

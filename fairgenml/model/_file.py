@@ -21,13 +21,14 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
 from fairgenml.data._schema import Column
-from fairgenml.learners._fitted import KINDS
+from fairgenml.learners._fitted import KINDS, FittedLearner, FittedLightGBM
+from fairgenml.model._average import Average, Member
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
-from fairgenml.model._rule import Calibration, DecisionRule
+from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = "fairgenml model"
 _PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
 
@@ -56,7 +57,9 @@ def dump_model(fitted: Fitted) -> bytes:
         "instance_mask.bits": np.packbits(fitted.instance_mask).tobytes(),
     }
     for role, predictor in predictors.items():
-        members[f"{role}.{predictor.learner.kind}"] = predictor.learner.dump()
+        members |= _dump_learner(predictor.learner, role)
+        if shift := predictor.rule.shift:
+            members[f"{role}.shift"] = FittedLightGBM(shift.trees).dump()
     check_bytes(sum(map(len, members.values())), "The model")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -93,16 +96,20 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
 
     def predictor(role: str) -> Predictor:
         described = manifest["predictors"][role]
-        kind, steps, probe = described["kind"], described["preparation"], described["probe"]
-        preparation = steps and Preparation(*(steps[name] for name in _PREPARATION))
-        learner = KINDS[kind].load(archive.read(f"{role}.{kind}"), preparation, trusted)
-        if not np.allclose(learner.scores(np.array(probe["rows"], np.float32)), probe["scores"], rtol=0, atol=1e-6):
+        learner, probe, shift = _read_learner(archive, described, role, trusted), described["probe"], None
+        rows = np.array(probe["rows"], np.float32)
+        scores = learner.scores(rows)
+        if described.get("shift"):
+            trees = FittedLightGBM.load(archive.read(f"{role}.shift"), None, trusted).estimator
+            shift = Shift(Calibration(**described["shift"]), trees)
+            scores = shift(scores, rows)
+        if not np.allclose(scores, probe["scores"], rtol=0, atol=1e-6):
             raise InputError(
                 f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
                 f"versions that it was fitted with, {record.versions}, or fit it again."
             )
         columns = [Column(each["name"], each["kind"], tuple(each["categories"])) for each in described["columns"]]
-        rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"])
+        rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"], shift)
         names, named = manifest["input"]["names"], manifest["input"]["named"]
         return Predictor(names, named, columns, learner, rule, labels)
 
@@ -115,6 +122,24 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
     return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record)
 
 
+def _read_learner(archive: zipfile.ZipFile, described: Json, name: str, trusted: Collection[str]) -> Any:
+    kind = described["kind"]
+    if kind == Average.kind:
+        members = enumerate(described["members"])
+        return Average(
+            [Member(_read_learner(archive, each, f"{name}.{n}", trusted), each["columns"]) for n, each in members]
+        )
+    steps = described["preparation"]
+    preparation = steps and Preparation(*(steps[step] for step in _PREPARATION))
+    return KINDS[kind].load(archive.read(f"{name}.{kind}"), preparation, trusted)
+
+
+def _dump_learner(learner: FittedLearner | Average, name: str) -> dict[str, bytes]:
+    if isinstance(learner, Average):
+        return {f"{name}.{n}.{each.learner.kind}": each.learner.dump() for n, each in enumerate(learner.members)}
+    return {f"{name}.{learner.kind}": learner.dump()}
+
+
 def _read_record(stored: Json) -> Record:
     for part in ("winner", "baseline"):
         stored[part]["scores"] = {name: _number(value) for name, value in stored[part]["scores"].items()}
@@ -124,22 +149,31 @@ def _read_record(stored: Json) -> Record:
 
 
 def _describe(predictor: Predictor) -> Json:
-    learner, rows = predictor.learner, _probe(predictor)
-    return {
+    rows, shift = _probe(predictor), predictor.rule.shift
+    scores = predictor.learner.scores(rows)
+    return _describe_learner(predictor.learner) | {
         "columns": [
             {"name": each.name, "kind": each.kind, "categories": each.categories} for each in predictor.columns
         ],
-        "preparation": learner.preparation and {name: getattr(learner.preparation, name) for name in _PREPARATION},
-        "kind": learner.kind,
+        "shift": shift and shift.calibration._asdict(),
         "calibration": predictor.rule.calibration._asdict(),
         "threshold": predictor.rule.threshold,
-        "probe": {"rows": rows, "scores": learner.scores(rows)},
+        "probe": {"rows": rows, "scores": shift(scores, rows) if shift else scores},
     }
+
+
+def _describe_learner(learner: FittedLearner | Average) -> Json:
+    if isinstance(learner, Average):
+        members = [_describe_learner(each.learner) | {"columns": each.columns} for each in learner.members]
+        return {"kind": learner.kind, "members": members}
+    preparation = learner.preparation and {name: getattr(learner.preparation, name) for name in _PREPARATION}
+    return {"kind": learner.kind, "preparation": preparation}
 
 
 def _probe(predictor: Predictor) -> Array:
     """Invented rows, whose stored scores show whether a later library still predicts the same."""
-    preparation, sizes = predictor.learner.preparation, np.array([len(each.categories) for each in predictor.columns])
+    preparation = None if isinstance(predictor.learner, Average) else predictor.learner.preparation
+    sizes = np.array([len(each.categories) for each in predictor.columns])
     luck = np.random.default_rng(0).random((8, len(sizes)))
     numbers = 2 * luck * (np.add(preparation.fills, 1) if preparation else 10.0 ** np.arange(8)[:, None] / 100)
     return np.where(sizes > 0, np.floor(luck * sizes), numbers).clip(-1e30, 1e30).astype(np.float32)

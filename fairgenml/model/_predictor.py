@@ -14,6 +14,7 @@ from fairgenml.data._frames import match_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column, encode
 from fairgenml.learners._fitted import FittedLearner
+from fairgenml.model._average import Average
 from fairgenml.model._rule import DecisionRule
 
 _CELLS_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
@@ -27,7 +28,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         names: list[str],
         named: bool,
         columns: list[Column],
-        learner: FittedLearner,
+        learner: FittedLearner | Average,
         rule: DecisionRule,
         labels: Labels,
     ) -> None:
@@ -64,8 +65,10 @@ class Predictor(ClassifierMixin, BaseEstimator):
         """The probability of the positive class."""
         matrix = encode(self.frame(X), self.columns, Remarks() if remarks is None else remarks)
         step = max(_CELLS_A_BATCH // len(self.columns), 1)
-        scores = [self.learner.scores(matrix[start : start + step]) for start in range(0, len(matrix), step)]
-        return self.rule.probability(np.concatenate([np.empty(0), *scores]))
+        batches = (matrix[start : start + step] for start in range(0, len(matrix), step))
+        return np.concatenate(
+            [np.empty(0), *(self.rule.probability(self.learner.scores(rows), rows) for rows in batches)]
+        )
 
     def frame(self, X: Any) -> pd.DataFrame:
         return match_columns(X, self.names, self.named, "FairAutoML")

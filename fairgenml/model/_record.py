@@ -1,13 +1,17 @@
-"""The record of a search, as typed values. `dataclasses.asdict` gives what a model file and a report hold."""
+"""The record of a search, as typed values. `dataclasses.asdict` gives what a model file and a report hold.
+
+A default is what a model of format 1, which lacks the field, was made with.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.data._groups import Bins, check_bins
+from fairgenml.data._schema import FORMAT_1_CATEGORIES
 from fairgenml.data._training import TrainingData
 
 
@@ -21,6 +25,7 @@ class RunRecord:
     ended_by: str  # "time_budget", "max_evaluations", "interrupt" or "exhausted"
     folds: int
     floor: float  # on MCC
+    shifted_attributes: list[str] = field(default_factory=list)  # those that shifts were solved for
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,22 @@ class DataRecord:
     bins: dict[str, list[float]]
     withheld: dict[str, str]  # the columns that no learner saw, each with its reason
     sensitive_columns: list[str]
+    most_categories: int = FORMAT_1_CATEGORIES  # told apart in one column
 
     @classmethod
-    def of(cls, data: TrainingData, bins: Bins | None) -> DataRecord:
+    def of(cls, data: TrainingData, bins: Bins | None, most_categories: int) -> DataRecord:
         labels, attributes = plain(data.labels.names), list(data.groups.levels)
         edges = check_bins(bins, attributes)
-        return cls(len(data.y), data.fingerprint(), labels, attributes, edges, data.withheld, data.sensitive_columns)
+        return cls(
+            len(data.y),
+            data.fingerprint(),
+            labels,
+            attributes,
+            edges,
+            data.withheld,
+            data.sensitive_columns,
+            most_categories,
+        )
 
 
 @dataclass(frozen=True)
@@ -74,6 +89,7 @@ class Record:
     baseline: BaselineRecord
     front: list[Json]  # for each point of the Pareto front, what is needed to fit it again
     notices: list[str]
+    front_metric: str = "unfairness"  # what the front sets against error
 
     @classmethod
     def from_json(cls, stored: Json) -> Record:

@@ -10,7 +10,7 @@ from typing import Any
 import cloudpickle
 
 from fairgenml._errors import SearchError
-from fairgenml.parallel._workers import DIED, Reply, T, Task, Worker, failure, run_task
+from fairgenml.parallel._workers import DIED, Reply, Shared, T, Task, Worker, failure, run_task
 
 
 def dask_workers(client: Any, n_jobs: int | None) -> list[Worker]:
@@ -27,6 +27,10 @@ class DaskWorker(Worker):
     def __init__(self, client: Any, scattered: list[Any]) -> None:
         self._client, self._scattered = client, scattered
         self._running: Any = None  # until the task ends, even if abandoned, so that no other is queued behind it
+
+    def share(self, shared: Shared) -> None:
+        super().share(shared)
+        self._scattered.clear()
 
     def is_ready(self) -> bool:
         if not self._scattered or self._scattered[0].status != "finished":  # at first, or when every copy is lost

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairgenml._errors import InputError
 from fairgenml._types import Json
-from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, new_figure
+from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, label, new_figure
 from fairgenml.report._numbers import numbers_of
 
 if TYPE_CHECKING:
@@ -39,15 +39,18 @@ def plot_pareto_front(source: Any) -> Figure:
     """
     search = _search_of(source)
     figure, [panel] = new_figure(4.5, 3.7)
-    front = search["front"]
+    front, metric = search["front"], search.get("front_metric", "unfairness")
+    ratio = metric.startswith("dp_ratio")
     panel.plot(front["unfairness"], front["error"], ".-", color=GREY, linewidth=0.8, markersize=4, label="Pareto front")
     for name, part, colour, marker, size in (
         ("Baseline", "baseline", ORANGE, "s", 8),
         ("Model", "winner", BLUE, "*", 15),
     ):
-        point = np.array([search[part]["scores"][axis] for axis in ("unfairness", "error")], float)
-        panel.plot(*point, marker, color=colour, mec=INK, mew=0.5, markersize=size, label=name)
-    panel.set(xlabel="Unfairness (lower is better)", ylabel="Error (lower is better)")
+        across, error = np.array([search[part]["scores"][axis] for axis in (metric, "error")], float)
+        across = 1 - across if ratio else across
+        panel.plot(across, error, marker, color=colour, mec=INK, mew=0.5, markersize=size, label=name)
+    axis = "Unfairness" if metric == "unfairness" else f"1 − {metric}" if ratio else metric
+    panel.set(xlabel=f"{label(axis)} (lower is better)", ylabel="Error (lower is better)")
     panel.set_title("The trade-off (the search's own estimates)", fontsize=10)
     panel.legend(frameon=False, fontsize=9)
     return figure

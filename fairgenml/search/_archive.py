@@ -8,16 +8,18 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fairgenml.decision._front import error_and_unfairness, evenly_spaced, undominated
+from fairgenml.decision._front import front_among
+from fairgenml.decision._objective import Objective, Rank
 from fairgenml.decision._solution import BaselineScores, OperatingPoint
+from fairgenml.decision._weights import Weights
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.search._trial import Trial
 
-# Finalists: three, and more as a longer search has more lucky leaders, up to about a generation's worth of work.
-_FEWEST_FINALISTS, _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS = 3, 50, 24
+# Finalists: three, and more as a longer search has more lucky leaders, up to half a generation's worth of work.
+_FEWEST_FINALISTS, _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS = 3, 50, 12
+_PARTNER_REACH = 2.5  # over the root of the rows: a few times the noise in the difference of two genomes' fitness
 _USUAL_LEADERS = 10  # whose median on the first fold is the standard there; one leader's luck would be too strict
-_GUIDED_LEADERS = 5  # a default generation has five guided children, so worse genomes' steps would go unused
 _FRONT_PARENTS = 12  # evenly spaced, so that a crowded part of the front does not get all the children
 _ALWAYS_AFFORDABLE = 0.12  # estimated seconds; on a small table, the baseline's cost would be too tight a limit
 _TIMES_THE_BASELINE, _FITS_TO_EARN = 1.5, 100  # so that no one fit takes much of the search so far
@@ -30,11 +32,13 @@ class Archive:
     With `by_clock`, a learner that gives no estimate of its cost is judged by the seconds that it took.
     """
 
-    def __init__(self, space: GenomeSpace, by_clock: bool) -> None:
+    def __init__(self, space: GenomeSpace, objective: Objective, by_clock: bool) -> None:
         self.trials: list[Trial] = []
         self.leaders: list[Trial] = []  # the best, best first
         self.generation = 0  # the number of the next one
-        self._space, self._by_clock = space, by_clock
+        self.best: Trial  # the leader, which alone keeps its out-of-fold scores
+        self._space, self._objective, self._by_clock = space, objective, by_clock
+        self._best_of_style: dict[tuple[object, ...], Trial] = {}
         self._record_holders: list[Trial] = []  # each was the best when it came
         self._front: list[tuple[int, OperatingPoint]] = []  # each point with its trial's number
         self._baseline_cost = 0.0
@@ -46,12 +50,18 @@ class Archive:
         self._cost_of[trial.genome.learner] += cost
         self._seconds_of[trial.genome.learner] += trial.seconds * (_TIMEOUT_PENALTY if trial.status == "timeout" else 1)
         if solution := trial.solution:
+            if trial.unmitigated and not self.leaders:
+                self._objective = self._objective.with_floor(trial.unmitigated.point.metrics["mcc"])
+            if not self.leaders or solution.rank < self.best.solved.rank:
+                self.best = trial
             pool = self._front + [(len(self.trials), point) for point in solution.front]
-            self._front = [pool[each] for each in undominated(*error_and_unfairness([point for _, point in pool]))]
-            trial = replace(trial, solution=solution._replace(front=[]))  # so that beaten points are freed
+            self._front = [pool[each] for each in front_among([point for _, point in pool], self._objective)]
+            trial = replace(trial, solution=solution._replace(front=[]), scores=None)  # to free their memory
+            style = self._space.style(trial.genome)
+            self._best_of_style[style] = min(self._best_of_style.get(style, trial), trial, key=_rank)
             if not self.leaders:
                 self._baseline_cost = cost
-            bisect.insort(self.leaders, trial, key=lambda each: each.solved.rank)
+            bisect.insort(self.leaders, trial, key=_rank)
             del self.leaders[_MOST_FINALISTS:]
             if self.leaders[0] is trial:
                 self._record_holders.append(trial)
@@ -66,6 +76,11 @@ class Archive:
     def baseline_scores(self) -> BaselineScores:
         assert self.baseline.unmitigated is not None
         return self.baseline.unmitigated
+
+    @property
+    def weights(self) -> Weights | None:
+        """The best solved shift so far, from which the next ones are solved."""
+        return next((trial.solved.weights for trial in self.leaders if trial.solved.weights), None)
 
     def affordable(self, genome: Genome) -> bool:
         """The slowest fit allowed grows with the work done, so slow pipelines are tried later in the search."""
@@ -87,26 +102,30 @@ class Archive:
         usual = [trial.first_fold for trial in self.leaders[:_USUAL_LEADERS] if trial.first_fold is not None]
         return statistics.median(usual) + 1 / math.sqrt(first_fold_rows) if usual else math.inf
 
-    def guide_below(self) -> float:
-        """The penalised fitness under which a genome is worth a guided step."""
-        return max(float(trial.solved.rank.penalised_fitness()) for trial in self.leaders[:_GUIDED_LEADERS])
-
     def finalists(self, newcomers: Sequence[Trial] = ()) -> list[Trial]:
-        """The leaders; and for a third, earlier record holders, which had less chance to fit the luck of the folds."""
+        """The leaders; the best of other styles, to average with; and earlier record holders, which had less luck."""
         count = min(_FEWEST_FINALISTS + len(self.trials) // _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS)
         leaders = self.leaders[: count - count // 3]
-        earlier = [trial for trial in self._record_holders[1:] if not any(trial is leader for leader in leaders)]
+        others = self._partners()
+        chosen = {trial.genome: trial for trial in [leaders[0], *others, *leaders]}
+        earlier = [trial for trial in self._record_holders[1:] if trial.genome not in chosen]
         stride = max(len(earlier) // max(count // 3, 1), 1)
-        finalists = leaders + earlier[::-stride][: count // 3]
+        finalists = [*chosen.values(), *earlier[::-stride][: count // 3 - bool(others)]]
         for trial in newcomers:  # not yet added; those that take the lead come first
             if trial.solution and trial.solution.rank < finalists[0].solved.rank:
                 finalists.insert(0, trial)
         return finalists
 
+    def _partners(self) -> list[Trial]:
+        """The best of each style, as far as they are near enough to the leader to improve an average."""
+        size, best = self._space.settings.ensemble_size, self.best.solved.rank.penalised_fitness()
+        limit = best + _PARTNER_REACH / math.sqrt(self._space.n_rows)
+        styles = sorted(self._best_of_style.values(), key=_rank)[: size + 1 if size > 1 else 0]
+        return [trial for trial in styles if trial.solved.rank.penalised_fitness() <= limit]
+
     def front(self, count: int) -> list[tuple[int, OperatingPoint]]:
         """At most so many points along the Pareto front, each with its trial's number."""
-        axes = error_and_unfairness([point for _, point in self._front])
-        return [self._front[position] for position in evenly_spaced(*axes, count)]
+        return [self._front[each] for each in front_among([point for _, point in self._front], self._objective, count)]
 
     def front_genomes(self) -> list[Genome]:
         return [self.trials[number].genome for number, _ in self.front(_FRONT_PARENTS)]
@@ -114,4 +133,8 @@ class Archive:
     def improving_front(self, points: Sequence[OperatingPoint]) -> list[OperatingPoint]:
         """Those of the points that would enter the front."""
         pool = [point for _, point in self._front] + list(points)
-        return [pool[each] for each in undominated(*error_and_unfairness(pool)) if each >= len(self._front)]
+        return [pool[each] for each in front_among(pool, self._objective) if each >= len(self._front)]
+
+
+def _rank(trial: Trial) -> Rank:
+    return trial.solved.rank

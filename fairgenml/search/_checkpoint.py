@@ -9,8 +9,9 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,10 +19,11 @@ from filelock import FileLock, Timeout
 
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
+from fairgenml.data._schema import FORMAT_1_CATEGORIES, MOST_CATEGORIES
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._trial import Trial
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = "fairgenml checkpoint"
 
 
@@ -30,22 +32,39 @@ class Checkpoint:
 
     def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
         self.seed, self.elapsed = seed, 0.0
-        self._file = file
+        self.most_categories = MOST_CATEGORIES
+        self._file, self._version = file, 0
+        self._inherited: list[tuple[str, Genome]] = []  # the trials of format 1, which today's search does not ask for
         self._trials: dict[tuple[str, Genome], Trial] = {}
         self._identity: Json | None = None
         self._intact_bytes = 0
         if file is not None:
             self._read(Path(file.name))
 
-    def begin(self, identity: Json) -> None:
-        """`identity` is the data's fingerprint and the settings that a resumed run must share."""
+    def begin(self, identity: Json, complete: Callable[[Genome], Genome]) -> None:
+        """`identity` is the data's fingerprint and the settings that a resumed run must share.
+
+        A file of format 1 gets a second header, and `complete` gives its genomes the genes that they lack.
+        """
         if self._file is None:
             return
         if self._identity is not None:
             _check_identity(self._identity, json.loads(json.dumps(identity)), self._file.name)
         self._file.truncate(self._intact_bytes)
-        if self._identity is None:
-            self._append({"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity})
+        if self._version < FORMAT:
+            header = {"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity}
+            self._append(header | {"most_categories": self.most_categories})
+        self._inherited = [(stage, complete(genome)) for stage, genome in self._inherited]
+        trials = [(stage, replace(trial, genome=complete(genome))) for (stage, genome), trial in self._trials.items()]
+        self._trials = {(stage, trial.genome): trial for stage, trial in trials}
+
+    @property
+    def has_shifts(self) -> bool:
+        return any(trial.solution and trial.solution.weights for trial in self._trials.values())
+
+    def inherited(self, stage: str) -> list[Trial]:
+        """The trials of format 1 that have not been found yet."""
+        return [self._trials.pop(key) for key in self._inherited if key[0] == stage and key in self._trials]
 
     def find(self, stage: str, genome: Genome) -> Trial | None:
         return self._trials.pop((stage, genome), None)
@@ -90,16 +109,21 @@ class Checkpoint:
             )
         intact = [record for record in records if record is not None]
         self._intact_bytes = sum(map(len, lines))
-        for header in intact[:1]:
-            if header["version"] > FORMAT:
-                raise InputError(
-                    f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade."
-                )
-            self.seed, self._identity = header["seed"], header["identity"]
-        for record in intact[1:]:
+        for record in intact:
+            if "format" in record:
+                self._read_header(record, path)
+                continue
             trial = Trial.from_json(record["trial"])
             self._trials[record["stage"], trial.genome] = trial
+            self._inherited += [(record["stage"], trial.genome)] * (self._version == 1)
             self.elapsed = record["elapsed"]
+
+    def _read_header(self, header: Json, path: Path) -> None:
+        if header["version"] > FORMAT:
+            raise InputError(f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade.")
+        self._version, self.seed = header["version"], header["seed"]
+        self._identity = {"train_on_groups": True} | header["identity"]
+        self.most_categories = header.get("most_categories", FORMAT_1_CATEGORIES)
 
 
 @contextmanager

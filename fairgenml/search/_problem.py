@@ -12,7 +12,8 @@ from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
 from fairgenml.data._splits import hold_out
 from fairgenml.decision._objective import Objective
-from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._out_of_fold import Membership, OutOfFold
+from fairgenml.decision._solution import BaselineScores
 from fairgenml.evaluation._folds import Fold, check_folds, pool_scores, tested_rows
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._space import GenomeSpace
@@ -30,9 +31,13 @@ class Problem:
     trainer: Trainer
     folds: list[Fold]
     objective: Objective
+    membership: Membership | None = None  # once the group model is fitted
 
     def out_of_fold(self, scores: Sequence[Array]) -> OutOfFold:
-        return pool_scores(self.trainer.data, self.folds, scores)
+        return pool_scores(self.trainer.data, self.folds, scores, self.membership)
+
+    def objective_given(self, baseline: BaselineScores) -> Objective:
+        return self.objective.with_floor(baseline.point.metrics["mcc"])
 
     @cached_property
     def screens(self) -> bool:
@@ -42,8 +47,9 @@ class Problem:
         return self.space.settings.drop_hopeless and several and not self.objective.has_own_metrics
 
     @property
-    def guides(self) -> bool:
-        return self.space.settings.instance_selection == "cells" and self.space.settings.guided_share > 0
+    def shifted_attributes(self) -> list[str]:
+        """Those that the group model is about; none where no shift may be solved."""
+        return self.objective.shifted_attributes(list(self.trainer.data.groups.levels)) if self.space.shifts else []
 
     def sampled(self) -> Problem | None:
         """The same folds on an even share of every group and label, or None where a sample would not serve.
@@ -68,4 +74,5 @@ class Problem:
             objective = objective.on_rows(sample, tested_rows(folds), Remarks(silent=True))
         except InputError:  # in the sample, a fold or a group that the objective rests on is too small
             return None
-        return Problem("sample", self.space, replace(self.trainer, data=sample), folds, objective)
+        membership = self.membership and self.membership.take(kept)
+        return Problem("sample", self.space, replace(self.trainer, data=sample), folds, objective, membership)

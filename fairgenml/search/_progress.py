@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from fairgenml.decision._solution import OperatingPoint
 from fairgenml.search._archive import Archive
 from fairgenml.search._budget import Budget
-from fairgenml.search._trial import Trial
 
 _SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr")
 
@@ -28,14 +28,16 @@ class Progress:
         self._budget, self._last = budget, -math.inf
         self._display: Any = None
 
-    def enter(self, stage: str, archive: Archive) -> None:
-        self._stage, self._archive = stage, archive
+    def enter(self, stage: str, archive: Archive | None = None) -> None:
+        self._stage = stage
+        if archive is not None:
+            self._archive = archive
 
-    def finish(self, winner: Trial) -> None:
+    def finish(self, winner: OperatingPoint) -> None:
         self._stage, self._last = "done", -math.inf
         self.refresh(winner)
 
-    def refresh(self, winner: Trial | None = None) -> None:
+    def refresh(self, winner: OperatingPoint | None = None) -> None:
         if not self._on or time.monotonic() - self._last < (0.25 if self._redraws else 5):
             return
         self._last, left, archive = time.monotonic(), self._budget.left(), self._archive
@@ -44,7 +46,7 @@ class Progress:
         lines = [f"{timing}, {stage}, {len(archive.trials):,} genomes"]
         if archive.leaders:
             lines[0] += " (the search's own estimates)"
-            points = {"best": (winner or archive.leaders[0]).solved.point, "baseline": archive.baseline_scores.point}
+            points = {"best": winner or archive.best.solved.point, "baseline": archive.baseline_scores.point}
             lines += [
                 f"{name:<10}" + "  ".join(f"{metric} {point.metrics[metric]:.3f}" for metric in _SHOWN)
                 for name, point in points.items()

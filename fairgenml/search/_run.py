@@ -7,16 +7,18 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
 from fairgenml.evaluation._folds import make_folds, tested_rows
+from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._population import Proposal
 from fairgenml.model._record import DataRecord
 from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
-from fairgenml.parallel._workers import Shared, Worker
+from fairgenml.parallel._workers import Shared, T, Worker
 from fairgenml.search import _scoring
 from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
@@ -26,9 +28,11 @@ from fairgenml.search._settings import Settings
 from fairgenml.search._trial import Trial
 
 Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for later stages
-_MOST_FOR_FINALISTS = 0.2  # of the budget; on a short one, rescoring would otherwise crowd out evolution
+_MOST_FOR_FINALISTS = 0.3  # of the budget; on a short one, rescoring would otherwise crowd out evolution
 _RESCORING_SLACK, _RESCORING_OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
 _REFIT_SLACK = 1.2  # a last fit that runs out of time loses the winner, so allow for a slow one
+_SOLVES_AT_THE_END = 20  # for the averages and the front, in units of what a trial spends outside its learner
+_UNSPENT_GRACE = 0.6  # seconds, for building a model of several learners and a shift
 _FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
 _RESTART_SECONDS = 1.5  # for a new worker to import its libraries
 
@@ -47,6 +51,24 @@ class Run:
     checkpoint: Checkpoint
     progress: Progress
     remarks: Remarks
+    group_model: GroupModel | None = None
+
+    def with_group_model(self, group_model: GroupModel) -> Run:
+        problem = replace(self.problem, membership=group_model.membership)
+        fresh = self.fresh and replace(self.fresh, membership=group_model.membership)
+        run = replace(self, problem=problem, fresh=fresh, sample=problem.sampled(), group_model=group_model)
+        run.share()
+        return run
+
+    def share(self) -> None:
+        shared = Shared({each.stage: each for each in (self.problem, self.fresh, self.sample) if each})
+        for worker in self.workers:
+            worker.share(shared)
+
+    def values(self, problem: Problem, jobs: Sequence[Job[T]], seconds_left: Callable[[], float]) -> list[T | None]:
+        """What each job returns, or None where it failed or time ran out."""
+        replies = dict(run_jobs(self.workers, problem.stage, jobs, seconds_left, self.progress.refresh))
+        return [replies[position].value if position in replies else None for position in range(len(jobs))]
 
     def trials(
         self,
@@ -55,7 +77,6 @@ class Run:
         reserve: Reserve,
         generation: int = 0,
         fold_limit: float = math.inf,
-        retry: bool = True,
     ) -> list[Trial]:
         """The trials that the checkpoint has or that finish in time, in the order of proposal.
 
@@ -70,7 +91,7 @@ class Run:
             return self.budget.left(kept_back)
 
         to_run, tick = [jobs[proposal] for proposal in missing], self.progress.refresh
-        for position, reply in run_jobs(self.workers, problem.stage, to_run, seconds_left, tick, fold_limit, retry):
+        for position, reply in run_jobs(self.workers, problem.stage, to_run, seconds_left, tick, fold_limit, False):
             trials[missing[position]] = trial = Trial.of(missing[position], reply, generation)
             self.checkpoint.add(problem.stage, trial, self.budget.elapsed)
             finished.append(trial)
@@ -78,16 +99,28 @@ class Run:
         return [trial for trial in trials.values() if trial]
 
     def reserve(self, contenders: Sequence[Trial]) -> float:
-        """The seconds to keep back from evolution, for the finalists and the last fit."""
+        """The seconds to keep back from evolution, for the finalists and all that follows."""
         rescoring = 0.0
         if self.fresh:
             work = sum(trial.seconds for trial in contenders) * len(self.fresh.folds) / len(self.problem.folds)
             rescoring = _RESCORING_SLACK * work / len(self.workers) + _RESCORING_OVERHEAD
-        return min(rescoring, _MOST_FOR_FINALISTS * self.budget.seconds) + self._refit_seconds(contenders)
+        return min(rescoring, _MOST_FOR_FINALISTS * self.budget.seconds) + self._last_seconds(contenders)
 
-    def reserve_while_rescoring(self, contenders: Sequence[Trial]) -> float:
+    def left_for_finalists(self, contenders: Sequence[Trial] = ()) -> Callable[[], float]:
         """What a killed run spent is no reason to skip the finalists, so up to their share of it is given back."""
-        return self._refit_seconds(contenders) - min(self.budget.earlier, _MOST_FOR_FINALISTS * self.budget.seconds)
+        given_back = min(self.budget.earlier, _MOST_FOR_FINALISTS * self.budget.seconds)
+        return partial(self.budget.left, (self._last_seconds(contenders) if contenders else 0.0) - given_back)
+
+    def left_to_spare(self) -> float:
+        """For the last work that a model is complete without."""
+        return self.budget.left_for_baseline() - _UNSPENT_GRACE
+
+    def _last_seconds(self, contenders: Sequence[Trial]) -> float:
+        """For the solves at the end, or for a fit on all rows. Where both are needed, the grace pays for the front."""
+        folds = len(self.fresh.folds) / len(self.problem.folds) if self.fresh else 1
+        solving = folds * min(trial.seconds - trial.learner_seconds for trial in contenders) * _SOLVES_AT_THE_END
+        solving = min(solving / len(self.workers), _MOST_FOR_FINALISTS / 3 * self.budget.seconds)
+        return max(solving, self._refit_seconds(contenders))
 
     def _refit_seconds(self, contenders: Sequence[Trial]) -> float:
         space = self.problem.space
@@ -105,22 +138,22 @@ def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, cluste
     modules = [_scoring.__name__, *(name for learner in settings.learners.values() for name in learner.slow_imports)]
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
-        data = settings.check_data(X, y, s, clusters, remarks)
-        objective, described = settings.objective_for(data), DataRecord.of(data, settings.bins)
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
+        data = settings.check_data(X, y, s, clusters, remarks, checkpoint.most_categories)
+        objective = settings.objective_for(data)
+        described = DataRecord.of(data, settings.bins, checkpoint.most_categories)
         folds, fresh_folds = make_folds(settings.cv, data, X, checkpoint.seed)
         objective = objective.on_rows(data, tested_rows(folds), remarks)
         splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
-        checkpoint.begin(settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]})
+        space = settings.space(data, training_rows=len(folds[0][0]))
+        checkpoint.begin(settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}, space.completed)
         budget.earlier = checkpoint.elapsed
 
-        space = settings.space(data, training_rows=len(folds[0][0]))
         problem = Problem("search", space, Trainer(data, settings.learners, checkpoint.seed), folds, objective)
         rescores = fresh_folds and settings.evolution.rescore_finalists
         fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
-        shared = Shared({each.stage: each for each in (problem, fresh, sample) if each})
-        for worker in workers:
-            worker.share(shared)
         progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
+        run = Run(settings, described, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)
+        run.share()
         stack.enter_context(on_interrupt(budget.interrupt))
-        yield Run(settings, described, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)
+        yield run

@@ -1,23 +1,27 @@
-"""The method, from top to bottom: the baseline, evolution, the finalists on fresh folds, and the winner's last fit."""
+"""The method, from top to bottom: the baseline, the group model, evolution, the finalists, their average, the front."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fairgenml._errors import InputError, SearchError
+from fairgenml.decision._solution import OperatingPoint
+from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
 from fairgenml.learners._fitted import FittedLearner
 from fairgenml.model._fitted import Fitted
-from fairgenml.parallel._scheduler import Job, run_jobs
+from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
 from fairgenml.search._archive import Archive
+from fairgenml.search._ensemble import Candidate, grown, trace
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import summarise
 from fairgenml.search._run import Reserve, Run, start_run
-from fairgenml.search._scoring import refit, rescore, score, score_baseline
+from fairgenml.search._scoring import fit_groups, refit, rescore, score, score_baseline, solve_baseline
 from fairgenml.search._settings import Settings
 from fairgenml.search._trial import Trial
 
@@ -29,20 +33,24 @@ _BARREN_GENERATIONS = 50  # so many without a new genome, through several restar
 
 def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Fitted:
     with start_run(settings, started, X, y, s, clusters) as run:
-        archive = Archive(run.problem.space, settings.by_clock)
-        baseline_learner = fit_baseline(run, archive)
+        archive = Archive(run.problem.space, run.problem.objective, settings.by_clock)
+        baseline, baseline_learner = fit_baseline(run, archive)
+        run = fit_group_model(run)
+        admit_baseline(run, archive, baseline)
         founders = evolve_on_sample(run, run.sample, archive) if run.sample else []
         ended_by = evolve(run, run.problem, archive, settings.most_trials, run.reserve, founders)
         if ended_by in ("time_budget", "interrupt"):
             recover_stored_trials(run, archive)
         finalists = rescore_finalists(run, run.fresh, archive) if run.fresh else []
-        winner = min(finalists, key=lambda trial: trial.solved.rank, default=archive.leaders[0])
-        winner, learner = fit_winner(run, archive, winner, baseline_learner)
-        run.progress.finish(winner)
-    return summarise(run, archive, ended_by, finalists, winner, learner, baseline_learner)
+        winner = average(run, run.fresh, archive, finalists) if run.fresh and finalists else Candidate.of(archive.best)
+        if not winner.learners[0]:
+            winner = fit_winner(run, archive, winner, baseline_learner)
+        front = trace_front(run, archive, winner)
+        run.progress.finish(winner.solution.point)
+    return summarise(run, archive, ended_by, finalists, winner, front, baseline_learner)
 
 
-def fit_baseline(run: Run, archive: Archive) -> FittedLearner:
+def fit_baseline(run: Run, archive: Archive) -> tuple[Trial, FittedLearner]:
     """Score the first learner with no masks, and fit it on all rows, so that there is a model whatever follows.
 
     If that learner fails, the next takes its place.
@@ -63,9 +71,6 @@ def fit_baseline(run: Run, archive: Archive) -> FittedLearner:
             )
         fitted = replies[0]
         trial = Trial.of(proposal, fitted) if fitted.value is None else stored or Trial.of(proposal, replies[1])
-        if not stored:
-            run.checkpoint.add(problem.stage, trial, budget.elapsed)
-        archive.add(trial)
         if fitted.value is not None and trial.unmitigated:
             if trial.unmitigated.signal < _LEAST_SIGNAL:
                 raise InputError(
@@ -73,14 +78,54 @@ def fit_baseline(run: Run, archive: Archive) -> FittedLearner:
                     f"{trial.unmitigated.point.metrics['auc']:.3f}, which chance alone could give on so many rows. "
                     "Check that y lines up with X, or add rows or informative columns."
                 )
-            return fitted.value
+            return trial, fitted.value
+        if not stored:
+            run.checkpoint.add(problem.stage, trial, budget.elapsed)
+        archive.add(trial)
     reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in archive.trials)
     raise SearchError(f"Every learner failed, so there is no model. {reasons}")
 
 
+def fit_group_model(run: Run) -> Run:
+    """Fit what shifts are made from, in at most half of the time that is left. Without it, rules are thresholds."""
+    problem, budget = run.problem, run.budget
+    if not problem.shifted_attributes:
+        return run
+    run.progress.enter("fitting the group model")
+    needed = run.checkpoint.has_shifts
+    half = (budget.left_with_grace() - 1) / 2 if budget.seconds < math.inf else 0.0
+    job = in_workers(*(partial(fit_groups, number) for number in range(GROUP_FOLDS)))
+    [fits] = run.values(problem, [job], lambda: budget.left_for_baseline() - (0.0 if needed else half))
+    if fits:
+        data, seed = problem.trainer.data, problem.trainer.seed
+        return run.with_group_model(GroupModel.of(data, problem.shifted_attributes, seed, fits))
+    if needed and budget.interrupted:
+        raise KeyboardInterrupt("Interrupted before the stored genomes could be used, so there is no model.")
+    if needed:
+        raise SearchError("The checkpoint's genomes need the group model, which was not fitted. Raise time_budget.")
+    if not budget.interrupted:
+        run.remarks.warn(
+            "The group model could not be fitted in time, so the decision rule has no shift, and closing a gap costs "
+            "more accuracy. Raise time_budget."
+        )
+    return run
+
+
+def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> None:
+    """The baseline's genome competes like any other, with a shift; and so do the trials of an older release."""
+    problem = run.problem
+    if baseline.scores is not None:  # or it is from the checkpoint
+        jobs = [solve_baseline(problem, baseline)] if run.group_model else []
+        baseline = next(filter(None, run.values(problem, jobs, run.budget.left_for_baseline)), baseline)
+        run.checkpoint.add(problem.stage, baseline, run.budget.elapsed)
+    for trial in [baseline, *run.checkpoint.inherited(problem.stage)]:
+        if not archive.leaders or len(archive.trials) < run.settings.most_trials:
+            archive.add(trial)
+
+
 def evolve_on_sample(run: Run, sample: Problem, archive: Archive) -> list[Genome]:
     """Spend up to half of the search on a sample of a large table. Its leaders found the population on all rows."""
-    baseline, on_sample = archive.baseline, Archive(sample.space, run.settings.by_clock)
+    baseline, on_sample = archive.baseline, Archive(sample.space, sample.objective, run.settings.by_clock)
     # In any case leave enough to score a few genomes on all rows, and to fit the best.
     reserve = _FEWEST_PROMOTED * baseline.seconds / len(run.workers) + run.reserve([baseline])
     reserve = max(reserve, run.budget.seconds / 2 if run.settings.by_clock else 0.0)
@@ -111,17 +156,14 @@ def evolve(
     while len(archive.trials) < most_trials:
         run.progress.enter(f"generation {archive.generation}{' on a sample' * (problem is run.sample)}", archive)
         for trial in trials:
-            solution = trial.solution
-            population.tell(trial.genome, solution.rank if solution else None, solution.step if solution else None)
+            population.tell(trial.genome, trial.solution.rank if trial.solution else None)
         proposals = population.ask(archive.front_genomes())
         proposals = proposals[: int(min(len(proposals), most_trials - len(archive.trials)))]
         barren = 0 if proposals else barren + 1
         if barren >= _BARREN_GENERATIONS:
             return "exhausted"
         jobs = {proposal: score(problem, archive, proposal) for proposal in proposals}
-        trials = run.trials(
-            problem, jobs, lambda new: reserve(archive.finalists(new)), archive.generation, fold_limit, retry=False
-        )
+        trials = run.trials(problem, jobs, lambda new: reserve(archive.finalists(new)), archive.generation, fold_limit)
         for trial in trials:
             archive.add(trial)
         archive.generation += 1
@@ -137,29 +179,50 @@ def recover_stored_trials(run: Run, archive: Archive) -> None:
             archive.add(trial)
 
 
-def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Trial]:
+def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Candidate]:
     """The best of many estimates is lucky, so score the leaders again; or none, if the best cannot finish."""
     run.progress.enter("scoring the finalists again", archive)
     contenders = archive.finalists()
     if len(contenders) < 2:
         return []
-    jobs = {Proposal(trial.genome, trial.origin): rescore(fresh, archive, trial.genome) for trial in contenders}
-    trials = run.trials(fresh, jobs, lambda _: run.reserve_while_rescoring(contenders))
-    return [trial for trial in trials if trial.solution] if trials and trials[0].genome == contenders[0].genome else []
+    kept = len(run.problem.folds) if run.settings.evolution.ensemble_size > 1 else 0
+    jobs = [rescore(fresh, archive, trial, kept) for trial in contenders]
+    finished = run.values(fresh, jobs, run.left_for_finalists(contenders))
+    return [Candidate.of(*each, rescored=True) for each in finished if each] if finished[0] else []
 
 
-def fit_winner(run: Run, archive: Archive, winner: Trial, baseline: FittedLearner) -> tuple[Trial, FittedLearner]:
-    """The winner fitted on all rows; or if that fails, the baseline and a warning."""
-    if winner.genome == archive.baseline.genome:
-        return winner, baseline
+def average(run: Run, fresh: Problem, archive: Archive, finalists: list[Candidate]) -> Candidate:
+    """The average of a few finalists; or if time runs out, the best alone."""
+    run.progress.enter("averaging the finalists", archive)
+    ranked, size = sorted(finalists, key=lambda each: each.solution.rank), run.settings.evolution.ensemble_size
+    # Fold models need no last fit, so they may use the time that was kept for one, and then the grace.
+    for_averaging, rest = run.left_for_finalists([] if size > 1 else ranked[0].trials), run.left_to_spare
+    seconds_left = (lambda: max(for_averaging(), rest())) if size > 1 else for_averaging
+    return run.values(fresh, [grown(ranked, size, fresh, archive)], seconds_left)[0] or ranked[0]
+
+
+def fit_winner(run: Run, archive: Archive, winner: Candidate, baseline: FittedLearner) -> Candidate:
+    """A winner with no fold models is fitted on all rows; or if that fails, the baseline serves, with a warning."""
+    genome = winner.trials[0].genome
+    if genome == archive.baseline.genome:
+        return winner._replace(learners=[[baseline]])
     run.progress.enter("fitting the winner on all rows", archive)
-    jobs, seconds_left = [refit(winner.genome)], run.budget.left_with_grace
+    jobs, seconds_left = [refit(genome)], run.budget.left_with_grace
     reply = dict(run_jobs(run.workers, run.problem.stage, jobs, seconds_left, run.progress.refresh)).get(0)
     if reply and reply.value:
-        return winner, reply.value
+        return winner._replace(learners=[[reply.value]])
     run.remarks.warn(
-        f"The best genome ({winner.genome.learner}) could not be fitted on all rows: "
+        f"The best genome ({genome.learner}) could not be fitted on all rows: "
         f"{reply.reason if reply else 'time ran out'}. "
-        "The model is the baseline at its best threshold. Raise time_budget, or leave that learner out."
+        "The model is the baseline with its best decision rule. Raise time_budget, or leave that learner out."
     )
-    return archive.baseline, baseline
+    return Candidate.of(archive.baseline, [baseline])
+
+
+def trace_front(run: Run, archive: Archive, winner: Candidate) -> list[OperatingPoint]:
+    """The winner's other operating points: at other thresholds, and solved at other bounds as far as time allows."""
+    run.progress.enter("tracing the Pareto front", archive)
+    found, problem = [winner.solution.point, *winner.solution.front], run.fresh if winner.rescored else run.problem
+    if problem and run.group_model:
+        run.values(problem, [trace(winner, problem, archive, found)], run.left_to_spare)
+    return found

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import InputError, Remarks, check_number
+from fairgenml._errors import InputError, Remarks, check_number, listing, warn
 from fairgenml._plain import plain
 from fairgenml._seeds import check_random_state
 from fairgenml._settings import Evolution
@@ -64,18 +64,20 @@ class Settings:
         for name, valid, expected in (
             ("n_jobs", counts_cores, "a count, or -1 for all cores"),
             ("verbose", verbose in ("auto", True, False) or isinstance(verbose, int), "'auto', True or False"),
+            ("train_on_groups", given["train_on_groups"] in (True, False), "True or False"),
             ("evolution", isinstance(given["evolution"], Evolution | None), "an Evolution(...) or None"),
             ("checkpoint", isinstance(given["checkpoint"], str | os.PathLike | None), "a file's path or None"),
         ):
             if not valid:
                 raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
-        evolution = given["evolution"] or Evolution()
+        evolution, learners = given["evolution"] or Evolution(), resolve_learners(given["learners"])
+        if not given["train_on_groups"]:
+            evolution, learners = _without_groups(evolution, learners, given["use_sensitive"])
         objective = Objective(
             terms=parse_terms(given["fairness_metrics"], given["performance_metrics"]),
             tune_threshold=evolution.tune_threshold,
             **{name: given[name] for name in ("alpha", "caution", "mcc_floor", "min_group_size")},
         )
-        learners = resolve_learners(given["learners"])
         values: Json = given | {"objective": objective, "learners": learners, "evolution": evolution, "given": given}
         return cls(**{field.name: values[field.name] for field in fields(cls)})
 
@@ -88,9 +90,9 @@ class Settings:
         """Under `max_evaluations` the clock decides nothing but the end, so that a seeded search repeats."""
         return self.max_evaluations is None
 
-    def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks) -> TrainingData:
+    def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks, most_categories: int) -> TrainingData:
         settings = {name: self.given[name] for name in DATA_SETTINGS}
-        return check_training_data(X, y, s, remarks, clusters=clusters, **settings)
+        return check_training_data(X, y, s, remarks, clusters=clusters, most_categories=most_categories, **settings)
 
     def objective_for(self, data: TrainingData) -> Objective:
         return replace(self.objective, bounds=parse_constraints(self.constraints, list(data.groups.levels)))
@@ -105,8 +107,8 @@ class Settings:
 
     def identity(self) -> Json:
         """What a resumed run must share. Defaults of `Evolution` are left out, so that a later release may add more."""
-        usual = asdict(Evolution())
-        unusual = {name: value for name, value in asdict(self.evolution).items() if value != usual[name]}
+        usual, given = asdict(Evolution()), asdict(self.given["evolution"] or Evolution())
+        unusual = {name: value for name, value in given.items() if value != usual[name]}
         settings = self.to_json() | {"evolution": plain(unusual) or None}
         return {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
 
@@ -116,8 +118,27 @@ class Settings:
         replaced = {
             "constraints": self.constraints and list(self.constraints.items()),
             "cv": cv if isinstance(cv, numbers.Integral) or hasattr(cv, "split") else "the user's own splits",
-            "evolution": self.given["evolution"] and asdict(self.evolution),
+            "evolution": self.given["evolution"] and asdict(self.given["evolution"]),
             "checkpoint": self.checkpoint and os.path.basename(self.checkpoint),
             "random_state": self.random_state if isinstance(self.random_state, numbers.Integral) else None,
         }
         return plain(self.given | replaced)
+
+
+def _without_groups(
+    evolution: Evolution, learners: dict[str, Learner], use_sensitive: Any
+) -> tuple[Evolution, dict[str, Learner]]:
+    """The settings under which groups only score candidates."""
+    if use_sensitive:
+        raise InputError(
+            "use_sensitive=True gives the groups to the learners, which train_on_groups=False forbids. Change one."
+        )
+    allowed = {name: learner for name, learner in learners.items() if not learner.uses_groups}
+    if not allowed:
+        raise InputError(
+            f"The learner {listing(learners)} pairs rows by group, which train_on_groups=False forbids. Choose another."
+        )
+    if barred := [name for name in learners if name not in allowed]:
+        warn(f"The learner {listing(barred)} pairs rows by group, so train_on_groups=False leaves it out.")
+    by_label = evolution.instance_selection == "cells"
+    return replace(evolution, instance_selection="labels") if by_label else evolution, allowed

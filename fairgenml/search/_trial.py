@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
 from fairgenml.decision._solution import BaselineScores, Solution
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
@@ -28,6 +28,7 @@ class Trial:
     unmitigated: BaselineScores | None = None  # of the baseline only
     generation: int = 0
     origin: str = ""
+    scores: list[Array] | None = field(default=None, compare=False)  # for each fold; no checkpoint holds them
 
     @classmethod
     def of(cls, proposal: Proposal, reply: Reply[Trial], generation: int = 0) -> Trial:
@@ -41,7 +42,6 @@ class Trial:
         return self.solution
 
     def to_json(self) -> Json:
-        """As format 1 of the checkpoint has it."""
         solution, baseline = self.solution, self.unmitigated
         return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
             "genome": self.genome.to_json(),

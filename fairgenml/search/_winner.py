@@ -1,83 +1,150 @@
-"""The chosen pipeline as a predictor and as a record, with warnings of where it falls short."""
+"""The chosen pipelines as a predictor and as a record, with warnings of where they fall short."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 
 from fairgenml._errors import Remarks
 from fairgenml._plain import plain
-from fairgenml._types import Json
-from fairgenml.data._training import TrainingData
+from fairgenml._types import Array, Json
 from fairgenml.decision._solution import OperatingPoint
+from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.learners._fitted import FittedLearner
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts
+from fairgenml.model._average import Average, Member
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import WinnerRecord
-from fairgenml.model._rule import DecisionRule
 
 _NOTICEABLE = 0.005  # a smaller loss of fairness rounds away at two decimals, and earns no warning
+# A model selects far more or fewer than the baseline if either outcome's share changes by this factor, and by so much.
+_FAR_FACTOR, _FAR_SHARE = 4 / 3, 0.02
+_ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
 
 
-def make_predictor(data: TrainingData, features: Bits | None, learner: FittedLearner, rule: DecisionRule) -> Predictor:
-    columns = list(compress(data.columns, feature_mask(data, features)))
-    return Predictor(data.names, data.named, columns, learner, rule, data.labels)
+@dataclass(frozen=True)
+class Winner:
+    """All that a model is made of."""
+
+    trainer: Trainer
+    specs: Sequence[PipelineSpec]
+    learners: Sequence[Sequence[FittedLearner]]  # for each of `specs`
+    point: OperatingPoint
+    group_model: GroupModel | None = None
+
+    @cached_property
+    def instance_mask(self) -> Array:
+        """The rows that any learner was trained on."""
+        return np.any([self.trainer.instance_mask(spec.instances) for spec in self.specs], axis=0)
+
+    @cached_property
+    def columns(self) -> Array:
+        """The mask of the columns that any learner reads, or the shift."""
+        masks = [feature_mask(self.trainer.data, spec.features) for spec in self.specs]
+        return np.any(masks + ([self.group_model.columns] if self.group_model and self.point.weights else []), axis=0)
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        data, read = self.trainer.data, self.columns
+        members = [
+            Member(learner, np.flatnonzero(feature_mask(data, spec.features)[read]).tolist())
+            for spec, learners in zip(self.specs, self.learners, strict=True)
+            for learner in learners
+        ]
+        alone = len(members) == 1 and len(members[0].columns) == read.sum()
+        rule = self.point.rule(partial(self.group_model.weighted, columns=read) if self.group_model else None)
+        learner = members[0].learner if alone else Average(members)
+        return Predictor(data.names, data.named, list(compress(data.columns, read)), learner, rule, data.labels)
+
+    def describe(
+        self,
+        bounds: list[Bound],
+        baseline: dict[str, float],
+        floor: float,
+        *,
+        trials: Sequence[int],
+        rescored: bool = False,
+        sure: bool = True,
+    ) -> WinnerRecord:
+        scores, warnings = self.point.metrics, Remarks()
+        checks = [
+            {"constraint": str(bound), "value": scores[bound.subject], "met": bound.holds(scores[bound.subject])}
+            for bound in bounds
+        ]
+        for message in _shortfalls(scores, checks, baseline, floor):
+            warnings.warn(message)
+        if not any(bound.metric == "selection_rate" for bound in bounds):
+            _warn_of_selection_rate(scores["selection_rate"], baseline["selection_rate"], warnings)
+        if not sure and all(check["met"] for check in checks):
+            warnings.warn(
+                "The constraints are met by the search's own estimates, but with less margin than caution asks for, "
+                "so they may not hold on new rows. Small groups are the usual cause: add rows, or loosen the bounds."
+            )
+        return WinnerRecord(self._genome(trials), scores, checks, trials[0], rescored, list(warnings))
+
+    def _genome(self, trials: Sequence[int]) -> Json:
+        data, rows = self.trainer.data, self.instance_mask
+        members = [
+            {"trial": trial, "fits": len(learners)} | self._member(spec)
+            for trial, spec, learners in zip(trials, self.specs, self.learners, strict=True)
+        ]
+        names = [*data.groups.partition().names, "unknown group"]
+        group = data.groups.of_rows() % len(names)
+        counts = Counts.of(data.y, rows, group, len(names))
+        table = np.column_stack([counts.negatives, counts.positives, counts.fp, counts.tp]).astype(int).tolist()
+        selections = {member["instance_selection"] for member in members}
+        return {name: members[0][name] for name in ("learner", "params", "preprocessing")} | {
+            "columns": [column.name for column in compress(data.columns, self.columns)],
+            "dropped_columns": [column.name for column in compress(data.columns, ~self.columns)],
+            "instance_selection": next((kind for kind in ("cells", "labels", "rows") if kind in selections), None),
+            "rows_kept": float(rows.mean()),
+            "kept_by_group": [
+                {"group": name, "rows": row[:2], "kept": row[2:]}
+                for name, row in zip(names, table, strict=True)
+                if any(row)
+            ],
+            "members": members,
+            "shift": self._mean_shifts(group, names),
+            **self.point.summary(),
+        }
+
+    def _member(self, spec: PipelineSpec) -> Json:
+        data, gene = self.trainer.data, spec.instances
+        return {
+            "learner": spec.learner,
+            "params": plain(spec.params),
+            "preprocessing": spec.preprocessing,
+            "dropped_columns": [column.name for column in compress(data.columns, ~feature_mask(data, spec.features))],
+            "instance_selection": gene
+            and ("rows" if isinstance(gene, Bits) else "cells" if any(gene.tilts) else "labels"),
+            "rows_kept": float(self.trainer.instance_mask(gene).mean()),
+        }
+
+    def _mean_shifts(self, group: Array, names: list[str]) -> dict[str, float] | None:
+        """What the shift adds to the log-odds in each group, beyond what it adds to all; the largest group first."""
+        if (shift := self.predictor.rule.shift) is None:
+            return None
+        rows = np.random.default_rng(0).permutation(len(group))[:_ROWS_FOR_MEAN_SHIFT]
+        added = shift.added(self.trainer.data.matrix[rows].compress(self.columns, axis=1))
+        sizes, sums = np.bincount(group[rows]), np.bincount(group[rows], added - added.mean())
+        return {names[each]: float(sums[each] / sizes[each]) for each in np.argsort(-sizes) if sizes[each]}
 
 
-def describe_winner(
-    trainer: Trainer,
-    spec: PipelineSpec,
-    point: OperatingPoint,
-    bounds: list[Bound],
-    baseline: dict[str, float],
-    floor: float,
-    *,
-    trial: int,
-    rescored: bool = False,
-    short_of_margin: bool = False,
-) -> WinnerRecord:
-    scores, warnings = point.metrics, Remarks()
-    checks = [
-        {"constraint": str(bound), "value": scores[bound.subject], "met": bound.holds(scores[bound.subject])}
-        for bound in bounds
-    ]
-    for message in _shortfalls(scores, checks, baseline, floor):
-        warnings.warn(message)
-    if short_of_margin and all(check["met"] for check in checks):
+def _warn_of_selection_rate(rate: float, usual: float, warnings: Remarks) -> None:
+    factors = [max(one, other) / max(min(one, other), 1e-9) for one, other in ((rate, usual), (1 - rate, 1 - usual))]
+    if max(factors) > _FAR_FACTOR and abs(rate - usual) > _FAR_SHARE:
         warnings.warn(
-            "The constraints are met by the search's own estimates, but with less margin than caution asks for, "
-            "so they may not hold on new rows."
+            f"The model selects far {'fewer' if rate < usual else 'more'} people than the baseline: it gives the "
+            f"favourable outcome to {rate:.1%}, against {usual:.1%}, by the search's own cross-validated estimates. "
+            "That alone changes every gap. To hold the share, add a constraint on selection_rate."
         )
-    genome = _describe_pipeline(trainer, spec) | point.rule.summary()
-    return WinnerRecord(genome, scores, checks, trial, rescored, list(warnings))
-
-
-def _describe_pipeline(trainer: Trainer, spec: PipelineSpec) -> Json:
-    data, gene = trainer.data, spec.instances
-    rows, columns = trainer.instance_mask(gene), feature_mask(data, spec.features)
-    names = [*data.groups.partition().names, "unknown group"]
-    counts = Counts.of(data.y, rows, data.groups.of_rows() % len(names), len(names))
-    table = np.column_stack([counts.negatives, counts.positives, counts.fp, counts.tp]).astype(int).tolist()
-    selection = gene and ("rows" if isinstance(gene, Bits) else "cells" if any(gene.tilts) else "labels")
-    return {
-        "learner": spec.learner,
-        "params": plain(spec.params),
-        "preprocessing": spec.preprocessing,
-        "columns": [column.name for column in compress(data.columns, columns)],
-        "dropped_columns": [column.name for column in compress(data.columns, ~columns)],
-        "instance_selection": selection,
-        "rows_kept": float(rows.mean()),
-        "kept_by_group": [
-            {"group": name, "rows": row[:2], "kept": row[2:]}
-            for name, row in zip(names, table, strict=True)
-            if any(row)
-        ],
-    }
 
 
 def _shortfalls(scores: Json, checks: list[Json], baseline: Json, floor: float) -> Iterator[str]:

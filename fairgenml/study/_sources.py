@@ -83,7 +83,11 @@ def load_task(name: str, spec: Json, folder: Path) -> Task:
         s = both[find_columns(sensitive, both, "sensitive")]
     X = X.drop(columns=find_columns(ignored, X, "ignore"))
     favourable = spec.get("favourable", 0 if source in ("credit", "heritage_health") else None)
-    labelling = {"bins": spec.get("bins"), "pos_label": spec.get("positive"), "favourable_label": favourable}
+    labelling: dict[str, Any] = {
+        "bins": spec.get("bins"),
+        "pos_label": spec.get("positive"),
+        "favourable_label": favourable,
+    }
     checked = check_training_data(X, y, s, Remarks(), use_sensitive=True, **labelling)
     levels = checked.groups.levels
     groups = {each: pd.Categorical.from_codes(checked.groups.of_rows(each), levels[each]) for each in levels}

@@ -1,0 +1,115 @@
+"""A gap or a ratio as it may be in the population: its groups' rates, redrawn with their sampling noise.
+
+Redrawing all rates at once allows for the number of groups. One standard error for each keeps a bound between two
+groups, but the highest of many noisy rates strays further.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from fairgenml._types import Array
+from fairgenml.metrics._counts import Comparison, Counts
+
+_DRAWS = 256  # quasi-random, which is worth several times as many random ones
+_EVERY_DRAW = np.arange(_DRAWS)
+
+
+@dataclass(frozen=True)
+class NoisyGap:
+    """The rates behind one metric. Its loss is the gap, or one less the ratio, so that lower is always better."""
+
+    ratio: bool
+    rates: list[Array]  # for each rate, such as TPR and FPR for EO: candidates by groups
+    overall: list[Array]  # that rate over all groups, in the same shape
+    errors: list[Array]  # the standard errors of `rates`
+
+    @classmethod
+    def of(cls, comparison: Comparison, metric: str, by_cell: Counts, shrink: float = 0.0) -> NoisyGap:
+        ratio, rates, overall, errors = metric == "dp_ratio", [], [], []
+        by_group = by_cell.merged(comparison.membership).toward(comparison.favours_positive or not ratio)
+        for rate in comparison.rates_behind(metric):
+            rates.append(np.nan_to_num(comparison.rates(rate, by_group, shrink)))
+            rows = np.maximum(by_group.fraction(rate)[1][..., comparison.counted(rate)], 0) + shrink
+            total = np.maximum(rows.sum(axis=-1, keepdims=True), 1)
+            overall.append(np.broadcast_to((rates[-1] * rows).sum(axis=-1, keepdims=True) / total, rates[-1].shape))
+            # One more row of each kind, or a rate of 0 or 1 would seem certain.
+            padded = (rates[-1].clip(0, 1) * rows + 1) / (rows + 2)
+            errors.append(np.sqrt(padded * (1 - padded) / (rows + 2)))
+        return cls(ratio, rates, overall, errors)
+
+    def take(self, candidates: Array | slice) -> NoisyGap:
+        return NoisyGap(self.ratio, *([each[candidates] for each in part] for part in self._parts))
+
+    def scaled(self, factor: Array | float) -> NoisyGap:
+        """With less noise, by a factor for each candidate."""
+        return replace(self, errors=[errors * np.reshape(factor, (-1, 1)) for errors in self.errors])
+
+    def cautious(self, caution: float) -> Array:
+        """For each candidate, the mean loss over the draws plus `caution` standard deviations."""
+        losses = np.max([self._loss(each.max(axis=0), each.min(axis=0)) for each in self._redrawn()], axis=0)
+        return losses.mean(axis=-1) + caution * losses.std(axis=-1)
+
+    def by_chance(self, caution: float) -> Array:
+        """What `cautious` would be if all groups had the same rates, which no model can better."""
+        return replace(self, rates=self.overall).cautious(caution)
+
+    def cautious_near(self, rates: list[Array], caution: float) -> Array:
+        """`cautious` at the first of some nearly equal `rates`, and at the others from its slope there."""
+        redrawn = [each[0] + noise for each, noise in zip(rates, self._noise, strict=True)]
+        tops, bottoms = [each.argmax(axis=1) for each in redrawn], [each.argmin(axis=1) for each in redrawn]
+        high = np.array([each[_EVERY_DRAW, top] for each, top in zip(redrawn, tops, strict=True)])
+        by_rate = self._loss(
+            high, np.array([each[_EVERY_DRAW, end] for each, end in zip(redrawn, bottoms, strict=True)])
+        )
+        losses, widest = by_rate.max(axis=0), by_rate.argmax(axis=0)
+        mean = losses.sum() / _DRAWS
+        spread = max(math.sqrt((losses - mean) @ (losses - mean) / _DRAWS), 1e-12)
+        values, pull = mean + caution * spread, (1 + caution / spread * (losses - mean)) / _DRAWS
+        for number, each in enumerate(rates):
+            up = down = pull * (widest == number)
+            if self.ratio:
+                down = down / np.maximum(high[number], 1e-3)
+                up = down * (1 - losses)
+            slope = np.bincount(tops[number], up, each.shape[1]) - np.bincount(bottoms[number], down, each.shape[1])
+            values = values + (each - each[0]) @ slope
+        return values
+
+    @cached_property
+    def _noise(self) -> list[Array]:
+        """For each rate of the first candidate: draws by groups."""
+        return [
+            np.ascontiguousarray(draws.T * errors[0]) for draws, errors in zip(self._draws, self.errors, strict=True)
+        ]
+
+    @property
+    def _draws(self) -> list[Array]:
+        sizes = [rates.shape[-1] for rates in self.rates]
+        return np.split(_normal_draws(sum(sizes)), np.cumsum(sizes)[:-1])
+
+    @property
+    def _parts(self) -> tuple[list[Array], ...]:
+        return self.rates, self.overall, self.errors
+
+    def _loss(self, high: Array, low: Array) -> Array:
+        return 1 - low / np.maximum(high, 1e-3) if self.ratio else high - low
+
+    def _redrawn(self) -> list[Array]:
+        """For each rate: groups by candidates by draws."""
+        return [
+            rates.T[:, :, None] + errors.T[:, :, None] * noise[:, None]
+            for rates, errors, noise in zip(self.rates, self.errors, self._draws, strict=True)
+        ]
+
+
+@lru_cache(8)
+def _normal_draws(count: int) -> Array:
+    """Standard normal noise, as so many variables by draws. It is fixed, so that all genomes meet the same luck."""
+    noise = ndtri(qmc.Sobol(count, seed=0).random(_DRAWS)).T
+    return np.ascontiguousarray((noise - noise.mean(axis=1, keepdims=True)) / noise.std(axis=1, keepdims=True))

@@ -1,0 +1,100 @@
+"""What a fitted model does with the groups, what it says of that, and how to switch it off."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import equalized_odds_difference
+from helpers import quick
+from scipy.special import expit, logit
+
+from fairgenml import Evolution, FairGenMLWarning, InputError, load
+
+ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"]}
+
+
+def four_groups(rows, seed):
+    """Groups that differ in a column that predicts the outcome, and show in one that does not."""
+    rng = np.random.default_rng(seed)
+    group = rng.choice(4, rows, p=[0.4, 0.2, 0.2, 0.2])
+    skill = rng.normal(0.35 * group, 1)
+    area = np.where(rng.random(rows) < 0.7, group, rng.integers(4, size=rows))
+    X = pd.DataFrame({"skill": skill, "area": np.array(list("abcd"))[area]})
+    return X, rng.random(rows) < expit(2 * skill - 2), group
+
+
+@pytest.mark.slow
+def test_a_bound_across_four_groups_holds_on_new_rows_for_a_little_accuracy():
+    X, y, group = four_groups(100_000, 1)
+    shifted, unaware = (
+        quick(constraints={"eo": 0.08}, train_on_groups=allowed, **ACCURATE).fit(*four_groups(12_000, 0))
+        for allowed in (True, False)
+    )
+    assert equalized_odds_difference(y, shifted.baseline_pipeline_.predict(X), sensitive_features=group) > 0.15
+    assert equalized_odds_difference(y, shifted.predict(X), sensitive_features=group) <= 0.08
+    assert shifted.score(X, y) > shifted.baseline_pipeline_.score(X, y) - 0.02
+    assert shifted.score(X, y) > unaware.score(X, y) + 0.05
+    assert shifted.predict(X).mean() == pytest.approx(y.mean(), abs=0.06)
+
+
+def test_the_explanation_and_the_report_tell_of_the_shift(model, loans, new_loans):
+    shifts, text = model.best_genome_["shift"], model.explain()
+    page = model.audit(*(part[:2_000] for part in new_loans), n_resamples=19).to_html()
+    for shown in (text, page):
+        assert "to solve a shift of the scores" in shown
+        assert "train_on_groups=False" in shown
+    predictor, group = model.best_pipeline_, "sex=female, ethnicity=minority"
+    assert f"{group} {shifts[group]:+.2f}" in text
+    # The figure is what the shift does to that group's probabilities, in the units before the last calibration.
+    unshifted = type(predictor)(**predictor.get_params() | {"rule": predictor.rule._replace(shift=None)})
+    slope, inner = predictor.rule.calibration.slope, predictor.rule.shift.calibration.slope
+    added = (logit(predictor.probability(loans.X)) - inner * logit(unshifted.probability(loans.X))) / slope
+    members = (loans.s["sex"] == "female") & (loans.s["ethnicity"] == "minority")
+    assert shifts[group] == pytest.approx(added[members].mean() - added.mean(), abs=0.01)
+    assert shifts[group] > 0.1
+
+
+def test_a_model_reads_only_the_columns_that_it_reports_and_treats_a_row_alike_in_any_batch(model, new_loans):
+    X = new_loans.X[:300]
+    probability = model.predict_proba(X)
+    assert np.array_equal(model.predict_proba(X.loc[:, model.feature_mask_]), probability)
+    assert np.array_equal(np.vstack([model.predict_proba(X[at : at + 1]) for at in range(5)]), probability[:5])
+    assert np.array_equal(model.predict(X), probability[:, 1] >= model.threshold_)
+
+
+def test_without_training_on_groups_they_only_score(loans, tmp_path):
+    fitted = quick(train_on_groups=False, max_evaluations=12).fit(*loans)
+    masked = fitted.pareto_front_["trial"].isin(fitted.trials_.query("rows_kept < 0.9")["trial"])
+    thinned = fitted.from_front(masked.idxmax(), *loans)
+    assert thinned.best_genome_["instance_selection"] == "labels"
+    for each in (fitted, thinned):
+        assert each.best_genome_["shift"] is None
+        for shown in (
+            each.explain(),
+            each.audit(*loans, n_resamples=19).to_html().partition("The winning pipeline")[2],
+        ):
+            assert "not used; they only scored the candidates" in shown
+            assert "minority" not in shown.partition("Repeating this")[0]
+    assert "all groups alike: " in thinned.explain()
+    fitted.save(tmp_path / "model.fgml")
+    assert load(tmp_path / "model.fgml").get_params() == fitted.get_params()
+
+
+@pytest.mark.parametrize(
+    "setting", [{"instance_selection": each} for each in ("labels", "rows", None)] + [{"tune_threshold": False}]
+)
+def test_the_published_settings_have_no_shift(loans, setting):
+    fitted = quick(evolution=Evolution(**setting), max_evaluations=1, constraints={"dp": 0.05}).fit(*loans)
+    assert fitted.best_pipeline_.rule.shift is None
+
+
+def test_settings_that_need_the_groups_are_refused_or_left_out(loans):
+    with pytest.raises(InputError, match="use_sensitive=True gives the groups to the learners"):
+        quick(train_on_groups=False, use_sensitive=True).fit(*loans)
+    with pytest.raises(InputError, match="train_on_groups must be True or False"):
+        quick(train_on_groups="no").fit(*loans)
+    pytest.importorskip("torch")
+    with pytest.raises(InputError, match="'faircontrast' pairs rows by group"):
+        quick(train_on_groups=False, learners=["faircontrast"]).fit(*loans)
+    with pytest.warns(FairGenMLWarning, match="leaves it out"):
+        fitted = quick(train_on_groups=False, learners=["faircontrast", "logistic_regression"]).fit(*loans)
+    assert set(fitted.trials_["learner"]) == {"logistic_regression"}

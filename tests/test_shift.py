@@ -1,0 +1,179 @@
+"""The shift alone: its solver against linear programming, its margins against simulation, and its stored trees."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio, equalized_odds_difference
+from scipy.optimize import linprog
+from scipy.special import expit, softmax
+from sklearn.metrics import accuracy_score
+
+from fairgenml._errors import Remarks
+from fairgenml.data._training import check_training_data
+from fairgenml.decision._noise import NoisyGap
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._out_of_fold import Membership, OutOfFold
+from fairgenml.decision._solve import solve
+from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
+from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._fitness import parse_terms
+
+KINDS = 600  # of people; a classifier can only decide by kind
+
+
+def population(groups, seed, rows=40_000):
+    """People whose true η and P(group | x, y) are known."""
+    rng = np.random.default_rng(seed)
+    leaning = rng.normal(0, 2, (KINDS, groups))
+    share = softmax(leaning, axis=1)
+    rate = expit(rng.normal(0, 1.5, (KINDS, 1)) + np.linspace(-1, 1, groups))
+    joint = np.stack([share * (1 - rate), share * rate], axis=1)
+    kind = rng.integers(KINDS, size=rows)
+    group = (rng.random((rows, 1)) > share[kind].cumsum(axis=1)).sum(axis=1)
+    y = rng.random(rows) < rate[kind, group]
+    data = check_training_data(pd.DataFrame({"kind": kind}), y, group, Remarks())
+    membership = Membership((joint / joint.sum(axis=2, keepdims=True))[kind].astype("f4"), np.zeros(groups, bool))
+    return data, kind, group, OutOfFold(joint[kind, 1].sum(axis=1), y, data.groups, membership=membership)
+
+
+def goal(data, constraints, **changes):
+    settings = {"alpha": 0, "terms": parse_terms("dp", "accuracy"), "caution": 0, "mcc_floor": 0} | changes
+    objective = Objective(bounds=parse_constraints(constraints, []), min_group_size=0, tune_threshold=True, **settings)
+    return objective.on_rows(data, np.arange(len(data.y)), Remarks()).with_floor(0.5)
+
+
+def decisions(point, pooled):
+    return (point.weights.apply(pooled) if point.weights else pooled).scores >= point.cut
+
+
+def best_expected_accuracy(kind, group, pooled, metric, bound):
+    """Of any classifier that reads the kind, randomised ones included, whose observed rates keep the bound."""
+    rows = []
+    for part in [pooled.y, ~pooled.y] if metric == "eo" else [group >= 0]:
+        rates = [np.bincount(kind[part & (group == each)], minlength=KINDS) for each in range(group.max() + 1)]
+        rates = [each / each.sum() for each in rates]
+        rows += [one - (other / bound if metric == "dp_ratio" else other) for one in rates for other in rates]
+    limits = np.full(len(rows), 0 if metric == "dp_ratio" else bound)
+    found = linprog(-np.bincount(kind, 2 * pooled.scores - 1) / len(kind), rows, limits, bounds=(0, 1))
+    return (1 - pooled.scores).mean() - found.fun
+
+
+@pytest.mark.parametrize(
+    ("groups", "metric", "bound", "reference"),
+    [
+        (2, "dp", 0.03, demographic_parity_difference),
+        (4, "dp", 0.05, demographic_parity_difference),
+        (4, "eo", 0.015, equalized_odds_difference),
+        (3, "dp_ratio", 0.9, demographic_parity_ratio),
+    ],
+)
+def test_the_solved_rule_keeps_its_bound_and_is_nearly_the_best_that_does(groups, metric, bound, reference):
+    data, kind, group, pooled = population(groups, seed=groups)
+    objective = goal(data, {metric: bound})
+    point, threshold_only = solve(pooled, objective).point, solve(replace(pooled, membership=None), objective).point
+    selected = decisions(point, pooled)
+    assert objective.bounds[0].holds(point.metrics[metric])
+    assert point.metrics[metric] == pytest.approx(reference(data.y, selected, sensitive_features=group))
+    assert point.metrics["accuracy"] == pytest.approx(accuracy_score(data.y, selected))
+    expected = np.where(selected, pooled.scores, 1 - pooled.scores).mean()
+    assert expected > best_expected_accuracy(kind, group, pooled, metric, bound) - 0.004
+    assert point.metrics["accuracy"] > threshold_only.metrics["accuracy"] + 0.01
+
+
+def test_several_bounds_are_kept_at_once():
+    data, _, _, pooled = population(3, seed=0)
+    objective = goal(data, {"dp": 0.08, "equal_opportunity": 0.04, "selection_rate": (0.3, 0.34), "precision": 0.7})
+    scores = solve(pooled, objective).point.metrics
+    assert [str(bound) for bound in objective.bounds if not bound.holds(scores[bound.subject])] == []
+
+
+def test_more_weight_on_fairness_gives_smaller_gaps_and_a_bound_that_is_met_needs_no_shift():
+    data, _, _, pooled = population(3, seed=1)
+    low, high = (solve(pooled, goal(data, None, alpha=alpha)).point.metrics for alpha in (0.05, 0.5))
+    plain = solve(pooled, goal(data, None)).point
+    assert plain.weights is None
+    assert high["dp"] < 0.02 < low["dp"] < plain.metrics["dp"]
+    assert high["accuracy"] < low["accuracy"] < plain.metrics["accuracy"]
+    assert solve(pooled, goal(data, {"dp": 0.9})).point.weights is None
+
+
+def test_a_margin_that_no_rule_can_have_is_reported_and_not_bought_by_selecting_nobody():
+    data, _, _, pooled = population(4, seed=2, rows=3_000)
+    tight, loose = (solve(pooled, goal(data, {"eo": bound}, caution=1.5)) for bound in (0.04, 0.2))
+    assert (tight.sure, loose.sure) == (False, True)
+    assert tight.point.metrics["eo"] <= 0.04
+    assert 0.3 < tight.point.metrics["selection_rate"] < 0.7
+
+
+def counts_at(rates, sizes):
+    sizes = np.array(sizes, float)
+    comparison = Comparison(np.eye(len(sizes)), sizes / 2, sizes / 2, 0)
+    return comparison, Counts(*[np.atleast_2d(rates) * sizes / 2] * 2, sizes / 2, sizes / 2)
+
+
+@pytest.mark.parametrize("metric", ["dp", "eo", "dp_ratio"])
+@pytest.mark.parametrize("sizes", [(4000, 400), (4000, 1000, 400, 400), (600,) * 8])
+def test_the_cautious_gap_agrees_with_binomial_simulation_and_with_its_own_slopes(metric, sizes):
+    rates = np.linspace(0.3, 0.36, len(sizes))
+    comparison, counts = counts_at(rates, sizes)
+    tp, fp = np.random.default_rng(0).binomial(np.array(sizes) // 2, rates, (2, 20_000, len(sizes)))
+    losses = comparison.measure(metric, Counts(tp, fp, counts.positives, counts.negatives))
+    losses = 1 - losses if metric == "dp_ratio" else losses
+    noisy = NoisyGap.of(comparison, metric, counts)
+    assert noisy.cautious(1.5)[0] == pytest.approx(losses.mean() + 1.5 * losses.std(), rel=0.03)
+
+    near = NoisyGap.of(comparison, metric, counts_at(rates + 1e-6 * np.eye(len(sizes) + 1)[:, 1:], sizes)[1])
+    exact = replace(near, errors=[np.repeat(each, len(sizes) + 1, axis=0) for each in noisy.errors]).cautious(1.5)
+    assert noisy.cautious_near(near.rates, 1.5) == pytest.approx(exact, abs=2e-8)
+
+
+def test_thinned_rows_stand_for_all_and_small_cells_keep_every_row():
+    data, _, group, pooled = population(4, seed=3)
+    rare = (group == 0) & data.y & (np.arange(len(group)) > 500)
+    pooled = pooled.take(np.flatnonzero(~rare))
+    rows, stands_for = pooled.thinned(2_000)
+    stratum = 2 * pooled.groups.cell + pooled.y
+    assert 1_990 <= len(set(rows)) == len(rows) <= 2_000
+    assert np.bincount(stratum[rows], stands_for) == pytest.approx(np.bincount(stratum))
+    assert (stands_for[stratum[rows] == 1] == 1).all()
+    assert stands_for @ pooled.scores[rows] == pytest.approx(pooled.scores.sum(), rel=0.002)
+
+
+def group_model(data):
+    attributes = list(data.groups.levels)
+    fits = [fit_group_fold(data, attributes, 0, number, math.inf) for number in range(GROUP_FOLDS)]
+    return GroupModel.of(data, attributes, 0, fits)
+
+
+def test_the_stored_trees_are_the_weighted_group_model_and_hold_nothing_else_of_it(loans):
+    data = check_training_data(loans.X.assign(idle=np.arange(3_000) == 7), *loans[1:], Remarks())
+    model = group_model(data)
+    weights = np.random.default_rng(0).normal(size=(2, 1 + model.membership.values.shape[2]))
+    out_of_fold = weights[:, 0] + np.einsum("nyk,yk->ny", model.membership.values, weights[:, 1:])
+    matrix = data.matrix[:, model.columns]
+    each = [replace(model, folds=[fold]).weighted(weights, model.columns) for fold in model.folds]
+    by_fold = np.array([trees.predict(matrix, raw_score=True) for trees in each])
+    stored = model.weighted(weights, model.columns)
+    assert not model.columns[-1]
+    assert (np.abs(by_fold - out_of_fold).max(axis=2).min(axis=0) < 1e-5).all()  # each row's value is one fold's
+    assert stored.predict(matrix, raw_score=True) == pytest.approx(by_fold.mean(axis=0))
+    nodes = model.weighted(0 * weights, model.columns).trees_to_dataframe()
+    assert not nodes["value"].any()
+    assert not nodes["split_gain"].fillna(0).any()
+
+
+def test_the_group_model_is_exact_where_groups_are_inputs_and_knows_nothing_of_random_ones(loans):
+    seen = check_training_data(*loans, Remarks(), use_sensitive=True)
+    drawn = check_training_data(loans.X, loans.y, np.random.default_rng(0).integers(2, size=3_000), Remarks())
+
+    def best_correlations(data):
+        values = group_model(data).membership.values[:, 1].T
+        levels = data.groups.level_membership()[data.groups.cell].T
+        return np.array([max(np.corrcoef(level, each)[0, 1] for each in values) for level in levels])
+
+    assert (best_correlations(seen) > 0.99).all()
+    assert (best_correlations(drawn) < 0.06).all()
