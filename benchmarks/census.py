@@ -1,0 +1,166 @@
+"""The best accuracy under a bound, judged on a population: python benchmarks/census.py --out DIR
+
+A search sees 30,000 people and is scored on 332,900 others, who give nearly its true accuracy and gap. Each run's
+figures are kept in DIR, so a second call does only what is missing, and peers.py reuses them.
+"""
+
+from __future__ import annotations
+
+import argparse
+import hashlib
+import json
+import time
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml import FairAutoML, FairGenMLWarning
+from fairgenml.datasets import Dataset, load_census
+
+Figures = dict[str, Any]
+TRAINING_ROWS = 30_000
+
+warnings.simplefilter("ignore", FairGenMLWarning)
+
+
+@dataclass(frozen=True)
+class Case:
+    """A bound on one gap between the groups that the attributes form."""
+
+    attributes: tuple[str, ...]
+    metric: str
+    bound: float
+    are_inputs: bool = False  # whether the model may read race and sex
+
+    @property
+    def name(self) -> str:
+        return "-".join([*self.attributes, *(["inputs"] if self.are_inputs else []), self.metric])
+
+    @property
+    def title(self) -> str:
+        groups = " × ".join(self.attributes) + (" as inputs" if self.are_inputs else "")
+        return f"{groups}, {self.metric.upper()} ≤ {self.bound:.2f}"
+
+
+CASES = {
+    case.name: case
+    for case in (
+        Case(("sex",), "dp", 0.02),
+        Case(("sex",), "eo", 0.02),
+        Case(("race",), "dp", 0.10),
+        Case(("race",), "eo", 0.05),
+        Case(("race", "sex"), "dp", 0.15),
+        Case(("race", "sex"), "eo", 0.10),
+        Case(("race", "sex"), "dp", 0.05, are_inputs=True),
+        Case(("race", "sex"), "eo", 0.08, are_inputs=True),
+    )
+}
+
+
+@cache
+def _load(part: str) -> Dataset:
+    return load_census(part=part)
+
+
+def split(case: Case, draw: int) -> tuple[Dataset, Dataset]:
+    """The training rows, which depend on `draw` alone, and the population."""
+    pool, population = (
+        Dataset(X if case.are_inputs else X.drop(columns=list(s)), y, s[list(case.attributes)])
+        for X, y, s in map(_load, ("pool", "population"))
+    )
+    rows = np.random.default_rng(draw).permutation(len(pool.y))[:TRAINING_ROWS]
+    return Dataset(*(part.iloc[rows] for part in pool)), population
+
+
+def score(case: Case, decisions: np.ndarray) -> Figures:
+    """What the decisions do to the population. It does without fairgenml.metrics, which a search optimises."""
+    _, y, s = _load("population")
+    people = s.assign(y=y, selected=np.asarray(decisions, float))
+    rates = people.groupby(list(case.attributes))["selected"].mean()
+    by_outcome = people.groupby([*case.attributes, "y"])["selected"].mean().unstack()
+    gap = rates.max() - rates.min() if case.metric == "dp" else (by_outcome.max() - by_outcome.min()).max()
+    return {
+        "accuracy": (people["selected"] == y).mean(),
+        "gap": gap,
+        "excess": max(gap - case.bound, 0.0),
+        "selected": people["selected"].mean(),
+        "lowest_rate": rates.min(),
+        "highest_rate": rates.max(),
+    }
+
+
+def cached(out: Path, case: Case, draw: int, run_name: str, run: Callable[[], Figures]) -> Figures:
+    """The figures of a run, from its file in `out` if there is one."""
+    path = out / f"{case.name}_draw{draw}_{run_name}.json"
+    if not path.exists():
+        figures = {"case": case.name, "draw": draw, **run()}
+        out.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(figures, indent=1) + "\n")
+    return json.loads(path.read_text())
+
+
+def _search(case: Case, draw: int, seconds: float, settings: dict[str, Any]) -> Figures:
+    train, population = split(case, draw)
+    goal = {"alpha": 0, "performance_metrics": ["accuracy"], "mcc_floor": 0, "constraints": {case.metric: case.bound}}
+    usual = {"use_sensitive": case.are_inputs, "random_state": 0, "verbose": False}
+    chosen: dict[str, Any] = {**goal, **usual, **settings}
+    started = time.monotonic()
+    model = FairAutoML(seconds, **chosen).fit(*train)
+    speed = {"seconds": time.monotonic() - started, "genomes": int((model.trials_["status"] == "ok").sum())}
+    return score(case, model.predict(population.X)) | speed
+
+
+def run_fairgenml(
+    out: Path, seconds: float = 60, draws: int = 3, cases: Iterable[str] = CASES, label: str = "", **settings: Any
+) -> pd.DataFrame:
+    """Search each case on each draw, and print and return a row for each run.
+
+    `settings` go to FairAutoML, and override the benchmark's own. A kept run is reused if its budget, settings and
+    `label` are the same, so give a label to a variant that settings do not describe, such as a patched search.
+    """
+    digest = hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:8] if settings else ""
+    run_name = "_".join(filter(None, ["fairgenml", f"{seconds:g}s", label, digest]))
+    runs = []
+    for case in (CASES[name] for name in cases):
+        for draw in range(draws):
+            run = cached(out, case, draw, run_name, partial(_search, case, draw, seconds, settings))
+            print(
+                f"{case.title}, draw {draw}: {describe(run)}; {run['genomes']} genomes in {run['seconds']:.0f} s",
+                flush=True,
+            )
+            runs.append(run)
+    return pd.DataFrame(runs)
+
+
+def describe(run: Figures) -> str:
+    return (
+        f"accuracy {run['accuracy']:.4f} at a gap of {run['gap']:.4f}{' (over)' if run['excess'] else ''}, "
+        f"selects {run['selected']:.1%} ({run['lowest_rate']:.1%} to {run['highest_rate']:.1%} by group)"
+    )
+
+
+def summarise(runs: pd.DataFrame) -> str:
+    return (
+        f"mean accuracy {runs['accuracy'].mean():.4f}, lowest {runs['accuracy'].min():.4f}; "
+        f"bound kept in {(runs['excess'] == 0).sum()} of {len(runs)}, mean excess {runs['excess'].mean():.4f}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--seconds", type=float, default=60, help="the budget of each search")
+    parser.add_argument("--draws", type=int, default=3, help="how many samples of training rows")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    arguments = parser.parse_args()
+    print(summarise(run_fairgenml(arguments.out, arguments.seconds, arguments.draws, arguments.cases)))
+
+
+if __name__ == "__main__":
+    main()
