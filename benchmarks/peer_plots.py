@@ -1,49 +1,70 @@
-"""The two plots of the comparison with the peers."""
+"""The plots of the comparison with the peers."""
 
 from __future__ import annotations
 
+import math
+from typing import Any
+
 import pandas as pd
+from census import CASES
 from matplotlib.figure import Figure
 
-STYLES = {
-    "fairgenml": {"color": "#D55E00", "marker": "o", "zorder": 3},
+STYLES: dict[str, dict[str, Any]] = {
+    "fairgenml": {"color": "#D55E00", "marker": "*", "markersize": 13, "zorder": 3},
     "ExponentiatedGradient": {"color": "#0072B2", "marker": "s"},
     "ThresholdOptimizer": {"color": "#56B4E9", "marker": "v"},
+    "error-parity": {"color": "#CC79A7", "marker": "o"},
     "OxonFair": {"color": "#009E73", "marker": "D"},
     "LightGBM": {"color": "#555555", "marker": "X"},
 }
 
 
-def plot_gaps(results: pd.DataFrame) -> Figure:
+def plot_census(runs: pd.DataFrame) -> Figure:
+    """A panel for each case. A line joins a peer's runs: filled at the bound as it is, hollow at tighter ones."""
+    names = list(runs["case"].unique())
+    height = min(2, len(names))
+    width = math.ceil(len(names) / height)
+    figure = Figure((max(3 * width, 10), 2.9 * height + 0.9), dpi=90, layout="constrained")
+    for place, name in enumerate(names):
+        case = CASES[name]
+        panel = figure.add_subplot(height, width, place % height * width + place // height + 1)
+        panel.axvspan(0, case.bound, color="#eeeeee")
+        panel.axvline(case.bound, color="#777777", linestyle=":")
+        for system, own in runs[runs["case"] == name].sort_values("factor").groupby("system"):
+            if system == "LightGBM":  # its gap is so wide that a point would squeeze the rest
+                panel.axhline(own["accuracy"].item(), color=STYLES[system]["color"], linestyle="--", label=system)
+                continue
+            panel.plot("gap", "accuracy", data=own, linewidth=1, markerfacecolor="white", label="_", **STYLES[system])
+            panel.plot("gap", "accuracy", data=own[own["factor"] == 1], linewidth=0, label=system, **STYLES[system])
+        panel.set(xlim=0, xlabel=f"true {case.metric.upper()} gap")
+        panel.set_title(case.title, fontsize="medium")
+    figure.supylabel("accuracy on the population")
+    _add_legend(
+        figure,
+        "The shaded side keeps the bound. Hollow marks were given a tighter one, and LightGBM none.\n"
+        "ThresholdOptimizer and error-parity read each person's group to decide, even where it is not an input.",
+    )
+    return figure
+
+
+def plot_tasks(runs: pd.DataFrame) -> Figure:
     """A panel for each gap and task, and a point for each system and bound."""
-    tasks = list(results["task"].unique())
-    figure = Figure((2.5 * len(tasks), 5.2), dpi=90, layout="constrained")
+    tasks = list(runs["task"].unique())
+    figure = Figure((max(2.5 * len(tasks), 10), 5.2), dpi=90, layout="constrained")
     panels = figure.subplots(2, len(tasks), squeeze=False)
-    for (metric, task), runs in results.groupby(["metric", "task"]):
+    for (metric, task), of_task in runs.groupby(["metric", "task"]):
         panel = panels[int(metric == "eo"), tasks.index(task)]
-        for bound in runs["bound"].unique():
+        for bound in of_task["bound"].unique():
             panel.axvline(bound, color="#bbbbbb", linestyle=":")
-        for system, style in STYLES.items():
-            panel.plot("gap", "accuracy", data=runs[runs["system"] == system], label=system, linewidth=1, **style)
+        for system, own in of_task.groupby("system"):
+            panel.plot("gap", "accuracy", data=own, label=system, linewidth=1, **STYLES[system])
         panel.set(xlabel=f"held-out {metric.upper()}", title=task if metric == "dp" else None, xlim=0)
     figure.supylabel("held-out accuracy")
-    title = "Up and to the left is better. Dotted lines are the bounds that were asked for."
-    figure.legend(*panels[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=5, title=title)
+    _add_legend(figure, "Up and to the left is better. Dotted lines are the bounds that were asked for.")
     return figure
 
 
-def plot_times(results: pd.DataFrame) -> Figure:
-    """Accuracy and the gap against the time taken, for one task and bound."""
-    task, metric, bound = results.iloc[0][["task", "metric", "bound"]]
-    figure = Figure((8, 3.4), dpi=90, layout="constrained")
-    panels = figure.subplots(1, 2)
-    for panel, (column, name) in zip(panels, {"accuracy": "accuracy", "gap": metric.upper()}.items(), strict=True):
-        for system, style in STYLES.items():
-            if system != "LightGBM":
-                runs = results[results["system"] == system].sort_values("seconds")
-                panel.plot("seconds", column, data=runs, label=system, linewidth=1, **style)
-        panel.set(xlabel="seconds a fit", ylabel=f"held-out {name}", xlim=0)
-    panels[1].axhline(bound, color="#bbbbbb", linestyle=":")
-    figure.suptitle(f"{task}, {metric.upper()} ≤ {bound:g}")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
-    return figure
+def _add_legend(figure: Figure, title: str) -> None:
+    drawn = {line.get_label(): line for line in figure.axes[0].lines}
+    marks = [drawn[system] for system in STYLES if system in drawn]
+    figure.legend(handles=marks, loc="outside lower center", ncols=len(marks), title=title)

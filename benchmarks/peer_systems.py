@@ -1,43 +1,60 @@
-"""The peers, each set up as its own manual advises, around one LightGBM that is tuned inside the training rows."""
+"""The peers, each set up as its own manual advises, around one LightGBM that is tuned inside the training rows.
+
+A peer is fitted to a problem and a bound, and returns the function that decides the test rows. The manuals ask that
+thresholds be set on rows that the learner has not seen. Out-of-fold scores give that with no row held back.
+"""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from error_parity import RelaxedThresholdOptimizer
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
 from lightgbm import LGBMClassifier
 from oxonfair import DataDict, FairPredictor, group_metrics
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.cluster import KMeans
-from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import OrdinalEncoder
 
 from fairgenml.datasets import Dataset
 
-_CANDIDATES = [
-    {"num_leaves": [31], "learning_rate": [0.1]},
-    {"num_leaves": [16], "learning_rate": [0.1]},
-    {"num_leaves": [6], "learning_rate": [0.05]},
+Decide = Callable[[], np.ndarray]
+
+_CANDIDATES: list[dict[str, Any]] = [
+    {"num_leaves": 31},
+    {"num_leaves": 12, "n_estimators": 150, "colsample_bytree": 0.4, "cat_smooth": 30, "max_cat_threshold": 128},
+    {"num_leaves": 6, "learning_rate": 0.05},
 ]
+_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)  # shuffled, as bank's rows are in order of time
 _FEWEST_ROWS = 100  # a smaller intersection seldom has the 30 held-out rows that a scored gap needs
+_MOST_BANDS = 4  # OxonFair tries 30 thresholds for each group in every combination
+_CONSTRAINTS = {"dp": "demographic_parity", "eo": "equalized_odds"}
+_OXONFAIR_GAPS = {"dp": group_metrics.pos_pred_rate.max_diff, "eo": group_metrics.equalized_odds_max}
 
 logging.getLogger("oxonfair").setLevel(logging.ERROR)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem:
+    """The rows as the peers take them, with the tuned LightGBM fitted to all training rows."""
+
     X: np.ndarray
     y: np.ndarray
     groups: np.ndarray
     X_test: np.ndarray
     test_groups: np.ndarray
-    learner: LGBMClassifier
     groups_are_inputs: bool
+    learner: LGBMClassifier
+    out_of_fold: np.ndarray  # a column of probabilities for each class
 
     @classmethod
     def of(cls, train: Dataset, test: Dataset, groups_are_inputs: bool) -> Problem:
@@ -47,12 +64,21 @@ class Problem:
             np.hstack([encoder.transform(part.X[text]), part.X.drop(columns=text)]) if text else part.X.to_numpy(float)
             for part in (train, test)
         )
-        plain = LGBMClassifier(categorical_column=list(range(len(text))), verbosity=-1, random_state=0)
-        shuffled = StratifiedKFold(3, shuffle=True, random_state=0)  # bank's rows are in order of time
-        search = GridSearchCV(plain, _CANDIDATES, scoring="neg_log_loss", cv=shuffled, refit=False)
-        best = search.fit(X, train.y).best_params_
+        y = train.y.to_numpy()
+        plain = LGBMClassifier(categorical_column=list(range(len(text))), n_jobs=1, verbosity=-1, random_state=0)
+        learners = [clone(plain).set_params(**candidate) for candidate in _CANDIDATES]
+        scores = [_out_of_fold(learner, X, y) for learner in learners]
+        best = np.argmin([log_loss(y, each) for each in scores])
         groups, test_groups = _intersections(train, test)
-        return cls(X, train.y.to_numpy(), groups, X_test, test_groups, plain.set_params(**best), groups_are_inputs)
+        return cls(X, y, groups, X_test, test_groups, groups_are_inputs, learners[best].fit(X, y), scores[best])
+
+    @cached_property
+    def test_scores(self) -> np.ndarray:
+        return np.asarray(self.learner.predict_proba(self.X_test))
+
+
+def _out_of_fold(learner: LGBMClassifier, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return cross_val_predict(learner, X, y, cv=_FOLDS, method="predict_proba")
 
 
 def _intersections(train: Dataset, test: Dataset) -> list[np.ndarray]:
@@ -63,71 +89,97 @@ def _intersections(train: Dataset, test: Dataset) -> list[np.ndarray]:
     return [kept.sort_values(ascending=False).index.get_indexer(each).clip(0) for each in names]
 
 
-def lightgbm(problem: Problem, metric: str, bound: float) -> np.ndarray:
-    return clone(problem.learner).fit(problem.X, problem.y).predict(problem.X_test)
+def lightgbm(problem: Problem, metric: str, bound: float) -> Decide:
+    return lambda: problem.test_scores.argmax(axis=1)
 
 
-def exponentiated_gradient(problem: Problem, metric: str, bound: float) -> np.ndarray:
+def exponentiated_gradient(problem: Problem, metric: str, bound: float) -> Decide:
     """fairlearn bounds each group's distance from the overall rate, so half the bound limits highest minus lowest."""
     moment = {"dp": DemographicParity, "eo": EqualizedOdds}[metric](difference_bound=bound / 2)
-    reduction = ExponentiatedGradient(problem.learner, moment)
-    return reduction.fit(problem.X, problem.y, sensitive_features=problem.groups).predict(
-        problem.X_test, random_state=0
-    )
+    reduction = ExponentiatedGradient(clone(problem.learner), moment)
+    reduction.fit(problem.X, problem.y, sensitive_features=problem.groups)
+    return lambda: reduction.predict(problem.X_test, random_state=0)
 
 
-def threshold_optimizer(problem: Problem, metric: str, bound: float) -> np.ndarray:
+class _GivenScores(BaseEstimator):
+    """Stands for the learner where the rows are already its probabilities."""
+
+    def fit(self, scores: np.ndarray, y: np.ndarray) -> _GivenScores:
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+
+def threshold_optimizer(problem: Problem, metric: str, bound: float) -> Decide:
     """It relaxes demographic parity by `tol`; equalized odds it can only aim to meet exactly."""
-    learner, (X, y, groups) = _fit_and_hold_out(problem)
-    goal = {"constraints": "demographic_parity", "tol": bound} if metric == "dp" else {"constraints": "equalized_odds"}
-    optimizer = ThresholdOptimizer(estimator=learner, prefit=True, predict_method="predict_proba", **goal)
-    optimizer.fit(X, y, sensitive_features=groups)
-    return optimizer.predict(problem.X_test, sensitive_features=problem.test_groups, random_state=0)
+    optimizer = ThresholdOptimizer(
+        estimator=_GivenScores(),
+        constraints=_CONSTRAINTS[metric],
+        predict_method="predict_proba",
+        tol=bound if metric == "dp" else None,
+    )
+    optimizer.fit(problem.out_of_fold, problem.y, sensitive_features=problem.groups)
+    return lambda: optimizer.predict(problem.test_scores, sensitive_features=problem.test_groups, random_state=0)
 
 
-def oxonfair(problem: Problem, metric: str, bound: float) -> np.ndarray:
-    """Where the task withholds the attribute, a second LightGBM infers it."""
-    learner, (X, y, groups) = _fit_and_hold_out(problem)
-    gap = {"dp": group_metrics.pos_pred_rate.max_diff, "eo": group_metrics.equalized_odds_max}[metric]
+def error_parity(problem: Problem, metric: str, bound: float) -> Decide:
+    """Its tolerance is the largest difference between two groups, as the bound is."""
+    optimizer = RelaxedThresholdOptimizer(
+        predictor=lambda scores: scores[:, 1], constraint=_CONSTRAINTS[metric], tolerance=bound, seed=0
+    )
+    optimizer.fit(problem.out_of_fold, problem.y, group=problem.groups)
+    return lambda: optimizer(problem.test_scores, group=problem.test_groups)
+
+
+def oxonfair(problem: Problem, metric: str, bound: float) -> Decide:
+    """It picks the bound's point on a frontier, which serves every bound."""
+    predictor, test_rows = _oxonfair_frontier(problem, metric)
+    predictor.fit(group_metrics.accuracy, _OXONFAIR_GAPS[metric], bound, recompute=False)
+    return lambda: predictor.predict(DataDict(np.zeros(len(problem.X_test)), test_rows(), problem.test_groups))
+
+
+@cache
+def _oxonfair_frontier(problem: Problem, metric: str) -> tuple[FairPredictor, Callable[[], np.ndarray]]:
+    """Each band of groups gets a threshold. Where the task withholds the groups, a second LightGBM infers the band.
+
+    OxonFair is given rows that hold the learner's two probabilities, and then the probability of each band.
+    """
+    band = _bands(problem)
     if problem.groups_are_inputs:
-        band = _bands(problem)
-        X, X_test = np.column_stack([X, band[groups]]), np.column_stack([problem.X_test, band[problem.test_groups]])
-        predictor = FairPredictor(
-            lambda rows: learner.predict_proba(rows[:, :-1]),
-            DataDict(y, X, groups),
-            inferred_groups=lambda rows: np.eye(band.max() + 1)[rows[:, -1].astype(int)],
-            threshold=0,
-        )
+        membership, inferrer = np.eye(band.max() + 1)[band[problem.groups]], None
     else:
-        X_test, inferrer = problem.X_test, clone(problem.learner).fit(*_split(problem)[:5:4])
-        predictor = FairPredictor(learner, DataDict(y, X, groups), inferred_groups=inferrer)
-    predictor.fit(group_metrics.accuracy, gap, bound)
-    return predictor.predict(DataDict(np.zeros(len(X_test)), X_test, problem.test_groups))
+        inferrer = clone(problem.learner).fit(problem.X, band[problem.groups])
+        membership = _out_of_fold(inferrer, problem.X, band[problem.groups])
+
+    @cache
+    def test_rows() -> np.ndarray:
+        known = np.eye(band.max() + 1)[band[problem.test_groups]]
+        return np.hstack([problem.test_scores, known if inferrer is None else inferrer.predict_proba(problem.X_test)])
+
+    predictor = FairPredictor(
+        lambda rows: rows[:, :2].copy(),
+        DataDict(problem.y, np.hstack([problem.out_of_fold, membership]), problem.groups),
+        inferred_groups=lambda rows: rows[:, 2:].copy(),
+        **({"threshold": 0} if inferrer is None else {}),  # known bands need no further class for "uncertain"
+    )
+    return predictor.fit(group_metrics.accuracy, _OXONFAIR_GAPS[metric], 1), test_rows
 
 
 def _bands(problem: Problem) -> np.ndarray:
-    """OxonFair's grid is exponential in the groups, and takes minutes on six.
+    """OxonFair's grid is exponential in the groups, and takes minutes on five.
 
     So groups of like base rate share one of four thresholds, while the bound is still taken over all groups.
     """
     rates = np.bincount(problem.groups, problem.y) / np.bincount(problem.groups)
-    return KMeans(min(4, len(rates)), n_init=10, random_state=0).fit_predict(np.sqrt(rates)[:, None])
+    return KMeans(min(_MOST_BANDS, len(rates)), n_init=10, random_state=0).fit_predict(np.sqrt(rates)[:, None])
 
 
-def _split(problem: Problem) -> list[np.ndarray]:
-    strata = 2 * problem.groups + problem.y
-    return train_test_split(problem.X, problem.y, problem.groups, test_size=0.3, stratify=strata, random_state=0)
-
-
-def _fit_and_hold_out(problem: Problem) -> tuple[LGBMClassifier, list[np.ndarray]]:
-    """Thresholds are set on rows that the learner has not seen."""
-    parts = _split(problem)
-    return clone(problem.learner).fit(parts[0], parts[2]), parts[1::2]
-
-
-PEERS: dict[str, Callable[[Problem, str, float], np.ndarray]] = {
-    "LightGBM": lightgbm,
+PEERS: dict[str, Callable[[Problem, str, float], Decide]] = {
     "ExponentiatedGradient": exponentiated_gradient,
     "ThresholdOptimizer": threshold_optimizer,
+    "error-parity": error_parity,
     "OxonFair": oxonfair,
+    "LightGBM": lightgbm,
 }
