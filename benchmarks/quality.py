@@ -22,7 +22,7 @@ SUITES: dict[str, dict[str, dict[str, Any]]] = {
         for task in PUBLISHED
     },
 }
-SHOWN = ["fitness", "mcc", "tpr", "accuracy", "dp", "eo", "abroca", "dp_all", "eo_all", "abroca_all"]
+SHOWN = ["fitness", "mcc", "tpr", "accuracy", "selection_rate", "dp", "eo", "abroca", "dp_all", "eo_all", "abroca_all"]
 
 
 def main() -> None:

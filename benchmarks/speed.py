@@ -50,7 +50,7 @@ def pipeline() -> None:
     """The same hyperparameters, rows and columns on both sides, and one core each."""
     X, y, s = train = next(folds("bank"))[0]
     unmasked = Evolution(instance_selection=None, feature_selection=False, drop_hopeless=False)
-    trials = _fit(train, None, max_evaluations=13, learners=["lightgbm"], evolution=unmasked, n_jobs=1)[0].trials_[1:]
+    trials = _fit(train, None, max_evaluations=25, learners=["lightgbm"], evolution=unmasked, n_jobs=1)[0].trials_[1:]
     text = list(X.select_dtypes(exclude="number"))
 
     def fresh(params: dict[str, Any]) -> None:
@@ -66,7 +66,10 @@ def pipeline() -> None:
             for performance in (matthews_corrcoef, recall_score):
                 performance(truth, decided)
 
-    theirs = np.array([_seconds(fresh, json.loads(params)) for params in trials["params"]])
+    # The genes that LGBMClassifier lacks are left out, so only genomes that do not use them are compared.
+    genes = trials["params"].map(json.loads)
+    plain = genes.map(lambda each: (each.pop("categories"), each.pop("early_stopping")) == ("partition", False))
+    trials, theirs = trials[plain], np.array([_seconds(fresh, params) for params in genes[plain]])
     ratios = theirs / trials["seconds"]
     print(
         f"bank, {len(trials)} LightGBM genomes: {trials['seconds'].mean():.2f} s each against {theirs.mean():.2f} s; "
@@ -91,17 +94,23 @@ def large() -> None:
 
 
 def predict() -> None:
-    """The bare learner is the model's own booster, on a matrix that is already encoded."""
+    """The bare boosters are the model's own, on a matrix that is already encoded. The baseline is plain LightGBM."""
     from fairgenml._errors import Remarks
     from fairgenml.data._schema import encode
 
-    model = _fit(load("adult"), None, max_evaluations=20, learners=["lightgbm"])[0]
-    X, predictor = _repeated(load("adult"), 1_000_000).X, model.best_pipeline_
-    matrix = np.ascontiguousarray(encode(X, predictor.columns, Remarks()))
-    bare = min(_seconds(predictor.learner.estimator.predict, matrix) for _ in range(3))
-    for name, frame in {"as loaded": X, "as text": X.astype(dict.fromkeys(X.select_dtypes("category"), str))}.items():
-        ours = min(_seconds(model.predict, frame) for _ in range(3))
-        print(f"1,000,000 rows, columns {name}: {ours:.2f} s against {bare:.2f} s; {ours / bare:.2f}×")
+    X = _repeated(load("adult"), 1_000_000).X
+    for size in (4, 1):
+        settings = {"max_evaluations": 12, "learners": ["lightgbm"], "evolution": Evolution(ensemble_size=size)}
+        model = _fit(load("adult"), None, **settings)[0]
+        predictor = model.best_pipeline_
+        matrix = np.ascontiguousarray(encode(X, predictor.columns, Remarks()))
+        bare = _seconds(predictor.learner.scores, matrix) + _seconds(predictor.rule.shift.weights, matrix)
+        ours, plain = _seconds(model.predict, X), _seconds(model.baseline_pipeline_.predict, X)
+        print(
+            f"1,000,000 rows, {len(model.best_genome_['members'])} genome(s) of at most {size}: {ours:.1f} s; "
+            f"{ours / bare:.2f}× the bare boosters, and {ours / plain:.1f}× the baseline",
+            flush=True,
+        )
 
 
 def start() -> None:

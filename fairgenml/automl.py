@@ -278,8 +278,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         >>> X, y, s = make_loans(2_000)
         >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
         >>> print(model.explain())
-        Learner: logistic_regression (C=...)
-        Columns dropped by the search: ...
+        Learner: logistic_regression (C=...)...
+        Groups in training: used to solve a shift of the scores...
         """
         check_is_fitted(self)
         return explain(self._fitted.record)

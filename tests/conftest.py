@@ -1,5 +1,9 @@
 import os
 
+# Tests run side by side, where threads that wait for each other would slow every prediction many times over.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import settings
 

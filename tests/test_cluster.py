@@ -72,14 +72,15 @@ def test_one_fit_equals_a_local_one_even_when_a_worker_is_killed(client, loans):
     assert np.array_equal(spread.predict_proba(loans.X), local.predict_proba(loans.X))
 
 
-def test_the_budget_is_kept_and_the_data_is_sent_once(client, loans, monkeypatch):
+def test_the_budget_is_kept_and_the_data_is_not_sent_with_each_task(client, loans, monkeypatch):
     sent, scatter = [], client.scatter
     monkeypatch.setattr(client, "scatter", lambda *given, **options: sent.append(1) or scatter(*given, **options))
     started = time.monotonic()
     with joblib.parallel_config(backend="dask"):
         fitted = quick(time_budget=5, max_evaluations=None, learners=None, evolution=None).fit(*loans)
     assert time.monotonic() - started < 7
-    assert len(fitted.trials_) > 1 == len(sent)
+    assert len(fitted.trials_) > 1
+    assert len(sent) == 2  # at the start, and with the group model
 
 
 def test_the_runner_equals_a_local_one_even_when_a_worker_is_killed(client, tmp_path):

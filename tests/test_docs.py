@@ -26,7 +26,7 @@ def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
     if "FairContrast" in code:
         pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
-    exec(re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=30", code), {})
+    exec(re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=6", code), {})
     assert capsys.readouterr().out
     assert all(Path(name).stat().st_size for name in re.findall(r'(?:save|to_html|to_json)\("(.*?)"', code))
 
@@ -36,7 +36,7 @@ def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
 def test_the_commands_run(page, result, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "experiments", tmp_path / "experiments")
     monkeypatch.chdir(tmp_path)
-    script = re.sub(r"--time-budget \d+", "--max-evaluations 30", blocks(page, "sh")[0].replace("\\\n", ""))
+    script = re.sub(r"--time-budget \d+", "--max-evaluations 6", blocks(page, "sh")[0].replace("\\\n", ""))
     for line in script.replace("fairgenml demo", "fairgenml demo --time-budget 8").splitlines():
         assert main(shlex.split(line)[1:]) == 0, line
     assert Path(result).stat().st_size

@@ -134,7 +134,7 @@ def test_a_worker_that_dies_costs_one_genome():
     learners = ["logistic_regression", Moody("dies")]
     trials = quick(learners=learners, max_evaluations=5, n_jobs=2).fit(*DATA).trials_
     assert ((trials["status"] == "failed") == (trials["learner"] == "Moody")).all()
-    assert trials["reason"].str.contains("worker process died").sum() == 1
+    assert trials["reason"].str.contains("worker process died").sum() == (trials["learner"] == "Moody").sum() > 0
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ def four_groups(rows, seed):
 def test_a_bound_across_four_groups_holds_on_new_rows_for_a_little_accuracy():
     X, y, group = four_groups(100_000, 1)
     shifted, unaware = (
-        quick(constraints={"eo": 0.08}, train_on_groups=allowed, **ACCURATE).fit(*four_groups(12_000, 0))
+        quick(constraints={"eo": 0.08}, caution=3, train_on_groups=allowed, **ACCURATE).fit(*four_groups(12_000, 0))
         for allowed in (True, False)
     )
     assert equalized_odds_difference(y, shifted.baseline_pipeline_.predict(X), sensitive_features=group) > 0.15

@@ -1,5 +1,7 @@
 """Early genomes are ranked on a sample. A small `sample_rows` makes a small table count as large."""
 
+from dataclasses import replace
+
 import pandas as pd
 import pytest
 from helpers import Moody, clockless, quick
@@ -13,7 +15,7 @@ SAMPLING = Evolution(sample_rows=900, population_size=8)
 def test_the_sample_only_nominates_and_all_rows_decide(loans, tmp_path):
     log = tmp_path / "fits"
     learner = (Moody(log=str(log)), {"C": (0.01, 10.0, "log")})
-    model = quick(learners=[learner], evolution=SAMPLING, max_evaluations=30).fit(*loans)
+    model = quick(learners=[learner], evolution=replace(SAMPLING, ensemble_size=1), max_evaluations=30).fit(*loans)
     trials = model.trials_
     sampled, promoted = trials.query("status == 'sampled'"), trials.query("origin == 'promoted'")
     assert len(trials) == trials["genome"].nunique() == 30

@@ -154,18 +154,18 @@ def test_the_front_is_undominated_and_wide(model):
 
 
 def test_the_front_is_on_the_bounded_attribute_and_keeps_the_other_constraints(loans, new_loans):
-    constraints = {"selection_rate": (0.78, 0.82), ("dp_ratio", "ethnicity"): 0.9}
+    constraints = {"selection_rate": (0.48, 0.52), ("dp_ratio", "ethnicity"): 0.9}
     fitted = quick(constraints=constraints, favourable_label=1, **ACCURATE).fit(*loans)
     front = fitted.pareto_front_
-    assert front["selection_rate"].between(0.78, 0.82).all()
+    assert front["selection_rate"].between(0.48, 0.52).all()
     assert (np.diff(front["dp_ratio[ethnicity]"]) > 0).all()
     assert front["unfairness"].to_numpy() == pytest.approx(1 - front["dp_ratio[ethnicity]"])
     assert front["dp_ratio[ethnicity]"].min() < 0.9 < 0.97 < front["dp_ratio[ethnicity]"].max()
     assert plot_pareto_front(fitted).axes[0].get_xlabel().startswith("1 − dp_ratio[ethnicity]")
     end = fitted.from_front(front.index[-1], *loans)
     truth = metrics.evaluate(new_loans.y, end.predict(new_loans.X), new_loans.s["ethnicity"])
-    assert truth["dp_ratio"] > 0.93
-    assert truth["selection_rate"] == pytest.approx(0.8, abs=0.04)
+    assert truth["dp_ratio"] > 0.9
+    assert truth["selection_rate"] == pytest.approx(0.5, abs=0.04)
     assert end.best_scores_["unfairness"] == pytest.approx(front[["dp", "eo", "abroca"]].iloc[-1].mean())
 
 

@@ -80,8 +80,11 @@ class Relaxation:
         self._weighted = self._by_cell.copy()
         self._expected = np.array([1 - eta, eta], np.float32)
 
-    def solve(self, objective: Objective, weights: Weights, softness: float, steps: int) -> Weights:
-        """Improve `weights` in at most so many steps, with the decision blurred by `softness`, in log-odds."""
+    def solve(self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0) -> Weights:
+        """Improve `weights` in at most so many steps, with the decision blurred by `softness`, in log-odds.
+
+        It stays `spare` inside every limit.
+        """
         here = Sweep(weights.apply(self._out_of_fold), objective, np.array([0.5]))
         fitness, limits = _fitness(here), _limits(here)
         start, hard = np.array(weights.coefficients) * self._spread, here.counts
@@ -96,6 +99,7 @@ class Relaxation:
             values = np.array([figure(by_cell, total) for figure in (fitness, *(each for each, _ in limits))])
             values[np.isnan(values)] = 0
             values[:, 1:] = (values[:, 1:] - values[:, :1]) / _DIFFERENCE
+            values[1:, 0] += spare
             values[0] += np.append(self._ridge @ coefficients**2, 2 * self._ridge * coefficients)
             return values
 

@@ -29,6 +29,7 @@ FAR: Rounds = ((0.25, 20), (0.15, 12))  # from the solution of another goal
 THOROUGH: Rounds = ((0.15, 40), (0.12, 30))
 _FIRST_TRY = (0.3, 25)  # from no shift
 _REPAIR, _REPAIRS = (0.1, 20), {USUAL: 1, FAR: 0, THOROUGH: 3}  # more rounds, for a rule that fails on hard counts
+_MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
 _NEARLY_SURE = 0.05  # of the room that a bound leaves; less of a margin than this is not missed
@@ -114,11 +115,15 @@ def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rou
     for softness, steps in rounds:
         weights = relaxation.solve(objective, weights, softness, steps)
     choice = _near(weights, out_of_fold, objective)
+    latest, spare = choice, 0.0
     for _ in range(_REPAIRS[rounds]):
         if choice.rank.feasible:
             break
-        weights = relaxation.solve(objective, weights, *_REPAIR)
-        choice = min(choice, _near(weights, out_of_fold, objective), key=lambda each: each.rank)
+        # Where many rows are alike, hard counts jump. So each repair aims further inside, by half of the last miss.
+        spare += min((latest.rank.violation + latest.rank.below_floor) / 2, _MOST_SPARE)
+        weights = relaxation.solve(objective, weights, *_REPAIR, spare)
+        latest = _near(weights, out_of_fold, objective)
+        choice = min(choice, latest, key=lambda each: each.rank)
     return choice
 
 
@@ -133,17 +138,25 @@ def _near(weights: Weights, out_of_fold: OutOfFold, objective: Objective) -> _Ch
 
 def _best(sweep: Sweep, weights: Weights | None) -> _Choice:
     objective, margins = sweep.objective, [margin(sweep, bound) for bound in sweep.objective.bounds]
-    bounded, unsure = [], np.zeros(len(sweep.thresholds))
-    for bound, each in zip(objective.bounds, margins, strict=True):
-        value = sweep.metric(bound.metric, bound.attribute)
-        bounded.append(value + (each.required if bound.upper else -each.required))
-        for price, distance in ((FIRM_PRICE, each.firm), (MARGIN_PRICE, each.wanted)):
-            unsure += price * np.nan_to_num(np.maximum(bound.excess(value) + distance, 0))
+    bounded = [
+        sweep.metric(bound.metric, bound.attribute) + (each.required if bound.upper else -each.required)
+        for bound, each in zip(objective.bounds, margins, strict=True)
+    ]
+    unsure = FIRM_PRICE * _missing(sweep, [each.firm for each in margins])
+    unsure += MARGIN_PRICE * _missing(sweep, [each.wanted for each in margins])
     unweighed = np.zeros(len(sweep.thresholds))
     terms = [sweep.shrunk(term) if objective.alpha or not term.fairness else unweighed for term in objective.terms]
     unfairness = None if objective.most_unfairness is None else sweep.table["unfairness"]
     estimates = Estimates(sweep.metric("mcc"), terms, bounded, unsure, unfairness)
     return _Choice(sweep, int(np.lexsort(objective.rank(estimates)[::-1])[0]), estimates, margins, weights)
+
+
+def _missing(sweep: Sweep, distances: list[Array]) -> Array:
+    """How far each threshold is from keeping these distances from the bounds, summed."""
+    missing = np.zeros(len(sweep.thresholds))
+    for bound, distance in zip(sweep.objective.bounds, distances, strict=True):
+        missing += np.fmax(bound.excess(sweep.metric(bound.metric, bound.attribute)) + distance, 0)
+    return missing
 
 
 def _steadied(choice: _Choice, calibration: Calibration) -> Rank:
@@ -161,7 +174,10 @@ def _steadied(choice: _Choice, calibration: Calibration) -> Rank:
         else values
         for term, values in zip(objective.terms, choice.estimates.terms, strict=True)
     ]
-    return choice._replace(estimates=choice.estimates._replace(terms=terms)).rank
+    unsure = choice.estimates.unsure
+    if choice.weights:  # a solved rule misses its firm margin by the jitter of hard counts, which is luck too
+        unsure = MARGIN_PRICE * _missing(sweep, [each.wanted for each in choice.margins])
+    return choice._replace(estimates=choice.estimates._replace(terms=terms, unsure=unsure)).rank
 
 
 def _point(sweep: Sweep, calibration: Calibration, position: int, weights: Weights | None) -> OperatingPoint:

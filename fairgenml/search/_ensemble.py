@@ -21,9 +21,9 @@ from fairgenml.search._problem import Problem
 from fairgenml.search._scoring import fit_folds, solve_for
 from fairgenml.search._trial import Trial
 
-# Over the root of the rows, these are about the noise in the difference of two close candidates' fitness, before and
-# after solving. A larger average varies less on new rows, so it is preferred unless it is worse by more.
-_NOISE, _SOLVED_NOISE = 0.05, 0.6
+# Over the root of the rows, these are about the noise in the difference of two close candidates' error, in that of
+# their gaps, and what solving adds. A larger average varies less on new rows, so it is preferred unless worse by more.
+_ERROR_NOISE, _GAP_NOISE, _SOLVING_NOISE = 0.05, 0.6, 0.55
 _FEWEST_LEVELS, _MOST_LEVELS = 2, 8  # bounds that the front is solved at; each costs about as much as a small fit
 
 
@@ -55,9 +55,13 @@ def grown(candidates: Sequence[Candidate], size: int, problem: Problem, archive:
         best = min(range(len(tried)), key=lambda position: tried[position].solution.rank)
         averages.append(tried[best])
         del others[best]
-    largest = _largest_good(averages, _NOISE / math.sqrt(rows))._replace(solution=alone.solution)
+    largest = _largest_good(averages, (_ERROR_NOISE + _GAP_NOISE * quick.alpha) / math.sqrt(rows))._replace(
+        solution=alone.solution
+    )
     solved = yield from _solved([alone, largest][: min(len(largest.trials), 2)], objective, THOROUGH)
-    return _largest_good([alone, *solved], _SOLVED_NOISE / math.sqrt(rows))
+    return _largest_good(
+        [alone, *solved], (_ERROR_NOISE + _GAP_NOISE * objective.alpha + _SOLVING_NOISE) / math.sqrt(rows)
+    )
 
 
 def _joined(first: Candidate, second: Candidate) -> Candidate:

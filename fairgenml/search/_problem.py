@@ -24,7 +24,7 @@ _ROWS_FOR_EACH_RARE_LABEL = 25  # the rarer class sets the noise, so the sample 
 
 @dataclass(frozen=True)
 class Problem:
-    """The data, folds and objective of one stage of the search. Each worker is sent it once."""
+    """The data, folds and objective of one stage of the search. Each worker keeps a copy."""
 
     stage: str  # "search", "fresh" or "sample": its name among the workers and in the checkpoint
     space: GenomeSpace
