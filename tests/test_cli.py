@@ -54,8 +54,21 @@ def test_fit_takes_a_test_file_and_constraints(folder, tmp_path):
     test = X.assign(decision=y.map({0: "refused", 1: "granted"}))
     test.to_parquet(tmp_path / "test.parquet")
     bounds = "--constraint dp:sex=0.2 --constraint selection_rate>=0.3 --constraint selection_rate<=0.6"
-    assert run("fit", folder / "loans.csv", FIT, bounds, "--test", tmp_path / "test.parquet", "--out", tmp_path) == 0
+    assert (
+        run(
+            "fit",
+            folder / "loans.csv",
+            FIT,
+            bounds,
+            "--no-train-on-groups --test",
+            tmp_path / "test.parquet",
+            "--out",
+            tmp_path,
+        )
+        == 0
+    )
     model, checks = load(tmp_path / "model.fgml"), json.loads((tmp_path / "summary.json").read_text())["bounds"]
+    assert (model.train_on_groups, model.best_genome_["shift"]) == (False, None)
     assert model.constraints == {("dp", "sex"): 0.2, "selection_rate": (0.3, 0.6)}
     assert checks[0]["value"] == pytest.approx(metrics.dp(test["decision"], model.predict(test), test["sex"]))
 

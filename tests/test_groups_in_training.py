@@ -7,7 +7,8 @@ from fairlearn.metrics import equalized_odds_difference
 from helpers import quick
 from scipy.special import expit, logit
 
-from fairgenml import Evolution, FairGenMLWarning, InputError, load
+from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
+from fairgenml.search import _search
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"]}
 
@@ -85,6 +86,18 @@ def test_without_training_on_groups_they_only_score(loans, tmp_path):
 def test_the_published_settings_have_no_shift(loans, setting):
     fitted = quick(evolution=Evolution(**setting), max_evaluations=1, constraints={"dp": 0.05}).fit(*loans)
     assert fitted.best_pipeline_.rule.shift is None
+
+
+def test_a_group_model_that_is_not_fitted_costs_the_shift_and_not_the_model(loans, monkeypatch, tmp_path):
+    def exhausted(*_):
+        raise MemoryError("no room")
+
+    quick(checkpoint=tmp_path / "run", max_evaluations=1).fit(*loans)
+    monkeypatch.setattr(_search, "fit_groups", exhausted)
+    with pytest.warns(FairGenMLWarning, match=r"group model failed \(MemoryError: no room\), so there is no shift"):
+        assert quick(max_evaluations=2).fit(*loans).best_genome_["shift"] is None
+    with pytest.raises(SearchError, match="checkpoint's genomes need the group model"):
+        quick(checkpoint=tmp_path / "run").fit(*loans)
 
 
 def test_settings_that_need_the_groups_are_refused_or_left_out(loans):

@@ -94,10 +94,8 @@ def _choose(
         centres = np.unique(calibration(_starting_cuts(plain.sweep)))
         starts = [Weights.neutral(calibration, float(centre), outputs) for centre in centres]
         tries = [Relaxation(out_of_fold, each).solve(objective, each, *_FIRST_TRY) for each in starts]
-        start, rounds = (
-            min(tries, key=lambda each: _near(each, out_of_fold, objective).rank.penalised_fitness()),
-            THOROUGH,
-        )
+        start = min(tries, key=lambda each: _near(each, out_of_fold, objective).rank.penalised_fitness())
+        rounds = THOROUGH
     shifted = _shifted(out_of_fold, objective, start._replace(calibration=calibration), rounds)
     return min(plain, shifted, key=lambda each: each.rank), shifted.weights
 

@@ -55,13 +55,11 @@ def grown(candidates: Sequence[Candidate], size: int, problem: Problem, archive:
         best = min(range(len(tried)), key=lambda position: tried[position].solution.rank)
         averages.append(tried[best])
         del others[best]
-    largest = _largest_good(averages, (_ERROR_NOISE + _GAP_NOISE * quick.alpha) / math.sqrt(rows))._replace(
-        solution=alone.solution
-    )
-    solved = yield from _solved([alone, largest][: min(len(largest.trials), 2)], objective, THOROUGH)
-    return _largest_good(
-        [alone, *solved], (_ERROR_NOISE + _GAP_NOISE * objective.alpha + _SOLVING_NOISE) / math.sqrt(rows)
-    )
+    largest = _largest_good(averages, (_ERROR_NOISE + _GAP_NOISE * quick.alpha) / math.sqrt(rows))
+    last = [alone, largest._replace(solution=alone.solution)] if len(largest.trials) > 1 else [alone]
+    solved = yield from _solved(last, objective, THOROUGH)
+    noise = _ERROR_NOISE + _GAP_NOISE * objective.alpha + _SOLVING_NOISE
+    return _largest_good([alone, *solved], noise / math.sqrt(rows))
 
 
 def _joined(first: Candidate, second: Candidate) -> Candidate:

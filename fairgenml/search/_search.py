@@ -95,18 +95,24 @@ def fit_group_model(run: Run) -> Run:
     needed = run.checkpoint.has_shifts
     half = (budget.left_with_grace() - 1) / 2 if budget.seconds < math.inf else 0.0
     job = in_workers(*(partial(fit_groups, number) for number in range(GROUP_FOLDS)))
-    [fits] = run.values(problem, [job], lambda: budget.left_for_baseline() - (0.0 if needed else half))
-    if fits:
+    kept_back = 0.0 if needed else half
+    reply = dict(
+        run_jobs(
+            run.workers, problem.stage, [job], lambda: budget.left_for_baseline() - kept_back, run.progress.refresh
+        )
+    ).get(0)
+    if reply and (fits := reply.value):
         data, seed = problem.trainer.data, problem.trainer.seed
         return run.with_group_model(GroupModel.of(data, problem.shifted_attributes, seed, fits))
     if needed and budget.interrupted:
         raise KeyboardInterrupt("Interrupted before the stored genomes could be used, so there is no model.")
+    cause = f"failed ({reply.reason})" if reply else "could not be fitted in time"
+    remedy = "Run again, with more memory if that was the cause." if reply else "Raise time_budget."
     if needed:
-        raise SearchError("The checkpoint's genomes need the group model, which was not fitted. Raise time_budget.")
+        raise SearchError(f"The checkpoint's genomes need the group model, which {cause}. {remedy}")
     if not budget.interrupted:
         run.remarks.warn(
-            "The group model could not be fitted in time, so the decision rule has no shift, and closing a gap costs "
-            "more accuracy. Raise time_budget."
+            f"The group model {cause}, so there is no shift, and closing a gap costs more accuracy. {remedy}"
         )
     return run
 

@@ -1,8 +1,8 @@
-"""The chosen pipelines as a predictor and as a record, with warnings of where they fall short."""
+"""The chosen pipelines as a predictor and as a record."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
@@ -22,10 +22,8 @@ from fairgenml.metrics._counts import Counts
 from fairgenml.model._average import Average, Member
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import WinnerRecord
+from fairgenml.search._shortfalls import shortfalls
 
-_NOTICEABLE = 0.005  # a smaller loss of fairness rounds away at two decimals, and earns no warning
-# A model selects far more or fewer than the baseline if either outcome's share changes by this factor, and by so much.
-_FAR_FACTOR, _FAR_SHARE = 4 / 3, 0.02
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
 
 
@@ -78,15 +76,8 @@ class Winner:
             {"constraint": str(bound), "value": scores[bound.subject], "met": bound.holds(scores[bound.subject])}
             for bound in bounds
         ]
-        for message in _shortfalls(scores, checks, baseline, floor):
+        for message in shortfalls(scores, baseline, bounds, floor, sure):
             warnings.warn(message)
-        if not any(bound.metric == "selection_rate" for bound in bounds):
-            _warn_of_selection_rate(scores["selection_rate"], baseline["selection_rate"], warnings)
-        if not sure and all(check["met"] for check in checks):
-            warnings.warn(
-                "The constraints are met by the search's own estimates, but with less margin than caution asks for, "
-                "so they may not hold on new rows. Small groups are the usual cause: add rows, or loosen the bounds."
-            )
         return WinnerRecord(self._genome(trials), scores, checks, trials[0], rescored, list(warnings))
 
     def _genome(self, trials: Sequence[int]) -> Json:
@@ -135,38 +126,3 @@ class Winner:
         added = shift.added(self.trainer.data.matrix[rows].compress(self.columns, axis=1))
         sizes, sums = np.bincount(group[rows]), np.bincount(group[rows], added - added.mean())
         return {names[each]: float(sums[each] / sizes[each]) for each in np.argsort(-sizes) if sizes[each]}
-
-
-def _warn_of_selection_rate(rate: float, usual: float, warnings: Remarks) -> None:
-    factors = [max(one, other) / max(min(one, other), 1e-9) for one, other in ((rate, usual), (1 - rate, 1 - usual))]
-    if max(factors) > _FAR_FACTOR and abs(rate - usual) > _FAR_SHARE:
-        warnings.warn(
-            f"The model selects far {'fewer' if rate < usual else 'more'} people than the baseline: it gives the "
-            f"favourable outcome to {rate:.1%}, against {usual:.1%}, by the search's own cross-validated estimates. "
-            "That alone changes every gap. To hold the share, add a constraint on selection_rate."
-        )
-
-
-def _shortfalls(scores: Json, checks: list[Json], baseline: Json, floor: float) -> Iterator[str]:
-    estimates = "by the search's own cross-validated estimates"
-    if missed := [f"{check['constraint']} (reached {check['value']:.3f})" for check in checks if not check["met"]]:
-        yield (
-            f"The model misses the constraints {', '.join(missed)}, {estimates}. Its MCC is {scores['mcc']:.3f}. "
-            "Loosen the constraints or raise time_budget; constraints_met_ tells a program."
-        )
-    if scores["mcc"] < floor - 1e-12:
-        yield (
-            f"The model's MCC, {scores['mcc']:.3f}, is below the floor of {floor:.3f} (mcc_floor times the "
-            f"baseline's {baseline['mcc']:.3f}), {estimates}."
-        )
-    worse = []
-    if scores["unfairness"] > baseline["unfairness"] + _NOTICEABLE:
-        worse.append(f"its mean gap is {scores['unfairness']:.3f} against {baseline['unfairness']:.3f}")
-    if scores["dp_ratio"] < baseline["dp_ratio"] - _NOTICEABLE:
-        worse.append(f"its dp_ratio is {scores['dp_ratio']:.3f} against {baseline['dp_ratio']:.3f}")
-    if worse:
-        yield (
-            f"The model is less fair than the baseline, {estimates}: {', and '.join(worse)}. A low alpha can cause "
-            "that, or a floor on MCC that leaves little room; and a gap also shrinks when fewer people of every group "
-            "are selected. Raise alpha, lower mcc_floor, or add a constraint on dp_ratio or selection_rate."
-        )
