@@ -109,6 +109,16 @@ def test_a_margin_that_no_rule_can_have_is_reported_and_not_bought_by_selecting_
     assert 0.3 < tight.point.metrics["selection_rate"] < 0.7
 
 
+def test_a_bound_that_costs_the_floor_keeps_its_margin():
+    data, _, _, pooled = population(2, seed=2, rows=10_000)
+    floor = solve(pooled, goal(data, None)).point.metrics["mcc"]
+    free = goal(data, {"dp": 0.05}, caution=1.5)
+    usual, pressed = (solve(pooled, each).point.metrics for each in (free, replace(free, floor=floor)))
+    assert pressed["mcc"] < floor
+    assert pressed["dp"] == pytest.approx(usual["dp"], abs=0.004)
+    assert pressed["dp"] < 0.04
+
+
 def counts_at(rates, sizes):
     sizes = np.array(sizes, float)
     comparison = Comparison(np.eye(len(sizes)), sizes / 2, sizes / 2, 0)

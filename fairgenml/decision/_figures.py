@@ -11,7 +11,7 @@ import numpy as np
 from fairgenml._types import Array
 from fairgenml.decision._margins import limits_unfairness, margin, within_reach
 from fairgenml.decision._noise import NoisyGap
-from fairgenml.decision._objective import FIRM_PRICE, MARGIN_PRICE, PENALTIES
+from fairgenml.decision._objective import FIRM_PRICE, FLOOR_PRICE, MARGIN_PRICE, PENALTIES
 from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Comparison, Counts, performance
@@ -78,7 +78,7 @@ def smooth_limits(here: Sweep) -> list[tuple[Figure, float]]:
     """Each figure that must stay below 0, with the price of its excess."""
     objective, mcc = here.objective, _performance(here, "mcc")
     # The floor implies the least MCC, which matters only against a bound that the floor would give way to.
-    least = [(objective.floor, PENALTIES.below_floor)] * bool(objective.floor)
+    least = [(objective.floor, FLOOR_PRICE if objective.bounds else PENALTIES.below_floor)] * bool(objective.floor)
     if objective.bounds or not objective.floor:
         least.append((objective.least_mcc, PENALTIES.below_least_mcc))
     limits: list[tuple[Figure, float]] = [

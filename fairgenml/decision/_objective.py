@@ -20,6 +20,7 @@ from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 # making small groups' noisy rates quite equal costs many times that, for little. The first part of the margin is worth
 # more. Neither is required outright, since a rule that narrowly missed it would lose to one that selects nobody.
 MARGIN_PRICE, FIRM_PRICE = 0.35, 1.0
+FLOOR_PRICE = 0.5  # of a unit of MCC, where a bound pushes it below the floor: as in the error, so margins still count
 _SHRINK = 2.0  # times min_group_size: the smallest group that counts keeps a third of its distance from the whole
 # To beat chance, MCC must be three standard errors above 0. On a large table that is next to nothing, hence the 0.05.
 _CHANCE_ERRORS, _CHANCE_MCC = 3, 0.05
@@ -156,9 +157,10 @@ class Objective:
             violation += np.nan_to_num(np.maximum(bound.excess(value) - 1e-12, 0), nan=1.0)
         if self.most_unfairness is not None and estimates.unfairness is not None:
             violation += np.nan_to_num(np.maximum(estimates.unfairness - self.most_unfairness, 0), nan=1.0)
+        short = np.maximum(self.floor - estimates.mcc, 0)
         return Rank(
             below_least_mcc=np.maximum(self.least_mcc - estimates.mcc, 0),
             violation=violation,
-            below_floor=np.maximum(self.floor - estimates.mcc, 0),
+            below_floor=short + (short > 0) * estimates.unsure / FLOOR_PRICE,
             fitness=weigh(self.terms, estimates.terms, self.alpha)["fitness"] + estimates.unsure,
         )

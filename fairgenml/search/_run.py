@@ -32,7 +32,7 @@ _MOST_FOR_FINALISTS = 0.3  # of the budget; on a short one, rescoring would othe
 _RESCORING_SLACK, _RESCORING_OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
 _REFIT_SLACK = 1.2  # a last fit that runs out of time loses the winner, so allow for a slow one
 _SOLVES_AT_THE_END = 20  # for the averages and the front, in units of what a trial spends outside its learner
-_UNSPENT_GRACE = 0.6  # seconds, for building a model of several learners and a shift
+_UNSPENT_GRACE = 0.9  # seconds, for building a model of several learners and a shift
 _FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
 _RESTART_SECONDS = 1.5  # for a new worker to import its libraries
 
