@@ -20,6 +20,7 @@ from fairgenml.metrics._names import FROM_SCORES, RATE_GAPS
 
 _LITTLE_NOISE = 0.05  # of the standard errors: rounds off the corners of a gap, on which SLSQP would stall
 _FITNESS_NOISE = 0.4  # of the standard errors; with all of it, small groups would hide the gaps between large ones
+_STRIDE, _STRIDE_PRICE = 0.4, 1.0  # in log-odds of the selection rate; no gap closes fast enough to pay that price
 _SAFETY = 5e-4  # inside each limit, since hard counts move in steps
 
 # A figure, from counts by cell and in total. Both have one row for a point, and one for a small step in each
@@ -107,6 +108,22 @@ def smooth_limits(here: Sweep) -> list[tuple[Figure, float]]:
     if objective.most_unfairness is not None:
         limits.append((_unfairness_over(here, objective.most_unfairness), PENALTIES.violation))
     return limits
+
+
+def smooth_stride(here: Sweep) -> list[tuple[Figure, float]]:
+    """Under a bound on a gap, two limits that keep the selection rate near where it is."""
+    if not any(bound.metric in RATE_GAPS for bound in here.objective.bounds):
+        return []
+
+    def log_odds(total: Counts) -> Array:
+        selected = np.clip(total.tp + total.fp, 0, total.rows)
+        return np.log((selected + 1) / (total.rows - selected + 1))
+
+    now = log_odds(here.counts.total())[0]
+    return [
+        (lambda _, total: log_odds(total) - now - _STRIDE, _STRIDE_PRICE),
+        (lambda _, total: now - log_odds(total) - _STRIDE, _STRIDE_PRICE),
+    ]
 
 
 def _unfairness_over(here: Sweep, limit: float) -> Figure:

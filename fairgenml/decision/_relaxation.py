@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.optimize import minimize
 
 from fairgenml._types import Array
-from fairgenml.decision._figures import Rates, smooth_fitness, smooth_limits
+from fairgenml.decision._figures import Rates, smooth_fitness, smooth_limits, smooth_stride
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._sweep import Sweep
@@ -20,6 +20,8 @@ _MOST_ROWS = 6_000  # that give the slopes; the levels of the counts come from a
 _RIDGE = 3.0  # over the rows: the fitness that a shift of one unit of log-odds must gain
 _INTERSECTION_RIDGE = 4.0  # times that, so that an intersection departs from its levels only where that pays
 _LEAST_SPREAD, _LARGEST = 0.02, 6.0  # a rare output is not scaled up without end, nor is a coefficient
+_LEAST_TOTAL = 0.2  # of a row's weights, which is 1 with no shift; the blur stays finite where they cancel
+_MOST_STRIDES, _NEARLY = 12, 0.05  # enough to go from selecting 2% to 80%; and how near a full stride counts as one
 _DIFFERENCE = 1e-4  # the step of the finite differences
 _SCALE, _TOLERANCE = 20.0, 4e-4  # SLSQP starts from a curvature of 1, and stops at a gain of 0.00002 in fitness
 
@@ -37,7 +39,7 @@ class Relaxation:
         rows, stands_for = out_of_fold.thinned(_MOST_ROWS)
         sample = out_of_fold.take(rows)
         self._start, slopes = start.linear(sample)
-        self._spread = np.maximum(np.sqrt(stands_for @ slopes**2 / stands_for.sum()), _LEAST_SPREAD)
+        self._spread = np.maximum(np.sqrt(stands_for @ slopes[0] ** 2 / stands_for.sum()), _LEAST_SPREAD)
         self._slopes = (slopes / self._spread).astype(np.float32)
         ridge = np.where(out_of_fold.membership.intersections, _INTERSECTION_RIDGE, 1.0)
         self._ridge = _RIDGE / stands_for.sum() * np.concatenate([[0], ridge, ridge])
@@ -50,12 +52,25 @@ class Relaxation:
         self._expected = np.array([1 - eta, eta], np.float32)
 
     def solve(self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0) -> Weights:
+        """Repeat `step` for as long as the selection rate moves as far as a step allows."""
+        for _ in range(_MOST_STRIDES):
+            weights, held_back = self.step(objective, weights, softness, steps, spare)
+            if not held_back:
+                break
+        return weights
+
+    def step(
+        self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0
+    ) -> tuple[Weights, bool]:
         """Improve `weights` in at most so many steps, with the decision blurred by `softness`, in log-odds.
 
-        It stays `spare` inside every limit.
+        It stays `spare` inside every limit. Selecting nobody closes every gap, and is a trap that no slope leads out
+        of. So under a bound on a gap the selection rate moves one stride at most; the flag says that it went so far.
         """
         here = Sweep(weights.apply(self._out_of_fold), objective, np.array([0.5]))
         fitness, limits = smooth_fitness(here), smooth_limits(here)
+        stride = smooth_stride(here)
+        limits += stride
         start, hard = np.array(weights.coefficients) * self._spread, here.counts
         totals = hard.total()
         # Blurring and thinning bias the counts, so they are moved to equal the hard ones at the start.
@@ -73,16 +88,25 @@ class Relaxation:
             return values
 
         best = _minimise(figures, np.array([price for _, price in limits]), start, steps)
-        return weights._replace(coefficients=tuple((best / self._spread).round(5).tolist()))
+        held_back = bool(stride) and figures(best)[-len(stride) :, 0].max() > -_NEARLY
+        return weights._replace(coefficients=tuple((best / self._spread).round(5).tolist())), held_back
 
     def _counts(self, coefficients: Array, softness: float) -> Array:
-        """A row for the coefficients as they are, and one for a small step in each."""
-        steepness = np.tanh((self._start + self._slopes @ coefficients.astype(np.float32)) / (2 * softness))
+        """A row for the coefficients as they are, and one for a small step in each.
+
+        The blur is relative to a row's weights. Otherwise the solver would shrink a group's weights until it seemed to
+        decide at random there, which closes gaps in the blurred counts only.
+        """
+        lead, total = self._start + self._slopes @ coefficients.astype(np.float32)
+        scale = 1 / np.sqrt(total**2 + _LEAST_TOTAL**2)
+        steepness = np.tanh(lead * scale / (2 * softness))
         selected = (1 + steepness) / 2 * self._stands_for
-        change = (1 - steepness**2) / (4 * softness) * self._stands_for
-        self._weighted.data = change[self._weighted.indices]
+        change = (1 - steepness**2) / (4 * softness) * self._stands_for * scale
         counts = np.concatenate([self._by_cell @ selected, self._expected @ selected], dtype=float)
-        slopes = np.vstack([self._weighted @ self._slopes, self._expected * change @ self._slopes], dtype=float)
+        slopes = np.zeros((len(counts), len(coefficients)))
+        for factor, part in zip((change, -change * lead * total * scale**2), self._slopes, strict=True):
+            self._weighted.data = factor[self._weighted.indices]
+            slopes += np.vstack([self._weighted @ part, self._expected * factor @ part])
         return np.vstack([counts, counts + _DIFFERENCE * slopes.T])
 
 

@@ -28,7 +28,7 @@ USUAL: Rounds = ((0.15, 20),)
 FAR: Rounds = ((0.25, 20), (0.15, 12))  # from the solution of another goal
 THOROUGH: Rounds = ((0.15, 40), (0.12, 30))
 _FIRST_TRY = (0.3, 25)  # from no shift
-_REPAIR, _REPAIRS = (0.1, 20), {USUAL: 1, FAR: 0, THOROUGH: 3}  # more rounds, for a rule that fails on hard counts
+_REPAIR, _REPAIRS = (0.1, 20), {USUAL: 2, FAR: 0, THOROUGH: 6}  # more rounds, for a rule that fails on hard counts
 _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
@@ -89,15 +89,24 @@ def _choose(
     plain = _best(Sweep.of(out_of_fold, objective), None)
     if out_of_fold.membership is None or not objective.gains_by_shift:
         return plain, None
-    calibration, outputs = out_of_fold.calibration(), len(out_of_fold.membership.intersections)
-    if start is None:
-        centres = np.unique(calibration(_starting_cuts(plain.sweep)))
-        starts = [Weights.neutral(calibration, float(centre), outputs) for centre in centres]
-        tries = [Relaxation(out_of_fold, each).solve(objective, each, *_FIRST_TRY) for each in starts]
-        start = min(tries, key=lambda each: _near(each, out_of_fold, objective).rank.penalised_fitness())
-        rounds = THOROUGH
-    shifted = _shifted(out_of_fold, objective, start._replace(calibration=calibration), rounds)
+    found = []
+    if start is not None:
+        found.append(_shifted(out_of_fold, objective, start._replace(calibration=out_of_fold.calibration()), rounds))
+    if start is None or (rounds == THOROUGH and plain.rank < found[0].rank):
+        found.append(_shifted(out_of_fold, objective, _first_weights(plain.sweep), THOROUGH))
+    shifted = min(found, key=lambda each: each.rank)
     return min(plain, shifted, key=lambda each: each.rank), shifted.weights
+
+
+def _first_weights(sweep: Sweep) -> Weights:
+    """The best of a few quick tries from no shift."""
+    out_of_fold, objective = sweep.out_of_fold, sweep.objective
+    assert out_of_fold.membership is not None
+    calibration, outputs = out_of_fold.calibration(), len(out_of_fold.membership.intersections)
+    centres = np.unique(calibration(_starting_cuts(sweep)))
+    starts = [Weights.neutral(calibration, float(centre), outputs) for centre in centres]
+    tries = [Relaxation(out_of_fold, each).step(objective, each, *_FIRST_TRY)[0] for each in starts]
+    return min(tries, key=lambda each: _near(each, out_of_fold, objective).rank.penalised_fitness())
 
 
 def _starting_cuts(sweep: Sweep) -> Array:

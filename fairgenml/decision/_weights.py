@@ -41,11 +41,16 @@ class Weights(NamedTuple):
         return np.array([[2 - common, *(scale - favour)], [2 + common, *(scale + favour)]]) / 2
 
     def linear(self, out_of_fold: OutOfFold) -> tuple[Array, Array]:
-        """The decision as ``start + slopes @ coefficients > 0``, where `start` is about the log-odds near 0."""
+        """Twice ``η w1 - (1 - η) w0``, and ``η w1 + (1 - η) w0``, each as ``start + slopes @ coefficients``.
+
+        The decision is yes where the first is above 0. Near there, their ratio is the shifted log-odds.
+        """
         assert out_of_fold.membership is not None
         score = self.centred(out_of_fold.scores).astype(np.float32)[:, None]
         negative, positive = out_of_fold.membership.values.swapaxes(0, 1) * np.array([1 - score, score])
-        return 4 * score[:, 0] - 2, np.hstack([np.ones_like(score), positive + negative, positive - negative])
+        ones, both, lead = np.ones_like(score), positive + negative, positive - negative
+        slopes = [np.hstack([ones, both, lead]), np.hstack([2 * score - 1, lead, both]) / 2]
+        return np.array([4 * score - 2, ones])[..., 0], np.array(slopes)
 
     def apply(self, out_of_fold: OutOfFold) -> OutOfFold:
         assert out_of_fold.membership is not None
