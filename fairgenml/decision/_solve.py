@@ -30,6 +30,7 @@ THOROUGH: Rounds = ((0.15, 40), (0.12, 30))
 _FIRST_TRY = (0.3, 25)  # from no shift
 _REPAIR, _REPAIRS = (0.1, 20), {USUAL: 2, FAR: 0, THOROUGH: 6}  # more rounds, for a rule that fails on hard counts
 _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
+_STUCK = 0.01  # a repair that moves no coefficient by more than this starts again, from a weaker shift
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
 _NEARLY_SURE = 0.05  # of the room that a bound leaves; less of a margin than this is not missed
@@ -128,7 +129,9 @@ def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rou
             break
         # Where many rows are alike, hard counts jump. So each repair aims further inside, by half of the last miss.
         spare += min((latest.rank.violation + latest.rank.below_floor) / 2, _MOST_SPARE)
-        weights = relaxation.solve(objective, weights, *_REPAIR, spare)
+        weights, before = relaxation.solve(objective, weights, *_REPAIR, spare), weights
+        if np.allclose(weights.coefficients, before.coefficients, atol=_STUCK):
+            weights = relaxation.solve(objective, weights.weakened(), *USUAL[0], spare)
         latest = _near(weights, out_of_fold, objective)
         choice = min(choice, latest, key=lambda each: each.rank)
     return choice

@@ -35,6 +35,9 @@ class Weights(NamedTuple):
         """From the learner's score to one that is a half at the centre, so that rare labels need no other scale."""
         return self.calibration._replace(intercept=self.calibration.intercept - float(logit(self.centre)))
 
+    def weakened(self) -> Weights:
+        return self._replace(coefficients=tuple(each / 2 for each in self.coefficients))
+
     def by_label(self) -> Array:
         """Labels by a constant and then the outputs."""
         common, (favour, scale) = self.coefficients[0], np.reshape(self.coefficients[1:], (2, -1))
