@@ -109,6 +109,28 @@ def test_a_margin_that_no_rule_can_have_is_reported_and_not_bought_by_selecting_
     assert 0.3 < tight.point.metrics["selection_rate"] < 0.7
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_tight_bound_on_small_known_groups_is_not_kept_by_selecting_nobody(seed):
+    rng = np.random.default_rng(seed)
+    group = rng.choice(8, 20_000, p=[0.03] * 6 + [0.41] * 2)
+    chance = expit(rng.normal(np.linspace(-2.2, 0.2, 8)[group], rng.uniform(1.4, 2, 8)[group]))
+    y = rng.random(len(group)) < chance
+    data = check_training_data(pd.DataFrame({"chance": chance}), y, group, Remarks())
+    known = Membership(np.eye(8, dtype="f4")[group, None].repeat(2, axis=1), np.zeros(8, bool))
+    pooled = OutOfFold(chance, y, data.groups, membership=known)
+    selected = decisions(solve(pooled, goal(data, {"eo": 0.07}, caution=1.5)).point, pooled)
+    assert equalized_odds_difference(y, selected, sensitive_features=group) <= 0.07
+    assert selected.mean() > y.mean() / 2
+
+
+def test_a_bound_far_from_the_best_threshold_is_reached_beside_one_on_a_gap():
+    data, _, _, pooled = population(3, seed=3, rows=10_000)
+    for rates in [(0.03, 0.05), (0.9, 0.92)]:
+        point = solve(pooled, goal(data, {"dp": 0.02, "selection_rate": rates})).point
+        assert point.metrics["dp"] <= 0.02
+        assert rates[0] <= point.metrics["selection_rate"] <= rates[1]
+
+
 def test_a_bound_that_costs_the_floor_keeps_its_margin():
     data, _, _, pooled = population(2, seed=2, rows=10_000)
     floor = solve(pooled, goal(data, None)).point.metrics["mcc"]

@@ -31,6 +31,7 @@ _FIRST_TRY = (0.3, 25)  # from no shift
 _REPAIR, _REPAIRS = (0.1, 20), {USUAL: 2, FAR: 0, THOROUGH: 6}  # more rounds, for a rule that fails on hard counts
 _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
 _STUCK = 0.01  # a repair that moves no coefficient by more than this starts again, from a weaker shift
+_RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the solver takes part of it back
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
 _NEARLY_SURE = 0.05  # of the room that a bound leaves; less of a margin than this is not missed
@@ -96,6 +97,8 @@ def _choose(
     if start is None or (rounds == THOROUGH and plain.rank < found[0].rank):
         found.append(_shifted(out_of_fold, objective, _first_weights(plain.sweep), THOROUGH))
     shifted = min(found, key=lambda each: each.rank)
+    if shifted.rank.violation and not plain.rank.violation and _REPAIRS[rounds]:
+        shifted = _retreated(shifted, out_of_fold, objective)
     return min(plain, shifted, key=lambda each: each.rank), shifted.weights
 
 
@@ -135,6 +138,23 @@ def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rou
         latest = _near(weights, out_of_fold, objective)
         choice = min(choice, latest, key=lambda each: each.rank)
     return choice
+
+
+def _retreated(failed: _Choice, out_of_fold: OutOfFold, objective: Objective) -> _Choice:
+    """The nearest stricter or more generous rule that keeps the bounds, since gaps shrink toward both ends.
+
+    Without this, a shift that narrowly misses would lose to a threshold that selects next to nobody.
+    """
+    assert failed.weights is not None
+    best, ends = failed, [failed.weights] * 2
+    for distance in _RETREATS:
+        for side, sign in enumerate((1, -1)):
+            start = ends[side].moved(sign * distance)
+            ends[side] = Relaxation(out_of_fold, start).step(objective, start, *USUAL[0], _MOST_SPARE)[0]
+            best = min(best, _near(ends[side], out_of_fold, objective), key=lambda each: each.rank)
+        if not best.rank.violation:
+            break
+    return best
 
 
 def _near(weights: Weights, out_of_fold: OutOfFold, objective: Objective) -> _Choice:

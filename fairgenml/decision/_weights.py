@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from fairgenml._types import Array, Json
 from fairgenml.decision._out_of_fold import OutOfFold
@@ -37,6 +37,10 @@ class Weights(NamedTuple):
 
     def weakened(self) -> Weights:
         return self._replace(coefficients=tuple(each / 2 for each in self.coefficients))
+
+    def moved(self, distance: float) -> Weights:
+        """With the threshold raised by so much, in log-odds."""
+        return self._replace(centre=float(expit(logit(self.centre) + distance)))
 
     def by_label(self) -> Array:
         """Labels by a constant and then the outputs."""
