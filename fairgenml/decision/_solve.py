@@ -94,7 +94,8 @@ def _choose(
     found = []
     if start is not None:
         found.append(_shifted(out_of_fold, objective, start._replace(calibration=out_of_fold.calibration()), rounds))
-    if start is None or (rounds == THOROUGH and plain.rank < found[0].rank):
+    # A fitness often has one valley at a strict threshold and one at a generous one, and a warm start stays in its own.
+    if start is None or (rounds == THOROUGH and (objective.alpha or plain.rank < found[0].rank)):
         found.append(_shifted(out_of_fold, objective, _first_weights(plain.sweep), THOROUGH))
     shifted = min(found, key=lambda each: each.rank)
     if shifted.rank.violation and not plain.rank.violation and _REPAIRS[rounds]:
