@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import Moody, clockless, quick
+from sklearn.dummy import DummyClassifier
 from sklearn.metrics import matthews_corrcoef
 from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.svm import LinearSVC
@@ -37,7 +38,9 @@ def test_the_first_generation_holds_the_baseline_and_every_learner(model):
     assert set(starts["learner"]) == {"lightgbm", "logistic_regression", "random_forest", "extra_trees"}
 
 
-def test_hopeless_genomes_are_dropped_and_have_no_score(model):
+def test_hopeless_genomes_are_dropped_and_have_no_score(loans):
+    guessing = (DummyClassifier(strategy="stratified"), {"random_state": (0, 1_000)})
+    model = quick(learners=["logistic_regression", guessing], max_evaluations=12).fit(*loans)
     dropped = model.trials_.query("status == 'dropped'")
     assert len(dropped) > 0
     assert dropped[["fitness", "mcc"]].isna().all(axis=None)

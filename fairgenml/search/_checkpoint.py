@@ -33,6 +33,7 @@ class Checkpoint:
     def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
         self.seed, self.elapsed = seed, 0.0
         self.most_categories = MOST_CATEGORIES
+        self.has_shifts = False  # whether any stored trial needs the group model
         self._file, self._version = file, 0
         self._inherited: list[tuple[str, Genome]] = []  # the trials of format 1, which today's search does not ask for
         self._trials: dict[tuple[str, Genome], Trial] = {}
@@ -57,10 +58,6 @@ class Checkpoint:
         self._inherited = [(stage, complete(genome)) for stage, genome in self._inherited]
         trials = [(stage, replace(trial, genome=complete(genome))) for (stage, genome), trial in self._trials.items()]
         self._trials = {(stage, trial.genome): trial for stage, trial in trials}
-
-    @property
-    def has_shifts(self) -> bool:
-        return any(trial.solution and trial.solution.weights for trial in self._trials.values())
 
     def inherited(self, stage: str) -> list[Trial]:
         """The trials of format 1 that have not been found yet."""
@@ -117,6 +114,7 @@ class Checkpoint:
             self._trials[record["stage"], trial.genome] = trial
             self._inherited += [(record["stage"], trial.genome)] * (self._version == 1)
             self.elapsed = record["elapsed"]
+            self.has_shifts |= bool(trial.solution and trial.solution.weights)
 
     def _read_header(self, header: Json, path: Path) -> None:
         if header["version"] > FORMAT:
