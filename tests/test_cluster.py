@@ -19,18 +19,14 @@ from fairgenml.study import run_experiment
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def running():
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
-        yield client
-
-
 @pytest.fixture
-def client(running):
-    running.wait_for_workers(2, timeout=120)
-    running.run(exec, "import fairgenml.study, fairgenml.search._search")
-    return running
+def client():
+    """A new cluster for each test, since Dask does not always replace a worker that a test has killed."""
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as running:
+        running.wait_for_workers(2, timeout=120)
+        running.run(exec, "import fairgenml.study, fairgenml.search._search")
+        yield running
 
 
 @contextmanager
