@@ -89,12 +89,18 @@ class Remarks(list[str]):
 
     def __init__(self, earlier: Iterable[str] = (), *, silent: bool = False) -> None:
         super().__init__(earlier)
+        self.alarms: list[str] = []
         self._silent = silent
 
     def warn(self, message: str, category: type[Warning] = FairGenMLWarning) -> None:
         if message not in self and not self._silent:
             self.append(message)
             warn(message, category)
+
+    def alarm(self, message: str) -> None:
+        """A warning that puts the figures themselves in doubt, so that a report opens with it."""
+        self.alarms.append(message)
+        self.warn(message)
 
     def notice(self, message: str) -> None:
         self.warn(message, Notice)

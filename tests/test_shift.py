@@ -13,6 +13,7 @@ from sklearn.metrics import accuracy_score
 
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
+from fairgenml.decision._estimate import estimate
 from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import Membership, OutOfFold
@@ -103,8 +104,10 @@ def test_more_weight_on_fairness_gives_smaller_gaps_and_a_bound_that_is_met_need
 
 def test_a_margin_that_no_rule_can_have_is_reported_and_not_bought_by_selecting_nobody():
     data, _, _, pooled = population(4, seed=2, rows=3_000)
-    tight, loose = (solve(pooled, goal(data, {"eo": bound}, caution=1.5)) for bound in (0.04, 0.2))
-    assert (tight.sure, loose.sure) == (False, True)
+    goals = [goal(data, {"eo": bound}, caution=1.5) for bound in (0.04, 0.2)]
+    tight, loose = (solve(pooled, each) for each in goals)
+    assert estimate(pooled, goals[0], tight.point).doubts
+    assert not estimate(pooled, goals[1], loose.point).doubts
     assert tight.point.metrics["eo"] <= 0.04
     assert 0.3 < tight.point.metrics["selection_rate"] < 0.7
 

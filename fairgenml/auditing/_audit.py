@@ -42,6 +42,9 @@ class Audit:
         The number of rows of unknown group, by attribute.
     baseline_summary, changes : DataFrame or None
         Where there is a baseline: its summary, and who gained and who lost, indexed by (attribute, group).
+    matched_summary : DataFrame or None
+        The baseline's summary with its scores cut to select as many rows as the model. Only a difference from this is
+        the model's own. None without the baseline's scores, unless it already selects as many.
     proxies : DataFrame
         Where X was given: the columns most related to each attribute, and whether the model ``kept`` them.
     constraints_met : bool
@@ -67,6 +70,8 @@ class Audit:
         self.by_group = _frame(numbers["by_group"], "attribute", "group")
         self.unknown = dict(numbers["unknown"])
         self.baseline_summary = _frame(baseline["summary"], "metric") if baseline else None
+        matched = baseline and baseline["matched"]
+        self.matched_summary = _frame(matched["summary"], "metric") if matched else None
         self.changes = _frame(baseline["changes"], "attribute", "group") if baseline else None
         self.proxies = pd.DataFrame(numbers["proxies"], columns=["attribute", "column", "strength", "kept"])
         self.constraints_met = all(check["met"] for check in numbers["bounds"])
@@ -232,7 +237,8 @@ def audit(
     y_score : array-like, default=None
         Scores that rise with the positive class, for ABROCA, AUC and, if they are probabilities, calibration.
     baseline_pred, baseline_score : array-like, default=None
-        Another classifier's output on the same rows, to see who gained and who lost.
+        Another classifier's output on the same rows, to see who gained and who lost. With its scores, the gaps are
+        compared at the same selection rate.
     X : DataFrame, default=None
         The input columns, to look for proxies of the attributes.
     constraints : mapping, default=None
@@ -270,7 +276,9 @@ def audit(
     decisions = Decisions.check(y_true, y_pred, s, y_score, remarks, min_group_size=min_group_size, **settings)
     baseline = None
     if baseline_pred is not None:
-        baseline = decisions.of_other(y_true, baseline_pred, baseline_score, ("baseline_pred", "baseline_score"))
+        baseline = decisions.of_other(
+            y_true, baseline_pred, baseline_score, ("baseline_pred", "baseline_score"), remarks
+        )
     elif baseline_score is not None:
         raise InputError("baseline_score was given without baseline_pred. Pass the baseline's decisions too.")
     frame = None if X is None else as_frame(X)

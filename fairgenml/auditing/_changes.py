@@ -8,6 +8,7 @@ import pandas as pd
 from fairgenml._types import Array, Json
 from fairgenml.auditing._intervals import Z, central
 from fairgenml.auditing._summary import POSTERIOR_DRAWS
+from fairgenml.data._labels import Labels
 from fairgenml.metrics._counts import Counts, divide, performance
 from fairgenml.metrics._decisions import Decisions
 
@@ -43,24 +44,28 @@ def group_changes(model: Decisions, baseline: Decisions, attribute: str | None) 
     return table
 
 
-def levelling_down(changes: pd.DataFrame, title: str) -> str | None:
-    """Say so where a gap closed and those at the bottom got nothing from it."""
+def levelling_down(changes: pd.DataFrame, title: str, labels: Labels) -> str | None:
+    """Say so where a gap closed and those at the bottom got nothing from it. That is a harm only if people want the
+    outcome, so the words are neutral until the user has said which they want."""
+    assumed, outcome = labels.favourable is None, labels.selected_outcome
     counted, notices = changes[changes["in_dp"]], []
     if len(counted) > 1 and (counted["change"] < 0).all():
         notices.append(
-            "fewer people of every group get the favourable outcome than under the baseline, which can shrink a gap "
-            "without helping anyone"
+            f"fewer people of every group get {outcome} than under the baseline, which can shrink a gap "
+            + ("by itself" if assumed else "without helping anyone")
         )
+    deserving = "true positive rates" if assumed else "the share favoured among those with a favourable true outcome"
+    cause = "a group's rate went down" if assumed else "a group was made worse off"
     for rate, included, gap in (
         ("selection_rate", "in_dp", "selection rates"),
-        ("opportunity", "in_opportunity_gap", "the share favoured among those with a favourable true outcome"),
+        ("opportunity", "in_opportunity_gap", deserving),
     ):
         part = changes[changes[included]].set_index("group")
         before, now = part[f"baseline_{rate}"].dropna(), part[rate].dropna()
         if len(now) > 1 and np.ptp(now) < np.ptp(before) - 1e-12 and now.min() <= before.min():
             top = before.idxmax()
             notices.append(
-                f"the gap in {gap} closed only because a group was made worse off: {top!r} fell from "
+                f"the gap in {gap} closed only because {cause}: {top!r} fell from "
                 f"{before[top]:.1%} to {now[top]:.1%}, while the lowest rate went from {before.min():.1%} to "
                 f"{now.min():.1%}"
             )

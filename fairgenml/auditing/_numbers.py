@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from fairgenml._types import Json
 from fairgenml.auditing._by_group import describe_groups
 from fairgenml.auditing._changes import group_changes, levelling_down, performance_changes
 from fairgenml.auditing._intervals import LEVEL
+from fairgenml.auditing._matched import at_same_rate, gap_changes
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import gap_rows, performance_rows
 from fairgenml.metrics._bounds import Bound, parse_constraints
 from fairgenml.metrics._decisions import Decisions, describe_left_out
+from fairgenml.metrics._names import FAIRNESS, FROM_SCORES
 
 FORMAT = 1
 
@@ -53,7 +56,7 @@ def compute(
         if baseline is not None:
             table = group_changes(decisions, baseline, attribute)
             changes += _titled(table, title)
-            if notice := levelling_down(table, title):
+            if notice := levelling_down(table, title, labels):
                 levelled[title] = notice
                 remarks.warn(notice)
 
@@ -82,26 +85,60 @@ def compute(
         "baseline": None,
         "proxies": [] if frame is None else find_proxies(frame, groups, used, np.random.default_rng(seed)),
         "notices": list(remarks),
+        "alarms": remarks.alarms,
         "versions": library_versions(),
         "search": None,
     }
+    matched = None
     if baseline is not None:
         cost = performance_changes(decisions, baseline, np.random.default_rng(seed))
-        numbers["baseline"] = _metrics(baseline, views, resamples, seed) | {
+        own_cut = _metrics(baseline, views, resamples, seed)
+        matched = _matched(decisions, baseline, own_cut, views, resamples, seed)
+        numbers["baseline"] = own_cut | {
             "changes": changes,
             "cost": cost,
             "levelling_down": levelled,
+            "matched": matched,
         }
-    numbers["bounds"] = [_check(bound, numbers["summary"] + numbers["by_attribute"]) for bound in bounds]
+    numbers["bounds"] = [_check(bound, decisions, numbers, matched) for bound in bounds]
     return strict(numbers)
 
 
-def _check(bound: Bound, rows: list[Json]) -> Json:
+def _matched(
+    model: Decisions, baseline: Decisions, own_cut: Json, views: dict[str, str | None], resamples: int, seed: int
+) -> Json | None:
+    """The baseline at the model's selection rate. `own_cut` has its metrics, of which no cut changes ABROCA and AUC."""
+    rng = np.random.default_rng(seed)
+    if (same := at_same_rate(baseline, model, rng)) is None:
+        return None
+    numbers: Json = {
+        part: [old if old["metric"] in FROM_SCORES else new for old, new in zip(own_cut[part], rows, strict=True)]
+        for part, rows in _metrics(replace(same, scores=None), views, resamples, seed).items()
+    } | {"changes": [], "gap_changes": []}
+    for title, attribute in views.items():
+        numbers["changes"] += _titled(group_changes(model, same, attribute), title)
+        numbers["gap_changes"] += [{"attribute": title} | row for row in gap_changes(model, same, attribute, rng)]
+    return numbers
+
+
+def _check(bound: Bound, decisions: Decisions, numbers: Json, matched: Json | None) -> Json:
     """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it."""
-    row = next(row for row in rows if (row.get("attribute"), row["metric"]) == (bound.attribute, bound.metric))
-    sure = not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"])
-    figures = {end: row[end] for end in ("value", "low", "high")}
-    return {"constraint": str(bound), **figures, "met": bound.holds(row["value"]), "sure": sure}
+
+    def row_of(part: Json) -> Json:
+        rows = part["summary"] + part["by_attribute"]
+        return next(row for row in rows if (row.get("attribute"), row["metric"]) == (bound.attribute, bound.metric))
+
+    row, comparison, is_gap = row_of(numbers), decisions.comparison(bound.attribute), bound.metric in FAIRNESS
+    counted = [comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)] if is_gap else []
+    names = decisions.groups.partition(bound.attribute).names
+    return {
+        "constraint": str(bound),
+        **{end: row[end] for end in ("value", "low", "high")},
+        "met": bound.holds(row["value"]),
+        "sure": not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"]),
+        "matched": row_of(matched)["value"] if matched and is_gap else None,
+        "left_out": [name for place, name in enumerate(names) if not all(each[place] for each in counted)],
+    }
 
 
 def _metrics(decisions: Decisions, views: dict[str, str | None], resamples: int, seed: int) -> Json:

@@ -10,9 +10,10 @@ import numpy as np
 from fairgenml._errors import Remarks
 from fairgenml._plain import strict
 from fairgenml._settings import restore_settings
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._numbers import compute
+from fairgenml.data._copies import count_copies
 from fairgenml.data._frames import as_series, check_aligned, indexed_like, names_columns, sensitive_table
 from fairgenml.data._groups import Groups
 from fairgenml.data._schema import encode
@@ -20,6 +21,8 @@ from fairgenml.data._training import fingerprint
 from fairgenml.metrics._decisions import Decisions
 from fairgenml.model._explanation import describe_pipeline, group_caveat, rows_kept
 from fairgenml.model._fitted import Fitted
+
+_ALL_SEEN = "the rows that the model was trained on"
 
 
 def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: int, rows_note: str | None) -> Audit:
@@ -44,16 +47,27 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
     baseline, columns = None, fitted.baseline.columns
     absent = [column.name for column in columns if column.name not in frame.columns]
     if absent:
-        remarks.warn(f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}.")
+        remarks.warn(
+            f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}. Without "
+            "them the audit also cannot tell whether the model has seen these rows."
+        )
     else:
         scores = fitted.baseline.probability(X, remarks)
         baseline = replace(decisions, selected=fitted.baseline.rule.selects(scores), scores=scores)
-        seen = len(truth) == record.data.rows and record.data.fingerprint == fingerprint(
-            columns, encode(frame, columns, remarks), truth, groups
+        matrix = encode(frame, columns, remarks)
+        if seen := _seen_in_training(fitted, matrix, decisions):
+            rows_note = seen if seen == _ALL_SEEN or rows_note is None else f"{rows_note}; {seen}"
+            remarks.alarm(f"These are {seen}, so the figures flatter it. Audit new rows.")
+        if copies := count_copies(matrix, truth, None):
+            remarks.alarm(
+                f"{copies:,} of these rows are repeated copies of others, so the intervals are too narrow, and if they "
+                "were oversampled the rates are wrong too. Drop the duplicates."
+            )
+    if record.data.clustered:
+        remarks.alarm(
+            "The model was fitted with groups=, but the audit's intervals take every row as independent. If these rows "
+            "hold several for one person, the intervals are too narrow: audit one row for each."
         )
-        if seen:
-            rows_note = "the rows that the model was trained on"
-            remarks.warn("These are the rows that the model was trained on, so the figures flatter it. Audit new rows.")
     inputs = frame[[name for name in predictor.names if name in frame.columns]]
     used = record.winner.genome["columns"]
     same_groups = list(groups.levels) == record.data.attributes
@@ -73,6 +87,19 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
     return Audit(numbers, decisions)
 
 
+def _seen_in_training(fitted: Fitted, matrix: Array, decisions: Decisions) -> str | None:
+    """Which rows these are, if the model has seen any. One of format 1 or 2 knows only all its rows, in their order."""
+    if fitted.training_rows:
+        share = fitted.training_rows.share_of(matrix)
+    else:
+        share = fitted.record.data.fingerprint == fingerprint(
+            fitted.baseline.columns, matrix, decisions.y, decisions.groups
+        )
+    if share > 0.995:
+        return _ALL_SEEN
+    return f"in part, about {share:.0%}, rows that the model was trained on" if share else None
+
+
 def describe_search(fitted: Fitted) -> Json:
     """What the report tells of the search. All its scores are the search's own estimates."""
     record, trials = fitted.record, fitted.trials
@@ -81,6 +108,7 @@ def describe_search(fitted: Fitted) -> Json:
     return strict(
         {part: value for part, value in asdict(record).items() if part != "front"}
         | {
+            "baseline": {"learner": record.baseline.learner, "scores": record.baseline.scores},
             "pipeline": describe_pipeline(record),
             "caveat": group_caveat(record.winner.genome),
             "rows_kept": rows_kept(record.winner.genome),

@@ -6,6 +6,8 @@ import sys
 from argparse import Namespace
 
 from fairgenml._atomic import write_together
+from fairgenml._errors import InputError
+from fairgenml._types import Json
 from fairgenml.auditing._audit import audit
 from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
 from fairgenml.report._prose import figure
@@ -15,13 +17,18 @@ def run(arguments: Namespace) -> int:
     files = [arguments.out / name for name in ("report.html", "summary.json")] if arguments.out else []
     if not arguments.overwrite:
         refuse_existing(files)
+    if arguments.sure and not arguments.constraint:
+        raise InputError("--sure has no bound to be sure of. Add one, such as --bound dp=0.05.")
+    if arguments.baseline_score is not None and arguments.baseline_prediction is None:
+        raise InputError("--baseline-score needs the baseline's decisions too. Name them with --baseline-prediction.")
     outputs = {
         "y_pred": arguments.prediction,
         "y_score": arguments.score,
         "baseline_pred": arguments.baseline_prediction,
+        "baseline_score": arguments.baseline_score,
     }
     outputs = {argument: name for argument, name in outputs.items() if name is not None}
-    kinds = {} if arguments.score is None else {arguments.score: "number"}
+    kinds = dict.fromkeys(filter(None, [arguments.score, arguments.baseline_score]), "number")
     table = read_labelled(arguments.data, list(outputs.values()), arguments, kinds, others=arguments.proxies)
     result = audit(
         table[arguments.target],
@@ -36,10 +43,18 @@ def run(arguments: Namespace) -> int:
     if files:
         write_together(dict(zip(files, (result.to_html(), result.to_json()), strict=True)))
     print(result.to_json() if arguments.json else f"{result}\n", end="")
-    broken = [check for check in result.to_dict()["bounds"] if not check["met"]]
-    for check in broken:
-        print(
-            f"fairgenml: bound broken: {check['constraint']}, but it is {figure(check['value'], '.4f')}.",
-            file=sys.stderr,
-        )
-    return 1 if broken else 0
+    checks = result.to_dict()["bounds"]
+    failed = [check for check in checks if not check["met"] or (arguments.sure and not check["sure"])]
+    for check in failed:
+        print(f"fairgenml: {_failure(check)}", file=sys.stderr)
+    return 1 if failed else 0
+
+
+def _failure(check: Json) -> str:
+    value = figure(check["value"], ".4f")
+    if not check["met"]:
+        return f"bound broken: {check['constraint']}, but it is {value}."
+    interval = f"{figure(check['low'], '.4f')} to {figure(check['high'], '.4f')}"
+    return (
+        f"bound not sure: {check['constraint']} holds at {value}, but its 95% interval is {interval}. Audit more rows."
+    )

@@ -7,7 +7,10 @@ import warnings
 from argparse import Namespace
 from pathlib import Path
 
-from fairgenml._errors import Notice
+import pandas as pd
+
+from fairgenml._errors import FairGenMLWarning, Notice
+from fairgenml._types import Json
 from fairgenml.automl import FairAutoML
 from fairgenml.cli._common import refuse_existing
 from fairgenml.cli._fit import RESULTS, deliver
@@ -15,6 +18,8 @@ from fairgenml.datasets import make_loans
 from fairgenml.tables._writing import to_csv
 
 _TRAINING_ROWS, _TEST_ROWS = 12_000, 8_000  # few enough for a short search, and enough to tell a change from noise
+_RATIO, _LEEWAY = 0.8, 0.015  # the four-fifths rule; and how far the approval rate may move
+_GOAL: Json = {"alpha": 0, "performance_metrics": ["mcc"], "favourable_label": 1, "random_state": 0}
 
 
 def run(arguments: Namespace) -> int:
@@ -23,10 +28,25 @@ def run(arguments: Namespace) -> int:
     if not arguments.overwrite:
         refuse_existing(out / name for name in (*RESULTS, "loans.csv"))
     X, y, s = make_loans(_TRAINING_ROWS + _TEST_ROWS)
-    print(f"Searching {_TRAINING_ROWS:,} invented loan applications for {arguments.time_budget:g} s.\n", flush=True)
+    training = X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], list(s)
     warnings.simplefilter("ignore", Notice)
-    model = FairAutoML(arguments.time_budget, favourable_label=1, random_state=0)
-    model.fit(X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], list(s))
+    approved = _baseline_approval(*training)
+    print(
+        f"Searching {_TRAINING_ROWS:,} invented loan applications for {arguments.time_budget:g} s. An ordinary model "
+        f"approves {approved:.0%} of them.\nThe goal is to approve as many, and every group at {_RATIO:.0%} of the "
+        "highest group's rate or more.\n",
+        flush=True,
+    )
+    same_rate = round(approved - _LEEWAY, 3), round(approved + _LEEWAY, 3)
+    model = FairAutoML(arguments.time_budget, constraints={"dp_ratio": _RATIO, "selection_rate": same_rate}, **_GOAL)
+    model.fit(*training)
     note = "held-out applications that the search never saw"
     deliver(model, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, out, **{"loans.csv": to_csv(X.join(y))})
     return 0
+
+
+def _baseline_approval(X: pd.DataFrame, y: pd.Series, s: list[str]) -> float:
+    """The baseline depends on the rows and the seed alone, so the shortest search with finalists has the same one."""
+    with warnings.catch_warnings(action="ignore", category=FairGenMLWarning):
+        short = FairAutoML(None, max_evaluations=2, train_on_groups=False, verbose=False, **_GOAL).fit(X, y, s)
+    return short.baseline_scores_["selection_rate"]

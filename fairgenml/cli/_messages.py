@@ -14,7 +14,10 @@ _PHRASES = {
     r'give the column the dtype "category"': "name the column with --categorical",
     r"\buse_sensitive=True": "--use-sensitive",
     r"\bpos_label\b": "--positive",
-    r"\bfavourable_label\b": "--favourable",
+    r"\bfavourable_label\b( \(--favourable\))?": "--favourable",
+    r"\bin exclude\b": "with --ignore",
+    r"\bin groups=": "with --groups",
+    r"\bgroups=": "--groups",
     r"\brandom_state\b": "--seed",
     r"\bn_jobs\b": "--jobs",
     r"\bn_resamples\b": "--resamples",
@@ -31,12 +34,13 @@ _COLUMNS = {
     "y_pred": "prediction",
     "y_score": "score",
     "baseline_pred": "baseline_prediction",
+    "baseline_score": "baseline_score",
 }
 _ARGUMENT = re.compile(rf"(?<![\w'\"])({'|'.join(_COLUMNS)})(?= (is|has|holds|lines)\b|, spellings)")
 
 
-def in_flags(message: str, arguments: Namespace) -> str:
-    if arguments.command == "experiment":  # its settings are keys of a file, named as in the library
+def in_flags(message: str, arguments: Namespace | None = None) -> str:
+    if arguments and arguments.command == "experiment":  # its settings are keys of a file, named as in the library
         return message
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)

@@ -106,6 +106,7 @@ def _audit(parser: ArgumentParser) -> None:
     add("--prediction", required=True, metavar="COL", help="the decisions")
     add("--score", metavar="COL", help="scores that rise with the positive class")
     add("--baseline-prediction", metavar="COL", help="another classifier's decisions, to see who gained and lost")
+    add("--baseline-score", metavar="COL", help="its scores, to compare the gaps at the same selection rate")
     add("--proxies", action="store_true", help="look for proxies among the other columns")
     add(
         "--bound",
@@ -117,6 +118,7 @@ def _audit(parser: ArgumentParser) -> None:
         help=_BOUND_HELP,
         metavar="BOUND",
     )
+    add("--sure", action="store_true", help="pass a bound only if its whole 95%% interval does")
     add("--resamples", type=int, default=999, metavar="N", help="default: 999")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--json", action="store_true", help="print JSON instead of text")

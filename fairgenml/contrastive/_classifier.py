@@ -16,6 +16,7 @@ from fairgenml._seeds import check_random_state, draw_seed
 from fairgenml._types import Array
 from fairgenml.contrastive._pairs import can_cross, most_favoured
 from fairgenml.contrastive._recipe import Recipe
+from fairgenml.data._empty import warn_of_empty
 from fairgenml.data._frames import match_columns, one_of
 from fairgenml.data._groups import Groups
 from fairgenml.data._preparation import Preparation
@@ -290,7 +291,9 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     def _dense(self, X: Any) -> Array:
         check_is_fitted(self)
         frame = match_columns(X, self._names, self._named, type(self).__name__)
-        return self._preparation.apply(encode(frame, self._columns, Remarks()))
+        matrix = encode(frame, self._columns, Remarks())
+        warn_of_empty(matrix, self._columns, frame.index, Remarks())
+        return self._preparation.apply(matrix)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -83,12 +83,23 @@ class Labels:
         """The positive class's probabilities as a column for each class."""
         return np.column_stack([1 - positive, positive] if self.positive else [positive, 1 - positive])
 
+    @property
+    def selected_outcome(self) -> str:
+        """What a selection rate counts, in words that pass no judgement where the user has not."""
+        return f"the outcome {self.names[1]!r}" if self.favourable is None else "the favourable outcome"
+
     def warn_if_favourable_assumed(self, needed_by: list[str], remarks: Remarks) -> None:
-        if needed_by and self.favourable is None:
+        """A warning where a result depends on the assumption, and a notice where only some figures do."""
+        if self.favourable is not None:
+            return
+        remedy = "Set favourable_label to confirm or change that."
+        if needed_by:
             remarks.warn(
                 f"For {', '.join(needed_by)}, the favourable outcome is assumed to be the positive class, "
-                f"{self.names[1]!r}. Set favourable_label to confirm or change that."
+                f"{self.names[1]!r}. {remedy}"
             )
+        else:
+            remarks.notice(f"For selection rates, the favourable outcome is assumed to be {self.names[1]!r}. {remedy}")
 
 
 def _complete_levels(column: pd.Series, what: str) -> Levels:

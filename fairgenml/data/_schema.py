@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ class Column:
     name: str
     kind: str  # "number", "date" or "category"
     categories: tuple[str, ...] = ()  # commonest first
+    missing: float | None = None  # the share of the training rows; a model of format 1 or 2 does not know it
 
     def encode(self, values: pd.Series, remarks: Remarks) -> Array:
         """Numbers as they are, dates as days since 1970, categories as codes; NaN for the missing and the unseen."""
@@ -107,7 +108,7 @@ def learn_columns(
         elif encoded.nunique(dropna=False) < 2:
             aside[name] = "constant"
         else:
-            columns.append(column)
+            columns.append(replace(column, missing=float(encoded.isna().mean())))
     for reason in ("identifier", "constant"):
         names = [name for name in aside if aside[name] == reason]
         if names:

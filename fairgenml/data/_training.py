@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
+from fairgenml.data._copies import count_copies
 from fairgenml.data._frames import (
     as_frame,
     as_series,
@@ -26,8 +28,20 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._schema import MOST_CATEGORIES, Column, encode, learn_columns
 from fairgenml.data._splits import cluster_codes
+from fairgenml.data._suspects import find_suspects, is_determined, repeats
+from fairgenml.data._values import Levels
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
+
+
+class InputRules(NamedTuple):
+    """How a table is read. A stored run or model goes on with the rules that it began with."""
+
+    most_categories: int = MOST_CATEGORIES  # told apart in one column
+    withholds_determined: bool = True  # formats 1 and 2 withheld only a column that repeats a whole attribute
+
+
+_TODAY = InputRules()
 
 
 @dataclass(frozen=True)
@@ -38,12 +52,19 @@ class TrainingData:
     named: bool  # False where X was an array
     columns: list[Column]  # those that learners may see
     withheld: dict[str, str]  # the others, each with its reason
-    sensitive_columns: list[str]  # those that are, or repeat, an attribute
+    sensitive_columns: list[str]  # those that are an attribute, or follow from the attributes
     matrix: Array
     y: Array  # True for the positive class
     labels: Labels
     groups: Groups
     clusters: Array | None  # rows with the same code stay in one fold
+    near_repeats: dict[str, str]  # other columns that nearly repeat an attribute, with its name
+    leaks: list[str]  # columns that give the outcome away
+    strongest: list[str]  # the columns, with the one that foretells the outcome best first
+
+    def take(self, rows: Array) -> TrainingData:
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return replace(self, matrix=self.matrix[rows], y=self.y[rows], groups=self.groups.take(rows), clusters=clusters)
 
     def fingerprint(self) -> str:
         return fingerprint(self.columns, self.matrix, self.y, self.groups)
@@ -70,7 +91,7 @@ def check_training_data(
     exclude: Sequence[str] | str | None = None,
     pos_label: Any = None,
     favourable_label: Any = None,
-    most_categories: int = MOST_CATEGORIES,
+    rules: InputRules = _TODAY,
 ) -> TrainingData:
     if use_sensitive not in (True, False):
         raise InputError(f"use_sensitive must be True or False, not {use_sensitive!r}.")
@@ -103,15 +124,18 @@ def check_training_data(
         )
 
     withheld = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
-    columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, most_categories)
+    columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, rules.most_categories)
     withheld |= aside
     matrix = encode(frame, columns, remarks)
-    codes = [groups.of_rows(attribute) for attribute in groups.levels]
-    repeating = [
-        column.name
-        for column, values in zip(columns, matrix.T, strict=True)
-        if column.name in groups.levels or any(_repeats(column, values, code) for code in codes)
-    ]
+    repeating, determined = _sensitive_columns(columns, matrix, groups, sensitive)
+    sensitive_columns = [column.name for column in columns if column.name in repeating + determined]
+    if rules.withholds_determined:
+        repeating = sensitive_columns
+    elif determined and not use_sensitive:
+        remarks.warn(
+            f"The sensitive attributes determine {listing(determined)}. The learners see them all the same, because "
+            "this search began under an earlier release. Start a new one to withhold them."
+        )
     if repeating and not use_sensitive:
         remarks.notice(
             f"Withheld from the learners, because they are or repeat a sensitive attribute: {listing(repeating)}. "
@@ -125,32 +149,60 @@ def check_training_data(
         raise InputError(f"No column of X is left to learn from: {reasons}. Add columns that describe the cases.")
     if target.name is not None and str(target.name) in (column.name for column in columns):
         values = matrix[:, [column.name for column in columns].index(str(target.name))]
-        if _repeats(Column("", "category"), values, positive.astype(int)):
+        if repeats(Column("", "category"), values, positive.astype(int)):
             raise InputError(f"X still holds the outcome, in column {target.name!r}. Drop that column from X.")
+    near, leaks, strongest = find_suspects(columns, matrix, positive, groups)
+    near = {name: attribute for name, attribute in near.items() if name not in sensitive_columns}
+    codes = None if cluster_ids is None else cluster_codes(cluster_ids)
+    _warn_of_suspects({} if use_sensitive else near, leaks, count_copies(matrix, positive, codes), len(frame), remarks)
     return TrainingData(
         list(frame.columns),
         has_names(X),
         columns,
         withheld,
-        repeating,
+        sensitive_columns,
         np.ascontiguousarray(matrix),
         positive,
         labels,
         groups,
-        None if cluster_ids is None else cluster_codes(cluster_ids),
+        codes,
+        near,
+        leaks,
+        strongest,
     )
 
 
-def _repeats(column: Column, values: Array, level: Array) -> bool:
-    """Whether a column is an attribute under another name, or the number that its bands were cut from."""
-    both = (level >= 0) & ~np.isnan(values)
-    if both.sum() < (level >= 0).sum() / 2:
-        return False
-    values, level = values[both], level[both]
-    low, high = np.full(level.max() + 1, np.inf, values.dtype), np.full(level.max() + 1, -np.inf, values.dtype)
-    np.minimum.at(low, level, values)
-    np.maximum.at(high, level, values)
-    order = np.argsort(low)[: np.isfinite(low).sum()]
-    low, high = low[order], high[order]
-    apart = len(low) > 1 and (high[:-1] < low[1:]).all()
-    return bool(apart and (column.kind != "category" or (low == high).all()))
+def _sensitive_columns(
+    columns: Sequence[Column], matrix: Array, groups: Groups, sensitive: pd.DataFrame
+) -> tuple[list[str], list[str]]:
+    """Those that are or repeat an attribute, and the others that one attribute, or all together, determine."""
+    levels = [groups.of_rows(attribute) for attribute in groups.levels]
+    unbinned = [Levels.of(sensitive[name]).codes for name in sensitive.columns]
+    determining = [*levels, *(raw for raw, level in zip(unbinned, levels, strict=True) if raw.max() > level.max())]
+    determining += [groups.of_rows(), groups.cell] * (len(levels) > 1)
+    repeating, determined = [], []
+    for column, values in zip(columns, matrix.T, strict=True):
+        if column.name in groups.levels or any(repeats(column, values, level) for level in levels):
+            repeating.append(column.name)
+        elif any(is_determined(values, level) for level in determining):
+            determined.append(column.name)
+    return repeating, determined
+
+
+def _warn_of_suspects(near: dict[str, str], leaks: list[str], copies: int, rows: int, remarks: Remarks) -> None:
+    for attribute in dict.fromkeys(near.values()):
+        remarks.warn(
+            f"The column(s) {listing(name for name in near if near[name] == attribute)} nearly repeat the sensitive "
+            f"attribute {attribute!r}, and the learners see them. To withhold them, name them in exclude."
+        )
+    if leaks:
+        remarks.alarm(
+            f"The column(s) {listing(leaks)} give the outcome away: each alone tells it almost without error, in all "
+            "or many rows. If they are recorded after the outcome, every figure is too good. Name them in exclude."
+        )
+    if copies:
+        remarks.alarm(
+            f"{copies:,} of {rows:,} rows are repeated copies of others, as after oversampling or a join. Folds then "
+            "test rows that they trained on, and every estimate is too good. Drop the duplicates (the search balances "
+            "the classes itself), or name each row's person in groups=."
+        )

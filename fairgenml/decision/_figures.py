@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from fairgenml._types import Array
-from fairgenml.decision._margins import limits_unfairness, margin, within_reach
+from fairgenml.decision._margins import margin, within_reach
 from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import FIRM_PRICE, FLOOR_PRICE, MARGIN_PRICE, PENALTIES
 from fairgenml.decision._sweep import Sweep
@@ -71,7 +71,7 @@ def _term(here: Sweep, term: Term, shrink: float) -> Figure:
     if not term.fairness:
         return _performance(here, term.name)
     comparison = here.objective.comparisons[None]
-    noisy = NoisyGap.of(comparison, term.name, here.counts, shrink).scaled(_FITNESS_NOISE)
+    noisy = here.noisy(term.name, shrink=shrink).scaled(_FITNESS_NOISE)
     return _gap(comparison, term.name, noisy, 0.0, shrink)
 
 
@@ -86,14 +86,14 @@ def smooth_limits(here: Sweep) -> list[tuple[Figure, float]]:
         (_excess(Bound("mcc", None, at, False, 1.0), mcc), price) for at, price in least
     ]
     for bound in objective.bounds:
-        if bound.metric in FROM_SCORES or (bound.metric in RATE_GAPS and not limits_unfairness(bound)):
+        if bound.metric in FROM_SCORES or (bound.metric in RATE_GAPS and not bound.limits_unfairness):
             continue
         if bound.metric not in RATE_GAPS:
             distance = margin(here, bound).required[0]
             limits.append((_excess(bound, _performance(here, bound.metric), distance), PENALTIES.violation))
             continue
         comparison = objective.comparisons[bound.attribute]
-        noisy = NoisyGap.of(comparison, bound.metric, here.counts)
+        noisy = here.noisy(bound.metric, bound.attribute)
         observed = _gap(comparison, bound.metric, noisy.scaled(_LITTLE_NOISE), 0.0)
         if not objective.caution * bound.room:
             limits.append((_excess(bound, observed), PENALTIES.violation))

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from fairgenml._types import Array
-from fairgenml.decision._margins import limits_unfairness
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._solution import OperatingPoint
 from fairgenml.metrics._bounds import Bound
@@ -24,7 +23,7 @@ _TIGHTEST = 0.02  # of the widest gap; at 0 itself, only a rule that selects nob
 
 def traced_bound(objective: Objective) -> Bound | None:
     """The constraint that the front varies."""
-    return next(filter(limits_unfairness, objective.bounds), None)
+    return next((bound for bound in objective.bounds if bound.limits_unfairness), None)
 
 
 def front_unfairness(metrics: Mapping[str, Any], objective: Objective) -> Any:

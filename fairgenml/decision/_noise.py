@@ -51,6 +51,19 @@ class NoisyGap:
         """With less noise, by a factor for each candidate."""
         return replace(self, errors=[errors * np.reshape(factor, (-1, 1)) for errors in self.errors])
 
+    def inflated(self, factors: list[Array]) -> NoisyGap:
+        """With more noise, by a factor for each rate and group."""
+        return replace(self, errors=[errors * each for errors, each in zip(self.errors, factors, strict=True)])
+
+    def capped(self, most: float) -> NoisyGap:
+        """As if small groups had the rows to bring their errors down to `most`."""
+        return replace(self, errors=[np.minimum(errors, most) for errors in self.errors])
+
+    def narrowed(self, loss: float) -> NoisyGap:
+        """With the first candidate's rates pulled toward the overall ones, until its loss is at most about so much."""
+        pull = min(loss / max(self.scaled(0).cautious(0)[0], 1e-12), 1)
+        return replace(self, rates=[mean + pull * (own - mean) for own, mean in zip(*self._parts[:2], strict=True)])
+
     def cautious(self, caution: float) -> Array:
         """For each candidate, the mean loss over the draws plus `caution` standard deviations."""
         losses = np.max([self._loss(each.max(axis=0), each.min(axis=0)) for each in self._redrawn()], axis=0)

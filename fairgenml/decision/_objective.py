@@ -73,6 +73,7 @@ class Objective:
     tune_threshold: bool
     # `on_rows` and then `with_floor` fill in the rest.
     comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
+    undefined_bounds: list[Bound] = field(default_factory=list)  # on an EO with one half, which `bounds` has instead
     least_mcc: float = 0.0  # no constraint may make the model as poor as chance, nor cost more than half the floor
     floor: float = 0.0  # with its margin
     most_unfairness: float | None = None  # a bound on the fitness's own unfairness, to trace the front
@@ -91,27 +92,58 @@ class Objective:
                 remarks.notice(left_out)
         too_few = f"fewer than two groups have the {self.min_group_size} rows, positives or negatives that it needs"
         remedy = "Add rows, merge small groups, use fewer attributes, or lower min_group_size."
-        for bound in self.bounds:
+        steered = replace(self, comparisons=comparisons)._by_halves_of_eo(remedy, remarks)
+        for bound in steered.bounds:
             if bound.metric in FAIRNESS and not comparisons[bound.attribute].rates_behind(bound.metric):
                 raise InputError(f"The constraint {bound} cannot be checked: {too_few}. {remedy}")
-        undefined = [
-            term.name for term in self.terms if term.name in FAIRNESS and not comparisons[None].rates_behind(term.name)
-        ]
-        terms = [term for term in self.terms if term.name not in undefined]
+        gaps = [term.name for term in steered.terms if term.name in FAIRNESS]
+        undefined = [name for name in gaps if not comparisons[None].rates_behind(name)]
+        terms = [term for term in steered.terms if term.name not in undefined]
         if self.alpha and not any(term.fairness for term in terms):
             raise InputError(f"No fairness metric is defined: for each of {listing(undefined)}, {too_few}. {remedy}")
         if undefined:
             remarks.warn(f"Left out of the fitness as undefined: {listing(undefined)}. For each, {too_few}.")
-        named = dict.fromkeys([term.name for term in terms] + [bound.metric for bound in self.bounds])
-        data.labels.warn_if_favourable_assumed([name for name in named if name in ON_FAVOURABLE], remarks)
+        named = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
+        needed_by = [name for name in named if name in ON_FAVOURABLE and name not in undefined]
+        data.labels.warn_if_favourable_assumed(needed_by, remarks)
         # Under independence MCC has a standard error of 1 / sqrt(rows).
         chance = max(_CHANCE_ERRORS / np.sqrt(len(y)), _CHANCE_MCC)
-        return replace(self, terms=terms, comparisons=comparisons, least_mcc=float(chance))
+        return replace(steered, terms=terms, least_mcc=float(chance))
 
-    def with_floor(self, baseline_mcc: float) -> Objective:
-        """The floor has a margin like any bound: at most half of the room between it and the baseline."""
+    def _by_halves_of_eo(self, remedy: str, remarks: Remarks) -> Objective:
+        """Where only one of EO's two gaps can be measured, the search steers by that one, under its own name."""
+        terms: dict[str, Term] = {}
+        for term in self.terms:
+            if half := term.name == "eo" and self.comparisons[None].half_of_eo():
+                remarks.warn(f"EO is undefined on these rows, so the fitness has {half} in its place. {remedy}")
+            name = half or term.name
+            terms[name] = replace(term, name=name, weight=term.weight + (terms[name].weight if name in terms else 0))
+        halves = [bound.metric == "eo" and self.comparisons[bound.attribute].half_of_eo() for bound in self.bounds]
+        pairs = list(zip(self.bounds, halves, strict=True))
+        return replace(
+            self,
+            terms=list(terms.values()),
+            bounds=[replace(bound, metric=half) if half else bound for bound, half in pairs],
+            undefined_bounds=[bound for bound, half in pairs if half],
+        )
+
+    def restated(self, metrics: dict[str, float]) -> dict[str, float]:
+        """Stored metrics of format 1 or 2, which gave one half of EO the name of the whole."""
+        metrics = dict(metrics)
+        for attribute, comparison in self.comparisons.items():
+            suffix = "" if attribute is None else f"[{attribute}]"
+            if (half := comparison.half_of_eo()) and f"eo{suffix}" in metrics:
+                metrics = {half + suffix: metrics[f"eo{suffix}"]} | metrics | {f"eo{suffix}": np.nan}
+        return metrics
+
+    def with_floor(self, baseline_mcc: float, error: float | None = None) -> Objective:
+        """The floor has a margin like any bound: at most half of the room between it and the baseline.
+
+        Without the MCC's standard error, that of a correlation stands in, which is too small for a rare label.
+        """
         floor, comparison = self.mcc_floor * baseline_mcc, self.comparisons[None]
-        error = (1 - baseline_mcc**2) / np.sqrt(comparison.positives.sum() + comparison.negatives.sum())
+        if error is None:
+            error = (1 - baseline_mcc**2) / np.sqrt(comparison.positives.sum() + comparison.negatives.sum())
         return replace(
             self,
             floor=float(floor + min(self.caution * error, (baseline_mcc - floor) / 2)) if self.mcc_floor else 0.0,

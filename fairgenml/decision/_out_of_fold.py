@@ -27,6 +27,14 @@ class Membership(NamedTuple):
         return self._replace(values=self.values[rows])
 
 
+class Optimism(NamedTuple):
+    """What a rule's figures gain from its having been chosen on the same rows."""
+
+    tp: Array  # by cell
+    fp: Array
+    own: dict[str, float]  # for each of the user's own metrics
+
+
 @dataclass(frozen=True)
 class OutOfFold:
     """Each tested row's score from a model that was not trained on it, with the row's label and group."""
@@ -36,10 +44,18 @@ class OutOfFold:
     groups: Groups
     repeats: float = 1.0  # how many times the folds tested each row
     membership: Membership | None = None  # without it there is no shift
+    clusters: Array | None = None  # rows with the same code are not independent
+    optimism: Optimism | None = None  # it is taken off the counts
 
     def take(self, rows: Array) -> OutOfFold:
-        parts = {"scores": self.scores[rows], "y": self.y[rows], "groups": self.groups.take(rows)}
-        return replace(self, membership=self.membership and self.membership.take(rows), **parts)  # type: ignore[arg-type]
+        return replace(
+            self,
+            scores=self.scores[rows],
+            y=self.y[rows],
+            groups=self.groups.take(rows),
+            membership=self.membership and self.membership.take(rows),
+            clusters=None if self.clusters is None else self.clusters[rows],
+        )
 
     def thinned(self, most: int) -> tuple[Array, Array]:
         """About so many rows, and how many each stands for. Small cells keep all; others, even steps of the score."""
@@ -55,7 +71,12 @@ class OutOfFold:
 
     def counts(self, values: Array, thresholds: Array) -> Counts:
         """The confusion counts of ``values >= threshold``, by threshold and cell, with each row counted once."""
-        return Counts.sweep(self.y, values, self.groups.cell, self.groups.n_cells, thresholds).scaled(1 / self.repeats)
+        counts = Counts.sweep(self.y, values, self.groups.cell, self.groups.n_cells, thresholds)
+        counts = counts.scaled(1 / self.repeats)
+        if self.optimism is None:
+            return counts
+        tp, fp = counts.tp - self.optimism.tp, counts.fp - self.optimism.fp
+        return replace(counts, tp=tp.clip(0, counts.positives), fp=fp.clip(0, counts.negatives))
 
     def calibration(self) -> Calibration:
         """Platt scaling: a logistic regression of the labels on the scores' log-odds."""

@@ -59,7 +59,6 @@ class Solution(NamedTuple):
     rank: Rank
     front: list[OperatingPoint]  # other trade-offs that the same rule offers at other thresholds
     weights: Weights | None = None  # as solved, even where no shift did better; relatives are solved from them
-    sure: bool = True  # whether every bound has all the margin that `caution` asks for
 
     def to_json(self) -> Json:
         return {
@@ -69,7 +68,6 @@ class Solution(NamedTuple):
             "calibration": self.point.calibration,
             "weights": self.weights and self.weights.to_json(),
             "shifted": self.point.weights is not None,
-            "sure": self.sure,
         }
 
     @classmethod
@@ -78,7 +76,7 @@ class Solution(NamedTuple):
         calibration, weights = Calibration(*stored["calibration"]), Weights.from_json(stored.get("weights"))
         used, rank = weights if stored.get("shifted") else None, Rank(*stored["rank"])
         points = [OperatingPoint.from_json(each, calibration, used) for each in (stored["point"], *stored["front"])]
-        return cls(points[0], rank, points[1:], weights, stored.get("sure", not rank.violation))
+        return cls(points[0], rank, points[1:], weights)
 
 
 class BaselineScores(NamedTuple):
@@ -87,6 +85,7 @@ class BaselineScores(NamedTuple):
     point: OperatingPoint
     signal: float  # its AUC's distance from 0.5, in standard errors of a guess
     first_fold_mcc: float
+    mcc_error: float | None = None  # a checkpoint of format 1 or 2 has none
 
     def to_json(self) -> Json:
         return self._asdict() | {"point": self.point.to_json(), "calibration": self.point.calibration}
@@ -95,4 +94,5 @@ class BaselineScores(NamedTuple):
     def from_json(cls, stored: Json, solution: Solution) -> BaselineScores:
         """`solution` is that of the same scores, with which format 1 shares its calibration."""
         calibration = Calibration(*stored.get("calibration", solution.point.calibration))
-        return cls(OperatingPoint.from_json(stored["point"], calibration), stored["signal"], stored["first_fold_mcc"])
+        point = OperatingPoint.from_json(stored["point"], calibration)
+        return cls(point, stored["signal"], stored["first_fold_mcc"], stored.get("mcc_error"))

@@ -34,7 +34,6 @@ _STUCK = 0.01  # a repair that moves no coefficient by more than this starts aga
 _RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the solver takes part of it back
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
-_NEARLY_SURE = 0.05  # of the room that a bound leaves; less of a margin than this is not missed
 
 
 class _Choice(NamedTuple):
@@ -61,11 +60,23 @@ def solve(
         _point(sweep, calibration, position, choice.weights)
         for position in (choice.position, *front_positions(sweep.table, objective))
     )
-    sure = all(
-        bound.excess(point.metrics[bound.subject]) + each.full[choice.position] <= _NEARLY_SURE * bound.room
-        for bound, each in zip(objective.bounds, choice.margins, strict=True)
-    )
-    return Solution(point, _steadied(choice, calibration), front, weights, sure)
+    return Solution(point, _steadied(choice, calibration), front, weights)
+
+
+def choose_again(out_of_fold: OutOfFold, objective: Objective, weights: Weights | None) -> tuple[Weights | None, float]:
+    """The weights and the cut of the same kind of rule on other rows: with a shift near `weights`, or with none."""
+    if weights is None:
+        choice = _best(Sweep.of(out_of_fold, objective), None)
+    else:
+        choice = _shifted(out_of_fold, objective, weights._replace(calibration=out_of_fold.calibration()), USUAL)
+    return choice.weights, float(choice.sweep.thresholds[choice.position])
+
+
+def rank_as_read(sweep: Sweep) -> Rank:
+    """The rank of a sweep's one threshold by the figures that users read, in which small groups count in full."""
+    choice = _best(sweep, None)
+    terms = [sweep.table[term.name] for term in sweep.objective.terms]
+    return choice._replace(estimates=choice.estimates._replace(terms=terms)).rank
 
 
 def best_penalised_fitness(out_of_fold: OutOfFold, objective: Objective) -> float:
@@ -77,11 +88,12 @@ def best_penalised_fitness(out_of_fold: OutOfFold, objective: Objective) -> floa
 def solve_for_mcc(out_of_fold: OutOfFold, first_fold: OutOfFold, objective: Objective) -> BaselineScores:
     objective = replace(objective, tune_threshold=True)
     sweep = Sweep.of(out_of_fold, objective)
-    point = _point(sweep, out_of_fold.calibration(), int(sweep.metric("mcc").argmax()), None)
-    total = sweep.counts.total()
+    best, total = int(sweep.metric("mcc").argmax()), sweep.counts.total()
+    point = _point(sweep, out_of_fold.calibration(), best, None)
     guess_error = np.sqrt((total.rows + 1) / (12 * total.positives * total.negatives))  # Mann and Whitney
     signal = float((point.metrics["auc"] - 0.5) / guess_error)
-    return BaselineScores(point, signal, float(Sweep.of(first_fold, objective).metric("mcc").max()))
+    first_fold_mcc = float(Sweep.of(first_fold, objective).metric("mcc").max())
+    return BaselineScores(point, signal, first_fold_mcc, float(sweep.standard_error("mcc")[best]))
 
 
 def _choose(

@@ -7,8 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from fairgenml._types import Array
+from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._standard_errors import auc_error, performance_error, performance_inflation, rate_inflation
 from fairgenml.metrics._fitness import Term, weigh
 from fairgenml.metrics._names import METRICS
 from fairgenml.metrics._roc import Curve, group_curves, strip_distances, widest_pair
@@ -62,8 +64,9 @@ class Sweep:
     def table(self) -> dict[str, Array]:
         """The fitness, every metric, the user's own, and whatever else a constraint bounds."""
         objective = self.objective
-        metrics = {name: self.metric(name) for name in METRICS} | self._own
-        metrics |= {bound.subject: self.metric(bound.metric, bound.attribute) for bound in objective.bounds}
+        metrics = {name: self.metric(name) for name in METRICS} | self.own
+        bounds = (*objective.bounds, *objective.undefined_bounds)
+        metrics |= {bound.subject: self.metric(bound.metric, bound.attribute) for bound in bounds}
         weighed = weigh(objective.terms, [metrics[term.name] for term in objective.terms], objective.alpha)
         return {name: np.broadcast_to(values, len(self.thresholds)) for name, values in (weighed | metrics).items()}
 
@@ -73,11 +76,42 @@ class Sweep:
             self._curves[attribute] = group_curves(rows.y, rows.scores, rows.groups.of_rows(attribute), wanted)
         return self._curves[attribute]
 
+    def noisy(self, metric: str, attribute: str | None = None, shrink: float = 0.0) -> NoisyGap:
+        """A gap or a ratio of rates, with its groups' sampling noise."""
+        comparison, rows = self.objective.comparisons[attribute], self.out_of_fold
+        noisy = NoisyGap.of(comparison, metric, self.counts, shrink)
+        if rows.clusters is None:
+            return noisy
+        group, rates = rows.groups.of_rows(attribute), comparison.rates_behind(metric)
+        return noisy.inflated(
+            [rate_inflation(rate, rows, self._usual_decisions, group, comparison.counted(rate)) for rate in rates]
+        )
+
+    def standard_error(self, metric: str, attribute: str | None = None) -> Array:
+        """Of any other metric. ABROCA's is that of the difference in AUC between its two groups."""
+        comparison, rows = self.objective.comparisons[attribute], self.out_of_fold
+        error: Array | float
+        if metric == "auc":
+            error = auc_error(rows)
+        elif metric == "abroca":
+            curves, group = self.curves(attribute), rows.groups.of_rows(attribute)
+            _, *pair = widest_pair(list(curves.values()), comparison.min_group_size == 0)
+            error = auc_error(rows, *(group == list(curves)[position] for position in pair)) if curves else 0.0
+        else:
+            error = performance_error(metric, self.counts.total(), comparison.favours_positive)
+            error = error * performance_inflation(metric, rows, self._usual_decisions, comparison.favours_positive)
+        return np.broadcast_to(error, len(self.thresholds))
+
+    @cached_property
+    def _usual_decisions(self) -> Array:
+        """What clusters add to an error changes little with the threshold, so it is measured at the highest MCC."""
+        return self.out_of_fold.scores >= self.thresholds[self.metric("mcc").argmax()]
+
     def shrunk(self, term: Term) -> Array:
         """A term of the fitness as the search steers by it, with small groups pulled toward the whole."""
         shrink, comparison = self.objective.shrink, self.objective.comparisons[None]
         if term.function is not None:
-            return self._own[term.name]
+            return self.own[term.name]
         if not term.fairness or not shrink:
             return self.metric(term.name)
         if term.name != "abroca":
@@ -91,8 +125,9 @@ class Sweep:
         return np.full(len(self.thresholds), strip_distances(pulled).max())
 
     @cached_property
-    def _own(self) -> dict[str, Array]:
-        values, groups = {}, self.out_of_fold.groups
+    def own(self) -> dict[str, Array]:
+        """The user's own metrics."""
+        values, groups, optimism = {}, self.out_of_fold.groups, self.out_of_fold.optimism
         for term in self.objective.terms:
             if term.function is None:
                 continue
@@ -104,7 +139,7 @@ class Sweep:
             truth, scores = self.out_of_fold.y[rows].astype(int), self.out_of_fold.scores[rows]
             values[term.name] = np.array(
                 [float(term.function(truth, (scores >= cut).astype(int), **extra)) for cut in self.thresholds]
-            )
+            ) - (optimism.own[term.name] if optimism else 0.0)
         return values
 
 

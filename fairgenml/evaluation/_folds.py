@@ -46,15 +46,25 @@ def tested_rows(folds: Sequence[Fold]) -> Array:
     return np.unique(np.concatenate([test for _, test in folds]))
 
 
+def pooled_parts(data: TrainingData, folds: Sequence[Fold], count: int, seed: int) -> Array:
+    """An even part for each pooled score. A row that is tested several times, and its cluster, lie in one part."""
+    rows = np.concatenate([test for _, test in folds])
+    tested = np.unique(rows)
+    stratum = (data.y * data.groups.n_cells + data.groups.cell)[tested]
+    clusters = None if data.clusters is None else np.unique(data.clusters[tested], return_inverse=True)[1]
+    enough = clusters is not None and clusters.max() + 1 >= count
+    turn = deal(stratum, clusters if enough else None, np.random.default_rng(seed))
+    return turn[np.searchsorted(tested, rows)] % count
+
+
 def pool_scores(
     data: TrainingData, folds: Sequence[Fold], scores: Sequence[Array], membership: Membership | None = None
 ) -> OutOfFold:
     """`scores` are those of the first so many folds."""
     rows = np.concatenate([test for _, test in folds[: len(scores)]])
     repeats = len(rows) / np.count_nonzero(np.bincount(rows))
-    return OutOfFold(
-        np.concatenate(scores), data.y[rows], data.groups.take(rows), repeats, membership and membership.take(rows)
-    )
+    clusters, membership = None if data.clusters is None else data.clusters[rows], membership and membership.take(rows)
+    return OutOfFold(np.concatenate(scores), data.y[rows], data.groups.take(rows), repeats, membership, clusters)
 
 
 def _stratified(data: TrainingData, count: int, generator: np.random.Generator) -> list[Fold]:

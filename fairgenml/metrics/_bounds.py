@@ -24,6 +24,11 @@ class Bound:
     def subject(self) -> str:
         return self.metric if self.attribute is None else f"{self.metric}[{self.attribute}]"
 
+    @property
+    def limits_unfairness(self) -> bool:
+        """Whether it is an upper bound on a gap or a lower bound on a ratio, and not the far end of a range."""
+        return self.metric in FAIRNESS and self.upper == (self.metric in GAPS)
+
     def excess(self, value: Any) -> Any:
         """How far a value is on the wrong side; negative inside the bound."""
         return value - self.limit if self.upper else self.limit - value

@@ -118,7 +118,7 @@ class Comparison:
         return (basis >= self.min_group_size) & (rows > 0)
 
     def rates_behind(self, metric: str) -> list[str]:
-        """The rates, of the positive class, whose spread a metric measures, less those with too few groups."""
+        """The rates, of the positive class, whose spread a metric measures; none if any has too few groups."""
         opportunity, equality = ("tpr", "fpr") if self.favours_positive else ("fpr", "tpr")
         rates = {
             "dp": ["selection_rate"],
@@ -129,7 +129,12 @@ class Comparison:
             "predictive_equality": [equality],
             "predictive_parity": ["precision"],
         }[metric]
-        return [rate for rate in rates if self.counted(rate).sum() > 1]
+        return rates if all(self.counted(rate).sum() > 1 for rate in rates) else []
+
+    def half_of_eo(self) -> str | None:
+        """Where only one of EO's two gaps can be measured, that gap's own name."""
+        halves = [metric for metric in ("equal_opportunity", "predictive_equality") if self.rates_behind(metric)]
+        return halves[0] if len(halves) == 1 else None
 
     def rates(self, rate: str, by_group: Counts, shrink: float = 0.0) -> Array:
         """The rate of each group that counts, pulled toward the rate of all as if by `shrink` more rows."""

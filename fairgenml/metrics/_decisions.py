@@ -19,6 +19,7 @@ from fairgenml.metrics._names import FROM_SCORES, METRICS
 from fairgenml.metrics._roc import Curve, group_curves, widest_pair
 
 _BASIS = {"selection_rate": "rows", "tpr": "positives", "fpr": "negatives"}
+_ROWS_FOR_DIRECTION, _CLEARLY = 50_000, 3  # a sample, and standard errors of an AUC below one half
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,34 @@ class Decisions:
         y = labels.encode(truth, "y_true")
         perfect = cls(y, y, None, labels, Groups.of(sensitive, bins, remarks), min_group_size)
         reference = y_true if isinstance(y_true, pd.Series | pd.DataFrame) else indexed_like(s, sensitive)
-        return perfect.of_other(reference, y_pred, y_score, ("y_pred", "y_score"))
+        return perfect.of_other(reference, y_pred, y_score, ("y_pred", "y_score"), remarks)
 
-    def of_other(self, y_true: Any, y_pred: Any, y_score: Any, names: tuple[str, str]) -> Decisions:
+    def of_other(self, y_true: Any, y_pred: Any, y_score: Any, names: tuple[str, str], remarks: Remarks) -> Decisions:
         """Another classifier's output on the same rows. `names` are those of its two arguments."""
         predicted, scores = as_series(y_pred, names[0]), None if y_score is None else _score_column(y_score, names[1])
         given = (indexed_like(y_pred, predicted), None if scores is None else indexed_like(y_score, scores))
         check_aligned(y_true=y_true, **dict(zip(names, given, strict=True)))
         selected = self.labels.encode(predicted, names[0])
-        return replace(self, selected=selected, scores=None if scores is None else scores.to_numpy(float))
+        other = replace(self, selected=selected, scores=None if scores is None else scores.to_numpy(float))
+        if other.scores_fall:
+            remarks.alarm(
+                f"{names[1]} holds scores that fall with the positive class, {self.labels.names[1]!r}, so the figures "
+                "that rest on them are wrong. Pass that class's own scores, such as 1 - p, or change pos_label."
+            )
+        return other
+
+    @cached_property
+    def scores_fall(self) -> bool:
+        """Whether positive outcomes, or positive decisions, have clearly lower scores than the others."""
+        if self.scores is None:
+            return False
+        rows = np.random.default_rng(0).choice(len(self.y), min(len(self.y), _ROWS_FOR_DIRECTION), replace=False)
+        for positive in (self.y[rows], self.selected[rows]):
+            if pairs := int(positive.sum()) * int((~positive).sum()):
+                guess_error = np.sqrt((len(rows) + 1) / (12 * pairs))  # Mann and Whitney
+                if Curve.of(positive, self.scores[rows]).auc < 0.5 - _CLEARLY * guess_error:
+                    return True
+        return False
 
     def counts(self) -> Counts:
         return Counts.of(self.y, self.selected, self.groups.cell, self.groups.n_cells)
@@ -114,4 +134,6 @@ def describe_left_out(comparison: Comparison, names: list[str], all_rows: int) -
             )
         if basis == "rows":
             named = out
+    if half := comparison.half_of_eo():
+        parts.append(f"So EO is undefined: of its two gaps, only {half} can be measured.")
     return " ".join(parts) or None

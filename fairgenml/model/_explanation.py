@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+
 from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.model._record import Record
 
 _MOST_GROUPS = 12  # so that the explanation fits on one screen
-_SHOWN = ("fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "selection_rate")
+_SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy")
 _THROUGH_PROXIES = (
     "through columns that are related to the group, at a cost in calibration within groups. In some places that is "
     "unlawful; train_on_groups=False switches it off."
@@ -18,14 +20,45 @@ def explain(record: Record) -> str:
     lines = [f"{title}: {text}" for title, text in describe_pipeline(record)]
     lines += _rows_kept(record.winner.genome, record.data.labels)
     lines += filter(None, [group_caveat(record.winner.genome)])
-    scores, baseline = record.winner.scores, record.baseline.scores
-    lines.append("The search's own cross-validated estimates, baseline -> model (audit new rows for evidence):")
-    lines.append("  " + ", ".join(f"{name} {baseline[name]:.3f} -> {scores[name]:.3f}" for name in _SHOWN))
+    lines += _estimates(record)
     lines += [
-        f"  {check['constraint']}: {'met' if check['met'] else 'MISSED'} at {check['value']:.3f}"
+        f"  {check['constraint']}: {'met' if check['met'] else 'MISSED'} at {_figure(check['value'])}"
         for check in record.winner.constraints
     ]
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in record.alarms + record.winner.warnings)])
+
+
+def _estimates(record: Record) -> list[str]:
+    """A table, in which the baseline also selects as many people as the model."""
+    winner = record.winner
+    columns = {"baseline": record.baseline.scores, "at the model's rate": winner.matched, "model": winner.scores}
+    shown = {title: scores for title, scores in columns.items() if scores}
+    names = [*_SHOWN, *(name for name in winner.scores if "[" in name)]
+    width = max(map(len, names))
+    lines = [
+        "The search's own cross-validated estimates (audit new rows for evidence):",
+        f"  {'':<{width}}" + "".join(f"  {title:>9}" for title in shown),
+    ]
+    lines += [
+        f"  {name:<{width}}" + "".join(f"  {_figure(shown[title][name]):>{max(len(title), 9)}}" for title in shown)
+        for name in names
+    ]
+    if winner.matched:
+        lines.append("  In the middle is the baseline, cut to select as many. Only a change from that is the search's.")
+    else:
+        lines.append("  A cut-off alone changes every gap. An audit compares the two at the same selection rate.")
+    if noise := " and ".join(f"{name} {value:.3f}" for name, value in winner.noise.items()):
+        lines.append(f"  Chance alone gives about {noise} in groups of these sizes. Do not count on less for new rows.")
+    if record.settings["favourable_label"] is None:
+        lines.append(
+            f"  Selection rates and ratios are of {record.data.labels[1]!r}. If people want the other outcome, "
+            "set favourable_label."
+        )
+    return lines
+
+
+def _figure(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.3f}"
 
 
 def describe_pipeline(record: Record) -> list[tuple[str, str]]:
@@ -33,6 +66,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
     members = genome.get("members", [genome])  # format 1 has one learner, and no shift
     used = [name for name in data.sensitive_columns if name in genome["columns"]]
     withheld = ", ".join(f"{name!r} ({reason})" for name, reason in list(data.withheld.items())[:20])
+    near = [f"{name!r} ({attribute})" for name, attribute in data.near_repeats.items() if name in genome["columns"]]
     more = len(data.withheld) - 20
     return [
         ("Learner", _learner(members[0])),
@@ -40,6 +74,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         ("Columns dropped by the search", listing(genome["dropped_columns"], most=20) or "none"),
         ("Columns withheld beforehand", (withheld or "none") + (f" and {more:,} more" if more > 0 else "")),
         ("Sensitive columns as inputs", listing(used) or "none"),
+        *([("Inputs that nearly repeat an attribute", ", ".join(near[:20]))] if near else []),
         ("Groups in training", _use_of_groups(genome, members, bool(used))),
         *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome.get("shift") else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),

@@ -20,6 +20,7 @@ from fairgenml._types import Array, Json
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
+from fairgenml.data._row_digests import RowDigests
 from fairgenml.data._schema import Column
 from fairgenml.learners._fitted import KINDS, FittedLearner, FittedLightGBM
 from fairgenml.model._average import Average, Member
@@ -28,7 +29,7 @@ from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
-FORMAT = 2
+FORMAT = 3
 _MAGIC = "fairgenml model"
 _PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
 
@@ -56,6 +57,8 @@ def dump_model(fitted: Fitted) -> bytes:
         "front.json": _json(fitted.front.to_dict("list")),
         "instance_mask.bits": np.packbits(fitted.instance_mask).tobytes(),
     }
+    if fitted.training_rows:
+        members["rows.json"] = _json(vars(fitted.training_rows))
     for role, predictor in predictors.items():
         members |= _dump_learner(predictor.learner, role)
         if shift := predictor.rule.shift:
@@ -108,7 +111,7 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
                 f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
                 f"versions that it was fitted with, {record.versions}, or fit it again."
             )
-        columns = [Column(each["name"], each["kind"], tuple(each["categories"])) for each in described["columns"]]
+        columns = [Column(**each | {"categories": tuple(each["categories"])}) for each in described["columns"]]
         rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"], shift)
         names, named = manifest["input"]["names"], manifest["input"]["named"]
         return Predictor(names, named, columns, learner, rule, labels)
@@ -119,7 +122,8 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
         for member in ("trials.json", "front.json")
     )
     mask = np.unpackbits(bits)[: record.data.rows].astype(bool)
-    return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record)
+    rows = RowDigests(**json.loads(archive.read("rows.json"))) if "rows.json" in archive.namelist() else None
+    return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record, rows)
 
 
 def _read_learner(archive: zipfile.ZipFile, described: Json, name: str, trusted: Collection[str]) -> Any:
@@ -141,8 +145,8 @@ def _dump_learner(learner: FittedLearner | Average, name: str) -> dict[str, byte
 
 
 def _read_record(stored: Json) -> Record:
-    for part in ("winner", "baseline"):
-        stored[part]["scores"] = {name: _number(value) for name, value in stored[part]["scores"].items()}
+    for scores in (stored["winner"]["scores"], stored["baseline"]["scores"], stored["winner"].get("matched") or {}):
+        scores |= {name: _number(value) for name, value in scores.items()}
     for check in stored["winner"]["constraints"]:
         check["value"] = _number(check["value"])
     return Record.from_json(stored)
@@ -152,9 +156,7 @@ def _describe(predictor: Predictor) -> Json:
     rows, shift = _probe(predictor), predictor.rule.shift
     scores = predictor.learner.scores(rows)
     return _describe_learner(predictor.learner) | {
-        "columns": [
-            {"name": each.name, "kind": each.kind, "categories": each.categories} for each in predictor.columns
-        ],
+        "columns": [vars(each) for each in predictor.columns],
         "shift": shift and shift.calibration._asdict(),
         "calibration": predictor.rule.calibration._asdict(),
         "threshold": predictor.rule.threshold,

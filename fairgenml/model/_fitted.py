@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fairgenml._types import Array
+from fairgenml.data._row_digests import RowDigests
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 
@@ -21,3 +22,4 @@ class Fitted:
     trials: pd.DataFrame
     front: pd.DataFrame
     record: Record
+    training_rows: RowDigests | None = None  # a model of format 1 or 2 has none

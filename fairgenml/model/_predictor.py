@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from fairgenml._errors import Remarks
 from fairgenml._types import Array
+from fairgenml.data._empty import warn_of_empty
 from fairgenml.data._frames import match_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column, encode
@@ -63,7 +64,9 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def probability(self, X: Any, remarks: Remarks | None = None) -> Array:
         """The probability of the positive class."""
-        matrix = encode(self.frame(X), self.columns, Remarks() if remarks is None else remarks)
+        frame, remarks = self.frame(X), Remarks() if remarks is None else remarks
+        matrix = encode(frame, self.columns, remarks)
+        warn_of_empty(matrix, self.columns, frame.index, remarks)
         step = max(_CELLS_A_BATCH // len(self.columns), 1)
         batches = (matrix[start : start + step] for start in range(0, len(matrix), step))
         return np.concatenate(

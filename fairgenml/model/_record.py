@@ -1,6 +1,6 @@
 """The record of a search, as typed values. `dataclasses.asdict` gives what a model file and a report hold.
 
-A default is what a model of format 1, which lacks the field, was made with.
+A default is what a model of an earlier format, which lacks the field, was made with.
 """
 
 from __future__ import annotations
@@ -8,11 +8,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.data._groups import Bins, check_bins
 from fairgenml.data._schema import FORMAT_1_CATEGORIES
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training import InputRules, TrainingData
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,16 @@ class DataRecord:
     withheld: dict[str, str]  # the columns that no learner saw, each with its reason
     sensitive_columns: list[str]
     most_categories: int = FORMAT_1_CATEGORIES  # told apart in one column
+    withholds_determined: bool = False
+    near_repeats: dict[str, str] = field(default_factory=dict)  # columns, with the attribute that each nearly repeats
+    clustered: bool = False  # whether `groups=` was given
+
+    @property
+    def rules(self) -> InputRules:
+        return InputRules(self.most_categories, self.withholds_determined)
 
     @classmethod
-    def of(cls, data: TrainingData, bins: Bins | None, most_categories: int) -> DataRecord:
+    def of(cls, data: TrainingData, bins: Bins | None, rules: InputRules) -> DataRecord:
         labels, attributes = plain(data.labels.names), list(data.groups.levels)
         edges = check_bins(bins, attributes)
         return cls(
@@ -53,7 +62,9 @@ class DataRecord:
             edges,
             data.withheld,
             data.sensitive_columns,
-            most_categories,
+            *rules,
+            data.near_repeats,
+            data.clusters is not None,
         )
 
 
@@ -67,6 +78,8 @@ class WinnerRecord:
     trial: int
     rescored: bool  # whether the scores are from fresh folds
     warnings: list[str]
+    matched: dict[str, float] | None = None  # the baseline's scores, where it selects as many as the model
+    noise: dict[str, float] = field(default_factory=dict)  # the mean DP and EO that equal rates would show
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,13 @@ class BaselineRecord:
 
     learner: str
     scores: dict[str, float]
+    by_cut: dict[str, list[float]] = field(default_factory=dict)  # each metric, at rising selection rates
+
+    def selecting(self, rate: float) -> dict[str, float] | None:
+        if not self.by_cut:
+            return None
+        curves = {name: np.array(values, float) for name, values in self.by_cut.items()}
+        return {name: float(np.interp(rate, curves["selection_rate"], values)) for name, values in curves.items()}
 
 
 @dataclass(frozen=True)
@@ -90,6 +110,7 @@ class Record:
     front: list[Json]  # for each point of the Pareto front, what is needed to fit it again
     notices: list[str]
     front_metric: str = "unfairness"  # what the front sets against error
+    alarms: list[str] = field(default_factory=list)  # those of the notices that put the figures in doubt
 
     @classmethod
     def from_json(cls, stored: Json) -> Record:

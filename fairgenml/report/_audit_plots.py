@@ -8,17 +8,18 @@ import numpy as np
 
 from fairgenml._errors import InputError
 from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, PALETTE, column, label, new_figure
-from fairgenml.report._numbers import MAIN_GAPS, metrics_of, numbers_of, pick_view, rows_of, short_name
+from fairgenml.report._numbers import MAIN_GAPS, matched_of, metrics_of, numbers_of, pick_view, rows_of, short_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_GROUPS = 60  # in a plot, the largest; more could not be read, and the tables have all
+_SAME_RATE = "Baseline at the same selection rate"
 _GAP_TITLES = {"dp": "Demographic parity (DP)", "eo": "Equalised odds (EO)", "abroca": "ROC curves (ABROCA)"}
 
 
 def plot_gaps(audit: Any) -> Figure:
-    """The main gaps by attribute, with their intervals, the baseline's, and what chance alone would give.
+    """The main gaps by attribute, with their intervals, the baseline's at both cut-offs, and their chance level.
 
     Parameters
     ----------
@@ -42,16 +43,20 @@ def plot_gaps(audit: Any) -> Figure:
     """
     numbers = numbers_of(audit)
     titles = list(numbers["unknown"])
-    figure, panels = new_figure(9, 1.25 + 0.5 * len(titles), 1, 3, sharey=True)
-    series = [("Model", numbers, BLUE, "o", 0.14 if numbers["baseline"] else 0)]
-    if numbers["baseline"]:
-        series.insert(0, ("Baseline", numbers["baseline"], ORANGE, "s", -0.14))
+    drawn = [
+        ("Baseline", numbers["baseline"], ORANGE, "white", "s"),
+        (_SAME_RATE, matched_of(numbers), ORANGE, ORANGE, "s"),
+        ("Model", numbers, BLUE, BLUE, "o"),
+    ]
+    series = [(name, part, colour, face, marker) for name, part, colour, face, marker in drawn if part]
+    figure, panels = new_figure(9, 1.25 + (0.3 + 0.12 * len(series)) * len(titles), 1, 3, sharey=True)
     places = np.arange(len(titles))
     for panel, metric in zip(panels, MAIN_GAPS, strict=True):
-        for name, part, colour, marker, shift in series:
+        for number, (name, part, colour, face, marker) in enumerate(series):
+            shift = 0.24 * (number - (len(series) - 1) / 2)
             rows = [metrics_of(part, title)[metric] for title in titles]
             panel.hlines(places + shift, column(rows, "low"), column(rows, "high"), color=colour, linewidth=2)
-            panel.plot(column(rows, "value"), places + shift, marker, color=colour, label=name, clip_on=False)
+            panel.plot(column(rows, "value"), places + shift, marker, color=colour, mfc=face, label=name, clip_on=False)
             chance = "Chance alone" if part is numbers else None
             panel.plot(column(rows, "chance"), places + shift, "|", color=INK, markersize=10, mew=1.5, label=chance)
         for place in places[np.isnan(column(rows, "value"))]:
@@ -60,7 +65,7 @@ def plot_gaps(audit: Any) -> Figure:
         panel.set_title(_GAP_TITLES[metric], fontsize=10)
         panel.grid(axis="x", color="#e8e8e8")
     panels[0].set_yticks(places, [label(title, 36) for title in titles])
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 
@@ -95,13 +100,11 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
     rows = [rows[position] for position in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:MOST_GROUPS])]
     places = np.arange(len(rows))
     figure, panels = new_figure(9, 1.2 + len(rows) * (0.3 if len(rows) < 15 else 0.19), 1, 3, sharey=True)
-    if numbers["baseline"]:
-        before = {
-            row["group"]: row["baseline_selection_rate"] for row in rows_of(numbers["baseline"]["changes"], title)
-        }
-        panels[0].plot(
-            [before[row["group"]] for row in rows], places, "s", color=ORANGE, label="Baseline", clip_on=False
-        )
+    for name, part, face in (("Baseline", numbers["baseline"], "white"), (_SAME_RATE, matched_of(numbers), ORANGE)):
+        if part:
+            before = {row["group"]: row["baseline_selection_rate"] for row in rows_of(part["changes"], title)}
+            across = [before[row["group"]] for row in rows]
+            panels[0].plot(across, places, "s", color=ORANGE, mfc=face, label=name, clip_on=False)
     rates = (
         ("selection_rate", "in_dp", "Selection rate"),
         ("tpr", "in_tpr_gap", "True positive rate"),
@@ -126,7 +129,7 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
         legend |= {name: handle for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)}
     names = [f"{label(short_name(row['group'], numbers['attributes']), 44)} ({row['rows']:,})" for row in rows]
     panels[0].set_yticks(places, names)
-    figure.legend(legend.values(), list(legend), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(legend.values(), list(legend), loc="outside lower center", ncols=4, frameon=False)
     return figure
 
 

@@ -52,6 +52,17 @@ def metrics_of(part: Json, title: str | None = None) -> dict[str, Json]:
     return {row["metric"]: row for row in (title and rows_of(part["by_attribute"], title)) or part["summary"]}
 
 
+def matched_of(numbers: Json) -> Json | None:
+    """The baseline at the model's selection rate. An audit from the first release lacks it."""
+    return numbers["baseline"] and numbers["baseline"].get("matched")
+
+
+def outcome_of(numbers: Json) -> str:
+    """What a selection rate counts, in words that pass no judgement where the user has not."""
+    labels = numbers["labels"]
+    return f"the outcome {labels['favourable']!r}" if labels["favourable_assumed"] else "the favourable outcome"
+
+
 def short_name(group: str, attributes: list[str]) -> str:
     """An intersection without its attributes' names, for under a title that gives them."""
     if not group.startswith(f"{attributes[0]}="):

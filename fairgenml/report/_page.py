@@ -51,6 +51,8 @@ def _environment() -> Environment:
     environment.globals |= {
         "names": _numbers.NAMES,
         "metrics_of": _numbers.metrics_of,
+        "matched_of": _numbers.matched_of,
+        "outcome_of": _numbers.outcome_of,
         "rows_of": _numbers.rows_of,
         "opening": _prose.opening,
         "scope": _prose.scope,

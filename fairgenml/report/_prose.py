@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 from fairgenml._types import Json
-from fairgenml.report._numbers import MAIN_GAPS, metrics_of, pick_view, rows_of, short_name
+from fairgenml.report._numbers import MAIN_GAPS, matched_of, metrics_of, outcome_of, pick_view, rows_of, short_name
 
-_MEANINGS = {"dp": "selection rates (DP)", "eo": "error rates (EO)", "abroca": "ranking quality (ABROCA)"}
+_MEANINGS = {
+    "dp": "the gap in selection rates (DP)",
+    "dp_ratio": "the lowest impact ratio",
+    "eo": "the gap in error rates (EO)",
+    "abroca": "the gap in ranking quality (ABROCA)",
+}
 
 
 def figure(value: float | None, pattern: str = ".3f") -> str:
@@ -28,44 +33,39 @@ def opening(numbers: Json) -> dict[str, list[str]]:
 
 def scope(numbers: Json) -> str:
     labels, note = numbers["labels"], numbers["rows_note"]
-    assumed = " (assumed)" if labels["favourable_assumed"] else ""
+    favourable = f"; the favourable outcome is {labels['favourable']!r}."
+    if labels["favourable_assumed"]:
+        favourable = (
+            ", and selection rates and ratios are of that outcome. Which outcome people want was not given: set "
+            "favourable_label (--favourable)."
+        )
     return (
         f"Measured on {numbers['rows']:,} rows{f' ({note})' if note else ''}, by {pick_view(numbers, None)}. "
-        f"The positive class is {labels['positive']!r}; the favourable outcome is {labels['favourable']!r}{assumed}."
+        f"The positive class is {labels['positive']!r}{favourable}"
     )
 
 
 def as_text(numbers: Json) -> str:
-    before = metrics_of(numbers["baseline"]) if numbers["baseline"] else None
-    lines = [
-        scope(numbers),
-        "",
-        f"{'':<20}{'baseline' if before else '':>10}{'model':>10}{'95% interval':>18}{'chance':>9}{'p':>8}",
-    ]
+    parts = {"baseline": numbers["baseline"], "same rate": matched_of(numbers)}
+    others = {title: metrics_of(part) for title, part in parts.items() if part}
+    titles = "".join(f"{title:>11}" for title in others)
+    lines = [scope(numbers), "", f"{'':<20}{titles}{'model':>10}{'95% interval':>18}{'chance':>9}{'p':>8}"]
     for name, row in metrics_of(numbers).items():
         interval = "" if row["low"] is None else f"{row['low']:.3f} to {row['high']:.3f}"
         chance = "" if row["chance"] is None else figure(row["chance"])
-        old = figure(before[name]["value"]) if before else ""
+        old = "".join(f"{figure(each[name]['value']):>11}" for each in others.values())
         lines.append(
-            f"{name:<20}{old:>10}{figure(row['value']):>10}{interval:>18}{chance:>9}{p_value(row['p_value']):>8}".rstrip()
+            f"{name:<20}{old}{figure(row['value']):>10}{interval:>18}{chance:>9}{p_value(row['p_value']):>8}".rstrip()
         )
+    lines += ['"same rate" is the baseline, cut to select as many people as the model.'] * ("same rate" in others)
     for heading, sentences in opening(numbers).items():
         lines += ["", f"{heading}: {' '.join(sentences)}"]
     return "\n".join(lines)
 
 
 def _findings(numbers: Json) -> list[str]:
-    now, baseline, title = metrics_of(numbers), numbers["baseline"], pick_view(numbers, None)
-    gaps = []
-    for metric in MAIN_GAPS:
-        value, old = now[metric]["value"], metrics_of(baseline)[metric]["value"] if baseline else None
-        if value is not None and (old is None or figure(old) == figure(value)):
-            gaps.append(f"in {_MEANINGS[metric]} is {'unchanged at ' * (old is not None)}{value:.3f}")
-        elif value is not None:
-            gaps.append(f"in {_MEANINGS[metric]} {'fell' if value < old else 'rose'} from {old:.3f} to {value:.3f}")
-    lead = "Against the baseline, the" if baseline else "The"
-    sentences = [f"{lead} largest gap between groups {'; the gap '.join(gaps)}."] if gaps else []
-    counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
+    sentences = _gaps(numbers)
+    counted = [row for row in rows_of(numbers["by_group"], pick_view(numbers, None)) if row["in_dp"]]
     if len(counted) > 1:
         ordered = sorted(counted, key=lambda row: row["selection_rate"])
         low, high = (
@@ -74,20 +74,60 @@ def _findings(numbers: Json) -> list[str]:
         )
         flagged = sum(row["below_four_fifths"] for row in counted)
         sentences.append(
-            f"The favourable outcome goes to {high} and to {low}; {flagged or 'none'} of the {len(counted)} groups "
-            f"compared {'are' if flagged > 1 else 'is'} below four-fifths of the highest rate."
+            f"The model gives {outcome_of(numbers)} to {high} and to {low}; {flagged or 'none'} of the {len(counted)} "
+            f"groups compared {'are' if flagged > 1 else 'is'} below four-fifths of the highest rate."
         )
-    for check in numbers["bounds"]:
-        verdict = "is met" if check["met"] else "is NOT met"
-        doubt = ", though its interval spans the bound" if check["value"] is not None and not check["sure"] else ""
-        sentences.append(
-            f"The bound {check['constraint']} {verdict} on these rows, at {figure(check['value'])}{doubt}."
-        )
+    sentences += [_bound(check) for check in numbers["bounds"]]
     return sentences or ["No gap can be measured: fewer than two groups have enough rows."]
 
 
+def _gaps(numbers: Json) -> list[str]:
+    """A change is told only against the baseline at the same selection rate."""
+    now, baseline, matched = metrics_of(numbers), numbers["baseline"], matched_of(numbers)
+    defined = [metric for metric in _MEANINGS if now[metric]["value"] is not None]
+    if not defined:
+        return []
+    levels = "; ".join(f"{_MEANINGS[metric]} is {now[metric]['value']:.3f}" for metric in defined)
+    if not baseline:
+        return [f"Between groups, {levels}."]
+    rate, usual = (metrics_of(part)["selection_rate"]["value"] for part in (numbers, baseline))
+    rates = f"The model selects {rate:.1%} of people, and the baseline {usual:.1%}."
+    if not matched:
+        return [
+            f"{rates} That alone changes every gap, and without scores that rise with its decisions the baseline "
+            "cannot be cut to select as many, so no change is credited to the model.",
+            f"Between groups, {levels}.",
+        ]
+    old, changes = metrics_of(matched), rows_of(matched["gap_changes"], pick_view(numbers, None))
+    sure = {row["metric"]: row["low"] is not None and row["low"] * row["high"] > 0 for row in changes}
+    told = "; ".join(_change(metric, old[metric], now[metric], sure.get(metric)) for metric in defined)
+    return [rates, f"Against the baseline at the same selection rate, {told}."]
+
+
+def _change(metric: str, old: Json, now: Json, sure: bool | None) -> str:
+    """Where there is no paired interval, `sure` is None, and the two intervals must not overlap."""
+    before, value = old["value"], now["value"]
+    if before is None or figure(before) == figure(value):
+        return f"{_MEANINGS[metric]} is {'unchanged at ' * (before is not None)}{value:.3f}"
+    if sure or (sure is None and (old["high"] < now["low"] or now["high"] < old["low"])):
+        return f"{_MEANINGS[metric]} {'fell' if value < before else 'rose'} from {before:.3f} to {value:.3f}"
+    return f"{_MEANINGS[metric]} is {value:.3f} against {before:.3f}, which may be noise"
+
+
+def _bound(check: Json) -> str:
+    if check["value"] is None:
+        return f"The bound {check['constraint']} is NOT met on these rows, where it is undefined."
+    words = f"The bound {check['constraint']} {'is met' if check['met'] else 'is NOT met'} on these rows"
+    words += f", at {check['value']:.3f}" + ", though its interval spans the bound" * (not check["sure"])
+    if check.get("matched") is not None:
+        words += f"; the baseline at the same selection rate has {check['matched']:.3f}"
+    if left_out := check.get("left_out"):
+        words += f"; {len(left_out)} group(s) are too small to count in full"
+    return words + "."
+
+
 def _cost(numbers: Json) -> list[str]:
-    now, baseline = metrics_of(numbers), numbers["baseline"]
+    now, baseline, matched = metrics_of(numbers), numbers["baseline"], matched_of(numbers)
     if baseline is None:
         accuracy = now["accuracy"]
         return [
@@ -96,14 +136,18 @@ def _cost(numbers: Json) -> list[str]:
         ]
     old, change = metrics_of(baseline), next(row for row in baseline["cost"] if row["metric"] == "accuracy")
     moves = rows_of(baseline["changes"], pick_view(numbers, None))
-    return [
+    added, dropped = (sum(row[name] for row in moves) for name in ("gained", "lost"))
+    moved = f"the favourable outcome is gained by {added:,} and lost by {dropped:,}"
+    if numbers["labels"]["favourable_assumed"]:
+        moved = f"{added:,} get {outcome_of(numbers)} from the model alone, and {dropped:,} from the baseline alone"
+    sentences = [
         f"Accuracy went from {old['accuracy']['value']:.1%} to {now['accuracy']['value']:.1%} (a change of "
         f"{100 * change['low']:+.1f} to {100 * change['high']:+.1f} points, with 95% confidence), and MCC from "
-        f"{old['mcc']['value']:.3f} to {now['mcc']['value']:.3f}.",
-        f"Among people of known group, the favourable outcome is gained by {sum(row['gained'] for row in moves):,} "
-        f"and lost by {sum(row['lost'] for row in moves):,}.",
-        *list(baseline["levelling_down"].values())[-1:],
+        f"{old['mcc']['value']:.3f} to {now['mcc']['value']:.3f}."
     ]
+    if matched and (same := f"{metrics_of(matched)['accuracy']['value']:.1%}") != f"{old['accuracy']['value']:.1%}":
+        sentences.append(f"At the model's selection rate, the baseline's accuracy is {same}.")
+    return [*sentences, f"Among people of known group, {moved}.", *list(baseline["levelling_down"].values())[-1:]]
 
 
 def _doubts(numbers: Json) -> list[str]:
@@ -113,21 +157,9 @@ def _doubts(numbers: Json) -> list[str]:
             f"The true DP gap lies between {dp['low']:.3f} and {dp['high']:.3f} with 95% confidence; at these group "
             f"sizes chance alone would show about {dp['chance']:.3f}."
         )
-    defined = [metric for metric in MAIN_GAPS if now[metric]["value"] is not None]
     verdicts = {metric: _verdict(now[metric]) for metric in MAIN_GAPS}
     for verdict in dict.fromkeys(verdicts.values()):
         sentences.append(verdict.format(", ".join(each.upper() for each in MAIN_GAPS if verdicts[each] == verdict)))
-    if numbers["baseline"]:
-        old = metrics_of(numbers["baseline"])
-        overlapping = [
-            each.upper()
-            for each in defined
-            if old[each]["value"] is not None
-            and old[each]["low"] <= now[each]["high"]
-            and now[each]["low"] <= old[each]["high"]
-        ]
-        if overlapping:
-            sentences.append(f"The baseline's and the model's intervals overlap for {', '.join(overlapping)}.")
     groups = rows_of(numbers["by_group"], title)
     if small := [row for row in groups if not (row["in_dp"] and row["in_tpr_gap"] and row["in_fpr_gap"])]:
         share = sum(row["rows"] for row in small) / numbers["rows"]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def plot_pareto_front(source: Any) -> Figure:
-    """Error against unfairness, with the baseline and the winner marked.
+    """Error against unfairness, with the winner marked, and the baseline at its own and at the same selection rate.
 
     Parameters
     ----------
@@ -42,11 +42,14 @@ def plot_pareto_front(source: Any) -> Figure:
     front, metric = search["front"], search.get("front_metric", "unfairness")
     ratio = metric.startswith("dp_ratio")
     panel.plot(front["unfairness"], front["error"], ".-", color=GREY, linewidth=0.8, markersize=4, label="Pareto front")
-    for name, part, colour, marker, size in (
-        ("Baseline", "baseline", ORANGE, "s", 8),
-        ("Model", "winner", BLUE, "*", 15),
+    for name, scores, colour, marker, size in (
+        ("Baseline", search["baseline"]["scores"], "white", "s", 8),
+        ("Baseline, same selection rate", search["winner"].get("matched"), ORANGE, "s", 8),
+        ("Model", search["winner"]["scores"], BLUE, "*", 15),
     ):
-        across, error = np.array([search[part]["scores"][axis] for axis in (metric, "error")], float)
+        if not scores:
+            continue
+        across, error = np.array([scores[axis] for axis in (metric, "error")], float)
         across = 1 - across if ratio else across
         panel.plot(across, error, marker, color=colour, mec=INK, mew=0.5, markersize=size, label=name)
     axis = "Unfairness" if metric == "unfairness" else f"1 − {metric}" if ratio else metric

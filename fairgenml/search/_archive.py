@@ -50,8 +50,8 @@ class Archive:
         self._cost_of[trial.genome.learner] += cost
         self._seconds_of[trial.genome.learner] += trial.seconds * (_TIMEOUT_PENALTY if trial.status == "timeout" else 1)
         if solution := trial.solution:
-            if trial.unmitigated and not self.leaders:
-                self._objective = self._objective.with_floor(trial.unmitigated.point.metrics["mcc"])
+            if (baseline := trial.unmitigated) and not self.leaders:
+                self._objective = self._objective.with_floor(baseline.point.metrics["mcc"], baseline.mcc_error)
             if not self.leaders or solution.rank < self.best.solved.rank:
                 self.best = trial
             pool = self._front + [(len(self.trials), point) for point in solution.front]
@@ -74,8 +74,7 @@ class Archive:
 
     @property
     def baseline_scores(self) -> BaselineScores:
-        assert self.baseline.unmitigated is not None
-        return self.baseline.unmitigated
+        return self.baseline.measured
 
     @property
     def weights(self) -> Weights | None:
@@ -103,7 +102,8 @@ class Archive:
         return statistics.median(usual) + 1 / math.sqrt(first_fold_rows) if usual else math.inf
 
     def finalists(self, newcomers: Sequence[Trial] = ()) -> list[Trial]:
-        """The leaders; the best of other styles, to average with; and earlier record holders, which had less luck."""
+        """The leaders; the best of other styles, to average with; earlier record holders, which had less luck; and
+        the baseline, which they are held against."""
         count = min(_FEWEST_FINALISTS + len(self.trials) // _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS)
         leaders = self.leaders[: count - count // 3]
         others = self._partners()
@@ -114,7 +114,7 @@ class Archive:
         for trial in newcomers:  # not yet added; those that take the lead come first
             if trial.solution and trial.solution.rank < finalists[0].solved.rank:
                 finalists.insert(0, trial)
-        return finalists
+        return finalists + [self.baseline] * all(trial is not self.baseline for trial in finalists)
 
     def _partners(self) -> list[Trial]:
         """The best of each style, as far as they are near enough to the leader to improve an average."""

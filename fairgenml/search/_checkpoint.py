@@ -8,22 +8,23 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 from filelock import FileLock, Timeout
 
-from fairgenml._errors import InputError, listing
+from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Json
-from fairgenml.data._schema import FORMAT_1_CATEGORIES, MOST_CATEGORIES
+from fairgenml.data._schema import FORMAT_1_CATEGORIES
+from fairgenml.data._training import InputRules
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._trial import Trial
 
-FORMAT = 2
+FORMAT = 3
 _MAGIC = "fairgenml checkpoint"
 
 
@@ -32,32 +33,41 @@ class Checkpoint:
 
     def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
         self.seed, self.elapsed = seed, 0.0
-        self.most_categories = MOST_CATEGORIES
+        self.rules = InputRules()
         self.has_shifts = False  # whether any stored trial needs the group model
         self._file, self._version = file, 0
         self._inherited: list[tuple[str, Genome]] = []  # the trials of format 1, which today's search does not ask for
         self._trials: dict[tuple[str, Genome], Trial] = {}
         self._identity: Json | None = None
+        self._code: Json = {}  # digests of the user's own code, by the version of Python that compiled it
         self._intact_bytes = 0
         if file is not None:
             self._read(Path(file.name))
 
-    def begin(self, identity: Json, complete: Callable[[Genome], Genome]) -> None:
-        """`identity` is the data's fingerprint and the settings that a resumed run must share.
+    def begin(self, identity: Json, code: dict[str, str], upgrade: Callable[[Trial], Trial], remarks: Remarks) -> None:
+        """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
 
-        A file of format 1 gets a second header, and `complete` gives its genomes the genes that they lack.
+        A file of an earlier format gets another header, and `upgrade` gives its trials today's genes and metrics.
         """
         if self._file is None:
             return
+        python = sys.implementation.cache_tag
         if self._identity is not None:
-            _check_identity(self._identity, json.loads(json.dumps(identity)), self._file.name)
+            stored = self._identity | {f"the code of {name}": each for name, each in self._code.get(python, {}).items()}
+            now = identity | {f"the code of {name}": each for name, each in code.items()}
+            _check_identity(stored, json.loads(json.dumps(now)), self._file.name)
+            if code and python not in self._code:
+                remarks.warn(
+                    f"The checkpoint is from another version of fairgenml or Python, and cannot tell whether your own "
+                    f"code in {listing(code)} has changed. If it has, its scores are stale: choose another path."
+                )
         self._file.truncate(self._intact_bytes)
-        if self._version < FORMAT:
+        if self._version < FORMAT or (code and python not in self._code):
             header = {"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity}
-            self._append(header | {"most_categories": self.most_categories})
-        self._inherited = [(stage, complete(genome)) for stage, genome in self._inherited]
-        trials = [(stage, replace(trial, genome=complete(genome))) for (stage, genome), trial in self._trials.items()]
-        self._trials = {(stage, trial.genome): trial for stage, trial in trials}
+            self._append(header | self.rules._asdict() | {"code": {python: code}})
+        upgraded = {key: upgrade(trial) for key, trial in self._trials.items()}
+        self._inherited = [(key[0], upgraded[key].genome) for key in self._inherited]
+        self._trials = {(stage, trial.genome): trial for (stage, _), trial in upgraded.items()}
 
     def inherited(self, stage: str) -> list[Trial]:
         """The trials of format 1 that have not been found yet."""
@@ -121,7 +131,9 @@ class Checkpoint:
             raise InputError(f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade.")
         self._version, self.seed = header["version"], header["seed"]
         self._identity = {"train_on_groups": True} | header["identity"]
-        self.most_categories = header.get("most_categories", FORMAT_1_CATEGORIES)
+        self._code |= header.get("code", {})
+        most_categories = header.get("most_categories", FORMAT_1_CATEGORIES)
+        self.rules = InputRules(most_categories, header.get("withholds_determined", False))
 
 
 @contextmanager

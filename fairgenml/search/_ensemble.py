@@ -41,12 +41,12 @@ class Candidate(NamedTuple):
         return cls([trial], [list(learners)], trial.solved, trial.scores, rescored)
 
 
-def grown(candidates: Sequence[Candidate], size: int, problem: Problem, archive: Archive) -> Job[Candidate]:
+def grown(candidates: Sequence[Candidate], size: int, problem: Problem, objective: Objective) -> Job[Candidate]:
     """Start from the first candidate, add in turn the one that makes the best average, and solve for the result.
 
     Averages are compared as if a shift cost nothing. That is far quicker than solving each, and less noisy.
     """
-    objective, rows = problem.objective_given(archive.baseline_scores), len(problem.trainer.data.y)
+    rows = len(problem.trainer.data.y)
     quick = objective if problem.membership is None else objective.beyond_shift()
     alone, *others = candidates
     averages = yield from _solved([alone], quick, USUAL)

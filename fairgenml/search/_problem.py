@@ -12,9 +12,10 @@ from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
 from fairgenml.data._splits import hold_out
 from fairgenml.decision._objective import Objective
+from fairgenml.decision._optimism import PARTS
 from fairgenml.decision._out_of_fold import Membership, OutOfFold
 from fairgenml.decision._solution import BaselineScores
-from fairgenml.evaluation._folds import Fold, check_folds, pool_scores, tested_rows
+from fairgenml.evaluation._folds import Fold, check_folds, pool_scores, pooled_parts, tested_rows
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._space import GenomeSpace
 
@@ -37,7 +38,12 @@ class Problem:
         return pool_scores(self.trainer.data, self.folds, scores, self.membership)
 
     def objective_given(self, baseline: BaselineScores) -> Objective:
-        return self.objective.with_floor(baseline.point.metrics["mcc"])
+        return self.objective.with_floor(baseline.point.metrics["mcc"], baseline.mcc_error)
+
+    @cached_property
+    def parts(self) -> Array:
+        """For each out-of-fold score, the part that it is left out with when a rule's optimism is measured."""
+        return pooled_parts(self.trainer.data, self.folds, PARTS, self.trainer.seed)
 
     @cached_property
     def screens(self) -> bool:
@@ -65,7 +71,7 @@ class Problem:
             return None
         generator = np.random.default_rng(self.trainer.seed)
         kept = hold_out(data.y * data.groups.n_cells + data.groups.cell, None, share, generator)
-        sample = replace(data, matrix=data.matrix[kept], y=data.y[kept], groups=data.groups.take(kept))
+        sample = data.take(kept)
         place = np.cumsum(kept) - 1
         folds = [(place[train[kept[train]]], place[test[kept[test]]]) for train, test in self.folds]
         objective = replace(self.objective, caution=self.objective.caution * share**0.5)  # the margins of all rows

@@ -15,7 +15,7 @@ from fairgenml.decision._solution import OperatingPoint
 from fairgenml.search._archive import Archive
 from fairgenml.search._budget import Budget
 
-_SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr")
+_SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr", "selection_rate")
 
 
 class Progress:
@@ -33,11 +33,11 @@ class Progress:
         if archive is not None:
             self._archive = archive
 
-    def finish(self, winner: OperatingPoint) -> None:
+    def finish(self, winner: OperatingPoint, baseline: OperatingPoint) -> None:
         self._stage, self._last = "done", -math.inf
-        self.refresh(winner)
+        self.refresh(winner, baseline)
 
-    def refresh(self, winner: OperatingPoint | None = None) -> None:
+    def refresh(self, winner: OperatingPoint | None = None, baseline: OperatingPoint | None = None) -> None:
         if not self._on or time.monotonic() - self._last < (0.25 if self._redraws else 5):
             return
         self._last, left, archive = time.monotonic(), self._budget.left(), self._archive
@@ -46,7 +46,10 @@ class Progress:
         lines = [f"{timing}, {stage}, {len(archive.trials):,} genomes"]
         if archive.leaders:
             lines[0] += " (the search's own estimates)"
-            points = {"best": winner or archive.best.solved.point, "baseline": archive.baseline_scores.point}
+            points = {
+                "best": winner or archive.best.solved.point,
+                "baseline": baseline or archive.baseline_scores.point,
+            }
             lines += [
                 f"{name:<10}" + "  ".join(f"{metric} {point.metrics[metric]:.3f}" for metric in _SHOWN)
                 for name, point in points.items()

@@ -27,9 +27,15 @@ from fairgenml.search._archive import Archive
 from fairgenml.search._ensemble import Candidate
 from fairgenml.search._run import Run
 from fairgenml.search._settings import Settings
+from fairgenml.search._shortfalls import Standing
+from fairgenml.search._verdict import Verdict
 from fairgenml.search._winner import Winner
 
 _MOST_FRONT_POINTS = 400  # a smooth curve in a plot; each also stores its genome in the model file
+_NO_MARGIN = (
+    "A point of the front is the best of many estimates, and has no margin. So a constraint that it meets may not hold "
+    "on new rows. Audit them, or fit again with constraints near this point's figures."
+)
 
 
 def summarise(
@@ -37,25 +43,33 @@ def summarise(
     archive: Archive,
     ended_by: str,
     finalists: list[Candidate],
-    chosen: Candidate,
+    winner: Candidate,
     traced: list[OperatingPoint],
+    verdict: Verdict,
     baseline_learner: FittedLearner,
 ) -> Fitted:
-    problem, baseline = run.problem, archive.baseline_scores.point
+    """`winner` is the search's, on which the front was traced. The model is the verdict's."""
+    problem, baseline, chosen = run.problem, verdict.baseline, verdict.model
     trainer, genomes = problem.trainer, [trial.genome for trial in archive.trials]
-    numbers = [genomes.index(trial.genome) for trial in chosen.trials]
+    numbers, winners = ([genomes.index(trial.genome) for trial in each.trials] for each in (chosen, winner))
     floor = problem.objective.mcc_floor * baseline.metrics["mcc"]
     trials = _trials_table(archive, problem.space, finalists)
-    front, recipes = _front_table(run, archive, numbers, len(chosen.learners[0]), traced)
+    front, recipes = _front_table(run, archive, winners, len(winner.learners[0]), traced)
     if ended_by == "interrupt":
-        run.remarks.warn(f"The search was interrupted after {len(trials):,} genomes. The model is the best of those.")
+        run.remarks.warn(
+            f"The search was interrupted after {len(trials):,} genomes. The model is the best of those, not scored "
+            "again on fresh folds, so its estimates may flatter it."
+        )
     for name, tried in trials.groupby("learner"):
         if tried["status"].isin(["failed", "timeout"]).all():
             run.remarks.warn(f"No genome of {name} could be scored. The first gave: {tried['reason'].iloc[0]}")
     specs = [problem.space.decode(trial.genome) for trial in chosen.trials]
-    winner = Winner(trainer, specs, chosen.learners, chosen.solution.point, run.group_model)
-    bounds, sure, axis = problem.objective.bounds, chosen.solution.sure, traced_bound(problem.objective)
-    described = winner.describe(bounds, baseline.metrics, floor, trials=numbers, rescored=chosen.rescored, sure=sure)
+    model = Winner(trainer, specs, chosen.learners, chosen.solution.point, run.group_model)
+    bounds, axis = run.settings.objective_for(trainer.data).bounds, traced_bound(problem.objective)
+    matched, by_cut = next(iter(verdict.matched), None), verdict.matched[1:]
+    doubts = [*_of_defeat(verdict), *verdict.estimate.doubts]
+    standing = Standing(verdict.estimate.metrics, baseline.metrics, matched, bounds, floor, trainer.data.labels, doubts)
+    described = model.describe(standing, numbers, chosen.rescored, verdict.estimate.noise)
     record = Record(
         settings=run.settings.to_json(),
         run=RunRecord(
@@ -70,19 +84,37 @@ def summarise(
         data=run.data,
         versions=library_versions(),
         winner=described,
-        baseline=BaselineRecord(archive.baseline.genome.learner, baseline.metrics),
+        baseline=BaselineRecord(
+            archive.baseline.genome.learner, baseline.metrics, pd.DataFrame(by_cut).to_dict("list")
+        ),
         front=recipes,
         notices=list(run.remarks),
         front_metric=axis.subject if axis else "unfairness",
+        alarms=run.remarks.alarms,
     )
     unmitigated = Winner(trainer, [problem.space.decode(archive.baseline.genome)], [[baseline_learner]], baseline)
-    return Fitted(winner.predictor, unmitigated.predictor, winner.instance_mask, trials, front, record)
+    return Fitted(model.predictor, unmitigated.predictor, model.instance_mask, trials, front, record, run.training_rows)
+
+
+def _of_defeat(verdict: Verdict) -> list[str]:
+    if verdict.beaten is None:
+        return []
+    rank, usual, lost = verdict.beaten.rank, verdict.estimate, verdict.beaten.metrics
+    reason = f"a fitness of {lost['fitness']:.3f} against {usual.metrics['fitness']:.3f}"
+    if rank.below_least_mcc or (rank.below_floor and rank.violation == usual.rank.violation):
+        reason = f"an MCC of {lost['mcc']:.3f}, below the floor"
+    elif rank.violation > usual.rank.violation or lost["fitness"] <= usual.metrics["fitness"]:
+        reason = "less room inside the constraints"
+    return [
+        f"No better model was found, so the model is the baseline. Side by side with it, the search's best had "
+        f"{reason}. More rows, or a longer search, may find one."
+    ]
 
 
 def fit_front_point(settings: Settings, fitted: Fitted, position: int, X: Any, y: Any, s: Any) -> Fitted:
     """The same search's result, with one point of its front as the winner."""
     record, row = fitted.record, fitted.front.iloc[position]
-    data = settings.check_data(X, y, s, None, Remarks(record.notices), record.data.most_categories)
+    data = settings.check_data(X, y, s, None, Remarks(record.notices), record.data.rules)
     if data.fingerprint() != record.data.fingerprint:
         raise InputError("These are not the rows that the search ran on. Pass the same X, y and s, in the same order.")
     recipe, baseline, seed = record.front[position], record.baseline.scores, record.run.seed
@@ -101,8 +133,10 @@ def fit_front_point(settings: Settings, fitted: Fitted, position: int, X: Any, y
         folds = [fit_group_fold(data, attributes, seed, number, math.inf) for number in range(GROUP_FOLDS)]
         group_model = GroupModel.of(data, attributes, seed, folds)
     winner, trials = Winner(trainer, specs, learners, point, group_model), recipe.get("trials", [int(row["trial"])])
-    described = winner.describe(settings.objective_for(data).bounds, baseline, record.run.floor, trials=trials)
-    record = replace(record, winner=described)
+    bounds, matched = settings.objective_for(data).bounds, record.baseline.selecting(point.metrics["selection_rate"])
+    doubts = [_NO_MARGIN] * any(bound.holds(point.metrics[bound.subject]) for bound in bounds)
+    standing = Standing(point.metrics, baseline, matched, bounds, record.run.floor, data.labels, doubts)
+    record = replace(record, winner=winner.describe(standing, trials, noise=record.winner.noise))
     return replace(fitted, predictor=winner.predictor, instance_mask=winner.instance_mask, record=record)
 
 

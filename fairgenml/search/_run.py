@@ -12,10 +12,13 @@ from typing import Any
 
 from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
+from fairgenml.data._row_digests import RowDigests
+from fairgenml.decision._objective import Objective
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._population import Proposal
+from fairgenml.evolution._space import GenomeSpace
 from fairgenml.model._record import DataRecord
 from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
 from fairgenml.parallel._workers import Shared, T, Worker
@@ -31,7 +34,8 @@ Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for lat
 _MOST_FOR_FINALISTS = 0.3  # of the budget; on a short one, rescoring would otherwise crowd out evolution
 _RESCORING_SLACK, _RESCORING_OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
 _REFIT_SLACK = 1.2  # a last fit that runs out of time loses the winner, so allow for a slow one
-_SOLVES_AT_THE_END = 20  # for the averages and the front, in units of what a trial spends outside its learner
+_SOLVES_AT_THE_END = 30  # for the averages, the verdict and the front, in units of a trial's time outside its learner
+_FOR_THE_VERDICT = 1 / 3  # of those
 _UNSPENT_GRACE = 0.9  # seconds, for building a model of several learners and a shift
 _FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
 _RESTART_SECONDS = 1.5  # for a new worker to import its libraries
@@ -43,6 +47,7 @@ class Run:
 
     settings: Settings
     data: DataRecord
+    training_rows: RowDigests
     problem: Problem
     fresh: Problem | None  # for the finalists
     sample: Problem | None  # of a large table
@@ -115,12 +120,16 @@ class Run:
         """For the last work that a model is complete without."""
         return self.budget.left_for_baseline() - _UNSPENT_GRACE
 
+    def left_for_verdict(self) -> float:
+        """Even an interrupted search reports honest figures, if the budget allows."""
+        return self.budget.left_with_grace() - _UNSPENT_GRACE
+
     def _last_seconds(self, contenders: Sequence[Trial]) -> float:
         """For the solves at the end, or for a fit on all rows. Where both are needed, the grace pays for the front."""
         folds = len(self.fresh.folds) / len(self.problem.folds) if self.fresh else 1
         solving = folds * min(trial.seconds - trial.learner_seconds for trial in contenders) * _SOLVES_AT_THE_END
         solving = min(solving / len(self.workers), _MOST_FOR_FINALISTS / 3 * self.budget.seconds)
-        return max(solving, self._refit_seconds(contenders))
+        return max(solving, self._refit_seconds(contenders) + _FOR_THE_VERDICT * solving)
 
     def _refit_seconds(self, contenders: Sequence[Trial]) -> float:
         space = self.problem.space
@@ -139,21 +148,28 @@ def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, cluste
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
-        data = settings.check_data(X, y, s, clusters, remarks, checkpoint.most_categories)
+        data = settings.check_data(X, y, s, clusters, remarks, checkpoint.rules)
         objective = settings.objective_for(data)
-        described = DataRecord.of(data, settings.bins, checkpoint.most_categories)
+        described = DataRecord.of(data, settings.bins, checkpoint.rules)
         folds, fresh_folds = make_folds(settings.cv, data, X, checkpoint.seed)
         objective = objective.on_rows(data, tested_rows(folds), remarks)
         splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
         space = settings.space(data, training_rows=len(folds[0][0]))
-        checkpoint.begin(settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}, space.completed)
+        identity = settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}
+        code = settings.own_code() if settings.checkpoint else {}
+        checkpoint.begin(identity, code, partial(_upgraded, space, objective), remarks)
         budget.earlier = checkpoint.elapsed
 
         problem = Problem("search", space, Trainer(data, settings.learners, checkpoint.seed), folds, objective)
         rescores = fresh_folds and settings.evolution.rescore_finalists
         fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
         progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
-        run = Run(settings, described, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)
+        rows = RowDigests.of(data.matrix)
+        run = Run(settings, described, rows, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)
         run.share()
         stack.enter_context(on_interrupt(budget.interrupt))
         yield run
+
+
+def _upgraded(space: GenomeSpace, objective: Objective, trial: Trial) -> Trial:
+    return replace(trial.restated(objective.restated), genome=space.completed(trial.genome))

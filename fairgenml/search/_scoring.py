@@ -52,19 +52,34 @@ def score_baseline(problem: Problem, genome: Genome) -> Job[Trial]:
 
 
 def solve_baseline(problem: Problem, trial: Trial) -> Job[Trial]:
-    assert trial.scores is not None and trial.unmitigated is not None  # noqa: PT018
-    [(solution, _)] = yield from in_workers(partial(solve_genome, trial.genome, trial.scores, trial.unmitigated, None))
-    first_fold = yield from _screen(problem, trial.scores[0], trial.unmitigated)
+    assert trial.scores is not None
+    [(solution, _)] = yield from in_workers(partial(solve_genome, trial.genome, trial.scores, trial.measured, None))
+    first_fold = yield from _screen(problem, trial.scores[0], trial.measured)
     return replace(trial, first_fold=first_fold, solution=solution)
 
 
-def rescore(fresh: Problem, archive: Archive, trial: Trial, kept: int) -> Job[tuple[Trial, list[FittedLearner]]]:
-    """A finalist on fresh folds, with its models of the first `kept` of them."""
-    tasks = (partial(fit_fold, trial.genome, number, number < kept) for number in range(len(fresh.folds)))
-    fits = yield from in_workers(*tasks)
-    scores, start = [scores for scores, _, _ in fits], trial.solved.weights or archive.weights
-    [solution] = yield from in_workers(partial(solve_scores, scores, archive.baseline_scores, start, USUAL))
-    return replace(trial, solution=solution, scores=scores), [learner for _, _, learner in fits if learner]
+def rescore_baseline(fresh: Problem, trial: Trial, kept: int) -> Job[tuple[Trial, list[FittedLearner]]]:
+    """As `rescore`, with its threshold of highest MCC on those folds, which sets the finalists' floor."""
+    scores, learners = yield from _fit_and_keep(trial.genome, len(fresh.folds), kept)
+    [baseline] = yield from in_workers(partial(measure_baseline, scores))
+    return replace(trial, scores=scores, unmitigated=baseline), learners
+
+
+def rescore(
+    fresh: Problem, trial: Trial, kept: int, baseline: tuple[Trial, list[FittedLearner]], start: Weights | None
+) -> Job[tuple[Trial, list[FittedLearner]]]:
+    """A finalist on fresh folds, with its models of the first `kept`. `baseline` is what `rescore_baseline` gave."""
+    scores, learners = baseline[0].scores or [], baseline[1]
+    if trial.genome != baseline[0].genome:
+        scores, learners = yield from _fit_and_keep(trial.genome, len(fresh.folds), kept)
+    objective = fresh.objective_given(baseline[0].measured)
+    [solution] = yield from in_workers(partial(solve_for, objective, scores, trial.solved.weights or start, USUAL))
+    return replace(trial, solution=solution, scores=scores), learners
+
+
+def _fit_and_keep(genome: Genome, count: int, kept: int) -> Job[tuple[list[Array], list[FittedLearner]]]:
+    fits = yield from in_workers(*(partial(fit_fold, genome, number, number < kept) for number in range(count)))
+    return [scores for scores, _, _ in fits], [learner for _, _, learner in fits if learner]
 
 
 def refit(genome: Genome) -> Job[FittedLearner]:
@@ -114,19 +129,8 @@ def solve_genome(
     deadline: float,
 ) -> tuple[Solution, float]:
     """Its solution, and the share of the rows that it keeps."""
-    solution = solve_scores(scores, baseline, start, USUAL, problem, deadline)
+    solution = solve_for(problem.objective_given(baseline), scores, start, USUAL, problem, deadline)
     return solution, float(problem.trainer.instance_mask(genome.instances).mean())
-
-
-def solve_scores(
-    scores: list[Array],
-    baseline: BaselineScores,
-    start: Weights | None,
-    rounds: Rounds,
-    problem: Problem,
-    deadline: float,
-) -> Solution:
-    return solve_for(problem.objective_given(baseline), scores, start, rounds, problem, deadline)
 
 
 def solve_for(

@@ -1,4 +1,5 @@
-"""The method, from top to bottom: the baseline, the group model, evolution, the finalists, their average, the front."""
+"""The method, from top to bottom: the baseline, the group model, evolution, the finalists, their average, the
+verdict, the front."""
 
 from __future__ import annotations
 
@@ -8,8 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from fairgenml._errors import InputError, SearchError
-from fairgenml.decision._solution import OperatingPoint
+from fairgenml._errors import InputError, SearchError, listing
+from fairgenml.decision._solution import BaselineScores, OperatingPoint
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
@@ -21,13 +22,24 @@ from fairgenml.search._ensemble import Candidate, grown, trace
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import summarise
 from fairgenml.search._run import Reserve, Run, start_run
-from fairgenml.search._scoring import fit_groups, refit, rescore, score, score_baseline, solve_baseline
+from fairgenml.search._scoring import (
+    fit_groups,
+    refit,
+    rescore,
+    rescore_baseline,
+    score,
+    score_baseline,
+    solve_baseline,
+)
 from fairgenml.search._settings import Settings
 from fairgenml.search._trial import Trial
+from fairgenml.search._verdict import Verdict, judge
 
 _LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
+_TOO_GOOD = 0.995  # an AUC that outcomes about people do not reach, unless columns together give them away
 _MOST_ON_SAMPLE = 400  # genomes; a longer search there would fit the luck of the sample
 _PROMOTED, _FEWEST_PROMOTED = 4, 2  # from the sample to all rows, where each is slow; with two there is still a choice
+_OUT_OF_TIME = 0.1  # seconds left, at most, when it is the deadline that has stopped a job
 _BARREN_GENERATIONS = 50  # so many without a new genome, through several restarts, mean that the space is used up
 
 
@@ -36,18 +48,21 @@ def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters:
         archive = Archive(run.problem.space, run.problem.objective, settings.by_clock)
         baseline, baseline_learner = fit_baseline(run, archive)
         run = fit_group_model(run)
-        admit_baseline(run, archive, baseline)
+        baseline = admit_baseline(run, archive, baseline)
         founders = evolve_on_sample(run, run.sample, archive) if run.sample else []
         ended_by = evolve(run, run.problem, archive, settings.most_trials, run.reserve, founders)
         if ended_by in ("time_budget", "interrupt"):
             recover_stored_trials(run, archive)
         finalists = rescore_finalists(run, run.fresh, archive) if run.fresh else []
         winner = average(run, run.fresh, archive, finalists) if run.fresh and finalists else Candidate.of(archive.best)
+        rival = next((each for each in finalists if each.trials[0].genome == baseline.genome), Candidate.of(baseline))
+        rival = rival._replace(learners=[[baseline_learner]])
         if not winner.learners[0]:
-            winner = fit_winner(run, archive, winner, baseline_learner)
+            winner = fit_winner(run, archive, winner, rival)
+        verdict = compare_with_baseline(run, winner, rival)
         front = trace_front(run, archive, winner)
-        run.progress.finish(winner.solution.point)
-    return summarise(run, archive, ended_by, finalists, winner, front, baseline_learner)
+        run.progress.finish(verdict.model.solution.point, verdict.baseline)
+    return summarise(run, archive, ended_by, finalists, winner, front, verdict, baseline_learner)
 
 
 def fit_baseline(run: Run, archive: Archive) -> tuple[Trial, FittedLearner]:
@@ -72,18 +87,27 @@ def fit_baseline(run: Run, archive: Archive) -> tuple[Trial, FittedLearner]:
         fitted = replies[0]
         trial = Trial.of(proposal, fitted) if fitted.value is None else stored or Trial.of(proposal, replies[1])
         if fitted.value is not None and trial.unmitigated:
-            if trial.unmitigated.signal < _LEAST_SIGNAL:
-                raise InputError(
-                    "The data shows no signal: the baseline's cross-validated AUC is "
-                    f"{trial.unmitigated.point.metrics['auc']:.3f}, which chance alone could give on so many rows. "
-                    "Check that y lines up with X, or add rows or informative columns."
-                )
+            _check_signal(run, trial.unmitigated)
             return trial, fitted.value
         if not stored:
             run.checkpoint.add(problem.stage, trial, budget.elapsed)
         archive.add(trial)
     reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in archive.trials)
     raise SearchError(f"Every learner failed, so there is no model. {reasons}")
+
+
+def _check_signal(run: Run, baseline: BaselineScores) -> None:
+    auc, data = baseline.point.metrics["auc"], run.problem.trainer.data
+    if baseline.signal < _LEAST_SIGNAL:
+        raise InputError(
+            f"The data shows no signal: the baseline's cross-validated AUC is {auc:.3f}, which chance alone could give "
+            "on so many rows. Check that y lines up with X, or add rows or informative columns."
+        )
+    if auc >= _TOO_GOOD and not data.leaks:
+        run.remarks.alarm(
+            f"The baseline's cross-validated AUC is {auc:.3f}, so some columns together may give the outcome away. The "
+            f"strongest are {listing(data.strongest[:3])}. Name any that are recorded after the outcome in exclude."
+        )
 
 
 def fit_group_model(run: Run) -> Run:
@@ -117,7 +141,7 @@ def fit_group_model(run: Run) -> Run:
     return run
 
 
-def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> None:
+def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> Trial:
     """The baseline's genome competes like any other, with a shift; and so do the trials of an older release."""
     problem = run.problem
     if baseline.scores is not None:  # or it is from the checkpoint
@@ -127,6 +151,7 @@ def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> None:
     for trial in [baseline, *run.checkpoint.inherited(problem.stage)]:
         if not archive.leaders or len(archive.trials) < run.settings.most_trials:
             archive.add(trial)
+    return baseline
 
 
 def evolve_on_sample(run: Run, sample: Problem, archive: Archive) -> list[Genome]:
@@ -186,15 +211,30 @@ def recover_stored_trials(run: Run, archive: Archive) -> None:
 
 
 def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Candidate]:
-    """The best of many estimates is lucky, so score the leaders again; or none, if the best cannot finish."""
+    """The best of many estimates is lucky, so score the leaders again, beside the baseline. Both must finish."""
     run.progress.enter("scoring the finalists again", archive)
     contenders = archive.finalists()
     if len(contenders) < 2:
         return []
     kept = len(run.problem.folds) if run.settings.evolution.ensemble_size > 1 else 0
-    jobs = [rescore(fresh, archive, trial, kept) for trial in contenders]
-    finished = run.values(fresh, jobs, run.left_for_finalists(contenders))
-    return [Candidate.of(*each, rescored=True) for each in finished if each] if finished[0] else []
+    seconds_left, finished = run.left_for_finalists(contenders), []
+    if baseline := run.values(fresh, [rescore_baseline(fresh, archive.baseline, kept)], seconds_left)[0]:
+        # The baseline needs only its solve. It comes first, and then the leader.
+        others = [trial for trial in contenders if trial.genome != baseline[0].genome]
+        jobs = [rescore(fresh, trial, kept, baseline, archive.weights) for trial in [baseline[0], *others]]
+        finished = run.values(fresh, jobs, seconds_left)
+    if finished and all(finished[:2]):
+        return [Candidate.of(*each, rescored=True) for each in finished if each]
+    if not run.budget.interrupted:
+        run.remarks.alarm(
+            f"The finalists were not scored again on fresh folds, {_why(seconds_left())}. So the model is the luckiest "
+            "genome alone, and its estimates may flatter it. Raise time_budget, and audit new rows."
+        )
+    return []
+
+
+def _why(seconds_left: float) -> str:
+    return "for lack of time" if seconds_left <= _OUT_OF_TIME else "because a fit or a metric failed"
 
 
 def average(run: Run, fresh: Problem, archive: Archive, finalists: list[Candidate]) -> Candidate:
@@ -204,14 +244,15 @@ def average(run: Run, fresh: Problem, archive: Archive, finalists: list[Candidat
     # Fold models need no last fit, so they may use the time that was kept for one, and then the grace.
     for_averaging, rest = run.left_for_finalists([] if size > 1 else ranked[0].trials), run.left_to_spare
     seconds_left = (lambda: max(for_averaging(), rest())) if size > 1 else for_averaging
-    return run.values(fresh, [grown(ranked, size, fresh, archive)], seconds_left)[0] or ranked[0]
+    objective = fresh.objective_given(finalists[0].trials[0].measured)
+    return run.values(fresh, [grown(ranked, size, fresh, objective)], seconds_left)[0] or ranked[0]
 
 
-def fit_winner(run: Run, archive: Archive, winner: Candidate, baseline: FittedLearner) -> Candidate:
+def fit_winner(run: Run, archive: Archive, winner: Candidate, baseline: Candidate) -> Candidate:
     """A winner with no fold models is fitted on all rows; or if that fails, the baseline serves, with a warning."""
     genome = winner.trials[0].genome
     if genome == archive.baseline.genome:
-        return winner._replace(learners=[[baseline]])
+        return winner._replace(learners=baseline.learners)
     run.progress.enter("fitting the winner on all rows", archive)
     jobs, seconds_left = [refit(genome)], run.budget.left_with_grace
     reply = dict(run_jobs(run.workers, run.problem.stage, jobs, seconds_left, run.progress.refresh)).get(0)
@@ -222,7 +263,22 @@ def fit_winner(run: Run, archive: Archive, winner: Candidate, baseline: FittedLe
         f"{reply.reason if reply else 'time ran out'}. "
         "The model is the baseline with its best decision rule. Raise time_budget, or leave that learner out."
     )
-    return Candidate.of(archive.baseline, [baseline])
+    return baseline
+
+
+def compare_with_baseline(run: Run, winner: Candidate, baseline: Candidate) -> Verdict:
+    """The model to return and its figures; or if time runs out, the winner as it was solved, with a warning."""
+    run.progress.enter("comparing with the baseline")
+    problem, found = (winner.rescored and run.fresh) or run.problem, list[Verdict]()
+    run.values(problem, [judge(problem, winner, baseline, found)], run.left_for_verdict)
+    if not found or not found[-1].corrected:
+        unchecked = "" if found else ", its margins were not checked, and it was not compared with the baseline"
+        run.remarks.alarm(
+            f"The estimates come from the rows that the decision rule was chosen on, with nothing taken off for that, "
+            f"{_why(run.left_for_verdict())}. So they may flatter the model{unchecked}. Raise time_budget, and audit "
+            "new rows."
+        )
+    return found[-1] if found else Verdict.unchecked(winner, baseline)
 
 
 def trace_front(run: Run, archive: Archive, winner: Candidate) -> list[OperatingPoint]:

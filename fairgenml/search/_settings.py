@@ -17,13 +17,14 @@ from fairgenml._settings import Evolution
 from fairgenml._types import Json
 from fairgenml.data._groups import Bins
 from fairgenml.data._preparation import MOST_INDICATORS
-from fairgenml.data._training import DATA_SETTINGS, TrainingData, check_training_data
+from fairgenml.data._training import DATA_SETTINGS, InputRules, TrainingData, check_training_data
 from fairgenml.decision._objective import Objective
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._registry import resolve_learners
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
+from fairgenml.search._code_digest import code_digest
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
 
@@ -90,9 +91,9 @@ class Settings:
         """Under `max_evaluations` the clock decides nothing but the end, so that a seeded search repeats."""
         return self.max_evaluations is None
 
-    def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks, most_categories: int) -> TrainingData:
+    def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks, rules: InputRules) -> TrainingData:
         settings = {name: self.given[name] for name in DATA_SETTINGS}
-        return check_training_data(X, y, s, remarks, clusters=clusters, most_categories=most_categories, **settings)
+        return check_training_data(X, y, s, remarks, clusters=clusters, rules=rules, **settings)
 
     def objective_for(self, data: TrainingData) -> Objective:
         return replace(self.objective, bounds=parse_constraints(self.constraints, list(data.groups.levels)))
@@ -111,6 +112,17 @@ class Settings:
         unusual = {name: value for name, value in given.items() if value != usual[name]}
         settings = self.to_json() | {"evolution": plain(unusual) or None}
         return {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
+
+    def own_code(self) -> dict[str, str]:
+        """A digest for each setting that holds the user's own functions or learners."""
+        learners = self.given["learners"]
+        listed = learners if isinstance(learners, list | tuple) else [learners]
+        own = {"learners": [each for each in listed if not isinstance(each, str | None)]}
+        for setting, fairness in (("fairness_metrics", True), ("performance_metrics", False)):
+            own[setting] = [
+                term.function for term in self.objective.terms if term.function and term.fairness == fairness
+            ]
+        return {setting: code_digest(values) for setting, values in own.items() if values}
 
     def to_json(self) -> Json:
         """Constraints become a list, since their keys may be pairs."""

@@ -2,64 +2,104 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from fairgenml._types import Json
+from fairgenml.data._labels import Labels
 from fairgenml.metrics._bounds import Bound
 
-_NOTICEABLE = 0.005  # a smaller loss of fairness rounds away at two decimals, and earns no warning
+_NOTICEABLE = 0.005  # a smaller change in fairness rounds away at two decimals
 # A model selects far more or fewer than the baseline if either outcome's share changes by this factor, and by so much.
 _FAR_FACTOR, _FAR_SHARE = 4 / 3, 0.02
 _ESTIMATES = "by the search's own cross-validated estimates"
 
 
-def shortfalls(scores: Json, baseline: Json, bounds: list[Bound], floor: float, sure: bool) -> Iterator[str]:
-    """`sure` says whether every bound has its margin."""
-    yield from _of_constraints(scores, bounds, sure)
-    if scores["mcc"] < floor - 1e-12:
-        yield (
-            f"The model's MCC, {scores['mcc']:.3f}, is below the floor of {floor:.3f} (mcc_floor times the "
-            f"baseline's {baseline['mcc']:.3f}), {_ESTIMATES}."
-        )
-    yield from _of_fairness(scores, baseline)
-    if not any(bound.metric == "selection_rate" for bound in bounds):
-        yield from _of_selection_rate(scores["selection_rate"], baseline["selection_rate"])
+@dataclass(frozen=True)
+class Standing:
+    """A model's estimates, and all that they are held against."""
 
+    scores: dict[str, float]
+    baseline: dict[str, float]
+    matched: dict[str, float] | None  # the baseline's, where it selects as many as the model
+    bounds: list[Bound]  # as the user gave them
+    floor: float
+    labels: Labels
+    doubts: Sequence[str] = ()  # warnings of how sure the estimates are
 
-def _of_constraints(scores: Json, bounds: list[Bound], sure: bool) -> Iterator[str]:
-    if missed := [
-        f"{each} (reached {scores[each.subject]:.3f})" for each in bounds if not each.holds(scores[each.subject])
-    ]:
-        yield (
-            f"The model misses the constraints {', '.join(missed)}, {_ESTIMATES}. Its MCC is {scores['mcc']:.3f}. "
-            "Loosen the constraints or raise time_budget; constraints_met_ tells a program."
-        )
-    elif not sure:
-        yield (
-            "The constraints are met by the search's own estimates, but with less margin than caution asks for, "
-            "so they may not hold on new rows. Small groups are the usual cause: add rows, or loosen the bounds."
-        )
+    def shortfalls(self) -> Iterator[str]:
+        yield from self._of_constraints()
+        yield from self.doubts
+        if self.scores["mcc"] < self.floor - 1e-12:
+            yield (
+                f"The model's MCC, {self.scores['mcc']:.3f}, is below the floor of {self.floor:.3f} (mcc_floor times "
+                f"the baseline's {self.baseline['mcc']:.3f}), {_ESTIMATES}."
+            )
+        yield from self._of_fairness()
+        yield from self._of_cut_off()
+        if not any(bound.metric == "selection_rate" for bound in self.bounds):
+            yield from self._of_selection_rate()
 
+    def _of_constraints(self) -> Iterator[str]:
+        missed = []
+        for bound in self.bounds:
+            if bound.metric == "eo" and math.isnan(self.scores[bound.subject]):
+                yield (
+                    f"The constraint {bound} is not met, because EO is undefined: fewer than two groups have "
+                    "min_group_size positives, or negatives. The search held the half of EO that it could measure to "
+                    "that bound. Add rows, merge small groups, or lower min_group_size."
+                )
+            elif not bound.holds(self.scores[bound.subject]):
+                missed.append(f"{bound} (reached {self.scores[bound.subject]:.3f})")
+        if missed:
+            yield (
+                f"The model misses the constraints {', '.join(missed)}, {_ESTIMATES}. Its MCC is "
+                f"{self.scores['mcc']:.3f}. Loosen the constraints or raise time_budget; "
+                "constraints_met_ tells a program."
+            )
 
-def _of_fairness(scores: Json, baseline: Json) -> Iterator[str]:
-    worse = []
-    if scores["unfairness"] > baseline["unfairness"] + _NOTICEABLE:
-        worse.append(f"its mean gap is {scores['unfairness']:.3f} against {baseline['unfairness']:.3f}")
-    if scores["dp_ratio"] < baseline["dp_ratio"] - _NOTICEABLE:
-        worse.append(f"its dp_ratio is {scores['dp_ratio']:.3f} against {baseline['dp_ratio']:.3f}")
-    if worse:
-        yield (
-            f"The model is less fair than the baseline, {_ESTIMATES}: {', and '.join(worse)}. A low alpha can cause "
-            "that, or a floor on MCC that leaves little room; and a gap also shrinks when fewer people of every group "
-            "are selected. Raise alpha, lower mcc_floor, or add a constraint on dp_ratio or selection_rate."
-        )
+    def _of_fairness(self) -> Iterator[str]:
+        scores, baseline, worse, causes = self.scores, self.baseline, [], []
+        if scores["unfairness"] > baseline["unfairness"] + _NOTICEABLE:
+            worse.append(f"its mean gap is {scores['unfairness']:.3f} against {baseline['unfairness']:.3f}")
+            if scores["fitness"] <= baseline["fitness"]:
+                causes.append("The fitness prefers it for its lower error; raise alpha to change that.")
+            elif self.bounds:
+                causes.append("The constraints come before the fitness, and closing one gap can widen another.")
+        if scores["dp_ratio"] < baseline["dp_ratio"] - _NOTICEABLE:
+            worse.append(f"its dp_ratio is {scores['dp_ratio']:.3f} against {baseline['dp_ratio']:.3f}")
+            if scores["selection_rate"] < baseline["selection_rate"]:
+                causes.append("It selects fewer people, which can shrink a gap and lower the ratio.")
+            causes.append("To hold the ratio, add a constraint on dp_ratio or selection_rate.")
+        if worse:
+            # Which ratio is the fairer depends on which outcome people want.
+            assumed = self.labels.favourable is None and scores["unfairness"] <= baseline["unfairness"] + _NOTICEABLE
+            subject = f"If people want {self.labels.selected_outcome}, the model" if assumed else "The model"
+            finding = f"{subject} is less fair than the baseline, {_ESTIMATES}: {', and '.join(worse)}."
+            yield " ".join([finding, *causes])
 
+    def _of_cut_off(self) -> Iterator[str]:
+        """Where the baseline's own scores, cut to select as many, gain as much as the model does."""
+        if self.matched is None:
+            return
+        signs = {"unfairness": 1} | {
+            bound.subject: 1 if bound.upper else -1 for bound in self.bounds if bound.limits_unfairness
+        }
+        for name, sign in signs.items():
+            model, before, same = (sign * each[name] for each in (self.scores, self.baseline, self.matched))
+            if model < before - _NOTICEABLE and model > same - min(_NOTICEABLE, (before - same) / 4):
+                yield (
+                    f"The change in {'the mean gap' if name == 'unfairness' else name}, from {sign * before:.3f} to "
+                    f"{sign * model:.3f}, comes from moving the cut-off. The baseline, cut to select the same "
+                    f"{self.scores['selection_rate']:.1%}, has {sign * same:.3f}, {_ESTIMATES}."
+                )
 
-def _of_selection_rate(rate: float, usual: float) -> Iterator[str]:
-    factors = [max(one, other) / max(min(one, other), 1e-9) for one, other in ((rate, usual), (1 - rate, 1 - usual))]
-    if max(factors) > _FAR_FACTOR and abs(rate - usual) > _FAR_SHARE:
-        yield (
-            f"The model selects far {'fewer' if rate < usual else 'more'} people than the baseline: it gives the "
-            f"favourable outcome to {rate:.1%}, against {usual:.1%}, {_ESTIMATES}. That alone changes every gap. To "
-            "hold the share, add a constraint on selection_rate."
-        )
+    def _of_selection_rate(self) -> Iterator[str]:
+        rate, usual = self.scores["selection_rate"], self.baseline["selection_rate"]
+        factors = [max(pair) / max(min(pair), 1e-9) for pair in ((rate, usual), (1 - rate, 1 - usual))]
+        if max(factors) > _FAR_FACTOR and abs(rate - usual) > _FAR_SHARE:
+            yield (
+                f"The model selects far {'fewer' if rate < usual else 'more'} people than the baseline: it gives "
+                f"{self.labels.selected_outcome} to {rate:.1%}, against {usual:.1%}, {_ESTIMATES}. That alone changes "
+                "every gap. To hold the share, add a constraint on selection_rate."
+            )

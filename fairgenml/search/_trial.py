@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from fairgenml._types import Array, Json
-from fairgenml.decision._solution import BaselineScores, Solution
+from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.parallel._workers import Reply
@@ -40,6 +41,21 @@ class Trial:
     def solved(self) -> Solution:
         assert self.solution is not None, "only a trial whose status is ok has a solution"
         return self.solution
+
+    @property
+    def measured(self) -> BaselineScores:
+        assert self.unmitigated is not None, "only the baseline is measured at its highest MCC"
+        return self.unmitigated
+
+    def restated(self, restate: Callable[[dict[str, float]], dict[str, float]]) -> Trial:
+        """With all its metrics passed through a function."""
+
+        def point(old: OperatingPoint) -> OperatingPoint:
+            return old._replace(metrics=restate(old.metrics))
+
+        solution, baseline = self.solution, self.unmitigated
+        solution = solution and solution._replace(point=point(solution.point), front=list(map(point, solution.front)))
+        return replace(self, solution=solution, unmitigated=baseline and baseline._replace(point=point(baseline.point)))
 
     def to_json(self) -> Json:
         solution, baseline = self.solution, self.unmitigated

@@ -17,12 +17,11 @@ from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.learners._fitted import FittedLearner
-from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts
 from fairgenml.model._average import Average, Member
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import WinnerRecord
-from fairgenml.search._shortfalls import shortfalls
+from fairgenml.search._shortfalls import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
 
@@ -62,23 +61,17 @@ class Winner:
         return Predictor(data.names, data.named, list(compress(data.columns, read)), learner, rule, data.labels)
 
     def describe(
-        self,
-        bounds: list[Bound],
-        baseline: dict[str, float],
-        floor: float,
-        *,
-        trials: Sequence[int],
-        rescored: bool = False,
-        sure: bool = True,
+        self, standing: Standing, trials: Sequence[int], rescored: bool = False, noise: dict[str, float] | None = None
     ) -> WinnerRecord:
-        scores, warnings = self.point.metrics, Remarks()
+        scores, warnings = standing.scores, Remarks()
         checks = [
             {"constraint": str(bound), "value": scores[bound.subject], "met": bound.holds(scores[bound.subject])}
-            for bound in bounds
+            for bound in standing.bounds
         ]
-        for message in shortfalls(scores, baseline, bounds, floor, sure):
+        for message in standing.shortfalls():
             warnings.warn(message)
-        return WinnerRecord(self._genome(trials), scores, checks, trials[0], rescored, list(warnings))
+        genome = self._genome(trials)
+        return WinnerRecord(genome, scores, checks, trials[0], rescored, list(warnings), standing.matched, noise or {})
 
     def _genome(self, trials: Sequence[int]) -> Json:
         data, rows = self.trainer.data, self.instance_mask

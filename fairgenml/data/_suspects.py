@@ -1,0 +1,118 @@
+"""Columns that are not what they seem: a sensitive attribute in another form, or the outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from fairgenml._types import Array
+from fairgenml.data._groups import Groups
+from fairgenml.data._schema import Column
+
+_ROWS_A_LEVEL = 5  # on average; with fewer, any column could be constant within levels by chance
+_FIRST_LOOK = 2_000  # rows, which rule out nearly every column
+# A column nearly repeats a level if it foretells it with this MCC, as a copy with one row in ten changed does.
+_NEARLY_REPEATS, _GIVES_AWAY = 0.78, 0.9
+_PURE, _OF_CLASS = 0.99, 0.5  # or it gives an outcome away if some value means it so surely, in so many of its rows
+_FEWEST_ROWS = 20  # of a level or class, and in a bin of numbers
+_MOST_BINS, _MOST_LEVELS = 500, 20
+_CELLS_READ, _FEWEST_READ, _MOST_READ = 3_000_000, 2_000, 30_000  # a sample of rows bounds the time
+
+
+def repeats(column: Column, values: Array, level: Array) -> bool:
+    """Whether a column is an attribute under another name, or the number that its bands were cut from."""
+    both = (level >= 0) & ~np.isnan(values)
+    if both.sum() < (level >= 0).sum() / 2:
+        return False
+    values, level = values[both], level[both]
+    low, high = np.full(level.max() + 1, np.inf, values.dtype), np.full(level.max() + 1, -np.inf, values.dtype)
+    np.minimum.at(low, level, values)
+    np.maximum.at(high, level, values)
+    order = np.argsort(low)[: np.isfinite(low).sum()]
+    low, high = low[order], high[order]
+    apart = len(low) > 1 and (high[:-1] < low[1:]).all()
+    return bool(apart and (column.kind != "category" or (low == high).all()))
+
+
+def is_determined(values: Array, level: Array) -> bool:
+    """Whether each level has one value of the column, as with an indicator of a level. -1 is an unknown level.
+
+    Missing values may be a value of their own, or be scattered.
+    """
+    head = slice(_FIRST_LOOK)
+    if not _one_value_a_level(*_known(values[head], level[head])) or len(level) < _ROWS_A_LEVEL * (level.max() + 1):
+        return False
+    if _one_value_a_level(np.nan_to_num(values, nan=np.inf), level + 1):
+        return True
+    present, of_present = _known(values, level)
+    return len(present) > len(values) / 2 and np.ptp(present) > 0 and _one_value_a_level(present, of_present)
+
+
+def _known(values: Array, level: Array) -> tuple[Array, Array]:
+    both = (level >= 0) & ~np.isnan(values)
+    return values[both], level[both]
+
+
+def _one_value_a_level(values: Array, level: Array) -> bool:
+    last = np.empty(level.max(initial=0) + 1, values.dtype)
+    last[level] = values
+    return bool((last[level] == values).all())
+
+
+def find_suspects(
+    columns: Sequence[Column], matrix: Array, y: Array, groups: Groups
+) -> tuple[dict[str, str], list[str], list[str]]:
+    """The columns that nearly repeat an attribute, with its name; those that give the outcome away; and all columns,
+    with the one that foretells the outcome best first."""
+    count = int(np.clip(_CELLS_READ // len(columns), _FEWEST_READ, _MOST_READ))
+    rows = np.sort(np.random.default_rng(0).choice(len(y), min(count, len(y)), replace=False))
+    y, levels = y[rows], list(_levels(groups.take(rows)))
+    near: dict[str, str] = {}
+    leaks, strength = [], {}
+    for column, values in zip(columns, matrix[rows].T, strict=True):
+        bins = _binned(values, column.kind == "category")
+        strength[column.name] = _foretelling(bins, y)
+        if min(y.sum(), (~y).sum()) >= _FEWEST_ROWS and (strength[column.name] >= _GIVES_AWAY or _pins_down(bins, y)):
+            leaks.append(column.name)
+        for attribute, known, member in levels:
+            if _foretelling(bins[known], member) >= _NEARLY_REPEATS:
+                near.setdefault(column.name, attribute)
+    return near, leaks, sorted(strength, key=strength.__getitem__, reverse=True)
+
+
+def _levels(groups: Groups) -> Iterator[tuple[str, Array, Array]]:
+    """For each large level: its attribute, the rows that have that attribute, and which of them are of the level."""
+    for attribute in groups.levels:
+        level = groups.of_rows(attribute)
+        sizes = np.bincount(level[level >= 0])
+        for each in np.argsort(-sizes)[: 1 if len(sizes) == 2 else _MOST_LEVELS]:
+            if _FEWEST_ROWS <= sizes[each] <= sizes.sum() - _FEWEST_ROWS:
+                yield attribute, level >= 0, level[level >= 0] == each
+
+
+def _binned(values: Array, categorical: bool) -> Array:
+    """Categories as they are, numbers in bins of even size, and missing values as 0. A common number is a bin alone."""
+    missing, codes = np.isnan(values), np.nan_to_num(values)
+    if not categorical:
+        edges = np.unique(np.sort(values[~missing])[:: max(_FEWEST_ROWS, len(values) // _MOST_BINS)])
+        codes = np.searchsorted(edges, codes, "left") + np.searchsorted(edges, codes, "right")
+    return np.where(missing, 0, codes.astype(int) + 1)
+
+
+def _foretelling(bins: Array, target: Array) -> float:
+    """The MCC of guessing each row's target from the other rows in its bin, so that many values alone earn nothing."""
+    hits, sizes = np.bincount(bins, target), np.bincount(bins)
+    share, misses = hits.sum() / sizes.sum(), sizes - hits
+    tp, fp = hits @ (hits - 1 + share > sizes / 2), misses @ (hits + share > sizes / 2)
+    spread = (tp + fp) * (sizes.sum() - tp - fp) * hits.sum() * misses.sum()
+    return float((tp * misses.sum() - fp * hits.sum()) / np.sqrt(spread)) if spread else 0.0
+
+
+def _pins_down(bins: Array, y: Array) -> bool:
+    """Whether one value, or anything but the usual value, means the rarer outcome, as a sum recovered means default."""
+    rarer = y if y.mean() <= 0.5 else ~y
+    hits, sizes = np.bincount(bins, rarer), np.bincount(bins)
+    usual = sizes.argmax()
+    hits, sizes = np.append(hits, hits.sum() - hits[usual]), np.append(sizes, len(y) - sizes[usual])
+    return bool(((hits >= _PURE * sizes) & (hits >= max(_OF_CLASS * rarer.sum(), _FEWEST_ROWS))).any())

@@ -1,0 +1,75 @@
+"""The figures that users read of a chosen rule, and of the baseline's scores at the same selection rate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fairgenml.decision._objective import Objective, Rank
+from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._solution import OperatingPoint
+from fairgenml.decision._solve import rank_as_read, solve
+from fairgenml.decision._support import describe_doubt
+from fairgenml.decision._sweep import Sweep
+from fairgenml.metrics._fitness import weigh
+from fairgenml.metrics._matching import in_line
+from fairgenml.metrics._names import FROM_SCORES
+
+
+class Estimate(NamedTuple):
+    """One rule's metrics, its rank by them, and how sure they are."""
+
+    metrics: dict[str, float]
+    rank: Rank
+    doubts: list[str]  # for each bound that lacks its margin, what is missing
+    noise: dict[str, float]  # the mean DP and EO that equal rates would show, at these groups' sizes
+
+
+def estimate(out_of_fold: OutOfFold, objective: Objective, point: OperatingPoint) -> Estimate:
+    sweep = Sweep(point.weights.apply(out_of_fold) if point.weights else out_of_fold, objective, np.array([point.cut]))
+    metrics = {name: float(values[0]) for name, values in sweep.table.items()}
+    doubts = [doubt for bound in objective.bounds if (doubt := describe_doubt(sweep, bound))]
+    noise = {name: float(sweep.noisy(name).by_chance(0)[0]) for name in ("dp", "eo") if not np.isnan(metrics[name])}
+    return Estimate(metrics, rank_as_read(sweep), doubts, noise)
+
+
+def settle(
+    out_of_fold: OutOfFold, strict: Objective, cautious: Objective, point: OperatingPoint
+) -> tuple[OperatingPoint, Estimate]:
+    """The rule and its estimate. If it kept a bound, a margin or the floor only by its optimism, it is solved again.
+
+    `cautious` has a margin on the floor, and `strict` has none.
+    """
+    found = estimate(out_of_fold, strict, point)
+    if out_of_fold.optimism and (found.doubts or not found.rank.feasible):
+        flattered = estimate(replace(out_of_fold, optimism=None), strict, point)
+        if found.rank[:-1] > flattered.rank[:-1] or len(found.doubts) > len(flattered.doubts):
+            rows = out_of_fold if point.weights else replace(out_of_fold, membership=None)
+            other = solve(rows, cautious, point.weights).point
+            pairs = [(point, found), (other, estimate(out_of_fold, strict, other))]
+            point, found = min(pairs, key=lambda pair: pair[1].rank)
+    return point._replace(metrics=found.metrics), found
+
+
+def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -> list[dict[str, float]]:
+    """The baseline's metrics where it gives the favourable outcome to each of these shares of the rows.
+
+    A user's own metrics are slow, so they are measured at the first share only, and so is the fitness that has them.
+    """
+    shares = np.asarray(rates) if objective.comparisons[None].favours_positive else 1 - np.asarray(rates)
+    rows = replace(baseline, scores=in_line(baseline.scores, np.random.default_rng(0)), optimism=None)
+    cuts, places = np.unique(1 - shares, return_inverse=True)
+    built_in = replace(objective, terms=[term for term in objective.terms if not term.function])
+    table = dict(Sweep(rows, built_in, cuts).table)
+    tied = Sweep(baseline, built_in, cuts[:1]).table  # no lottery decides what follows from the scores alone
+    table |= {name: np.resize(tied[name], len(cuts)) for name in table if name.partition("[")[0] in FROM_SCORES}
+    found = [{name: float(values[place]) for name, values in table.items()} for place in places]
+    own = {name: float(values[0]) for name, values in Sweep(rows, objective, cuts[places[:1]]).own.items()}
+    for number, metrics in enumerate(found):
+        metrics |= dict.fromkeys(own, np.nan) if number else own
+        weighed = weigh(objective.terms, [metrics[term.name] for term in objective.terms], objective.alpha)
+        metrics |= {name: np.nan if own and number else float(value) for name, value in weighed.items()}
+    return found

@@ -1,0 +1,52 @@
+"""How much a rule's figures gain from its having been chosen on the same rows.
+
+The choice is made again without each part of the rows in turn. What those rules do on all rows, less what they do on
+the part that they did not see, is the optimism (Burman's corrected cross-validation, 1989). Taking it off the counts
+describes the rule that the model has, which the pooled decisions of several other rules would not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fairgenml._types import Array
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._out_of_fold import Optimism, OutOfFold
+from fairgenml.decision._solve import choose_again
+from fairgenml.decision._sweep import Sweep
+from fairgenml.decision._weights import Weights
+
+PARTS = 5  # each choice sees four fifths of the rows, and costs a solve
+
+
+def decisions_without(part: Array, out_of_fold: OutOfFold, objective: Objective, weights: Weights | None) -> Array:
+    """Every row's decision under a rule that is chosen without `part`. It has a shift if `weights` are given."""
+    rest = out_of_fold.take(~part)
+    objective = replace(objective, caution=objective.caution * (1 - part.mean()) ** 0.5)  # the margins of all rows
+    weights, cut = choose_again(rest, objective, weights)
+    return (weights.apply(out_of_fold) if weights else out_of_fold).scores >= cut
+
+
+def baseline_decisions_without(part: Array, out_of_fold: OutOfFold, objective: Objective) -> Array:
+    sweep = Sweep.of(out_of_fold.take(~part), replace(objective, terms=[], tune_threshold=True))
+    return out_of_fold.scores >= sweep.thresholds[sweep.metric("mcc").argmax()]
+
+
+def optimism(out_of_fold: OutOfFold, objective: Objective, parts: Array, decisions: Sequence[Array]) -> Optimism:
+    """`decisions` are those of the rules that were chosen without each of the `parts`, which are numbered from 0."""
+    y, cell, n_cells = out_of_fold.y, out_of_fold.groups.cell, out_of_fold.groups.n_cells
+    stratum, unseen = 2 * cell + y, np.choose(parts, decisions)
+    sizes = np.maximum(np.bincount(stratum), 1)
+    # Each rule weighs in a cell as its part does, so that rules which are all the same have no optimism.
+    seen = sum(each * (np.bincount(stratum, parts == number) / sizes)[stratum] for number, each in enumerate(decisions))
+    fp, tp = np.bincount(stratum, seen - unseen, 2 * n_cells).reshape(-1, 2).T / out_of_fold.repeats
+
+    def own(selected: Array) -> dict[str, Array]:
+        return Sweep(replace(out_of_fold, scores=selected.astype(float)), objective, np.array([0.5])).own
+
+    on_all = [own(each) for each in decisions]
+    gains = {name: float(np.mean([each[name] for each in on_all]) - value[0]) for name, value in own(unseen).items()}
+    return Optimism(tp, fp, gains)

@@ -1,0 +1,85 @@
+"""Whether the rows can vouch for a bound, and if not, which group is too small and how many rows it would need."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.optimize import brentq
+
+from fairgenml.decision._margins import margin
+from fairgenml.decision._sweep import Sweep
+from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
+
+_NEARLY = 0.9  # of a margin; a solved rule misses the rest by the jitter of hard counts
+_USUAL_GAP = 1 / 3  # of the room that a bound leaves. No model makes rates equal, so rows are counted for this gap
+_MOST_NAMED = 3
+_BASIS = {"tpr": "positives", "fpr": "negatives", "precision": "predicted positives"}
+
+
+def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
+    """For a sweep of one threshold. None where the bound has the margin that `caution` asks for, or is just missed."""
+    value = float(sweep.metric(bound.metric, bound.attribute)[0])
+    wanted, spare = float(margin(sweep, bound).full[0]), -bound.excess(value)
+    if not wanted or math.isnan(value) or spare >= _NEARLY * wanted:
+        return None
+    sure = value + wanted if bound.upper else value - wanted
+    found = f"The estimate is {value:.3f}, but with its margin it is {sure:.3f}."
+    if shortage := _small_groups(sweep, bound) if bound.metric in RATE_GAPS else _few_rows(sweep, bound, wanted):
+        return (
+            f"There are too few rows to be sure of {bound}, so it may not hold on new ones. {found} {shortage} "
+            f"Add rows, {'merge small groups, ' * (bound.metric in FAIRNESS)}or loosen the bound."
+        )
+    if not bound.holds(value):
+        return None
+    return (
+        f"{bound} is met with less margin than caution asks for, so it may not hold on new rows. {found} More margin "
+        "would cost too much performance, or conflict with another constraint. Loosen the bound, or add rows."
+    )
+
+
+def _small_groups(sweep: Sweep, bound: Bound) -> str | None:
+    """The groups whose error must fall to the level at which a small gap would be sure."""
+    comparison, caution = sweep.objective.comparisons[bound.attribute], sweep.objective.caution
+    noisy = sweep.noisy(bound.metric, bound.attribute).narrowed(_USUAL_GAP * bound.room)
+    if noisy.cautious(caution)[0] <= bound.room:
+        return None
+    largest = max(errors.max() for errors in noisy.errors)
+    level = brentq(lambda most: noisy.capped(most).cautious(caution)[0] - bound.room, 0, largest, xtol=1e-6)
+    names, counts = (
+        sweep.out_of_fold.groups.partition(bound.attribute).names,
+        sweep.counts.merged(comparison.membership),
+    )
+    short: dict[int, tuple[float, str]] = {}
+    for rate, errors in zip(comparison.rates_behind(bound.metric), noisy.errors, strict=True):
+        basis = np.ravel(counts.fraction(rate)[1])
+        for group, error in zip(np.flatnonzero(comparison.counted(rate)).tolist(), errors[0], strict=True):
+            factor, rows = (error / max(level, 1e-6)) ** 2, counts.rows[group]
+            among = f" ({basis[group]:,.0f} {_BASIS[rate]})" if rate in _BASIS else ""
+            text = f"{names[group]!r} has {rows:,.0f} rows{among} and would need about {_rounded(factor * rows)}"
+            if factor > 1:
+                short[group] = max(short.get(group, (0, "")), (factor, text))
+    named = [text for _, text in sorted(short.values(), reverse=True)]
+    others = f"; and {len(named) - _MOST_NAMED} more group(s)" * (len(named) > _MOST_NAMED)
+    return f"Too small: {'; '.join(named[:_MOST_NAMED])}{others}." if named else None
+
+
+def _few_rows(sweep: Sweep, bound: Bound, wanted: float) -> str | None:
+    """Where the margin was capped, the rows at which it would fit under the cap."""
+    comparison, required = sweep.objective.comparisons[bound.attribute], float(margin(sweep, bound).required[0])
+    if required >= wanted:
+        return None
+    factor, rows = (wanted / required) ** 2, comparison.positives + comparison.negatives
+    if bound.metric not in FAIRNESS:
+        total = float(sweep.counts.total().rows)
+        return f"The table has {total:,.0f} rows and would need about {_rounded(factor * total)}."
+    rarer = np.where(comparison.counted("roc"), np.minimum(comparison.positives, comparison.negatives), np.inf)
+    name, size = sweep.out_of_fold.groups.partition(bound.attribute).names[rarer.argmin()], rows[rarer.argmin()]
+    return f"Too small: {name!r} has {size:,.0f} rows and would need about {_rounded(factor * size)}."
+
+
+def _rounded(rows: float) -> str:
+    """Upward, to two figures."""
+    unit = 10 ** max(math.floor(math.log10(rows)) - 1, 0)
+    return f"{math.ceil(rows / unit) * unit:,}"
