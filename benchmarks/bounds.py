@@ -1,6 +1,6 @@
 """How often does a bound hold in truth, with and without a warning? python benchmarks/bounds.py --out runs.jsonl
 
-Each run searches a fresh sample of an invented population, and is judged on 160,000 other people, an equal number of
+Each run searches a fresh sample of an invented population, and is judged on 120,000 other people, an equal number of
 each group. Runs are appended to the file, so a second call does only what is missing.
 """
 
@@ -11,7 +11,6 @@ import itertools
 import json
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +22,7 @@ from fairgenml import FairAutoML, FairGenMLWarning
 
 SHARES = np.array([0.45, 0.3, 0.4])  # of three yes-or-no attributes, of which the first one, two or three count
 BOUNDS = {(2, "dp"): 0.05, (2, "eo"): 0.06, (4, "dp"): 0.08, (4, "eo"): 0.12, (8, "dp"): 0.12, (8, "eo"): 0.18}
+POPULATION = 120_000
 SETTING = ["groups", "metric", "rows"]
 
 
@@ -36,11 +36,6 @@ def draw(rows: int, groups: int, seed: int, even: bool = False) -> tuple[pd.Data
     X[[f"proxy{each}" for each in range(count)]] = has + rng.normal(0, 0.6, has.shape)
     y = rng.random(rows) < expit(0.5 + 1.4 * X["merit"] + X["record"] + 0.3 * X["merit"] * X["record"] - 0.4 * handicap)
     return X, y.to_numpy().astype(int), pd.DataFrame(has).add_prefix("a")
-
-
-@cache
-def population(groups: int) -> tuple[pd.DataFrame, np.ndarray, pd.DataFrame]:
-    return draw(160_000, groups, 1_000_000, even=True)
 
 
 def run(groups: int, metric: str, rows: int, seed: int, arguments: argparse.Namespace) -> dict[str, object]:
@@ -59,7 +54,7 @@ def run(groups: int, metric: str, rows: int, seed: int, arguments: argparse.Name
         random_state=seed,
         verbose=False,
     ).fit(*draw(rows, groups, seed))
-    X, y, s = population(groups)
+    X, y, s = draw(POPULATION, groups, 1_000_000 + seed, even=True)
     with threadpool_limits(1):
         people = s.assign(y=y, selected=model.predict(X))
     rates = people.groupby([*s, "y"] if metric == "eo" else list(s))["selected"].mean()

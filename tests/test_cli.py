@@ -146,12 +146,19 @@ def test_help_imports_no_heavy_library():
 
 
 @pytest.mark.slow
-def test_the_demo_prints_held_out_figures_and_writes_a_report(tmp_path, monkeypatch, capsys):
+def test_the_demo_approves_as_many_as_its_baseline_with_a_smaller_gap(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fairgenml-demo").mkdir()
-    assert run("demo --time-budget 5") == 0
+    assert run("demo --time-budget 12") == 0
     assert "Measured on 8,000 rows (held-out" in capsys.readouterr().out
     assert (tmp_path / "fairgenml-demo-2" / "report.html").exists()
+    summary = json.loads((tmp_path / "fairgenml-demo-2" / "summary.json").read_text())
+    model, baseline = (
+        {row["metric"]: row["value"] for row in part["summary"]} for part in (summary, summary["baseline"])
+    )
+    assert model["selection_rate"] == pytest.approx(baseline["selection_rate"], abs=0.04)
+    assert model["dp"] < baseline["dp"] - 0.04
+    assert model["accuracy"] > baseline["accuracy"] - 0.015
 
 
 def test_held_out_rows_are_stratified_and_keep_people_together():

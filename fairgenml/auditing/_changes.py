@@ -45,17 +45,15 @@ def group_changes(model: Decisions, baseline: Decisions, attribute: str | None) 
 
 
 def levelling_down(changes: pd.DataFrame, title: str, labels: Labels) -> str | None:
-    """Say so where a gap closed and those at the bottom got nothing from it. That is a harm only if people want the
-    outcome, so the words are neutral until the user has said which they want."""
+    """Say so where a gap closed and those at the bottom got nothing from it."""
     assumed, outcome = labels.favourable is None, labels.selected_outcome
     counted, notices = changes[changes["in_dp"]], []
     if len(counted) > 1 and (counted["change"] < 0).all():
         notices.append(
             f"fewer people of every group get {outcome} than under the baseline, which can shrink a gap "
-            + ("by itself" if assumed else "without helping anyone")
+            "without helping anyone"
         )
     deserving = "true positive rates" if assumed else "the share favoured among those with a favourable true outcome"
-    cause = "a group's rate went down" if assumed else "a group was made worse off"
     for rate, included, gap in (
         ("selection_rate", "in_dp", "selection rates"),
         ("opportunity", "in_opportunity_gap", deserving),
@@ -65,12 +63,13 @@ def levelling_down(changes: pd.DataFrame, title: str, labels: Labels) -> str | N
         if len(now) > 1 and np.ptp(now) < np.ptp(before) - 1e-12 and now.min() <= before.min():
             top = before.idxmax()
             notices.append(
-                f"the gap in {gap} closed only because {cause}: {top!r} fell from "
+                f"the gap in {gap} closed only because a group was made worse off: {top!r} fell from "
                 f"{before[top]:.1%} to {now[top]:.1%}, while the lowest rate went from {before.min():.1%} to "
                 f"{now.min():.1%}"
             )
             break
-    return f"By {title}, {'; and '.join(notices)}." if notices else None
+    premise = f"if people want {outcome}: " * assumed
+    return f"By {title}, {premise}{'; and '.join(notices)}." if notices else None
 
 
 def performance_changes(model: Decisions, baseline: Decisions, rng: np.random.Generator) -> list[Json]:

@@ -95,11 +95,11 @@ def smooth_limits(here: Sweep) -> list[tuple[Figure, float]]:
         comparison = objective.comparisons[bound.attribute]
         noisy = here.noisy(bound.metric, bound.attribute)
         observed = _gap(comparison, bound.metric, noisy.scaled(_LITTLE_NOISE), 0.0)
-        if not objective.caution * bound.room:
+        if not objective.bound_caution * bound.room:
             limits.append((_excess(bound, observed), PENALTIES.violation))
             continue
-        noisy, most = within_reach(noisy, bound, objective.caution)
-        cautious = _excess(bound, _gap(comparison, bound.metric, noisy, objective.caution))
+        noisy, most = within_reach(noisy, bound, objective.bound_caution)
+        cautious = _excess(bound, _gap(comparison, bound.metric, noisy, objective.bound_caution))
         limits += [
             (_excess(bound, observed), PENALTIES.violation),
             (cautious, MARGIN_PRICE),

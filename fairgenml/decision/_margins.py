@@ -26,12 +26,12 @@ class Margin(NamedTuple):
 
 def margin(sweep: Sweep, bound: Bound) -> Margin:
     """`caution` standard errors. For all but a gap they are required, up to half of what the constraint allows."""
-    if not sweep.objective.caution * bound.room or (bound.metric in FAIRNESS and not bound.limits_unfairness):
+    if not sweep.objective.bound_caution * bound.room or (bound.metric in FAIRNESS and not bound.limits_unfairness):
         return Margin(*np.zeros((4, len(sweep.thresholds))))
     if bound.metric in RATE_GAPS:
         return _gap_margin(sweep, bound)
     sides = sum(other.subject == bound.subject for other in sweep.objective.bounds)
-    full = sweep.objective.caution * np.nan_to_num(sweep.standard_error(bound.metric, bound.attribute))
+    full = sweep.objective.bound_caution * np.nan_to_num(sweep.standard_error(bound.metric, bound.attribute))
     required = np.minimum(full, bound.room / 2 / sides)
     return Margin(required, required, required, full)
 
@@ -46,7 +46,7 @@ def within_reach(noisy: NoisyGap, bound: Bound, caution: float) -> tuple[NoisyGa
 
 
 def _gap_margin(sweep: Sweep, bound: Bound) -> Margin:
-    caution, value = sweep.objective.caution, sweep.metric(bound.metric, bound.attribute)
+    caution, value = sweep.objective.bound_caution, sweep.metric(bound.metric, bound.attribute)
     noisy = sweep.noisy(bound.metric, bound.attribute)
     loss, margins = 1 - value if noisy.ratio else value, np.full((3, len(value)), bound.room / 2)
     near = np.flatnonzero(bound.excess(value) <= max(np.nanmin(bound.excess(value), initial=1), 0))  # others cannot win

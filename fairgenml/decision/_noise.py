@@ -59,9 +59,9 @@ class NoisyGap:
         """As if small groups had the rows to bring their errors down to `most`."""
         return replace(self, errors=[np.minimum(errors, most) for errors in self.errors])
 
-    def narrowed(self, loss: float) -> NoisyGap:
-        """With the first candidate's rates pulled toward the overall ones, until its loss is at most about so much."""
-        pull = min(loss / max(self.scaled(0).cautious(0)[0], 1e-12), 1)
+    def with_loss(self, loss: float) -> NoisyGap:
+        """With the rates pulled toward the overall ones, or pushed away, until the first candidate has this loss."""
+        pull = loss / max(self.scaled(0).cautious(0)[0], 1e-6)
         return replace(self, rates=[mean + pull * (own - mean) for own, mean in zip(*self._parts[:2], strict=True)])
 
     def cautious(self, caution: float) -> Array:

@@ -21,6 +21,9 @@ from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 # more. Neither is required outright, since a rule that narrowly missed it would lose to one that selects nobody.
 MARGIN_PRICE, FIRM_PRICE = 0.35, 1.0
 FLOOR_PRICE = 0.5  # of a unit of MCC, where a bound pushes it below the floor: as in the error, so margins still count
+# The model is a refit or an average of those that were scored, and the luckiest of several. So its figures stray from
+# their estimates by about a fifth more than sampling alone would make them.
+_BEYOND_SAMPLING = 1.2
 _SHRINK = 2.0  # times min_group_size: the smallest group that counts keeps a third of its distance from the whole
 # To beat chance, MCC must be three standard errors above 0. On a large table that is next to nothing, hence the 0.05.
 _CHANCE_ERRORS, _CHANCE_MCC = 3, 0.05
@@ -149,6 +152,11 @@ class Objective:
             floor=float(floor + min(self.caution * error, (baseline_mcc - floor) / 2)) if self.mcc_floor else 0.0,
             least_mcc=max(floor / 2, min(self.least_mcc, _NEAR_BASELINE * baseline_mcc)),
         )
+
+    @property
+    def bound_caution(self) -> float:
+        """The standard errors of sampling to stay inside a bound."""
+        return _BEYOND_SAMPLING * self.caution
 
     @property
     def shrink(self) -> float:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fairgenml._types import Array, Json
 from fairgenml.decision._objective import Rank
 from fairgenml.decision._weights import Weights
@@ -26,6 +28,17 @@ class OperatingPoint(NamedTuple):
             assert trees is not None
             shift = Shift(self.weights.centred, trees(self.weights.by_label()))
         return DecisionRule(self.calibration, self.summary()["threshold"], shift)
+
+    def selects(self, scores: Array) -> Array:
+        return scores >= self.cut
+
+    def selecting(self, share: float, scores: Array) -> OperatingPoint:
+        """With the cut that calls the nearest share of these shifted scores positive, midway between two of them."""
+        values, counts = np.unique(scores, return_counts=True)
+        if len(values) < 2:
+            return self
+        below = int(np.abs(1 - np.cumsum(counts)[:-1] / len(scores) - share).argmin())
+        return self._replace(cut=float(values[below : below + 2].mean()))
 
     def summary(self) -> dict[str, float]:
         """The rule as users read it, in `best_genome_`, `trials_` and `pareto_front_`."""

@@ -41,8 +41,8 @@ def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
 
 def _small_groups(sweep: Sweep, bound: Bound) -> str | None:
     """The groups whose error must fall to the level at which a small gap would be sure."""
-    comparison, caution = sweep.objective.comparisons[bound.attribute], sweep.objective.caution
-    noisy = sweep.noisy(bound.metric, bound.attribute).narrowed(_USUAL_GAP * bound.room)
+    comparison, caution = sweep.objective.comparisons[bound.attribute], sweep.objective.bound_caution
+    noisy = sweep.noisy(bound.metric, bound.attribute).with_loss(_USUAL_GAP * bound.room)
     if noisy.cautious(caution)[0] <= bound.room:
         return None
     largest = max(errors.max() for errors in noisy.errors)

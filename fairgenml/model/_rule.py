@@ -57,11 +57,12 @@ class DecisionRule(NamedTuple):
     threshold: float
     shift: Shift | None = None
 
-    def probability(self, scores: Array, matrix: Array | None = None) -> Array:
+    def shifted(self, scores: Array, matrix: Array | None = None) -> Array:
         """`matrix` holds the encoded rows, which only a shift needs."""
-        if self.shift is None or matrix is None:
-            return self.calibration(scores)
-        return self.calibration(self.shift(scores, matrix))
+        return scores if self.shift is None or matrix is None else self.shift(scores, matrix)
+
+    def probability(self, scores: Array, matrix: Array | None = None) -> Array:
+        return self.calibration(self.shifted(scores, matrix))
 
     def selects(self, probability: Array) -> Array:
         return probability >= self.threshold

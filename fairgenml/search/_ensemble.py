@@ -40,6 +40,9 @@ class Candidate(NamedTuple):
     def of(cls, trial: Trial, learners: Sequence[FittedLearner] = (), rescored: bool = False) -> Candidate:
         return cls([trial], [list(learners)], trial.solved, trial.scores, rescored)
 
+    def at(self, point: OperatingPoint) -> Candidate:
+        return self._replace(solution=self.solution._replace(point=point))
+
 
 def grown(candidates: Sequence[Candidate], size: int, problem: Problem, objective: Objective) -> Job[Candidate]:
     """Start from the first candidate, add in turn the one that makes the best average, and solve for the result.

@@ -63,8 +63,7 @@ def summarise(
     for name, tried in trials.groupby("learner"):
         if tried["status"].isin(["failed", "timeout"]).all():
             run.remarks.warn(f"No genome of {name} could be scored. The first gave: {tried['reason'].iloc[0]}")
-    specs = [problem.space.decode(trial.genome) for trial in chosen.trials]
-    model = Winner(trainer, specs, chosen.learners, chosen.solution.point, run.group_model)
+    model = run.model_of(chosen)
     bounds, axis = run.settings.objective_for(trainer.data).bounds, traced_bound(problem.objective)
     matched, by_cut = next(iter(verdict.matched), None), verdict.matched[1:]
     doubts = [*_of_defeat(verdict), *verdict.estimate.doubts]

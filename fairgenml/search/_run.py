@@ -25,10 +25,12 @@ from fairgenml.parallel._workers import Shared, T, Worker
 from fairgenml.search import _scoring
 from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
+from fairgenml.search._ensemble import Candidate
 from fairgenml.search._problem import Problem
 from fairgenml.search._progress import Progress
 from fairgenml.search._settings import Settings
 from fairgenml.search._trial import Trial
+from fairgenml.search._winner import Winner
 
 Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for later stages
 _MOST_FOR_FINALISTS = 0.3  # of the budget; on a short one, rescoring would otherwise crowd out evolution
@@ -64,6 +66,10 @@ class Run:
         run = replace(self, problem=problem, fresh=fresh, sample=problem.sampled(), group_model=group_model)
         run.share()
         return run
+
+    def model_of(self, candidate: Candidate) -> Winner:
+        specs = [self.problem.space.decode(trial.genome) for trial in candidate.trials]
+        return Winner(self.problem.trainer, specs, candidate.learners, candidate.solution.point, self.group_model)
 
     def share(self) -> None:
         shared = Shared({each.stage: each for each in (self.problem, self.fresh, self.sample) if each})

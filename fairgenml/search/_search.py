@@ -18,6 +18,7 @@ from fairgenml.learners._fitted import FittedLearner
 from fairgenml.model._fitted import Fitted
 from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
 from fairgenml.search._archive import Archive
+from fairgenml.search._drift import without_drift
 from fairgenml.search._ensemble import Candidate, grown, trace
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import summarise
@@ -59,7 +60,7 @@ def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters:
         rival = rival._replace(learners=[[baseline_learner]])
         if not winner.learners[0]:
             winner = fit_winner(run, archive, winner, rival)
-        verdict = compare_with_baseline(run, winner, rival)
+        verdict = hold_selection_rate(run, compare_with_baseline(run, winner, rival))
         front = trace_front(run, archive, winner)
         run.progress.finish(verdict.model.solution.point, verdict.baseline)
     return summarise(run, archive, ended_by, finalists, winner, front, verdict, baseline_learner)
@@ -279,6 +280,19 @@ def compare_with_baseline(run: Run, winner: Candidate, baseline: Candidate) -> V
             "new rows."
         )
     return found[-1] if found else Verdict.unchecked(winner, baseline)
+
+
+def hold_selection_rate(run: Run, verdict: Verdict) -> Verdict:
+    """Only under a bound on it, since this scores the training rows once more."""
+    objective = run.problem.objective
+    if (
+        verdict.beaten
+        or not objective.tune_threshold
+        or all(each.metric != "selection_rate" for each in objective.bounds)
+    ):
+        return verdict
+    point = without_drift(run.model_of(verdict.model), (run.fresh or run.problem).folds, run.left_for_verdict)
+    return verdict._replace(model=verdict.model.at(point))
 
 
 def trace_front(run: Run, archive: Archive, winner: Candidate) -> list[OperatingPoint]:

@@ -58,7 +58,7 @@ def _verdict(problem: Problem, winner: Candidate, baseline: Candidate, corrects:
     [usual] = yield from in_workers(partial(_estimate_baseline, scores, gain, measured.point))
     plain = measured.point._replace(metrics=usual.metrics)
     strict, cautious = (problem.objective.with_floor(usual.metrics["mcc"], each) for each in (0.0, measured.mcc_error))
-    model, found = baseline._replace(solution=baseline.solution._replace(point=plain)), usual
+    model, found = baseline.at(plain), usual
     beaten = None
     for candidate in [winner, baseline][: 1 + ([each.genome for each in winner.trials] != [baseline.trials[0].genome])]:
         point, own = candidate.solution.point, candidate.scores or []
@@ -66,7 +66,7 @@ def _verdict(problem: Problem, winner: Candidate, baseline: Candidate, corrects:
         [(point, settled)] = yield from in_workers(partial(_settle, own, gain, strict, cautious, point))
         # Without `tune_threshold` the baseline's own threshold is not allowed, and its genome competed at 0.5.
         if not tunes or settled.rank <= usual.rank._replace(fitness=usual.rank.fitness + 1e-9):
-            model, found, beaten = candidate._replace(solution=candidate.solution._replace(point=point)), settled, None
+            model, found, beaten = candidate.at(point), settled, None
             break
         beaten = beaten or settled
     [curve] = yield from in_workers(partial(_match, scores, found.metrics["selection_rate"]))

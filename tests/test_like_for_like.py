@@ -1,0 +1,198 @@
+"""No gain is credited that comes from the cut-off, from a lucky choice, or from other folds."""
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
+from helpers import quick
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import matthews_corrcoef
+from test_decision import draw
+
+from fairgenml import Evolution, FairAutoML, FairGenMLWarning, audit, load, report
+from fairgenml._errors import Remarks
+from fairgenml.cli import main
+from fairgenml.datasets import make_loans
+from fairgenml.decision._estimate import estimate
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._optimism import PARTS, baseline_decisions_without, optimism
+from fairgenml.decision._solve import solve_for_mcc
+from fairgenml.metrics._fitness import parse_terms
+from fairgenml.search._run import Run
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def applicants(rows=6_000, seed=0):
+    rng = np.random.default_rng(seed)
+    group = rng.integers(2, size=rows)
+    score = expit(rng.normal(0.8 * group, 1.2))
+    return (rng.random(rows) < score) * 1, group, score
+
+
+def audited(y, decisions, group, baseline, baseline_score, **settings):
+    settings = {"favourable_label": 1, "n_resamples": 19} | settings
+    return audit(y, decisions * 1, group, baseline_pred=baseline * 1, baseline_score=baseline_score, **settings)
+
+
+def test_a_moved_cut_off_is_no_gain():
+    y, group, score = applicants()
+    generous = score > np.quantile(score, 0.2)
+    result = audited(y, generous, group, score > 0.65, score, constraints={"dp_ratio": 0.7})
+    ratio = demographic_parity_ratio(y, generous, sensitive_features=group)
+    assert result.baseline_summary.loc["dp_ratio", "value"] < ratio - 0.2
+    assert result.matched_summary.loc["dp_ratio", "value"] == pytest.approx(ratio)
+    for text in (repr(result), result.to_html()):
+        assert f"the lowest impact ratio is unchanged at {ratio:.3f}" in text
+        assert f"the baseline at the same selection rate has {ratio:.3f}" in text
+        assert not re.search("(rose|fell) from", text)
+
+
+@pytest.mark.parametrize("favourable", [0, 1])
+def test_a_real_gain_is_credited_against_the_baseline_at_the_same_rate(favourable):
+    y, group, score = applicants()
+    even = score > np.where(group, 0.6, 0.42)
+    result = audited(y, even, group, score > 0.8, score, favourable_label=favourable)
+    before = demographic_parity_difference(y, score >= np.sort(score)[-even.sum()], sensitive_features=group)
+    assert result.matched_summary.loc["selection_rate", "value"] == result.summary.loc["selection_rate", "value"]
+    assert f"(DP) fell from {before:.3f} to {result.summary.loc['dp', 'value']:.3f}" in repr(result)
+
+
+def test_tied_scores_are_matched_by_lot_and_not_by_the_order_of_rows():
+    y, group, score = applicants()
+    order = np.argsort(group)
+    y, group, score = y[order], group[order], score[order]
+    result = audited(y, score > 0.5, group, score > 0.9, np.zeros(len(y)))
+    assert result.matched_summary.loc["selection_rate", "value"] == (score > 0.5).mean()
+    assert result.matched_summary.loc["dp", "value"] < 0.04
+
+
+def test_between_equally_fair_models_a_change_is_seldom_called_sure():
+    claims = 0
+    for seed in range(60):
+        y, group, score = applicants(1_500, seed)
+        first, second = score + np.random.default_rng([seed, 1]).normal(0, 0.1, (2, len(y)))
+        claims += bool(re.search(r"\(DP\) (fell|rose)", repr(audited(y, first > 0.6, group, second > 0.4, second))))
+    assert claims <= 7
+
+
+def test_without_the_baselines_scores_no_change_is_credited(tmp_path, capsys):
+    y, group, score = applicants()
+    table = pd.DataFrame({"y": y, "g": group, "new": (score > 0.3) * 1, "old": (score > 0.7) * 1, "p": score})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    command = [
+        "audit",
+        str(tmp_path / "t.csv"),
+        "--target",
+        "y",
+        "--sensitive",
+        "g",
+        "--prediction",
+        "new",
+        "--resamples",
+        "19",
+    ]
+    assert audited(y, table["new"], group, table["old"], None).matched_summary is None
+    assert main([*command, "--baseline-prediction", "old"]) == 0
+    assert "no change is credited to the model" in capsys.readouterr().out
+    assert main([*command, "--baseline-prediction", "old", "--baseline-score", "p"]) == 0
+    assert "(DP) is unchanged" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("favourable", [0, 1])
+def test_a_search_that_only_moves_the_cut_off_says_so(loans, tmp_path, favourable):
+    goal = {"alpha": 0, "performance_metrics": ["accuracy"], "mcc_floor": 0, "favourable_label": favourable}
+    constraints = {"selection_rate": (0.82, 0.88), "dp_ratio": 0.6}
+    with pytest.warns(FairGenMLWarning, match="change in dp_ratio.*comes from moving the cut-off"):
+        model = quick(constraints=constraints, train_on_groups=False, max_evaluations=1, **goal).fit(*loans)
+    model.save(tmp_path / "model.fgml")
+    for name in ("selection_rate", "dp", "dp_ratio"):
+        usual, same, own = re.search(rf"^  {name} +(\S+) +(\S+) +(\S+)$", model.explain(), re.M).groups()
+        assert float(same) == pytest.approx(float(own), abs=0.006)
+        assert abs(float(usual) - float(own)) > 0.03
+    assert load(tmp_path / "model.fgml").explain() == model.explain()
+
+
+def test_a_point_of_the_front_is_compared_at_its_own_selection_rate(model, loans):
+    point = model.from_front(model.pareto_front_["selection_rate"].idxmax(), *loans)
+    usual, same, own = re.search(r"^  selection_rate +(\S+) +(\S+) +(\S+)$", point.explain(), re.M).groups()
+    assert same == own != usual
+
+
+def test_the_optimism_of_a_chosen_threshold_is_taken_off():
+    settings = {"alpha": 0, "caution": 0, "mcc_floor": 0, "min_group_size": 0, "tune_threshold": True}
+    _, population = draw(30_000, 1_000)
+    flattery = []
+    for seed in range(300):
+        data, pooled = draw(150, seed)
+        objective = Objective(terms=parse_terms("dp", "mcc"), **settings).on_rows(data, np.arange(150), Remarks())
+        point, parts = solve_for_mcc(pooled, pooled, objective).point, np.arange(150) % PARTS
+        decisions = [baseline_decisions_without(parts == each, pooled, objective) for each in range(PARTS)]
+        corrected = estimate(replace(pooled, optimism=optimism(pooled, objective, parts, decisions)), objective, point)
+        truth = np.corrcoef(population.y, population.scores >= point.cut)[0, 1]
+        flattery.append([point.metrics["mcc"] - truth, corrected.metrics["mcc"] - truth])
+    before, after = np.mean(flattery, axis=0)
+    assert before > 0.04
+    assert abs(after) < 0.015
+
+
+def test_the_baseline_is_scored_on_the_winners_folds(loans):
+    """With one learner that has no settings to vary and no masks, the winner's scores are the baseline's."""
+    evolution = Evolution(instance_selection=None, feature_selection=False, ensemble_size=1)
+    goal = {"alpha": 0, "performance_metrics": ["mcc"], "evolution": evolution}
+    learners = [(LogisticRegression(), {"fit_intercept": [True], "warm_start": [False, True]})]
+    model = quick(learners=learners, max_evaluations=2, **goal).fit(loans.X[["debt_ratio"]], *loans[1:])
+    assert model.trials_["fresh_fitness"].notna().all()
+    assert model.best_scores_ == pytest.approx(model.baseline_scores_)
+    assert model.baseline_scores_["auc"] != model.trials_.loc[0, "auc"]
+
+
+def test_own_metrics_lose_their_optimism_too(loans):
+    few = [part[:400] for part in loans]
+    model = quick(alpha=0, performance_metrics=[matthews_corrcoef], max_evaluations=1).fit(*few)
+    assert model.best_scores_["matthews_corrcoef"] == pytest.approx(model.best_scores_["mcc"], abs=0.005)
+    assert model.best_scores_["matthews_corrcoef"] < model.trials_.loc[0, "matthews_corrcoef"] - 0.005
+
+
+@pytest.mark.slow
+def test_on_200_rows_no_model_is_worse_than_the_baseline_by_its_own_fitness():
+    fell_back = 0
+    for seed in range(8):
+        X, y, s = make_loans(200, random_state=seed)
+        model = FairAutoML(None, max_evaluations=8, random_state=seed).fit(X, y, s)
+        assert model.best_scores_["fitness"] <= model.baseline_scores_["fitness"] + 1e-9
+        if any("the model is the baseline" in notice for notice in model.notices_):
+            fell_back += 1
+            assert (model.predict_proba(X) == model.baseline_pipeline_.predict_proba(X)).all()
+            assert (model.predict(X) == model.baseline_pipeline_.predict(X)).all()
+            assert not [notice for notice in model.notices_ if "alpha" in notice]
+    assert 0 < fell_back < 8
+
+
+@pytest.mark.parametrize(
+    ("clock", "nothing", "warning"),
+    [
+        ("left_for_finalists", lambda *_: lambda: 0.0, "not scored again on fresh folds, for lack of time"),
+        ("left_for_verdict", lambda *_: 0.0, "for lack of time. So they may flatter the model"),
+    ],
+)
+def test_a_stage_that_is_skipped_for_lack_of_time_is_reported(loans, monkeypatch, clock, nothing, warning):
+    monkeypatch.setattr(Run, clock, nothing)
+    with pytest.warns(FairGenMLWarning, match=warning):
+        model = quick(evolution=None).fit(*loans)
+    assert warning in model.explain()
+
+
+def test_an_audit_of_the_first_release_is_still_drawn():
+    """Never write this fixture again: it stands for the files that users have."""
+    stored = json.loads((FIXTURES / "format1.audit.json").read_text(encoding="utf-8"))
+    for plot in (report.plot_gaps, report.plot_group_rates, report.plot_pareto_front):
+        labels = [label for panel in plot(stored).axes for label in panel.get_legend_handles_labels()[1]]
+        assert {"Baseline", "Model"} <= set(labels)
+        assert not [label for label in labels if "same selection rate" in label]

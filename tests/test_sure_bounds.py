@@ -1,0 +1,140 @@
+"""A bound is never called safer than the rows can show."""
+
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from fairlearn.metrics import false_positive_rate_difference
+from helpers import quick
+
+from fairgenml import FairGenMLWarning, Notice, audit, load, metrics
+from fairgenml.cli import main
+from fairgenml.datasets import make_loans
+
+FIXTURES = Path(__file__).parent / "fixtures"
+ACCURATE = {"alpha": 0, "performance_metrics": ["accuracy"], "mcc_floor": 0, "max_evaluations": 1}
+OWN_METRICS = [lambda y, selected: (y == selected).mean()]
+
+
+def doubts(model):
+    return [notice for notice in model.notices_ if "may not hold" in notice]
+
+
+def test_a_bound_that_the_rows_cannot_support_names_the_group_and_the_rows_that_would_do():
+    X, y, s = make_loans(2_000)
+    [warning] = doubts(quick(constraints={"dp": 0.02}, **ACCURATE).fit(X, y, "ethnicity"))
+    rows, needed = re.search(
+        r"Too small: 'ethnicity=minority' has ([\d,]+) rows and would need about ([\d,]+)", warning
+    ).groups()
+    assert int(rows) == (s["ethnicity"] == "minority").sum()
+    # Two groups of that size leave two thirds of the bound for the margin, which is 1.2 times 1.5 standard errors.
+    assert int(needed.replace(",", "")) == pytest.approx(2 * 0.25 * (1.8 / (0.02 * 2 / 3)) ** 2, rel=0.15)
+    enough = make_loans(int(int(needed.replace(",", "")) / 0.3))
+    assert not doubts(quick(constraints={"dp": 0.02}, **ACCURATE).fit(enough.X, enough.y, "ethnicity"))
+
+
+def test_rows_of_one_person_do_not_make_a_bound_surer():
+    X, y, _ = make_loans(1_000)
+    person = np.repeat(np.arange(1_000), 8)
+    table = X.iloc[person].reset_index(drop=True), y.to_numpy()[person], "sex"
+    unaware, aware = (quick(constraints={"dp": 0.04}, **ACCURATE).fit(*table, groups=each) for each in (None, person))
+    assert not doubts(unaware)
+    assert "too few rows to be sure of dp <= 0.04" in doubts(aware)[0]
+    with pytest.warns(FairGenMLWarning, match="intervals take every row as independent"):
+        aware.audit(*make_loans(500, random_state=1)[:2], n_resamples=19)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "shortage"),
+    [({"selection_rate": (0.39, 0.41)}, "The table has 1,000 rows"), ({"abroca": 0.04}, "'ethnicity=minority' has")],
+)
+def test_a_capped_margin_of_any_other_bound_is_reported(constraints, shortage):
+    model = quick(constraints=constraints, **ACCURATE).fit(*make_loans(1_000)[:2], "ethnicity")
+    assert any(shortage in warning and "would need about" in warning for warning in doubts(model))
+
+
+def test_a_loose_bound_has_no_warning_but_a_point_of_the_front_does(loans):
+    model = quick(constraints={"dp": 0.3}, **ACCURATE).fit(*loans)
+    assert not doubts(model)
+    assert "has no margin" in doubts(model.from_front(0, *loans))[0]
+
+
+def test_the_sure_gate_passes_a_bound_only_if_its_whole_interval_does(tmp_path, capsys):
+    table = pd.DataFrame({"y": np.arange(400) % 2, "p": np.arange(400) % 200 < np.repeat([100, 94], 200)}).astype(int)
+    table.assign(g=np.repeat(["a", "b"], 200)).to_csv(tmp_path / "t.csv", index=False)
+    command = [
+        "audit",
+        str(tmp_path / "t.csv"),
+        "--target",
+        "y",
+        "--prediction",
+        "p",
+        "--sensitive",
+        "g",
+        "--resamples",
+        "19",
+    ]
+    codes = [main([*command, *flags.split()]) for flags in ("--bound dp=0.05", "--bound dp=0.2 --sure", "--sure")]
+    assert codes == [0, 0, 2]
+    assert main([*command, "--bound", "dp=0.05", "--sure"]) == 1
+    assert "bound not sure: dp <= 0.05 holds at 0.0300, but its 95% interval is" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flipped", [False, True])
+def test_eo_with_one_half_is_undefined_and_meets_no_bound(flipped):
+    y = np.r_[np.ones(200), np.zeros(200), np.ones(25), np.zeros(200)] != flipped
+    selected = np.r_[np.arange(200) < 180, np.arange(200) < 10, np.arange(25) < 2, np.arange(200) < 10] != flipped
+    s = ["A"] * 400 + ["B"] * 225
+    with pytest.warns(Notice, match="EO is undefined"):
+        assert np.isnan(metrics.eo(y, selected, s))
+    result = audit(y, selected, s, constraints={"eo": 0.1}, n_resamples=19)
+    [check] = result.to_dict()["bounds"]
+    assert (check["value"], check["met"], check["sure"], result.constraints_met) == (None, False, False, False)
+    assert "is NOT met on these rows, where it is undefined" in repr(result)
+    assert metrics.eo(y, selected, s, min_group_size=0) == pytest.approx(0.82)
+
+
+def test_a_bound_that_leaves_a_group_out_says_so():
+    y, s = np.arange(820) % 2, np.repeat(["a", "b", "c"], [400, 400, 20])
+    result = audit(y, y * (s != "c"), s, constraints={"eo": 0.1}, n_resamples=19)
+    assert result.to_dict()["bounds"][0]["left_out"] == ["s=c"]
+    assert "1 group(s) are too small to count in full" in repr(result)
+
+
+@pytest.mark.parametrize("subject", ["eo", ("eo", "ethnicity")])
+def test_a_search_steers_by_the_half_of_eo_that_it_has_under_that_name(subject, tmp_path):
+    X, y, s = make_loans(3_000, bias=3)
+    minority = s["ethnicity"] == "minority"
+    kept = ~(minority & (y == 1)) | ((minority & (y == 1)).cumsum() <= 20)
+    table = X[kept], y[kept], "ethnicity"
+    with pytest.warns(FairGenMLWarning, match="the fitness has predictive_equality in its place"):
+        model = quick(constraints={subject: 0.03}, fairness_metrics=["eo"], max_evaluations=2).fit(*table)
+    scores = model.best_scores_
+    assert np.isnan([scores["eo"], model.baseline_scores_["eo"], *model.trials_["eo"]]).all()
+    assert not model.constraints_met_
+    assert any("is not met, because EO is undefined" in notice for notice in model.notices_)
+    assert scores["unfairness"] == scores["predictive_equality"] <= 0.03
+    assert false_positive_rate_difference(y, model.predict(X), sensitive_features=minority) < 0.05
+    assert not model.from_front(0, *table).constraints_met_
+    model.save(tmp_path / "model.fgml")
+    assert "0.03: MISSED at undefined" in load(tmp_path / "model.fgml").explain()
+
+
+def test_a_checkpoint_of_the_first_release_resumes_without_its_false_eo(tmp_path):
+    """Never write these fixtures again. Their run had half an EO, one-hot attributes and a metric of its own."""
+    shutil.copy(FIXTURES / "format1-faults.checkpoint", tmp_path / "checkpoint")
+    rows, old = pd.read_csv(FIXTURES / "format1-faults.csv"), load(FIXTURES / "format1-faults.fgml")
+    table = rows[old.feature_names_in_], rows["approved"], rows["race"]
+    stored = old.trials_
+    old.set_params(performance_metrics=OWN_METRICS)
+    assert "race_b" in old.from_front(0, *table).feature_names_in_
+    model = old.set_params(checkpoint=tmp_path / "checkpoint", max_evaluations=5).fit(*table)
+    assert set(stored["seconds"]) < set(model.trials_["seconds"])
+    assert model.trials_["eo[race]"].isna().all()
+    assert model.trials_.loc[0, "predictive_equality[race]"] == stored.loc[0, "eo[race]"]
+    assert not model.constraints_met_
+    for words in ("determine 'race_a', 'race_b', 'race_c'", "cannot tell whether your own code"):
+        assert any(words in notice for notice in model.notices_)
