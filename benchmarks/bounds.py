@@ -91,7 +91,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=100, help="for each setting")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--rows", type=int, nargs="+", default=[3_000, 12_000])
-    parser.add_argument("--evaluations", type=int, default=6)
+    parser.add_argument("--evaluations", type=int, default=3)
     parser.add_argument("--learners", nargs="+", default=["lightgbm", "logistic_regression"])
     parser.add_argument("--caution", type=float, default=FairAutoML().caution)
     arguments = parser.parse_args()

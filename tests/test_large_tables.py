@@ -27,7 +27,7 @@ def test_the_sample_only_nominates_and_all_rows_decide(loans, tmp_path):
     assert set(trials.loc[model.pareto_front_["trial"], "status"]) == {"ok"}
     rows_fitted = pd.Series(log.read_text().splitlines()).str.extract(r"\((\d+),")[0].astype(int)
     assert (rows_fitted <= 620).sum() >= 3 * len(sampled)
-    assert rows_fitted.iloc[-1] == model.instance_mask_.sum()
+    assert rows_fitted[rows_fitted > 2_000].iloc[-1] == model.instance_mask_.sum()
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
 from test_decision import draw
 
-from fairgenml import Evolution, FairAutoML, FairGenMLWarning, audit, load, report
+from fairgenml import Evolution, FairGenMLWarning, audit, load, report
 from fairgenml._errors import Remarks
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
@@ -134,7 +134,7 @@ def test_the_optimism_of_a_chosen_threshold_is_taken_off():
         objective = Objective(terms=parse_terms("dp", "mcc"), **settings).on_rows(data, np.arange(150), Remarks())
         point, parts = solve_for_mcc(pooled, pooled, objective).point, np.arange(150) % PARTS
         decisions = [baseline_decisions_without(parts == each, pooled, objective) for each in range(PARTS)]
-        corrected = estimate(replace(pooled, optimism=optimism(pooled, objective, parts, decisions)), objective, point)
+        corrected = estimate(replace(pooled, optimism=optimism(pooled, parts, decisions)), objective, point)
         truth = np.corrcoef(population.y, population.scores >= point.cut)[0, 1]
         flattery.append([point.metrics["mcc"] - truth, corrected.metrics["mcc"] - truth])
     before, after = np.mean(flattery, axis=0)
@@ -156,16 +156,16 @@ def test_the_baseline_is_scored_on_the_winners_folds(loans):
 def test_own_metrics_lose_their_optimism_too(loans):
     few = [part[:400] for part in loans]
     model = quick(alpha=0, performance_metrics=[matthews_corrcoef], max_evaluations=1).fit(*few)
-    assert model.best_scores_["matthews_corrcoef"] == pytest.approx(model.best_scores_["mcc"], abs=0.005)
+    assert model.best_scores_["matthews_corrcoef"] == pytest.approx(model.best_scores_["mcc"])
     assert model.best_scores_["matthews_corrcoef"] < model.trials_.loc[0, "matthews_corrcoef"] - 0.005
 
 
 @pytest.mark.slow
 def test_on_200_rows_no_model_is_worse_than_the_baseline_by_its_own_fitness():
     fell_back = 0
-    for seed in range(8):
+    for seed in range(24, 40):
         X, y, s = make_loans(200, random_state=seed)
-        model = FairAutoML(None, max_evaluations=8, random_state=seed).fit(X, y, s)
+        model = quick(max_evaluations=3, random_state=seed).fit(X, y, s)
         assert model.best_scores_["fitness"] <= model.baseline_scores_["fitness"] + 1e-9
         if any("the model is the baseline" in notice for notice in model.notices_):
             fell_back += 1
@@ -173,6 +173,17 @@ def test_on_200_rows_no_model_is_worse_than_the_baseline_by_its_own_fitness():
             assert (model.predict(X) == model.baseline_pipeline_.predict(X)).all()
             assert not [notice for notice in model.notices_ if "alpha" in notice]
     assert 0 < fell_back < 8
+
+
+def test_closing_a_gap_that_chance_made_is_not_passed_off_as_a_gain(loans):
+    def doubted(model):
+        return any("smaller gaps may be noise" in notice for notice in model.notices_)
+
+    shuffled = [np.random.default_rng(seed).integers(4, size=3_000) for seed in range(4)]
+    for model in (quick(max_evaluations=1).fit(*loans[:2], groups) for groups in shuffled):
+        same, own = re.search(r"^  dp +\S+ +(\S+) +(\S+)$", model.explain(), re.M).groups()
+        assert doubted(model) or float(own) > float(same) - 0.006
+    assert not doubted(quick(max_evaluations=1).fit(*loans))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from fairlearn.metrics import false_positive_rate_difference
 from helpers import quick
+from scipy.stats import foldnorm
 
 from fairgenml import FairGenMLWarning, Notice, audit, load, metrics
 from fairgenml.cli import main
@@ -30,8 +31,10 @@ def test_a_bound_that_the_rows_cannot_support_names_the_group_and_the_rows_that_
         r"Too small: 'ethnicity=minority' has ([\d,]+) rows and would need about ([\d,]+)", warning
     ).groups()
     assert int(rows) == (s["ethnicity"] == "minority").sum()
-    # Two groups of that size leave two thirds of the bound for the margin, which is 1.2 times 1.5 standard errors.
-    assert int(needed.replace(",", "")) == pytest.approx(2 * 0.25 * (1.8 / (0.02 * 2 / 3)) ** 2, rel=0.15)
+    # With two groups of that size and a gap of a third of the bound, a margin of 1.2 times 1.5 errors just fits.
+    error = (2 * 0.25 / int(needed.replace(",", ""))) ** 0.5
+    gap = foldnorm(0.02 / 3 / error, scale=error)
+    assert gap.mean() + 1.8 * gap.std() == pytest.approx(0.02, rel=0.05)
     enough = make_loans(int(int(needed.replace(",", "")) / 0.3))
     assert not doubts(quick(constraints={"dp": 0.02}, **ACCURATE).fit(enough.X, enough.y, "ethnicity"))
 
@@ -138,3 +141,11 @@ def test_a_checkpoint_of_the_first_release_resumes_without_its_false_eo(tmp_path
     assert not model.constraints_met_
     for words in ("determine 'race_a', 'race_b', 'race_c'", "cannot tell whether your own code"):
         assert any(words in notice for notice in model.notices_)
+
+
+def test_a_bounded_selection_rate_is_that_of_the_averaged_model_itself(loans):
+    goal = ACCURATE | {"max_evaluations": 3, "evolution": None, "favourable_label": 0}
+    model = quick(constraints={"selection_rate": (0.7, 0.76), "dp": 0.05}, **goal).fit(*loans)
+    estimated = model.best_scores_["selection_rate"]
+    assert model.best_genome_["members"][0]["fits"] == 3
+    assert (model.predict(loans.X) == 0).mean() == pytest.approx(estimated, abs=0.002)

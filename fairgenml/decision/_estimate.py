@@ -18,6 +18,8 @@ from fairgenml.metrics._fitness import weigh
 from fairgenml.metrics._matching import in_line
 from fairgenml.metrics._names import FROM_SCORES
 
+_SELDOM = 2  # standard deviations above the mean
+
 
 class Estimate(NamedTuple):
     """One rule's metrics, its rank by them, and how sure they are."""
@@ -26,14 +28,16 @@ class Estimate(NamedTuple):
     rank: Rank
     doubts: list[str]  # for each bound that lacks its margin, what is missing
     noise: dict[str, float]  # the mean DP and EO that equal rates would show, at these groups' sizes
+    most_noise: dict[str, float]  # and what they would seldom exceed
 
 
 def estimate(out_of_fold: OutOfFold, objective: Objective, point: OperatingPoint) -> Estimate:
     sweep = Sweep(point.weights.apply(out_of_fold) if point.weights else out_of_fold, objective, np.array([point.cut]))
     metrics = {name: float(values[0]) for name, values in sweep.table.items()}
     doubts = [doubt for bound in objective.bounds if (doubt := describe_doubt(sweep, bound))]
-    noise = {name: float(sweep.noisy(name).by_chance(0)[0]) for name in ("dp", "eo") if not np.isnan(metrics[name])}
-    return Estimate(metrics, rank_as_read(sweep), doubts, noise)
+    noisy = {name: sweep.noisy(name) for name in ("dp", "eo") if not np.isnan(metrics[name])}
+    noise = ({name: float(each.by_chance(spread)[0]) for name, each in noisy.items()} for spread in (0, _SELDOM))
+    return Estimate(metrics, rank_as_read(sweep), doubts, *noise)
 
 
 def settle(
@@ -44,7 +48,7 @@ def settle(
     `cautious` has a margin on the floor, and `strict` has none.
     """
     found = estimate(out_of_fold, strict, point)
-    if out_of_fold.optimism and (found.doubts or not found.rank.feasible):
+    if out_of_fold.optimism is not None and (found.doubts or not found.rank.feasible):
         flattered = estimate(replace(out_of_fold, optimism=None), strict, point)
         if found.rank[:-1] > flattered.rank[:-1] or len(found.doubts) > len(flattered.doubts):
             rows = out_of_fold if point.weights else replace(out_of_fold, membership=None)

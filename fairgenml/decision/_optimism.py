@@ -14,7 +14,7 @@ import numpy as np
 
 from fairgenml._types import Array
 from fairgenml.decision._objective import Objective
-from fairgenml.decision._out_of_fold import Optimism, OutOfFold
+from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._solve import choose_again
 from fairgenml.decision._sweep import Sweep
 from fairgenml.decision._weights import Weights
@@ -35,18 +35,11 @@ def baseline_decisions_without(part: Array, out_of_fold: OutOfFold, objective: O
     return out_of_fold.scores >= sweep.thresholds[sweep.metric("mcc").argmax()]
 
 
-def optimism(out_of_fold: OutOfFold, objective: Objective, parts: Array, decisions: Sequence[Array]) -> Optimism:
-    """`decisions` are those of the rules that were chosen without each of the `parts`, which are numbered from 0."""
-    y, cell, n_cells = out_of_fold.y, out_of_fold.groups.cell, out_of_fold.groups.n_cells
-    stratum, unseen = 2 * cell + y, np.choose(parts, decisions)
+def optimism(out_of_fold: OutOfFold, parts: Array, decisions: Sequence[Array]) -> Array:
+    """In whole selections, by cell and label. `decisions` are those of the rules chosen without each of the `parts`."""
+    stratum, unseen = 2 * out_of_fold.groups.cell + out_of_fold.y, np.choose(parts, decisions)
     sizes = np.maximum(np.bincount(stratum), 1)
     # Each rule weighs in a cell as its part does, so that rules which are all the same have no optimism.
     seen = sum(each * (np.bincount(stratum, parts == number) / sizes)[stratum] for number, each in enumerate(decisions))
-    fp, tp = np.bincount(stratum, seen - unseen, 2 * n_cells).reshape(-1, 2).T / out_of_fold.repeats
-
-    def own(selected: Array) -> dict[str, Array]:
-        return Sweep(replace(out_of_fold, scores=selected.astype(float)), objective, np.array([0.5])).own
-
-    on_all = [own(each) for each in decisions]
-    gains = {name: float(np.mean([each[name] for each in on_all]) - value[0]) for name, value in own(unseen).items()}
-    return Optimism(tp, fp, gains)
+    by_label = np.bincount(stratum, seen - unseen, 2 * out_of_fold.groups.n_cells).reshape(-1, 2)
+    return np.diff(by_label.cumsum(axis=0).round(), axis=0, prepend=0)  # rounded so that the totals stay

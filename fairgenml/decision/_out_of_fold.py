@@ -27,14 +27,6 @@ class Membership(NamedTuple):
         return self._replace(values=self.values[rows])
 
 
-class Optimism(NamedTuple):
-    """What a rule's figures gain from its having been chosen on the same rows."""
-
-    tp: Array  # by cell
-    fp: Array
-    own: dict[str, float]  # for each of the user's own metrics
-
-
 @dataclass(frozen=True)
 class OutOfFold:
     """Each tested row's score from a model that was not trained on it, with the row's label and group."""
@@ -45,7 +37,7 @@ class OutOfFold:
     repeats: float = 1.0  # how many times the folds tested each row
     membership: Membership | None = None  # without it there is no shift
     clusters: Array | None = None  # rows with the same code are not independent
-    optimism: Optimism | None = None  # it is taken off the counts
+    optimism: Array | None = None  # by cell and label: the selections to take back from a rule that was chosen here
 
     def take(self, rows: Array) -> OutOfFold:
         return replace(
@@ -72,11 +64,21 @@ class OutOfFold:
     def counts(self, values: Array, thresholds: Array) -> Counts:
         """The confusion counts of ``values >= threshold``, by threshold and cell, with each row counted once."""
         counts = Counts.sweep(self.y, values, self.groups.cell, self.groups.n_cells, thresholds)
-        counts = counts.scaled(1 / self.repeats)
+        if self.optimism is not None:
+            tp, fp = counts.tp - self.optimism[:, 1], counts.fp - self.optimism[:, 0]
+            counts = replace(counts, tp=tp.clip(0, counts.positives), fp=fp.clip(0, counts.negatives))
+        return counts.scaled(1 / self.repeats)
+
+    def decisions(self, threshold: float) -> Array:
+        """Decisions that have those counts: the rows nearest the threshold make up for the optimism."""
+        selected = self.scores >= threshold
         if self.optimism is None:
-            return counts
-        tp, fp = counts.tp - self.optimism.tp, counts.fp - self.optimism.fp
-        return replace(counts, tp=tp.clip(0, counts.positives), fp=fp.clip(0, counts.negatives))
+            return selected
+        stratum = 2 * self.groups.cell + self.y
+        order, sizes = np.lexsort((-self.scores, stratum)), np.bincount(stratum, minlength=self.optimism.size)
+        wanted = np.bincount(stratum, selected, self.optimism.size) - self.optimism.ravel()
+        selected[order] = np.arange(len(order)) < np.repeat(np.cumsum(sizes) - sizes + wanted, sizes)
+        return selected
 
     def calibration(self) -> Calibration:
         """Platt scaling: a logistic regression of the labels on the scores' log-odds."""

@@ -127,7 +127,7 @@ class Sweep:
     @cached_property
     def own(self) -> dict[str, Array]:
         """The user's own metrics."""
-        values, groups, optimism = {}, self.out_of_fold.groups, self.out_of_fold.optimism
+        values, groups = {}, self.out_of_fold.groups
         for term in self.objective.terms:
             if term.function is None:
                 continue
@@ -136,10 +136,9 @@ class Sweep:
                 group = groups.of_rows()
                 rows = np.append(self.objective.comparisons[None].counted("selection_rate"), False)[group]
                 extra = {"sensitive_features": np.array(groups.partition().names)[group[rows]]}
-            truth, scores = self.out_of_fold.y[rows].astype(int), self.out_of_fold.scores[rows]
-            values[term.name] = np.array(
-                [float(term.function(truth, (scores >= cut).astype(int), **extra)) for cut in self.thresholds]
-            ) - (optimism.own[term.name] if optimism else 0.0)
+            truth = self.out_of_fold.y[rows].astype(int)
+            decisions = (self.out_of_fold.decisions(cut)[rows].astype(int) for cut in self.thresholds)
+            values[term.name] = np.array([float(term.function(truth, each, **extra)) for each in decisions])
         return values
 
 

@@ -27,7 +27,7 @@ from fairgenml.search._archive import Archive
 from fairgenml.search._ensemble import Candidate
 from fairgenml.search._run import Run
 from fairgenml.search._settings import Settings
-from fairgenml.search._shortfalls import Standing
+from fairgenml.search._shortfalls import Standing, doubts_of
 from fairgenml.search._verdict import Verdict
 from fairgenml.search._winner import Winner
 
@@ -66,7 +66,7 @@ def summarise(
     model = run.model_of(chosen)
     bounds, axis = run.settings.objective_for(trainer.data).bounds, traced_bound(problem.objective)
     matched, by_cut = next(iter(verdict.matched), None), verdict.matched[1:]
-    doubts = [*_of_defeat(verdict), *verdict.estimate.doubts]
+    doubts = doubts_of(verdict)
     standing = Standing(verdict.estimate.metrics, baseline.metrics, matched, bounds, floor, trainer.data.labels, doubts)
     described = model.describe(standing, numbers, chosen.rescored, verdict.estimate.noise)
     record = Record(
@@ -93,21 +93,6 @@ def summarise(
     )
     unmitigated = Winner(trainer, [problem.space.decode(archive.baseline.genome)], [[baseline_learner]], baseline)
     return Fitted(model.predictor, unmitigated.predictor, model.instance_mask, trials, front, record, run.training_rows)
-
-
-def _of_defeat(verdict: Verdict) -> list[str]:
-    if verdict.beaten is None:
-        return []
-    rank, usual, lost = verdict.beaten.rank, verdict.estimate, verdict.beaten.metrics
-    reason = f"a fitness of {lost['fitness']:.3f} against {usual.metrics['fitness']:.3f}"
-    if rank.below_least_mcc or (rank.below_floor and rank.violation == usual.rank.violation):
-        reason = f"an MCC of {lost['mcc']:.3f}, below the floor"
-    elif rank.violation > usual.rank.violation or lost["fitness"] <= usual.metrics["fitness"]:
-        reason = "less room inside the constraints"
-    return [
-        f"No better model was found, so the model is the baseline. Side by side with it, the search's best had "
-        f"{reason}. More rows, or a longer search, may find one."
-    ]
 
 
 def fit_front_point(settings: Settings, fitted: Fitted, position: int, X: Any, y: Any, s: Any) -> Fitted:

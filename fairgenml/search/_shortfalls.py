@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from fairgenml.data._labels import Labels
 from fairgenml.metrics._bounds import Bound
+from fairgenml.search._verdict import Verdict
 
 _NOTICEABLE = 0.005  # a smaller change in fairness rounds away at two decimals
 # A model selects far more or fewer than the baseline if either outcome's share changes by this factor, and by so much.
@@ -103,3 +104,35 @@ class Standing:
                 f"{self.labels.selected_outcome} to {rate:.1%}, against {usual:.1%}, {_ESTIMATES}. That alone changes "
                 "every gap. To hold the share, add a constraint on selection_rate."
             )
+
+
+def doubts_of(verdict: Verdict) -> list[str]:
+    return [*_of_defeat(verdict), *_of_noise(verdict), *verdict.estimate.doubts]
+
+
+def _of_defeat(verdict: Verdict) -> list[str]:
+    if verdict.beaten is None:
+        return []
+    rank, usual, lost = verdict.beaten.rank, verdict.estimate, verdict.beaten.metrics
+    reason = f"a fitness of {lost['fitness']:.3f} against {usual.metrics['fitness']:.3f}"
+    if rank.below_least_mcc or (rank.below_floor and rank.violation == usual.rank.violation):
+        reason = f"an MCC of {lost['mcc']:.3f}, below the floor"
+    elif rank.violation > usual.rank.violation or lost["fitness"] <= usual.metrics["fitness"]:
+        reason = "less room inside the constraints"
+    return [
+        f"No better model was found, so the model is the baseline. Side by side with it, the search's best had "
+        f"{reason}. More rows, or a longer search, may find one."
+    ]
+
+
+def _of_noise(verdict: Verdict) -> list[str]:
+    """A search closes the chance differences between its rows too, and no split of the same rows can show that."""
+    found, usual = verdict.estimate, next(iter(verdict.matched), {})
+    closed = [name for name in found.most_noise if found.metrics[name] < usual[name] - _NOTICEABLE]
+    if not closed or any(usual[name] > found.most_noise[name] for name in closed):
+        return []
+    gaps = " and ".join(f"{name} {usual[name]:.3f}" for name in closed)
+    return [
+        f"The model's smaller gaps may be noise. At the same selection rate the baseline has {gaps}, which chance "
+        "alone can give in groups of these sizes, and a search closes such gaps on its own rows only. Audit new rows."
+    ]

@@ -13,7 +13,7 @@ from fairgenml._types import Array
 from fairgenml.decision._estimate import Estimate, estimate, matched, settle
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._optimism import PARTS, baseline_decisions_without, decisions_without, optimism
-from fairgenml.decision._out_of_fold import Optimism, OutOfFold
+from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._solution import OperatingPoint
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._ensemble import Candidate
@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
 
     @classmethod
     def unchecked(cls, winner: Candidate, baseline: Candidate) -> Verdict:
-        solved = Estimate(winner.solution.point.metrics, winner.solution.rank, [], {})
+        solved = Estimate(winner.solution.point.metrics, winner.solution.rank, [], {}, {})
         return cls(winner, solved, baseline.trials[0].measured.point, [], corrected=False)
 
 
@@ -75,7 +75,7 @@ def _verdict(problem: Problem, winner: Candidate, baseline: Candidate, corrects:
     return Verdict(model, found, plain, curve, corrects, beaten)
 
 
-def _optimism(objective: Objective, scores: list[Array], point: OperatingPoint | None) -> Job[Optimism]:
+def _optimism(objective: Objective, scores: list[Array], point: OperatingPoint | None) -> Job[Array]:
     """Of a solved `point`, or else of the baseline's threshold."""
     decisions = yield from in_workers(*(partial(_decide_without, n, objective, scores, point) for n in range(PARTS)))
     [found] = yield from in_workers(partial(_pool, scores, decisions))
@@ -91,19 +91,19 @@ def _decide_without(
     return decisions_without(left_out, rows, objective, point.weights)
 
 
-def _pool(scores: list[Array], decisions: Sequence[Array], problem: Problem, deadline: float) -> Optimism:
-    return optimism(problem.out_of_fold(scores), problem.objective, problem.parts, decisions)
+def _pool(scores: list[Array], decisions: Sequence[Array], problem: Problem, deadline: float) -> Array:
+    return optimism(problem.out_of_fold(scores), problem.parts, decisions)
 
 
 def _estimate_baseline(
-    scores: list[Array], gain: Optimism | None, point: OperatingPoint, problem: Problem, deadline: float
+    scores: list[Array], gain: Array | None, point: OperatingPoint, problem: Problem, deadline: float
 ) -> Estimate:
     return estimate(_less(gain, scores, problem), replace(problem.objective, least_mcc=-1.0), point)
 
 
 def _settle(
     scores: list[Array],
-    gain: Optimism | None,
+    gain: Array | None,
     strict: Objective,
     cautious: Objective,
     point: OperatingPoint,
@@ -117,5 +117,5 @@ def _match(scores: list[Array], rate: float, problem: Problem, deadline: float) 
     return matched(problem.out_of_fold(scores), problem.objective, [rate, *_SHARES])
 
 
-def _less(gain: Optimism | None, scores: list[Array], problem: Problem) -> OutOfFold:
+def _less(gain: Array | None, scores: list[Array], problem: Problem) -> OutOfFold:
     return replace(problem.out_of_fold(scores), optimism=gain)
