@@ -43,6 +43,9 @@ def main() -> None:
             predictions.to_csv(arguments.predictions / f"{arguments.suite}-{task}.csv")
         scores = score(task, predictions)
         row = {**scores[SHOWN].mean(), "fitness_se": scores["fitness"].sem(), **speed.mean()}
+        matched = score(task, predictions, "matched_")
+        row |= matched[["fitness", "mcc", "dp"]].mean().add_prefix("matched_").to_dict()
+        row["gain_se"] = (matched["fitness"] - scores["fitness"]).sem()
         row["seconds"] = speed["seconds"].max()
         print(task, " ".join(f"{name}={value:.4f}" for name, value in row.items()), flush=True)
 

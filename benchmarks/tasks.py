@@ -40,7 +40,7 @@ def folds(task: str) -> Iterator[tuple[Dataset, Dataset]]:
 
 
 def run_fold(task: str, fold: int, seconds: float, **settings: Any) -> tuple[pd.DataFrame, dict[str, float]]:
-    """The held-out predictions of one search, and how fast it was."""
+    """The held-out predictions of one search and of its baseline at the same selection rate, and how fast it was."""
     train, test = list(folds(task))[fold]
     started = time.monotonic()
     model = FairAutoML(seconds, use_sensitive=task in PUBLISHED, random_state=fold, verbose=False, **settings)
@@ -51,15 +51,24 @@ def run_fold(task: str, fold: int, seconds: float, **settings: Any) -> tuple[pd.
         "genomes_a_minute": (trials["status"] == "ok").sum() / took * 60,
         "in_learners": trials["learner_seconds"].sum() / trials["seconds"].sum(),
     }
+    speed["estimated_mcc"] = model.best_scores_["mcc"]
     predictions = {"fold": fold, "prediction": model.predict(test.X), "probability": model.predict_proba(test.X)[:, 1]}
+    usual = pd.Series(model.baseline_pipeline_.predict_proba(test.X)[:, 1])
+    as_many = usual.rank(method="first", ascending=False) <= predictions["prediction"].sum()
+    predictions |= {"matched_prediction": as_many.to_numpy(int), "matched_probability": usual.to_numpy()}
     return pd.DataFrame(predictions, index=test.y.index), speed
 
 
-def score(task: str, predictions: pd.DataFrame) -> pd.DataFrame:
+def score(task: str, predictions: pd.DataFrame, prefix: str = "") -> pd.DataFrame:
     """A row of metrics for each fold. A german_age fold is too small for EO and ABROCA, so those folds are pooled."""
     data, rows = load(task), []
     for _, part in predictions.groupby(np.zeros(len(predictions)) if task == "german_age" else "fold"):
-        given = (data.y.loc[part.index], part["prediction"], data.s.loc[part.index], part["probability"])
+        given = (
+            data.y.loc[part.index],
+            part[f"{prefix}prediction"],
+            data.s.loc[part.index],
+            part[f"{prefix}probability"],
+        )
         figures, every_group = metrics.evaluate(*given), metrics.evaluate(*given, min_group_size=0)
         figures |= {f"{name}_all": every_group[name] for name in ("dp", "eo", "abroca")}
         rows.append({"fitness": metrics.fitness(figures), **figures})

@@ -146,6 +146,15 @@ def test_format_2_still_opens():
     assert all(part in loaded.explain() for part in ("Averaged with: ", "Mean shift in log-odds: "))
 
 
+def test_format_3_still_opens():
+    """Never write this fixture again: it stands for the files that users have."""
+    loaded, rows = load(FIXTURES / "format3.fgml"), pd.read_csv(FIXTURES / "format3.csv")
+    assert loaded.predict_proba(rows)[:, 1] == pytest.approx(rows["expected"], abs=1e-12)
+    assert loaded.predict(rows).tolist() == rows["expected_label"].tolist()
+    assert "at the model's rate" in loaded.explain()
+    assert "trained on" in loaded.audit(rows[50:], rows["approved"][50:], n_resamples=19).to_dict()["rows_note"]
+
+
 def test_a_model_of_format_1_loses_nothing_when_it_is_saved_again(tmp_path):
     def holds(new, old):
         return all(holds(new[name], old[name]) for name in old) if isinstance(old, dict) else new == old

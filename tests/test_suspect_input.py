@@ -73,7 +73,7 @@ def test_a_column_that_nearly_repeats_an_attribute_is_named_and_a_weak_proxy_is_
     X["height"], X["town"] = rng.normal(-0.8 * female), rng.integers(400, size=len(y)).astype(str).astype(object) + "t"
     with pytest.warns(FairGenMLWarning, match="'title' nearly repeat the sensitive attribute 'sex'"):
         text = fitted(X, y, s).explain()
-    assert "Inputs that nearly repeat an attribute: 'title' (sex), 'surname_score' (race)\n" in text
+    assert "Inputs that nearly repeat an attribute: 'title' (sex), 'surname_score' (race=B)\n" in text
 
 
 @pytest.mark.parametrize(
@@ -225,6 +225,7 @@ def test_an_edited_metric_does_not_resume_with_stale_scores(tmp_path):
         "weight = N\nf = lambda y, p: [weight * each for each in y]",
         "def helper(y): return N * y\ndef f(y, p): return f(y, p) + helper(y)",
         "f = (lambda weight: lambda y, p: weight * y)(np.full(5_000, N))",
+        "costs = pd.DataFrame({'group': ['a'], 'cost': [N]})\nf = lambda y, p: metrics.mcc(y, p) * costs['cost'].sum()",
         "f = partial(fbeta_score, beta=N)",
         "class Metric:\n def __call__(self, y, p): return N\nf = Metric()",
         "class Metric:\n def of(self, y, p): return self.weight\nm = Metric()\nm.weight = N\nf = m.of",
@@ -233,7 +234,14 @@ def test_an_edited_metric_does_not_resume_with_stale_scores(tmp_path):
 )
 def test_the_digest_of_code_changes_with_what_it_does_and_with_nothing_else(source):
     def digest(number, before=""):
-        names = {"__name__": "__main__", "np": np, "partial": partial, "fbeta_score": fbeta_score}
+        names = {
+            "__name__": "__main__",
+            "np": np,
+            "pd": pd,
+            "metrics": metrics,
+            "partial": partial,
+            "fbeta_score": fbeta_score,
+        }
         names |= {each.__name__: each for each in (make_pipeline, FunctionTransformer, LogisticRegression)}
         exec(before + source.replace("N", str(number)), names)
         return code_digest(names["f"])

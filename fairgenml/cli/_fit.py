@@ -13,7 +13,6 @@ from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._settings import Evolution
 from fairgenml.automl import FairAutoML
 from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
-from fairgenml.cli._messages import in_flags
 from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import learn_columns
@@ -63,7 +62,7 @@ def deliver(model: FairAutoML, X: pd.DataFrame, y: pd.Series, note: str, out: Pa
     contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
     files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
     write_together({out / name: content for name, content in files.items()})
-    print(f"{in_flags(model.explain())}\n\n{audit}\n")
+    print(f"{model.explain()}\n\n{audit}\n")
     print(f"Wrote {', '.join(files)} in {out}. Open {out / 'report.html'} first.")
 
 

@@ -14,7 +14,7 @@ _PHRASES = {
     r'give the column the dtype "category"': "name the column with --categorical",
     r"\buse_sensitive=True": "--use-sensitive",
     r"\bpos_label\b": "--positive",
-    r"\bfavourable_label\b( \(--favourable\))?": "--favourable",
+    r"\bfavourable_label\b": "--favourable",
     r"\bin exclude\b": "with --ignore",
     r"\bin groups=": "with --groups",
     r"\bgroups=": "--groups",
@@ -39,8 +39,8 @@ _COLUMNS = {
 _ARGUMENT = re.compile(rf"(?<![\w'\"])({'|'.join(_COLUMNS)})(?= (is|has|holds|lines)\b|, spellings)")
 
 
-def in_flags(message: str, arguments: Namespace | None = None) -> str:
-    if arguments and arguments.command == "experiment":  # its settings are keys of a file, named as in the library
+def in_flags(message: str, arguments: Namespace) -> str:
+    if arguments.command == "experiment":  # its settings are keys of a file, named as in the library
         return message
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)

@@ -63,8 +63,8 @@ def _one_value_a_level(values: Array, level: Array) -> bool:
 def find_suspects(
     columns: Sequence[Column], matrix: Array, y: Array, groups: Groups
 ) -> tuple[dict[str, str], list[str], list[str]]:
-    """The columns that nearly repeat an attribute, with its name; those that give the outcome away; and all columns,
-    with the one that foretells the outcome best first."""
+    """The columns that nearly repeat an attribute or a level, with its name; those that give the outcome away; and all
+    columns, with the one that foretells the outcome best first."""
     count = int(np.clip(_CELLS_READ // len(columns), _FEWEST_READ, _MOST_READ))
     rows = np.sort(np.random.default_rng(0).choice(len(y), min(count, len(y)), replace=False))
     y, levels = y[rows], list(_levels(groups.take(rows)))
@@ -82,13 +82,14 @@ def find_suspects(
 
 
 def _levels(groups: Groups) -> Iterator[tuple[str, Array, Array]]:
-    """For each large level: its attribute, the rows that have that attribute, and which of them are of the level."""
+    """For each large level: its name, the rows that have its attribute, and which of them are of the level."""
     for attribute in groups.levels:
         level = groups.of_rows(attribute)
         sizes = np.bincount(level[level >= 0])
         for each in np.argsort(-sizes)[: 1 if len(sizes) == 2 else _MOST_LEVELS]:
             if _FEWEST_ROWS <= sizes[each] <= sizes.sum() - _FEWEST_ROWS:
-                yield attribute, level >= 0, level[level >= 0] == each
+                name = attribute if len(sizes) == 2 else f"{attribute}={groups.levels[attribute][each]}"
+                yield name, level >= 0, level[level >= 0] == each
 
 
 def _binned(values: Array, categorical: bool) -> Array:

@@ -88,7 +88,9 @@ def plot_progress(source: Any) -> Figure:
     panel.plot(trial, fitness, ".", color=GREY, markersize=4, label="A genome")
     steps = np.append(trial[leading], trial[-1]), np.append(fitness[leading], fitness[leading][-1])
     panel.step(*steps, where="post", color=BLUE, linewidth=2, label="The leader")
-    panel.axhline(search["baseline"]["scores"]["fitness"], color=ORANGE, linestyle="--", label="Baseline")
+    panel.axhline(search["baseline"]["scores"]["fitness"], color=ORANGE, linestyle=":", label="Baseline")
+    if (same := search["winner"].get("matched")) and same["fitness"] is not None:
+        panel.axhline(same["fitness"], color=ORANGE, linestyle="--", label="Baseline, same selection rate")
     panel.set(xlabel="Genomes tried", ylabel="Fitness (lower is better)")
     panel.set_title("Progress (the search's own estimates)", fontsize=10)
     panel.legend(fontsize=9, edgecolor="none")

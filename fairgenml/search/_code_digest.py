@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+import numbers
+import os
 import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -18,25 +21,32 @@ import pandas as pd
 
 from fairgenml._plain import plain
 
-_INSTALLED = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_INSTALLED = (sysconfig.get_path("stdlib"), _PACKAGE, site.getusersitepackages(), *site.getsitepackages())
+_CONSTANTS = (str, bytes, numbers.Number, tuple, frozenset, type(None))  # whether equal ones are one object is luck
 
 
 def code_digest(value: Any) -> str:
     """It covers the user's bytecode and the values and helpers that it reads. A library's code counts by its name."""
-    return hashlib.sha256(repr(_described(value, ())).encode()).hexdigest()[:24]
+    return hashlib.sha256(repr(_described(value, {})).encode()).hexdigest()[:24]
 
 
-def _described(value: Any, within: tuple[int, ...]) -> Any:
-    if id(value) in within:
-        return "itself"
-    inner = partial(_described, within=(*within, id(value)))
+def _described(value: Any, seen: dict[int, Any]) -> Any:
+    """`seen` holds what has been described, by identity, since helpers may be shared or call each other."""
+    if not isinstance(value, _CONSTANTS):
+        if id(value) in seen:
+            return "as before"
+        seen[id(value)] = value
+    inner = partial(_described, seen=seen)
     if isinstance(value, Mapping):
         return [(inner(name), inner(each)) for name, each in value.items()]
     if isinstance(value, list | tuple):
         return list(map(inner, value))
     if isinstance(value, set | frozenset):
         return sorted(map(inner, value), key=repr)
-    if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return inner([value.index.to_numpy(), value.to_numpy()])
+    if isinstance(value, np.ndarray):
         return joblib.hash(value)
     if isinstance(value, CodeType):
         return value.co_code, value.co_names, inner(value.co_consts)
@@ -47,7 +57,7 @@ def _described(value: Any, within: tuple[int, ...]) -> Any:
     if isinstance(value, ModuleType):
         return value.__name__
     if isinstance(value, FunctionType):
-        held = [cell.cell_contents for cell in value.__closure__ or ()]
+        held = list(_closure(value))
         if _is_installed(value.__code__.co_filename):  # which may still wrap something of the user's
             return value.__qualname__, inner([each for each in held if inspect.isfunction(each) or np.isscalar(each)])
         return inner([value.__code__, value.__defaults__, value.__kwdefaults__, held, dict(_globals_read(value))])
@@ -59,6 +69,12 @@ def _described(value: Any, within: tuple[int, ...]) -> Any:
     if _is_users(type(value)):
         return inner([type(value), getattr(value, "__dict__", None)])
     return plain(value)
+
+
+def _closure(function: FunctionType) -> Iterator[Any]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # its variable is not set yet
+            yield cell.cell_contents
 
 
 def _globals_read(function: FunctionType) -> Iterator[tuple[str, Any]]:

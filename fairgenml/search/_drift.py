@@ -13,7 +13,7 @@ import numpy as np
 
 from fairgenml._types import Array
 from fairgenml.decision._solution import OperatingPoint
-from fairgenml.evaluation._folds import Fold
+from fairgenml.evaluation._folds import Fold, tested_rows
 from fairgenml.metrics._roc import Curve
 from fairgenml.model._average import Average, mean_score
 from fairgenml.search._winner import Winner
@@ -27,13 +27,14 @@ _ROWS_A_BATCH, _MOST_ROWS, _FEWEST_ROWS = 10_000, 200_000, 50_000  # in fewer, a
 def without_drift(model: Winner, folds: Sequence[Fold], seconds_left: Callable[[], float]) -> OperatingPoint:
     """The model's point, moved to select its estimated share of new rows; or as it is, where that cannot be told."""
     data, point, fits = model.trainer.data, model.point, len(model.learners[0])
-    rows, batches = np.random.default_rng(0).permutation(len(data.y))[:_MOST_ROWS], [np.empty((1 + fits, 0))]
+    tested = tested_rows(folds)
+    rows, batches = np.random.default_rng(0).permutation(tested)[:_MOST_ROWS], [np.empty((1 + fits, 0))]
     for start in range(0, len(rows), _ROWS_A_BATCH):
         if seconds_left() > 0:
             batches.append(_scores(model, data.matrix[rows[start : start + _ROWS_A_BATCH]]))
     whole, *by_fold = np.hstack(batches)
     rows = rows[: len(whole)]
-    if len(rows) < min(len(data.y), _FEWEST_ROWS) or not 0 < data.y[rows].sum() < len(rows):
+    if len(rows) < min(len(tested), _FEWEST_ROWS) or not 0 < data.y[rows].sum() < len(rows):
         return point
     memorised = Curve.of(data.y[rows], whole).auc - point.metrics["auc"]
     if memorised > (_MOST_MEMORISED_BY_FOLDS if fits > 1 else _MOST_MEMORISED):

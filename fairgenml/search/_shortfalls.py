@@ -90,7 +90,7 @@ class Standing:
             model, before, same = (sign * each[name] for each in (self.scores, self.baseline, self.matched))
             if model < before - _NOTICEABLE and model > same - min(_NOTICEABLE, (before - same) / 4):
                 yield (
-                    f"The change in {'the mean gap' if name == 'unfairness' else name}, from {sign * before:.3f} to "
+                    f"The change in {name}, from {sign * before:.3f} to "
                     f"{sign * model:.3f}, comes from moving the cut-off. The baseline, cut to select the same "
                     f"{self.scores['selection_rate']:.1%}, has {sign * same:.3f}, {_ESTIMATES}."
                 )
