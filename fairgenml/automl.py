@@ -50,14 +50,15 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         Bounds by metric, such as ``{"dp": 0.02, ("dp_ratio", "race"): 0.8, "selection_rate": (0.2, 0.25)}``.
         A number bounds a gap from above and any other metric from below; a pair is a range.
     caution : float, default=1.5
-        How many standard errors inside each bound the search stays, so that it holds on new rows.
+        How many standard errors inside each bound the search stays, so that it holds on new rows. A fifth is added,
+        for the final fit. Where the rows cannot give that margin, a warning says how many would.
     fairness_metrics : names or functions, or a mapping of them to weights, default=("dp", "eo", "abroca")
         What unfairness is the mean of. A function is called as ``f(y_true, y_pred, sensitive_features=...)`` and gives
         a gap from 0 to 1.
     performance_metrics : names or functions, or a mapping of them to weights, default=("mcc", "tpr")
         What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1.
     use_sensitive : bool, default=False
-        Whether learners may see the columns of X that are, or repeat, a sensitive attribute.
+        Whether learners may see the columns of X that are a sensitive attribute, or follow from the attributes.
     train_on_groups : bool, default=True
         With False, groups only score candidates: there is no shift, no keep-rates by group and no FairContrast. Both
         of the first act through columns that are related to the group, which in some places is unlawful.
@@ -99,7 +100,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     best_pipeline_, baseline_pipeline_ : estimator
         The model, and the unmitigated baseline, ready to predict.
     best_scores_, baseline_scores_ : dict
-        The search's own cross-validated estimates, by metric. They are no substitute for an audit of new rows.
+        The search's own cross-validated estimates, by metric: on the same folds, and less what each gained by its
+        threshold's being chosen there. They are no substitute for an audit of new rows.
     constraints_met_ : bool
         Whether `best_scores_` meets every constraint.
     instance_mask_, feature_mask_ : ndarray of bool
@@ -269,7 +271,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         Returns
         -------
         str
-            Its learners, columns, rule and use of groups, and the search's own estimates beside the baseline's.
+            Its learners, columns, rule and use of groups; the search's own estimates beside the baseline's, at its own
+            and at the same selection rate; and its warnings.
 
         Examples
         --------

@@ -64,13 +64,13 @@ def test_a_real_gain_is_credited_against_the_baseline_at_the_same_rate(favourabl
     assert f"(DP) fell from {before:.3f} to {result.summary.loc['dp', 'value']:.3f}" in repr(result)
 
 
-def test_tied_scores_are_matched_by_lot_and_not_by_the_order_of_rows():
+def test_tied_scores_are_matched_in_proportion_and_not_by_the_order_of_rows():
     y, group, score = applicants()
     order = np.argsort(group)
     y, group, score = y[order], group[order], score[order]
     result = audited(y, score > 0.5, group, score > 0.9, np.zeros(len(y)))
     assert result.matched_summary.loc["selection_rate", "value"] == (score > 0.5).mean()
-    assert result.matched_summary.loc["dp", "value"] < 0.04
+    assert result.matched_summary.loc["dp", "value"] < 0.002
 
 
 def test_between_equally_fair_models_a_change_is_seldom_called_sure():

@@ -83,7 +83,7 @@ def test_the_sure_gate_passes_a_bound_only_if_its_whole_interval_does(tmp_path, 
     codes = [main([*command, *flags.split()]) for flags in ("--bound dp=0.05", "--bound dp=0.2 --sure", "--sure")]
     assert codes == [0, 0, 2]
     assert main([*command, "--bound", "dp=0.05", "--sure"]) == 1
-    assert "bound not sure: dp <= 0.05 holds at 0.0300, but its 95% interval is" in capsys.readouterr().err
+    assert "bound not sure: dp <= 0.05 holds at 0.0300 (95% interval 0.0000 to 0.12" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("flipped", [False, True])
@@ -100,11 +100,32 @@ def test_eo_with_one_half_is_undefined_and_meets_no_bound(flipped):
     assert metrics.eo(y, selected, s, min_group_size=0) == pytest.approx(0.82)
 
 
-def test_a_bound_that_leaves_a_group_out_says_so():
+def test_a_bound_that_leaves_a_tiny_group_out_says_so():
     y, s = np.arange(820) % 2, np.repeat(["a", "b", "c"], [400, 400, 20])
     result = audit(y, y * (s != "c"), s, constraints={"eo": 0.1}, n_resamples=19)
     assert result.to_dict()["bounds"][0]["left_out"] == ["s=c"]
     assert "1 group(s) are too small to count in full" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("found", "bound", "verdict"), [(2, 0.1, (False, True)), (24, 0.1, (True, False)), (25, 0.2, (True, True))]
+)
+def test_a_third_group_with_few_positives_is_not_hidden_by_the_other_two(found, bound, verdict):
+    y, s = np.r_[np.arange(800) % 2, np.arange(300) < 25], np.repeat(["a", "b", "c"], [400, 400, 300])
+    selected = np.r_[y[:800], np.arange(300) < found]
+    [check] = audit(y, selected, s, constraints={"eo": bound}, n_resamples=19).to_dict()["bounds"]
+    assert (check["value"], check["met"], check["sure"]) == (0, *verdict)
+    assert check["with_left_out"]["value"] == pytest.approx(1 - found / 25)
+
+
+def test_nor_is_it_in_a_search():
+    rng, s = np.random.default_rng(0), np.repeat(["a", "b", "c"], [1_000, 1_000, 300])
+    y = np.r_[np.arange(2_000) % 2, np.arange(300) < 25]
+    X = pd.DataFrame({"score": 2.5 * y * (s != "c") + rng.normal(size=len(y))})
+    with pytest.warns(FairGenMLWarning, match="eo <= 0.15 is not met for 's=c'"):
+        model = quick(constraints={"eo": 0.15}, **ACCURATE).fit(X, y, s)
+    assert model.best_scores_["eo"] < 0.15
+    assert not model.constraints_met_
 
 
 @pytest.mark.parametrize("subject", ["eo", ("eo", "ethnicity")])
@@ -132,6 +153,7 @@ def test_a_checkpoint_of_the_first_release_resumes_without_its_false_eo(tmp_path
     rows, old = pd.read_csv(FIXTURES / "format1-faults.csv"), load(FIXTURES / "format1-faults.fgml")
     table = rows[old.feature_names_in_], rows["approved"], rows["race"]
     stored = old.trials_
+    assert "Warning: This search began under an earlier release" in old.explain()
     old.set_params(performance_metrics=OWN_METRICS)
     assert "race_b" in old.from_front(0, *table).feature_names_in_
     model = old.set_params(checkpoint=tmp_path / "checkpoint", max_evaluations=5).fit(*table)

@@ -58,11 +58,20 @@ def test_whatever_the_attributes_determine_is_withheld():
         "group_mean": y.groupby([s["race"], s["sex"]]).transform("mean"),
         "patchy": (s["race"] == "C").mask(rng.random(len(y)) < 0.2).astype(float),
         "asked_of_women": np.where(s["sex"] == "F", 1, np.nan),
+        "from_middle_age": (s["age"] - 45) ** 2,
         "pensioner": s["age"] >= 67,
     }
     rare = np.arange(len(y)) % 300 == 0
     data, _ = checked(X.assign(rare=rare, **derived), y, s, bins={"age": [40]})
     assert data.withheld == dict.fromkeys(derived, "sensitive")
+
+
+def test_an_exact_age_that_tells_people_apart_determines_nothing():
+    X, y, _ = people(300)
+    X["owner"], age = X["b"] > 0, np.random.default_rng(1).uniform(18, 80, 300)
+    person = np.repeat(np.arange(300), 6)
+    table = X.iloc[person].reset_index(drop=True), y.to_numpy()[person], {"age": age[person]}
+    assert not checked(*table, bins={"age": [40]})[0].withheld
 
 
 def test_a_column_that_nearly_repeats_an_attribute_is_named_and_a_weak_proxy_is_not():
@@ -109,6 +118,15 @@ def test_oversampled_rows_are_noticed_unless_groups_keeps_them_together(discrete
     table = [part.iloc[rows].reset_index(drop=True) for part in (X, y, s)]
     assert "300 of 1,500 rows are repeated copies" in checked(*table)[1]
     assert "repeated" not in checked(*table, clusters=rows)[1]
+
+
+@pytest.mark.parametrize(("columns", "values"), [(6, 4), (12, 2), (4, 10)])
+def test_oversampled_discrete_noise_is_noticed(columns, values):
+    rng = np.random.default_rng(0)
+    matrix, y = rng.integers(values, size=(1_500, columns)).astype(np.float32), rng.random(1_500) < 0.05
+    rows = np.r_[np.arange(1_500), rng.choice(np.flatnonzero(y), 1_350)]
+    assert count_copies(matrix, y, None) == 0
+    assert count_copies(matrix[rows], y[rows], None) == pytest.approx(1_350, abs=5)
 
 
 @pytest.mark.parametrize(("columns", "values", "noise"), [(3, 2, 1), (5, 4, 1), (6, 5, 0), (12, 2, 0), (2, 40, 0.3)])
@@ -176,6 +194,7 @@ def test_empty_columns_and_rows_are_reported_at_predict(tmp_path, capsys):
     for table, warning in (
         (X.assign(a=np.nan), r"\(s\) 'a' are empty"),
         (X[:1].assign(b=None), r"\(s\) 'b' are empty"),
+        (X.assign(a=X["a"].mask(X.index < 400)), r"\(s\) 'a' are empty"),
         (X.assign(c=np.nan), r"\(s\) 'c' are empty"),
         (X.drop(index=7).reindex(X.index), "1 row.* empty in every column that the model reads, first at index 7"),
     ):
@@ -226,6 +245,9 @@ def test_an_edited_metric_does_not_resume_with_stale_scores(tmp_path):
         "def helper(y): return N * y\ndef f(y, p): return f(y, p) + helper(y)",
         "f = (lambda weight: lambda y, p: weight * y)(np.full(5_000, N))",
         "costs = pd.DataFrame({'group': ['a'], 'cost': [N]})\nf = lambda y, p: metrics.mcc(y, p) * costs['cost'].sum()",
+        "class Costs:\n fn = N\nf = lambda y, p: Costs.fn * y",
+        "import functools\n@functools.cache\ndef weight(): return N\nf = lambda y, p: weight() * y",
+        "cost = np.vectorize(lambda y: N * y)\nf = lambda y, p: cost(y)",
         "f = partial(fbeta_score, beta=N)",
         "class Metric:\n def __call__(self, y, p): return N\nf = Metric()",
         "class Metric:\n def of(self, y, p): return self.weight\nm = Metric()\nm.weight = N\nf = m.of",

@@ -17,13 +17,13 @@ _DRAWS = 1_000  # leaves 25 beyond each end of a 95% interval
 _PRIOR = 0.25  # rows in each cell of a group's table, as for the change in performance
 
 
-def at_same_rate(baseline: Decisions, model: Decisions, rng: np.random.Generator) -> Decisions | None:
+def at_same_rate(baseline: Decisions, model: Decisions) -> Decisions | None:
     """The baseline's scores, cut to select as many rows as the model does. None without scores that can be cut."""
     if baseline.selected.sum() == model.selected.sum():
         return baseline
     if baseline.scores is None or baseline.scores_fall:
         return None
-    return replace(baseline, selected=in_line(baseline.scores, rng) >= 1 - model.selected.mean())
+    return replace(baseline, selected=in_line(baseline.scores, model.y, model.groups.cell) >= 1 - model.selected.mean())
 
 
 def gap_changes(model: Decisions, other: Decisions, attribute: str | None, rng: np.random.Generator) -> list[Json]:

@@ -18,6 +18,7 @@ from fairgenml.auditing._intervals import LEVEL
 from fairgenml.auditing._matched import at_same_rate, gap_changes
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import gap_rows, performance_rows
+from fairgenml.auditing._thin_groups import with_thin_groups
 from fairgenml.metrics._bounds import Bound, parse_constraints
 from fairgenml.metrics._decisions import Decisions, describe_left_out
 from fairgenml.metrics._names import FAIRNESS, FROM_SCORES
@@ -109,7 +110,7 @@ def _matched(
 ) -> Json | None:
     """The baseline at the model's selection rate. `own_cut` has its metrics, of which no cut changes ABROCA and AUC."""
     rng = np.random.default_rng(seed)
-    if (same := at_same_rate(baseline, model, rng)) is None:
+    if (same := at_same_rate(baseline, model)) is None:
         return None
     numbers: Json = {
         part: [old if old["metric"] in FROM_SCORES else new for old, new in zip(own_cut[part], rows, strict=True)]
@@ -131,11 +132,17 @@ def _check(bound: Bound, decisions: Decisions, numbers: Json, matched: Json | No
     row, comparison, is_gap = row_of(numbers), decisions.comparison(bound.attribute), bound.metric in FAIRNESS
     counted = [comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)] if is_gap else []
     names = decisions.groups.partition(bound.attribute).names
+    met = bound.holds(row["value"])
+    sure = not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"])
+    if (thin := with_thin_groups(bound, comparison, decisions.counts())) and met:
+        met = bound.holds(thin.low)
+        sure = not met or (sure and bound.holds(thin.high))
     return {
         "constraint": str(bound),
         **{end: row[end] for end in ("value", "low", "high")},
-        "met": bound.holds(row["value"]),
-        "sure": not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"]),
+        "met": met,
+        "sure": sure,
+        "with_left_out": thin and {"value": thin.value, "low": thin.low, "high": thin.high},
         "matched": row_of(matched)["value"] if matched and is_gap else None,
         "left_out": [name for place, name in enumerate(names) if not all(each[place] for each in counted)],
     }

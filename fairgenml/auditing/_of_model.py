@@ -109,6 +109,7 @@ def describe_search(fitted: Fitted) -> Json:
         {part: value for part, value in asdict(record).items() if part != "front"}
         | {
             "baseline": {"learner": record.baseline.learner, "scores": record.baseline.scores},
+            "alarms": record.caveats,
             "pipeline": describe_pipeline(record),
             "caveat": group_caveat(record.winner.genome),
             "rows_kept": rows_kept(record.winner.genome),

@@ -40,7 +40,7 @@ def gap_rows(
             )
             high = min(high + max(value - seen, 0), 1.0)
         else:
-            low, high = _interval(metric, comparison, observed)
+            low, high = rate_gap_interval(metric, comparison, observed)
             null = within.disparity(metric, _shuffled(metric, observed, resamples, rng))
         null = null[~np.isnan(null)]
         as_far = null <= seen + 1e-12 if metric == "dp_ratio" else null >= seen - 1e-12
@@ -73,7 +73,7 @@ def _row(metric: str, value: float, low: float = np.nan, high: float = np.nan) -
     return {"metric": metric, "value": value, **ends, "chance": np.nan, "p_value": np.nan}
 
 
-def _interval(metric: str, comparison: Comparison, by_group: Counts) -> tuple[float, float]:
+def rate_gap_interval(metric: str, comparison: Comparison, by_group: Counts) -> tuple[float, float]:
     if metric == "dp_ratio":
         hits, size = by_group.toward(comparison.favours_positive).fraction("selection_rate")
         counted = comparison.counted("selection_rate")

@@ -10,7 +10,7 @@ from fairgenml._errors import InputError
 from fairgenml._types import Json
 from fairgenml.auditing._audit import audit
 from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
-from fairgenml.report._prose import figure
+from fairgenml.report._prose import figure, interval_of
 
 
 def run(arguments: Namespace) -> int:
@@ -51,10 +51,8 @@ def run(arguments: Namespace) -> int:
 
 
 def _failure(check: Json) -> str:
-    value = figure(check["value"], ".4f")
+    wider = check["with_left_out"]
+    left_out = f" With the groups that it leaves out, it is {interval_of(wider, '.4f')}." if wider else ""
     if not check["met"]:
-        return f"bound broken: {check['constraint']}, but it is {value}."
-    interval = f"{figure(check['low'], '.4f')} to {figure(check['high'], '.4f')}"
-    return (
-        f"bound not sure: {check['constraint']} holds at {value}, but its 95% interval is {interval}. Audit more rows."
-    )
+        return f"bound broken: {check['constraint']}, but it is {figure(check['value'], '.4f')}.{left_out}"
+    return f"bound not sure: {check['constraint']} holds at {interval_of(check, '.4f')}.{left_out} Audit more rows."

@@ -14,7 +14,8 @@ from fairgenml.data._row_digests import cell_hashes, row_hashes
 
 _FEWEST, _LEAST_SHARE = 10, 0.05  # of a class's rows; fewer copies hardly move an estimate
 _TIMES_THE_MIXED = 10  # how many more twins must share an outcome than the twins with both outcomes lead one to expect
-_EXPECTED_TWINS = 0.1  # below this, a row is too unusual to repeat by nature
+_TIMES_THE_EXPECTED = 10  # a row with so many more twins than its near twins lead one to expect is unusual
+_LOPSIDED = 4  # with so many times the twins of one outcome, a stray one of the other does not make them mixed
 _MOST_COLUMNS = 50  # in which near twins are sought; each costs a pass over the rows
 
 
@@ -31,22 +32,26 @@ def count_copies(matrix: Array, y: Array, clusters: Array | None) -> int:
         return 0
     one_of_each = np.empty(len(distinct), int)
     one_of_each[pattern] = rows
-    unusual = _expected_twins(matrix, one_of_each, distinct) < _EXPECTED_TWINS
-    mixed, alike = (counts[unusual] > 0).all(axis=1).sum(), (counts[unusual] > 1).sum(axis=0)
+    twins = np.maximum(counts.max(axis=1) - 1, 1)
+    unusual = twins > _TIMES_THE_EXPECTED * _expected_twins(matrix, one_of_each, distinct, counts.sum(axis=1))
+    is_mixed = _LOPSIDED * counts.min(axis=1) > counts.max(axis=1)
+    mixed, alike = (unusual & is_mixed).sum(), (counts[unusual & ~is_mixed] > 1).sum(axis=0)
     by_nature = (1 + mixed) * np.maximum(sizes / sizes[::-1] / 2, 1)
     copied = (surplus[unusual].sum(axis=0) >= least) & (alike >= _TIMES_THE_MIXED * by_nature)
     return int(surplus.sum(axis=0) @ copied)
 
 
-def _expected_twins(matrix: Array, rows: Array, hashes: Array) -> Array:
-    """For distinct rows: their near twins in each column, times the share of the others that have their value there."""
+def _expected_twins(matrix: Array, rows: Array, hashes: Array, sizes: Array) -> Array:
+    """For distinct rows: their near twins in a column, times the odds of their value there; the most of any column."""
     expected = np.zeros(len(rows))
     for position in np.unique(np.linspace(0, matrix.shape[1] - 1, _MOST_COLUMNS).round().astype(int)).tolist():
         cells = cell_hashes(matrix[rows, position], position)
-        expected += _others_alike(hashes - cells) * _others_alike(cells) / len(rows)
+        same_value = _others_alike(cells, sizes)
+        odds = same_value / np.maximum(sizes.sum() - sizes - same_value, 1)
+        expected = np.maximum(expected, _others_alike(hashes - cells, sizes) * odds)
     return expected
 
 
-def _others_alike(values: Array) -> Array:
+def _others_alike(values: Array, sizes: Array) -> Array:
     codes = pd.factorize(values)[0]
-    return np.bincount(codes)[codes] - 1
+    return np.bincount(codes, sizes)[codes] - sizes

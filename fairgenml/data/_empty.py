@@ -12,6 +12,7 @@ from fairgenml._types import Array
 from fairgenml.data._schema import Column
 
 _SURPRISE = 7.0  # rows times the squared rise in the missing share; by Hoeffding, a chance of one in a million
+_LEAST_RISE = 0.2
 _ROWS_OF_AN_OLD_MODEL = 30  # which does not know what was missing at `fit`; in fewer, a column may be empty by chance
 
 
@@ -22,7 +23,7 @@ def warn_of_empty(matrix: Array, columns: Sequence[Column], index: pd.Index, rem
     shares = missing.mean(axis=0)
     if emptied := [each.name for each, share in zip(columns, shares, strict=True) if _emptied(each, share, len(index))]:
         remarks.warn(
-            f"The column(s) {listing(emptied)} are empty in all or most of these {len(index):,} row(s), unlike at fit, "
+            f"The column(s) {listing(emptied)} are empty in all or many of these {len(index):,} row(s), unlike at fit, "
             "so the decisions are made without them and may be far off. Check how the table was joined or exported."
         )
     blank = missing.all(axis=1)
@@ -38,4 +39,5 @@ def _emptied(column: Column, share: float, rows: int) -> bool:
     if column.missing is None:
         return share == 1 and rows >= _ROWS_OF_AN_OLD_MODEL
     rise = share - column.missing
-    return rise > (1 - column.missing) / 2 and (column.missing == 0 or rows * rise**2 > _SURPRISE)
+    beyond_chance = rise > min(_LEAST_RISE, (1 - column.missing) / 2) and rows * rise**2 > _SURPRISE
+    return beyond_chance or (column.missing == 0 and share > 0.5)

@@ -49,6 +49,20 @@ def is_determined(values: Array, level: Array) -> bool:
     return len(present) > len(values) / 2 and np.ptp(present) > 0 and _one_value_a_level(present, of_present)
 
 
+def follows(values: Array, number: Array) -> bool:
+    """Whether a column is a plain function of a number, such as a step at 67 in an age, or a parabola.
+
+    Its course may turn once. An exact age can tell people apart, so being constant for each age is not enough.
+    """
+    for rows in (slice(_FIRST_LOOK), slice(None)):
+        both = ~np.isnan(values[rows]) & ~np.isnan(number[rows])
+        order = np.argsort(number[rows][both])
+        steps, moves = np.diff(values[rows][both][order]), np.diff(number[rows][both][order]) > 0
+        if steps[~moves].any() or np.count_nonzero(np.diff(np.sign(steps[steps != 0]))) > 1:
+            return False
+    return bool(steps.any() and moves.sum() >= _FEWEST_ROWS and both.mean() > 0.5)
+
+
 def _known(values: Array, level: Array) -> tuple[Array, Array]:
     both = (level >= 0) & ~np.isnan(values)
     return values[both], level[both]

@@ -28,8 +28,7 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._schema import MOST_CATEGORIES, Column, encode, learn_columns
 from fairgenml.data._splits import cluster_codes
-from fairgenml.data._suspects import find_suspects, is_determined, repeats
-from fairgenml.data._values import Levels
+from fairgenml.data._suspects import find_suspects, follows, is_determined, repeats
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
 
@@ -127,7 +126,7 @@ def check_training_data(
     columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, rules.most_categories)
     withheld |= aside
     matrix = encode(frame, columns, remarks)
-    repeating, determined = _sensitive_columns(columns, matrix, groups, sensitive)
+    repeating, determined = _sensitive_columns(columns, matrix, groups, sensitive, [str(name) for name in bins or ()])
     sensitive_columns = [column.name for column in columns if column.name in repeating + determined]
     if rules.withholds_determined:
         repeating = sensitive_columns
@@ -173,18 +172,19 @@ def check_training_data(
 
 
 def _sensitive_columns(
-    columns: Sequence[Column], matrix: Array, groups: Groups, sensitive: pd.DataFrame
+    columns: Sequence[Column], matrix: Array, groups: Groups, sensitive: pd.DataFrame, binned: list[str]
 ) -> tuple[list[str], list[str]]:
     """Those that are or repeat an attribute, and the others that one attribute, or all together, determine."""
     levels = [groups.of_rows(attribute) for attribute in groups.levels]
-    unbinned = [Levels.of(sensitive[name]).codes for name in sensitive.columns]
-    determining = [*levels, *(raw for raw, level in zip(unbinned, levels, strict=True) if raw.max() > level.max())]
-    determining += [groups.of_rows(), groups.cell] * (len(levels) > 1)
+    determining = levels + [groups.of_rows(), groups.cell] * (len(levels) > 1)
+    unbinned = [pd.to_numeric(sensitive[name], errors="coerce").to_numpy(float, na_value=np.nan) for name in binned]
     repeating, determined = [], []
     for column, values in zip(columns, matrix.T, strict=True):
         if column.name in groups.levels or any(repeats(column, values, level) for level in levels):
             repeating.append(column.name)
-        elif any(is_determined(values, level) for level in determining):
+        elif any(is_determined(values, level) for level in determining) or any(
+            follows(values, each) for each in unbinned
+        ):
             determined.append(column.name)
     return repeating, determined
 

@@ -12,8 +12,9 @@ from fairgenml.decision._objective import Objective, Rank
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._solution import OperatingPoint
 from fairgenml.decision._solve import rank_as_read, solve
-from fairgenml.decision._support import describe_doubt
+from fairgenml.decision._support import describe_doubt, describe_thin_groups
 from fairgenml.decision._sweep import Sweep
+from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._fitness import weigh
 from fairgenml.metrics._matching import in_line
 from fairgenml.metrics._names import FROM_SCORES
@@ -29,15 +30,18 @@ class Estimate(NamedTuple):
     doubts: list[str]  # for each bound that lacks its margin, what is missing
     noise: dict[str, float]  # the mean DP and EO that equal rates would show, at these groups' sizes
     most_noise: dict[str, float]  # and what they would seldom exceed
+    broken: Sequence[Bound] = ()  # bounds that a group which their gap leaves out clearly breaks
 
 
 def estimate(out_of_fold: OutOfFold, objective: Objective, point: OperatingPoint) -> Estimate:
     sweep = Sweep(point.weights.apply(out_of_fold) if point.weights else out_of_fold, objective, np.array([point.cut]))
     metrics = {name: float(values[0]) for name, values in sweep.table.items()}
     doubts = [doubt for bound in objective.bounds if (doubt := describe_doubt(sweep, bound))]
+    thin = {bound: describe_thin_groups(sweep, bound) for bound in objective.bounds}
+    doubts += [doubt for doubt, _ in thin.values() if doubt]
     noisy = {name: sweep.noisy(name) for name in ("dp", "eo") if not np.isnan(metrics[name])}
-    noise = ({name: float(each.by_chance(spread)[0]) for name, each in noisy.items()} for spread in (0, _SELDOM))
-    return Estimate(metrics, rank_as_read(sweep), doubts, *noise)
+    noise, most = ({name: float(each.by_chance(spread)[0]) for name, each in noisy.items()} for spread in (0, _SELDOM))
+    return Estimate(metrics, rank_as_read(sweep), doubts, noise, most, [bound for bound in thin if thin[bound][1]])
 
 
 def settle(
@@ -64,7 +68,7 @@ def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -
     A user's own metrics are slow, so they are measured at the first share only, and so is the fitness that has them.
     """
     shares = np.asarray(rates) if objective.comparisons[None].favours_positive else 1 - np.asarray(rates)
-    rows = replace(baseline, scores=in_line(baseline.scores, np.random.default_rng(0)), optimism=None)
+    rows = replace(baseline, scores=in_line(baseline.scores, baseline.y, baseline.groups.cell), optimism=None)
     cuts, places = np.unique(1 - shares, return_inverse=True)
     built_in = replace(objective, terms=[term for term in objective.terms if not term.function])
     table = dict(Sweep(rows, built_in, cuts).table)

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
 
+from fairgenml._errors import listing
+from fairgenml.auditing._thin_groups import with_thin_groups
 from fairgenml.decision._margins import margin
 from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._bounds import Bound
@@ -37,6 +40,21 @@ def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
         f"{bound} is met with less margin than caution asks for, so it may not hold on new rows. {found} More margin "
         "would cost too much performance, or conflict with another constraint. Loosen the bound, or add rows."
     )
+
+
+def describe_thin_groups(sweep: Sweep, bound: Bound) -> tuple[str | None, bool]:
+    """A warning where groups that the gap leaves out may break the bound, and whether they clearly do."""
+    comparison, counts = sweep.objective.comparisons[bound.attribute], sweep.counts
+    thin = with_thin_groups(bound, comparison, replace(counts, tp=counts.tp[0], fp=counts.fp[0]))
+    if thin is None or bound.holds(thin.high):
+        return None, False
+    names, broken = sweep.out_of_fold.groups.partition(bound.attribute).names, not bound.holds(thin.low)
+    return (
+        f"{bound} {'is not met' if broken else 'may not hold'} for {listing(names[each] for each in thin.groups)}, "
+        f"which the search left out of that gap for having fewer than {comparison.min_group_size} positives or "
+        f"negatives. With them it is {thin.value:.3f} (95% interval {thin.low:.3f} to {thin.high:.3f}). Add rows, "
+        "merge small groups, or lower min_group_size."
+    ), broken
 
 
 def _small_groups(sweep: Sweep, bound: Bound) -> str | None:

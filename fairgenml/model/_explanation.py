@@ -25,7 +25,7 @@ def explain(record: Record) -> str:
         f"  {check['constraint']}: {'met' if check['met'] else 'MISSED'} at {_figure(check['value'])}"
         for check in record.winner.constraints
     ]
-    return "\n".join([*lines, *(f"Warning: {warning}" for warning in record.alarms + record.winner.warnings)])
+    return "\n".join([*lines, *(f"Warning: {warning}" for warning in record.caveats + record.winner.warnings)])
 
 
 def _estimates(record: Record) -> list[str]:

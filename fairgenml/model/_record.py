@@ -16,6 +16,12 @@ from fairgenml.data._groups import Bins, check_bins
 from fairgenml.data._schema import FORMAT_1_CATEGORIES
 from fairgenml.data._training import InputRules, TrainingData
 
+_EARLIER_RELEASE = (
+    "This search began under an earlier release, which did not withhold or name one-hot columns of a sensitive "
+    "attribute. Where a group had few positives or negatives, it could also give one half of EO as EO. An audit of new "
+    "rows measures EO rightly and lists such columns as proxies; fit again to withhold them."
+)
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -44,7 +50,7 @@ class DataRecord:
     most_categories: int = FORMAT_1_CATEGORIES  # told apart in one column
     withholds_determined: bool = False
     near_repeats: dict[str, str] = field(default_factory=dict)  # columns, with the attribute that each nearly repeats
-    clustered: bool = False  # whether `groups=` was given
+    clustered: bool = False  # whether `groups=` joined any rows
 
     @property
     def rules(self) -> InputRules:
@@ -64,7 +70,7 @@ class DataRecord:
             data.sensitive_columns,
             *rules,
             data.near_repeats,
-            data.clusters is not None,
+            data.clusters is not None and int(data.clusters.max()) + 1 < len(data.y),
         )
 
 
@@ -111,6 +117,11 @@ class Record:
     notices: list[str]
     front_metric: str = "unfairness"  # what the front sets against error
     alarms: list[str] = field(default_factory=list)  # those of the notices that put the figures in doubt
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know before any figure."""
+        return [_EARLIER_RELEASE] * (not self.data.withholds_determined) + self.alarms
 
     @classmethod
     def from_json(cls, stored: Json) -> Record:

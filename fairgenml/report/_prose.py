@@ -21,6 +21,11 @@ def p_value(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}" if value >= 0.001 else "<0.001"
 
 
+def interval_of(row: Json, pattern: str = ".3f") -> str:
+    value, low, high = (figure(row[end], pattern) for end in ("value", "low", "high"))
+    return f"{value} (95% interval {low} to {high})"
+
+
 def opening(numbers: Json) -> dict[str, list[str]]:
     """Sentences under their headings."""
     changed = numbers["baseline"] is not None
@@ -117,12 +122,15 @@ def _change(metric: str, old: Json, now: Json, sure: bool | None) -> str:
 def _bound(check: Json) -> str:
     if check["value"] is None:
         return f"The bound {check['constraint']} is NOT met on these rows, where it is undefined."
+    wider = check.get("with_left_out")
     words = f"The bound {check['constraint']} {'is met' if check['met'] else 'is NOT met'} on these rows"
-    words += f", at {check['value']:.3f}" + ", though its interval spans the bound" * (not check["sure"])
+    words += f", at {check['value']:.3f}" + ", though its interval spans the bound" * (not check["sure"] and not wider)
     if check.get("matched") is not None:
         words += f"; the baseline at the same selection rate has {check['matched']:.3f}"
     if left_out := check.get("left_out"):
         words += f"; {len(left_out)} group(s) are too small to count in full"
+    if wider:
+        words += f", and with their few positives or negatives it is {interval_of(wider)}"
     return words + "."
 
 

@@ -62,8 +62,10 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
             return value.__qualname__, inner([each for each in held if inspect.isfunction(each) or np.isscalar(each)])
         return inner([value.__code__, value.__defaults__, value.__kwdefaults__, held, dict(_globals_read(value))])
     if isinstance(value, type):
-        members = [each for base in value.__mro__ if _is_users(base) for each in vars(base).values()]
-        return value.__qualname__, inner([each for each in members if inspect.isfunction(each)])
+        members = [member for base in value.__mro__ if _is_users(base) for member in vars(base).items()]
+        return value.__qualname__, inner([each for name, each in members if callable(each) or name[:2] != "__"])
+    if held := [getattr(value, name) for name in ("__wrapped__", "pyfunc", "fget") if hasattr(value, name)]:
+        return inner(held)  # as by lru_cache, staticmethod, numpy's vectorize, or property
     if hasattr(value, "get_params"):
         return inner([type(value), value.get_params(deep=False)])
     if _is_users(type(value)):

@@ -66,8 +66,8 @@ def summarise(
     model = run.model_of(chosen)
     bounds, axis = run.settings.objective_for(trainer.data).bounds, traced_bound(problem.objective)
     matched, by_cut = next(iter(verdict.matched), None), verdict.matched[1:]
-    doubts = doubts_of(verdict)
-    standing = Standing(verdict.estimate.metrics, baseline.metrics, matched, bounds, floor, trainer.data.labels, doubts)
+    against = baseline.metrics, matched, bounds, floor, trainer.data.labels
+    standing = Standing(verdict.estimate.metrics, *against, doubts_of(verdict), verdict.estimate.broken)
     described = model.describe(standing, numbers, chosen.rescored, verdict.estimate.noise)
     record = Record(
         settings=run.settings.to_json(),

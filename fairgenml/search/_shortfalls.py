@@ -27,6 +27,10 @@ class Standing:
     floor: float
     labels: Labels
     doubts: Sequence[str] = ()  # warnings of how sure the estimates are
+    broken: Sequence[Bound] = ()  # by a group that their gap leaves out, which `doubts` names
+
+    def meets(self, bound: Bound) -> bool:
+        return bound.holds(self.scores[bound.subject]) and bound not in self.broken
 
     def shortfalls(self) -> Iterator[str]:
         yield from self._of_constraints()
@@ -67,6 +71,8 @@ class Standing:
                 causes.append("The fitness prefers it for its lower error; raise alpha to change that.")
             elif self.bounds:
                 causes.append("The constraints come before the fitness, and closing one gap can widen another.")
+            else:
+                causes.append(f"Its fitness is worse too: {scores['fitness']:.3f} against {baseline['fitness']:.3f}.")
         if scores["dp_ratio"] < baseline["dp_ratio"] - _NOTICEABLE:
             worse.append(f"its dp_ratio is {scores['dp_ratio']:.3f} against {baseline['dp_ratio']:.3f}")
             if scores["selection_rate"] < baseline["selection_rate"]:

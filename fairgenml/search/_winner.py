@@ -65,7 +65,7 @@ class Winner:
     ) -> WinnerRecord:
         scores, warnings = standing.scores, Remarks()
         checks = [
-            {"constraint": str(bound), "value": scores[bound.subject], "met": bound.holds(scores[bound.subject])}
+            {"constraint": str(bound), "value": scores[bound.subject], "met": standing.meets(bound)}
             for bound in standing.bounds
         ]
         for message in standing.shortfalls():
