@@ -16,6 +16,7 @@ _FEWEST, _LEAST_SHARE = 10, 0.05  # of a class's rows; fewer copies hardly move 
 _TIMES_THE_MIXED = 10  # how many more twins must share an outcome than the twins with both outcomes lead one to expect
 _TIMES_THE_EXPECTED = 10  # a row with so many more twins than its near twins lead one to expect is unusual
 _LOPSIDED = 4  # with so many times the twins of one outcome, a stray one of the other does not make them mixed
+_OF_THE_REPEATED = 0.25  # distinct rows that must be unusual; a few common ones may be so by nature
 _MOST_COLUMNS = 50  # in which near twins are sought; each costs a pass over the rows
 
 
@@ -28,7 +29,7 @@ def count_copies(matrix: Array, y: Array, clusters: Array | None) -> int:
     counts = np.bincount(2 * pattern + y[rows], minlength=2 * len(distinct)).reshape(-1, 2)
     sizes, surplus = counts.sum(axis=0), np.maximum(counts - 1, 0)
     least = np.maximum(_LEAST_SHARE * sizes, _FEWEST)
-    if (surplus.sum(axis=0) < least).all():
+    if (surplus.sum(axis=0) < least).all() or matrix.shape[1] < 2:  # one column leaves no near twins to go by
         return 0
     one_of_each = np.empty(len(distinct), int)
     one_of_each[pattern] = rows
@@ -38,6 +39,7 @@ def count_copies(matrix: Array, y: Array, clusters: Array | None) -> int:
     mixed, alike = (unusual & is_mixed).sum(), (counts[unusual & ~is_mixed] > 1).sum(axis=0)
     by_nature = (1 + mixed) * np.maximum(sizes / sizes[::-1] / 2, 1)
     copied = (surplus[unusual].sum(axis=0) >= least) & (alike >= _TIMES_THE_MIXED * by_nature)
+    copied &= alike >= _OF_THE_REPEATED * (counts > 1).sum(axis=0)
     return int(surplus.sum(axis=0) @ copied)
 
 
