@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from census import doubts_its_bound
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
@@ -67,7 +68,7 @@ def run(groups: int, metric: str, rows: int, seed: int, arguments: argparse.Name
         "selects": model.best_scores_["selection_rate"],
         "accuracy": model.best_scores_["accuracy"],
         "too_small": any("too few rows to be sure" in notice for notice in model.notices_),
-        "warned": not model.constraints_met_ or any("may not hold" in notice for notice in model.notices_),
+        "warned": doubts_its_bound(model),
     }
 
 

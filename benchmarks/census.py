@@ -113,7 +113,11 @@ def _search(case: Case, draw: int, seconds: float, settings: dict[str, Any]) -> 
     started = time.monotonic()
     model = FairAutoML(seconds, **chosen).fit(*train)
     speed = {"seconds": time.monotonic() - started, "genomes": int((model.trials_["status"] == "ok").sum())}
-    return score(case, model.predict(population.X)) | speed
+    return score(case, model.predict(population.X)) | speed | {"warned": doubts_its_bound(model)}
+
+
+def doubts_its_bound(model: FairAutoML) -> bool:
+    return not model.constraints_met_ or any("may not hold" in notice for notice in model.notices_)
 
 
 def run_fairgenml(
@@ -131,7 +135,8 @@ def run_fairgenml(
         for draw in range(draws):
             run = cached(out, case, draw, run_name, partial(_search, case, draw, seconds, settings))
             print(
-                f"{case.title}, draw {draw}: {describe(run)}; {run['genomes']} genomes in {run['seconds']:.0f} s",
+                f"{case.title}, draw {draw}: {describe(run)}; {run['genomes']} genomes in {run['seconds']:.0f} s"
+                + ("; warned" if run["warned"] else ""),
                 flush=True,
             )
             runs.append(run)
@@ -148,7 +153,8 @@ def describe(run: Figures) -> str:
 def summarise(runs: pd.DataFrame) -> str:
     return (
         f"mean accuracy {runs['accuracy'].mean():.4f}, lowest {runs['accuracy'].min():.4f}; "
-        f"bound kept in {(runs['excess'] == 0).sum()} of {len(runs)}, mean excess {runs['excess'].mean():.4f}"
+        f"bound kept in {(runs['excess'] == 0).sum()} of {len(runs)}, mean excess {runs['excess'].mean():.4f}; "
+        f"{runs['warned'].sum()} warned, and {(~runs['warned'] & (runs['excess'] > 0)).sum()} broke it with no warning"
     )
 
 
