@@ -137,7 +137,7 @@ def test_discrete_data_that_repeats_by_nature_raises_no_alarm(columns, values, n
     matrix = np.digitize(latent, np.quantile(latent, np.linspace(0, 1, values + 1)[1:-1])).astype(np.float32)
     merit = matrix @ rng.random(columns) + noise * values * rng.normal(size=5_000)
     assert pd.DataFrame(matrix).duplicated().mean() > 0.2
-    assert count_copies(matrix, merit > np.quantile(merit, 1 - positives), None) == 0
+    assert count_copies(matrix, merit >= np.quantile(merit, 1 - positives), None) == 0
 
 
 @pytest.mark.parametrize("name", ["adult", "credit", "bank", "german"])
