@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import math
 import numbers
@@ -78,8 +79,8 @@ class Notice(FairGenMLWarning):
 
 def warn(message: str, category: type[Warning] = FairGenMLWarning) -> None:
     """Warn, pointing at the first line outside this package."""
-    package, frame, level = os.path.dirname(__file__) + os.sep, sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    inside, frame, level = (os.path.dirname(__file__) + os.sep, contextlib.__file__), sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

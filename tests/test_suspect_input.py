@@ -47,6 +47,13 @@ def test_one_hot_attributes_change_no_decision():
     assert "Sensitive columns as inputs: 'race_A'" in fitted(X, y, s, use_sensitive=True).explain()
 
 
+def test_a_notice_about_the_data_points_at_the_users_line():
+    X, y, s = people()
+    with pytest.warns(Notice, match="Withheld") as caught:
+        quick(max_evaluations=1).fit(X.assign(race=s["race"]), y, s)
+    assert {each.filename for each in caught if "Withheld" in str(each.message)} == {__file__}
+
+
 def test_whatever_the_attributes_determine_is_withheld():
     X, y, s = people()
     rng = np.random.default_rng(1)
