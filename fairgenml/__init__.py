@@ -7,7 +7,8 @@ from fairgenml._errors import FairGenMLWarning, InputError, Notice, SearchError
 
 if TYPE_CHECKING:
     from fairgenml._settings import Evolution
-    from fairgenml.auditing._audit import Audit, audit
+    from fairgenml.auditing._audit import Audit
+    from fairgenml.auditing._of_output import audit
     from fairgenml.automl import FairAutoML, load
 
 __version__ = "0.1.0"
@@ -26,7 +27,7 @@ __all__ = [
 # These load on first use, so that `fairgenml --help` does not wait for scikit-learn.
 _HOMES = {
     "Audit": "auditing._audit",
-    "audit": "auditing._audit",
+    "audit": "auditing._of_output",
     "Evolution": "_settings",
     "FairAutoML": "automl",
     "load": "automl",

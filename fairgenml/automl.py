@@ -19,6 +19,7 @@ from fairgenml._settings import Evolution, restore_settings
 from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._of_model import audit_model, describe_search
+from fairgenml.auditing._scope import Scope
 from fairgenml.data._frames import one_of
 from fairgenml.metrics._fitness import MetricChoice
 from fairgenml.model._explanation import explain
@@ -290,10 +291,16 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     def audit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         s: Any = None,
         *,
         sensitive_features: Any = None,
+        reference: Any = None,
+        unknown: Any = None,
+        sample_weight: Any = None,
+        group_probabilities: Any = None,
+        min_share: float = 0,
+        period: Any = None,
         n_resamples: int = 999,
         random_state: int = 0,
         rows_note: str | None = None,
@@ -304,10 +311,15 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         ----------
         X : DataFrame or array
             Rows with the columns that `fit` was given.
-        y : array-like
-            Their outcomes.
+        y : array-like, default=None
+            Their outcomes. Without them, what needs them is left out.
         s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
-            The sensitive attributes. By default, the columns of X that are named as the attributes were in `fit`.
+            The sensitive attributes. By default, the columns of X that are named as the attributes were in `fit`,
+            or none if there are `group_probabilities`.
+        reference, unknown, sample_weight, group_probabilities, period : default=None
+            As for `audit`.
+        min_share : float, default=0
+            As for `audit`.
         n_resamples : int, default=999
             Shuffles for each chance level and p-value.
         random_state : int, default=0
@@ -331,7 +343,9 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         ['value', 'low', 'high', 'chance', 'p_value']
         """
         check_is_fitted(self)
-        return audit_model(self._fitted, X, y, one_of(s, sensitive_features), n_resamples, random_state, rows_note)
+        scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period)
+        s = one_of(s, sensitive_features)
+        return audit_model(self._fitted, X, y, s, scope, n_resamples, random_state, rows_note)
 
     def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
         """A new fitted model for one row of `pareto_front_`, at the cost of a few fits and no search.

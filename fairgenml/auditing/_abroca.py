@@ -6,7 +6,9 @@ import numpy as np
 from scipy import stats
 
 from fairgenml._types import Array
+from fairgenml.auditing._grouping import Grouping
 from fairgenml.auditing._intervals import LEVEL
+from fairgenml.metrics._counts import divide
 from fairgenml.metrics._roc import strip_distances
 
 _BINS_A_CLASS = 64  # resampling bins costs the same for any number of rows; so many still follow a curve closely
@@ -16,16 +18,21 @@ _BOOTSTRAPS = 300  # leaves 15 draws beyond the 95% quantile; each costs an area
 
 
 def abroca_evidence(
-    y: Array, scores: Array, group: Array, counted: Array, published: bool, resamples: int, rng: np.random.Generator
+    grouping: Grouping, scores: Array, sizes: Array, resamples: int, rng: np.random.Generator
 ) -> tuple[float, float, float, Array]:
-    """The binned ABROCA, the ends of its interval, and its values with groups shuffled within each label."""
-    known = group >= 0
-    y, scores, group = y[known], scores[known], group[known]
+    """The binned ABROCA, the ends of its interval, and its values with groups shuffled within each label.
+
+    There is a score for each entry of the grouping. `sizes` has each group's effective negatives, then its positives.
+    """
+    y, counted, published = np.asarray(grouping.y), grouping.comparison.counted("roc"), grouping.min_group_size == 0
     shares = np.linspace(0, 1, _BINS_A_CLASS + 1)[1:-1]
     edges = np.unique([np.quantile(scores[y == label], shares, method="higher") for label in (False, True)])
     bins, width = len(edges) - np.searchsorted(edges, scores, side="right"), len(edges) + 1  # highest scores first
-    table = np.bincount((y * len(counted) + group) * width + bins, minlength=2 * len(counted) * width)
-    table = table.reshape(2, len(counted), width)
+    place = (y * len(counted) + grouping.group) * width + bins
+    weight = np.bincount(place, grouping.weight, 2 * len(counted) * width).reshape(2, len(counted), width)
+    spread = np.nan_to_num(divide(weight, weight.sum(axis=2, keepdims=True)))
+    # As whole rows, as many as the effective size. With no weights these are the counts themselves.
+    table = np.diff((spread.cumsum(axis=2) * sizes.round().clip(1)[..., None]).round(6).round(), prepend=0).astype(int)
     own, others = table[:, counted], table[:, ~counted].sum(axis=1, keepdims=True)
     count = int(counted.sum())
     resamples = min(resamples, max(_MOST_PAIRS // (count * (count - 1) // 2), 39))
@@ -34,9 +41,8 @@ def abroca_evidence(
     null = np.array([_statistic(_heights(*draw), published) for draw in zip(*shuffled, strict=True)])
 
     # By the triangle inequality a pair's area errs by no more than the area between its curves' errors.
-    observed = _heights(*own)
-    sizes = own.sum(axis=2)
-    redrawn = (rng.multinomial(sizes, own / sizes[..., None]) for _ in range(min(resamples, _BOOTSTRAPS)))
+    observed = _heights(*spread[:, counted])
+    redrawn = (rng.multinomial(own.sum(axis=2), spread[:, counted]) for _ in range(min(resamples, _BOOTSTRAPS)))
     errors = np.array([strip_distances(_heights(*draw) - observed) for draw in redrawn], np.float32)
     areas, usual = strip_distances(observed), errors.mean(axis=0) + 1e-9
     critical = np.quantile((errors / usual).max(axis=1), LEVEL)

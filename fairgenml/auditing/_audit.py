@@ -5,18 +5,16 @@ from __future__ import annotations
 import copy
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from fairgenml._atomic import write_atomically
-from fairgenml._errors import InputError, Remarks, nearest
-from fairgenml._types import Json
-from fairgenml.auditing._numbers import compute
-from fairgenml.data._frames import as_frame, check_aligned, indexed_like
-from fairgenml.data._groups import Bins
-from fairgenml.metrics._decisions import Decisions
+from fairgenml._errors import InputError, nearest
+from fairgenml._types import Array, Json
+from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._people import People
 
 if TYPE_CHECKING:
     from fairlearn.metrics import MetricFrame
@@ -27,7 +25,7 @@ Target = str | os.PathLike[str] | None
 class Audit:
     """What was measured on a classifier's decisions, and how surely. Make one with `audit` or `FairAutoML.audit`.
 
-    Intervals are at 95%. An undefined value is NaN.
+    Intervals are at 95%. An undefined value is NaN. With no outcomes, what needs them is left out.
 
     Attributes
     ----------
@@ -38,6 +36,12 @@ class Audit:
         The same for each attribute alone, indexed by (attribute, metric).
     by_group : DataFrame
         Counts, rates with intervals and impact ratios, indexed by (attribute, group). The intersections come last.
+        Against the group marked ``reference``, each also has the standardised mean difference of its scores (``smd``),
+        its ``shortfall`` in people, and the ``p_value`` of Fisher's exact test, corrected for the number of groups.
+    by_period : DataFrame or None
+        Where there are periods: rates and ratios, indexed by (period, attribute, group), and ``psi``, the drift of the
+        group's scores from the first period. Each row repeats its attribute's ``dp``, ``dp_ratio`` and ``eo`` in that
+        period, and ``overall_psi``.
     unknown : dict
         The number of rows of unknown group, by attribute.
     baseline_summary, changes : DataFrame or None
@@ -48,7 +52,7 @@ class Audit:
     proxies : DataFrame
         Where X was given: the columns most related to each attribute, and whether the model ``kept`` them.
     constraints_met : bool
-        Whether every constraint holds on these rows.
+        Whether every constraint holds on these rows, and on those of the latest period.
     notices : list of str
 
     Examples
@@ -62,12 +66,13 @@ class Audit:
     {'female': 0.3, 'male': 0.5}
     """
 
-    def __init__(self, numbers: Json, decisions: Decisions) -> None:
-        self._numbers, self._decisions = numbers, decisions
+    def __init__(self, numbers: Json, people: People, output: Output) -> None:
+        self._numbers, self._people, self._output = numbers, people, output
         baseline = numbers["baseline"]
         self.summary = _frame(numbers["summary"], "metric")
         self.by_attribute = _frame(numbers["by_attribute"], "attribute", "metric")
         self.by_group = _frame(numbers["by_group"], "attribute", "group")
+        self.by_period = _period_frame(numbers["periods"]) if numbers["periods"] else None
         self.unknown = dict(numbers["unknown"])
         self.baseline_summary = _frame(baseline["summary"], "metric") if baseline else None
         matched = baseline and baseline["matched"]
@@ -161,7 +166,7 @@ class Audit:
         Returns
         -------
         fairlearn.metrics.MetricFrame
-            Each group's count, selection rate, TPR, FPR and accuracy.
+            Each group's count and selection rate and, given outcomes, its TPR, FPR and accuracy. All are weighted.
 
         Examples
         --------
@@ -176,29 +181,25 @@ class Audit:
         from fairlearn import metrics
         from sklearn.metrics import accuracy_score
 
-        decisions = self._decisions
-        levels = decisions.groups.levels
+        levels = self._people.levels
         if attribute is not None and attribute not in levels:
             raise InputError(f"{attribute!r} is not a sensitive attribute. {nearest(attribute, levels)}")
-        known = decisions.groups.of_rows(attribute) >= 0
-        chosen = list(levels) if attribute is None else [attribute]
+        grouping, measures = self._people.grouping(attribute), {"selection_rate": metrics.selection_rate}
+        if grouping.y is not None:
+            measures |= {"tpr": metrics.true_positive_rate, "fpr": metrics.false_positive_rate}
+            measures |= {"accuracy": accuracy_score}
+        selected = self._output.selected[grouping.row].astype(int)
+        weighted = {name: {"sample_weight": grouping.weight * grouping.unit} for name in ["count", *measures]}
         return metrics.MetricFrame(
-            metrics={
-                "count": metrics.count,
-                "selection_rate": metrics.selection_rate,
-                "tpr": metrics.true_positive_rate,
-                "fpr": metrics.false_positive_rate,
-                "accuracy": accuracy_score,
-            },
-            y_true=decisions.y[known].astype(int),
-            y_pred=decisions.selected[known].astype(int),
-            sensitive_features=pd.DataFrame(
-                {name: np.array(levels[name])[decisions.groups.of_rows(name)[known]] for name in chosen}
-            ),
+            metrics={"count": metrics.count if grouping.whole else _weighted_count} | measures,
+            y_true=selected if grouping.y is None else grouping.y.astype(int),  # a selection rate does not read it
+            y_pred=selected,
+            sensitive_features=self._people.level_table(attribute).iloc[grouping.group].reset_index(drop=True),
+            sample_params=None if grouping.whole else weighted,
         )
 
     def __repr__(self) -> str:
-        from fairgenml.report._prose import as_text
+        from fairgenml.report._terminal import as_text
 
         return as_text(self._numbers)
 
@@ -208,91 +209,24 @@ class Audit:
         return render_card(self._numbers)
 
 
-def audit(
-    y_true: Any,
-    y_pred: Any,
-    s: Any,
-    y_score: Any = None,
-    *,
-    baseline_pred: Any = None,
-    baseline_score: Any = None,
-    X: Any = None,
-    constraints: Any = None,
-    bins: Bins | None = None,
-    min_group_size: int = 30,
-    pos_label: Any = None,
-    favourable_label: Any = None,
-    n_resamples: int = 999,
-    random_state: int = 0,
-    rows_note: str | None = None,
-) -> Audit:
-    """Audit any classifier's output.
-
-    Parameters
-    ----------
-    y_true, y_pred : array-like
-        The outcomes and the decisions, in the same two labels.
-    s : array-like or DataFrame
-        One column for each sensitive attribute.
-    y_score : array-like, default=None
-        Scores that rise with the positive class, for ABROCA, AUC and, if they are probabilities, calibration.
-    baseline_pred, baseline_score : array-like, default=None
-        Another classifier's output on the same rows, to see who gained and who lost. With its scores, the gaps are
-        compared at the same selection rate.
-    X : DataFrame, default=None
-        The input columns, to look for proxies of the attributes.
-    constraints : mapping, default=None
-        Bounds to check, written as for `FairAutoML`.
-    bins : mapping, default=None
-        Edges that cut a numeric attribute into bands; each edge starts a band.
-    min_group_size : int, default=30
-        A rate enters a gap only if it rests on this many rows.
-    pos_label, favourable_label : label, default=None
-        The positive class, and the outcome that people want, which by default is the same.
-    n_resamples : int, default=999
-        Shuffles for each chance level and p-value.
-    random_state : int, default=0
-        The seed of those shuffles.
-    rows_note : str, default=None
-        Which rows these are, in words for the report.
-
-    Returns
-    -------
-    Audit
-        Gaps and rates with their intervals, as tables and as a report.
-
-    Examples
-    --------
-    >>> from fairgenml import audit
-    >>> sex = ["female"] * 100 + ["male"] * 100
-    >>> qualified = [1, 0] * 100
-    >>> hired = [1] * 30 + [0] * 70 + [1] * 50 + [0] * 50
-    >>> result = audit(qualified, hired, {"sex": sex}, n_resamples=99)
-    >>> result.summary.loc[["dp", "dp_ratio"], "value"].round(2).to_dict()
-    {'dp': 0.2, 'dp_ratio': 0.6}
-    """
-    remarks = Remarks()
-    settings = {"bins": bins, "pos_label": pos_label, "favourable_label": favourable_label}
-    decisions = Decisions.check(y_true, y_pred, s, y_score, remarks, min_group_size=min_group_size, **settings)
-    baseline = None
-    if baseline_pred is not None:
-        baseline = decisions.of_other(
-            y_true, baseline_pred, baseline_score, ("baseline_pred", "baseline_score"), remarks
-        )
-    elif baseline_score is not None:
-        raise InputError("baseline_score was given without baseline_pred. Pass the baseline's decisions too.")
-    frame = None if X is None else as_frame(X)
-    if frame is not None:
-        check_aligned(y_true=y_true, X=indexed_like(X, frame))
-    options = {"constraints": constraints, "resamples": n_resamples, "seed": random_state}
-    return Audit(
-        compute(decisions, baseline, remarks, frame=frame, used=None, rows_note=rows_note, **options), decisions
-    )
-
-
 def _frame(rows: list[Json], *index: str) -> pd.DataFrame:
     filled = [{name: np.nan if value is None else value for name, value in row.items()} for row in rows]
     return pd.DataFrame(filled).set_index(list(index))
+
+
+def _period_frame(periods: Json) -> pd.DataFrame:
+    table = _frame(periods["by_group"], "period", "attribute", "group")
+    gaps, overall = _frame(periods["gaps"], "metric", "period", "attribute"), _frame(periods["overall"], "period")
+    for metric in gaps.index.unique("metric"):
+        own = gaps[gaps.index.isin([metric], "metric")].droplevel("metric").reindex(table.index.droplevel("group"))
+        table[[metric, f"{metric}_low", f"{metric}_high"]] = own.to_numpy()
+    if "psi" in overall:
+        table["overall_psi"] = overall["psi"].reindex(table.index.get_level_values("period")).to_numpy()
+    return table
+
+
+def _weighted_count(y_true: Array, y_pred: Array, sample_weight: Array) -> float:
+    return float(np.sum(sample_weight))
 
 
 def deliver(text: str, path: Target) -> str:

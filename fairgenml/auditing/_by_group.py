@@ -1,4 +1,4 @@
-"""Each group's rates, impact ratio and ROC curve."""
+"""Each group's rates and ROC curve."""
 
 from __future__ import annotations
 
@@ -6,69 +6,60 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Array, Json
-from fairgenml.auditing._intervals import Z, auc_interval, ratio_intervals, wilson
+from fairgenml.auditing._grouping import Grouping, Output
+from fairgenml.auditing._impact import impact_evidence, impact_ratios
+from fairgenml.auditing._intervals import Z, auc_interval, ranged, wilson
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._decisions import Decisions
-from fairgenml.metrics._roc import Curve, group_curves, widest_pair
+from fairgenml.metrics._roc import Curve, widest_pair
+from fairgenml.metrics._weighted import WeightedCounts
 
 _CURVE_GRID = np.linspace(0, 1, 101) ** 1.5  # finer where a curve is steep
 
 
-def describe_groups(decisions: Decisions, attribute: str | None) -> tuple[pd.DataFrame, Json | None]:
-    """A row for each group, and their ROC curves where there are scores."""
-    comparison, names = decisions.comparison(attribute), decisions.groups.partition(attribute).names
-    counts = decisions.counts().merged(comparison.membership)
-    favoured = counts.toward(comparison.favours_positive)
-    table = pd.DataFrame({"group": names, "rows": counts.rows, "positives": counts.positives})
-    table["favoured"] = favoured.tp + favoured.fp
-    table = table.astype(dict.fromkeys(["rows", "positives", "favoured"], int))
-    for rate in ("base_rate", "selection_rate", "tpr", "fpr", "precision"):
-        hits, size = (favoured if rate == "selection_rate" else counts).fraction(rate)
-        _add(table, rate, divide(hits, size), *wilson(hits, size))
+def describe_groups(grouping: Grouping, output: Output, spread: float) -> tuple[pd.DataFrame, Json | None]:
+    """A row for each group, and their ROC curves. `spread` is the standard deviation of all scores."""
+    comparison, counts, curves = grouping.comparison, grouping.counts(output), grouping.curves(output)
+    columns = group_rates(grouping, counts)
+    if grouping.y is not None:
+        aucs = np.full((3, len(grouping.names)), np.nan)
+        positives, negatives = (counts.effective(rate)[1] for rate in ("tpr", "fpr"))
+        for place, curve in curves.items():
+            aucs[:, place] = curve.auc, *auc_interval(curve.auc, positives[place], negatives[place])
+        columns |= ranged("auc", *aucs)
+    columns |= ranged("mean_probability", *_mean_probability(grouping, output.scores))
+    columns |= impact_ratios(grouping, counts)
+    included = {"in_dp": "selection_rate", "in_tpr_gap": "tpr", "in_fpr_gap": "fpr", "in_abroca": "roc"}
+    for column, rate in list(included.items())[: 1 if grouping.y is None else None]:
+        columns[column] = comparison.counted(rate)
+    columns |= impact_evidence(grouping, counts, output.scores, spread)
+    counted = {grouping.names[place]: curve for place, curve in curves.items() if comparison.counted("roc")[place]}
+    return pd.DataFrame(columns), _describe_curves(counted, grouping.min_group_size == 0)
 
-    group, curves = decisions.groups.of_rows(attribute), {}
-    if decisions.scores is not None:
-        curves = group_curves(decisions.y, decisions.scores, group, np.ones(len(names), bool))
-    aucs = np.full((3, len(names)), np.nan)
-    for position, curve in curves.items():
-        aucs[:, position] = curve.auc, *auc_interval(curve.auc, counts.positives[position], counts.negatives[position])
-    _add(table, "auc", *aucs)
-    _add(table, "mean_probability", *_mean_probability(decisions.scores, group, len(names)))
-    _add_impact_ratios(table, comparison.counted("selection_rate"))
-    for column, rate in (
-        ("in_dp", "selection_rate"),
-        ("in_tpr_gap", "tpr"),
-        ("in_fpr_gap", "fpr"),
-        ("in_abroca", "roc"),
+
+def group_rates(grouping: Grouping, counts: WeightedCounts) -> Json:
+    """Columns of each group's size, and of its rates with their intervals."""
+    favoured = counts.toward(grouping.favours_positive)
+    columns: Json = {"group": grouping.names, "rows": grouping.shown_rows}
+    if not grouping.whole:
+        columns["people"] = grouping.people(counts.counts.rows)
+        columns["effective_rows"] = favoured.effective("selection_rate")[1]
+    if grouping.y is not None:
+        columns["positives"] = grouping.people(counts.counts.positives)
+    columns["favoured"] = grouping.people(favoured.counts.tp + favoured.counts.fp)
+    for rate in (
+        ["selection_rate"] if grouping.y is None else ["base_rate", "selection_rate", "tpr", "fpr", "precision"]
     ):
-        table[column] = comparison.counted(rate)
-    counted = {names[position]: curve for position, curve in curves.items() if comparison.counted("roc")[position]}
-    return table, _describe_curves(counted, decisions.min_group_size == 0)
+        own = favoured if rate == "selection_rate" else counts
+        columns |= ranged(rate, divide(*own.counts.fraction(rate)), *wilson(*own.effective(rate)))
+    return columns
 
 
-def _add(table: pd.DataFrame, name: str, value: Array, low: Array, high: Array) -> None:
-    table[name], table[f"{name}_low"], table[f"{name}_high"] = value, low, high
-
-
-def _mean_probability(scores: Array | None, group: Array, count: int) -> Array:
+def _mean_probability(grouping: Grouping, scores: Array | None) -> Array:
     """Undefined for scores that are no probabilities."""
     if scores is None or scores.min() < 0 or scores.max() > 1:
-        return np.full((3, count), np.nan)
-    described = pd.Series(scores).groupby(group).agg(["mean", "sem"]).reindex(range(count))
-    return (described["mean"].to_numpy() + np.outer([0, -Z, Z], described["sem"].fillna(1))).clip(0, 1)
-
-
-def _add_impact_ratios(table: pd.DataFrame, counted: Array) -> None:
-    """Against the most favoured of the groups that count, so that a handful of people cannot set the standard."""
-    hits, size, rate = (table[column].to_numpy() for column in ("favoured", "rows", "selection_rate"))
-    reference = int(np.where(counted | ~counted.any(), rate, -1).argmax())
-    low, high = (ends[:, reference] for ends in ratio_intervals(hits, size))
-    low[reference] = high[reference] = 1.0
-    undefined = np.nan if hits[reference] == 0 else 0.0
-    _add(table, "impact_ratio", divide(rate, rate[reference]), low + undefined, high + undefined)
-    table["most_favoured"] = np.arange(len(table)) == reference
-    # In whole numbers, so that exactly four-fifths is never flagged by rounding.
-    table["below_four_fifths"] = 5 * hits * size[reference] < 4 * hits[reference] * size
+        return np.full((3, len(grouping.names)), np.nan)
+    mean, error = grouping.means(scores)
+    return (mean + np.outer([0, -Z, Z], np.nan_to_num(error, nan=1.0))).clip(0, 1)
 
 
 def _describe_curves(curves: dict[str, Curve], published: bool) -> Json | None:

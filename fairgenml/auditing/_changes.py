@@ -6,41 +6,46 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Array, Json
+from fairgenml.auditing._grouping import Grouping, Output, confusion
 from fairgenml.auditing._intervals import Z, central
-from fairgenml.auditing._summary import POSTERIOR_DRAWS
+from fairgenml.auditing._summary import POSTERIOR_DRAWS, measurable
 from fairgenml.data._labels import Labels
-from fairgenml.metrics._counts import Counts, divide, performance
-from fairgenml.metrics._decisions import Decisions
+from fairgenml.metrics._counts import divide, performance
+from fairgenml.metrics._weighted import effective_size, redraw
+
+PAIRED_PRIOR = 0.25  # rows for each outcome and pair of decisions: Jeffreys' half a row, split in two
 
 
-def group_changes(model: Decisions, baseline: Decisions, attribute: str | None) -> pd.DataFrame:
+def group_changes(grouping: Grouping, model: Output, baseline: Output) -> pd.DataFrame:
     """A person gains if the model gives them the favourable outcome and the baseline does not."""
-    comparison, favours_positive = model.comparison(attribute), model.labels.favours_positive
-    now, before = model.selected == favours_positive, baseline.selected == favours_positive
-    moves = Counts.of(before, now, model.groups.cell, model.groups.n_cells).merged(comparison.membership)
-    gained, lost, rows = moves.fp, moves.positives - moves.tp, moves.rows
+    comparison, favours_positive = grouping.comparison, grouping.favours_positive
+    paired = grouping.tables(model.selected, baseline.selected)
+    weight, square = (each.sum(axis=1).reshape(-1, 4)[:, :: 1 if favours_positive else -1] for each in paired)
+    (_, lost, gained, both), total = weight.T, weight.sum(axis=1)
+    change, moved = divide(gained - lost, total), divide(gained + lost, total)
     # Agresti and Min's interval for a difference of paired proportions
-    centre = (gained - lost) / (rows + 2)
-    reach = Z * np.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (rows + 2)) / (rows + 2)
-    change = (gained - lost) / rows
+    size = effective_size(weight, square, np.array([0.0, -1.0, 1.0, 0.0]))
+    centre = size * change / (size + 2)
+    reach = Z * np.sqrt(size * moved + 1 - (size * change) ** 2 / (size + 2)) / (size + 2)
     table = pd.DataFrame(
         {
-            "group": model.groups.partition(attribute).names,
-            "rows": rows.astype(int),
-            "gained": gained.astype(int),
-            "lost": lost.astype(int),
-            "baseline_selection_rate": moves.positives / rows,
-            "selection_rate": (moves.tp + moves.fp) / rows,
+            "group": grouping.names,
+            "rows": grouping.shown_rows,
+            "gained": grouping.people(gained),
+            "lost": grouping.people(lost),
+            "baseline_selection_rate": divide(lost + both, total),
+            "selection_rate": divide(gained + both, total),
             "change": change,
             "change_low": np.clip(centre - reach, -1, change),
             "change_high": np.clip(centre + reach, change, 1),
+            "in_dp": comparison.counted("selection_rate"),
         }
     )
-    for prefix, decisions in (("baseline_", baseline), ("", model)):
-        counts = decisions.counts().merged(comparison.membership).toward(favours_positive)
-        table[f"{prefix}opportunity"] = divide(*counts.fraction("tpr"))
-    table["in_dp"] = comparison.counted("selection_rate")
-    table["in_opportunity_gap"] = comparison.counted("tpr" if favours_positive else "fpr")
+    if grouping.y is not None:
+        for prefix, other_axis in (("baseline_", 2), ("", 3)):
+            counts = confusion(paired[0].sum(axis=other_axis)).toward(favours_positive)
+            table.insert(table.shape[1] - 1, f"{prefix}opportunity", divide(*counts.fraction("tpr")))
+        table["in_opportunity_gap"] = comparison.counted("tpr" if favours_positive else "fpr")
     return table
 
 
@@ -54,10 +59,8 @@ def levelling_down(changes: pd.DataFrame, title: str, labels: Labels) -> str | N
             "without helping anyone"
         )
     deserving = "true positive rates" if assumed else "the share favoured among those with a favourable true outcome"
-    for rate, included, gap in (
-        ("selection_rate", "in_dp", "selection rates"),
-        ("opportunity", "in_opportunity_gap", deserving),
-    ):
+    gaps = [("selection_rate", "in_dp", "selection rates"), ("opportunity", "in_opportunity_gap", deserving)]
+    for rate, included, gap in (each for each in gaps if each[0] in changes):
         part = changes[changes[included]].set_index("group")
         before, now = part[f"baseline_{rate}"].dropna(), part[rate].dropna()
         if len(now) > 1 and np.ptp(now) < np.ptp(before) - 1e-12 and now.min() <= before.min():
@@ -72,19 +75,17 @@ def levelling_down(changes: pd.DataFrame, title: str, labels: Labels) -> str | N
     return f"By {title}, {premise}{'; and '.join(notices)}." if notices else None
 
 
-def performance_changes(model: Decisions, baseline: Decisions, rng: np.random.Generator) -> list[Json]:
+def performance_changes(everyone: Grouping, model: Output, baseline: Output, rng: np.random.Generator) -> list[Json]:
     """The model's performance minus the baseline's, with intervals that use the pairing of their decisions."""
-    cells = np.bincount(4 * model.y + 2 * baseline.selected + model.selected, minlength=8)
-    draws = np.vstack([cells, rng.dirichlet(cells + 0.25, POSTERIOR_DRAWS) * cells.sum()]).reshape(-1, 2, 2, 2)
-
-    def measure(metric: str, other_axis: int) -> Array:
-        table = draws.sum(axis=other_axis)
-        counts = Counts(table[:, 1, 1], table[:, 0, 1], table[:, 1].sum(axis=1), table[:, 0].sum(axis=1))
-        return performance(metric, counts, model.labels.favours_positive)
-
-    rows = []
-    for metric in ("accuracy", "mcc", "tpr", "selection_rate"):
-        change = measure(metric, 2) - measure(metric, 3)
-        low, high = central(change[1:])
-        rows.append({"metric": metric, "change": change[0], "low": min(change[0], low), "high": max(change[0], high)})
+    draws = redraw(*everyone.tables(baseline.selected, model.selected), PAIRED_PRIOR, POSTERIOR_DRAWS, rng)[:, 0]
+    now, before, rows = confusion(draws.sum(axis=2)), confusion(draws.sum(axis=3)), []
+    for metric in measurable(("accuracy", "mcc", "tpr", "selection_rate"), everyone):
+        change = np.subtract(*(performance(metric, each, everyone.favours_positive) for each in (now, before)))
+        rows.append(paired_change(metric, change))
     return rows
+
+
+def paired_change(metric: str, draws: Array) -> Json:
+    """From the observed change, followed by its posterior draws."""
+    low, high = central(draws[1:])
+    return {"metric": metric, "change": draws[0], "low": np.minimum(low, draws[0]), "high": np.maximum(high, draws[0])}

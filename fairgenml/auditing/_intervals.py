@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy import stats
 
-from fairgenml._types import Array
+from fairgenml._types import Array, Json
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._roc import auc_variance
 
@@ -64,11 +64,21 @@ def ratio_intervals(hits: Array, size: Array, z: float = Z) -> tuple[Array, Arra
         return lower, 1 / lower.T
 
 
-def lowest_ratio_interval(hits: Array, size: Array) -> tuple[float, float]:
-    """For the lowest rate over the highest."""
-    others = ~np.eye(len(size), dtype=bool)
-    lower, upper = ratio_intervals(hits, size)[0], ratio_intervals(hits, size, tukey(len(size)))[1]
-    return float(lower[others].min()), float(upper[others].min(initial=1))
+def lowest_ratio_interval(hits: Array, size: Array, reference: int | None) -> tuple[float, float]:
+    """For the lowest rate over the highest, or the lowest of the others over a reference group's."""
+    pairs = ~np.eye(len(size), dtype=bool)
+    if reference is None:
+        z, most = tukey(len(size)), 1.0
+    else:  # only the pairs with the reference, by Bonferroni's rule
+        pairs &= np.arange(len(size)) == reference
+        z, most = float(stats.norm.isf((1 - LEVEL) / 2 / pairs.sum())), np.inf
+    lower, upper = ratio_intervals(hits, size)[0], ratio_intervals(hits, size, z)[1]
+    return float(lower[pairs].min()), float(upper[pairs].min(initial=most))
+
+
+def ranged(name: str, value: Array, low: Array, high: Array) -> Json:
+    """Three columns of a table: a figure, and the ends of its interval."""
+    return {name: value, f"{name}_low": low, f"{name}_high": high}
 
 
 def central(draws: Array) -> tuple[float, float]:

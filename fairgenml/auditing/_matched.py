@@ -2,46 +2,46 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from fairgenml._types import Array, Json
-from fairgenml.auditing._intervals import central
-from fairgenml.metrics._counts import Counts
-from fairgenml.metrics._decisions import Decisions
+from fairgenml._types import Json
+from fairgenml.auditing._changes import PAIRED_PRIOR, paired_change
+from fairgenml.auditing._grouping import Grouping, Output, confusion
+from fairgenml.auditing._people import People
+from fairgenml.auditing._summary import measurable
 from fairgenml.metrics._matching import in_line
 from fairgenml.metrics._names import RATE_GAPS
+from fairgenml.metrics._scores import scores_fall
+from fairgenml.metrics._weighted import redraw
 
 _DRAWS = 1_000  # leaves 25 beyond each end of a 95% interval
-_PRIOR = 0.25  # rows in each cell of a group's table, as for the change in performance
 
 
-def at_same_rate(baseline: Decisions, model: Decisions) -> Decisions | None:
-    """The baseline's scores, cut to select as many rows as the model does. None without scores that can be cut."""
-    if baseline.selected.sum() == model.selected.sum():
+def at_same_rate(people: People, baseline: Output, model: Output) -> Output | None:
+    """The baseline's scores, cut to select as many people as the model does. None without scores that can be cut.
+
+    The cut may fall inside a weighted row, which is then selected in part.
+    """
+    weights = people.weights
+    wanted = weights @ model.selected
+    if np.isclose(weights @ baseline.selected, wanted, rtol=1e-12, atol=0):
         return baseline
-    if baseline.scores is None or baseline.scores_fall:
+    if baseline.scores is None or scores_fall(baseline.scores, people.y, baseline.selected):
         return None
-    return replace(baseline, selected=in_line(baseline.scores, model.y, model.groups.cell) >= 1 - model.selected.mean())
+    y = np.zeros(len(people), bool) if people.y is None else people.y
+    order = np.argsort(-in_line(baseline.scores, y, people.cell))
+    order = order[weights[order] > 0]
+    selected = np.zeros(len(people))
+    selected[order] = np.clip((wanted - np.cumsum(weights[order])) / weights[order] + 1, 0, 1)
+    return Output(selected, baseline.scores)
 
 
-def gap_changes(model: Decisions, other: Decisions, attribute: str | None, rng: np.random.Generator) -> list[Json]:
+def gap_changes(grouping: Grouping, model: Output, other: Output, rng: np.random.Generator) -> list[Json]:
     """Each of the model's gaps minus the other's, with intervals that use the pairing of their decisions."""
-    comparison = model.comparison(attribute)
-    place = 8 * model.groups.cell + 4 * model.y + 2 * other.selected + model.selected
-    table = comparison.membership.T @ np.bincount(place, minlength=8 * model.groups.n_cells).reshape(-1, 8)
-    draws = np.vstack([table[None], rng.gamma(table + _PRIOR, size=(_DRAWS, *table.shape))])
-    by_group = replace(comparison, membership=np.eye(len(table)))
 
-    def counts(other_axis: int) -> Counts:
-        own: Array = draws.reshape(len(draws), -1, 2, 2, 2).sum(axis=other_axis)
-        return Counts(own[..., 1, 1], own[..., 0, 1], own[..., 1, :].sum(axis=-1), own[..., 0, :].sum(axis=-1))
-
-    now, before, rows = counts(3), counts(4), []
-    for metric in RATE_GAPS:
-        change = by_group.disparity(metric, now) - by_group.disparity(metric, before)
-        low, high = central(change[1:])
-        ends = {"low": np.minimum(low, change[0]), "high": np.maximum(high, change[0])}
-        rows.append({"metric": metric, "change": change[0], **ends})
-    return rows
+    draws = redraw(*grouping.tables(model.selected, other.selected), PAIRED_PRIOR, _DRAWS, rng)
+    now, before, disparity = confusion(draws.sum(axis=4)), confusion(draws.sum(axis=3)), grouping.comparison.disparity
+    return [
+        paired_change(metric, disparity(metric, now) - disparity(metric, before))
+        for metric in measurable(RATE_GAPS, grouping)
+    ]

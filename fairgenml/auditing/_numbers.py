@@ -9,26 +9,31 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import Remarks, check_number
+from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._plain import library_versions, strict
 from fairgenml._types import Json
 from fairgenml.auditing._by_group import describe_groups
+from fairgenml.auditing._by_period import describe_periods
 from fairgenml.auditing._changes import group_changes, levelling_down, performance_changes
+from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._intervals import LEVEL
 from fairgenml.auditing._matched import at_same_rate, gap_changes
+from fairgenml.auditing._people import PROBABLE, People
+from fairgenml.auditing._probable import PROBABLE_CAVEAT, regression_ratios
 from fairgenml.auditing._proxies import find_proxies
-from fairgenml.auditing._summary import gap_rows, performance_rows
-from fairgenml.auditing._thin_groups import with_thin_groups
+from fairgenml.auditing._summary import summarise
+from fairgenml.auditing._verdicts import check_bound
 from fairgenml.metrics._bounds import Bound, parse_constraints
-from fairgenml.metrics._decisions import Decisions, describe_left_out
-from fairgenml.metrics._names import FAIRNESS, FROM_SCORES
+from fairgenml.metrics._decisions import describe_left_out
+from fairgenml.metrics._names import FROM_SCORES, WITHOUT_OUTCOMES
 
 FORMAT = 1
 
 
 def compute(
-    decisions: Decisions,
-    baseline: Decisions | None,
+    people: People,
+    model: Output,
+    baseline: Output | None,
     remarks: Remarks,
     *,
     frame: pd.DataFrame | None,
@@ -40,32 +45,16 @@ def compute(
 ) -> Json:
     check_number("n_resamples", resamples, 19, 100_000, whole=True)
     check_number("random_state", seed, 0, whole=True)
-    groups, labels = decisions.groups, decisions.labels
+    labels, weights, bounds = people.labels, people.weights, _bounds(constraints, people)
     labels.warn_if_favourable_assumed(["impact ratios and selection rates"], remarks)
-    attributes = list(groups.levels)
-    bounds = parse_constraints(constraints, attributes)
-    views: dict[str, str | None] = {name: name for name in attributes}
-    views[" × ".join(attributes)] = None if len(attributes) > 1 else attributes[0]
-
-    tables, curves, unknown, changes, levelled = [], {}, {}, [], {}
-    for title, attribute in views.items():
-        table, curves[title] = describe_groups(decisions, attribute)
-        tables += _titled(table, title)
-        unknown[title] = len(decisions.y) - int(table["rows"].sum())
-        if left_out := describe_left_out(decisions.comparison(attribute), table["group"].tolist(), len(decisions.y)):
-            remarks.notice(f"By {title}: {left_out}")
-        if baseline is not None:
-            table = group_changes(decisions, baseline, attribute)
-            changes += _titled(table, title)
-            if notice := levelling_down(table, title, labels):
-                levelled[title] = notice
-                remarks.warn(notice)
+    if people.probabilities is not None:
+        remarks.alarm(PROBABLE_CAVEAT)
 
     numbers: Json = {
         "format": FORMAT,
-        "rows": len(decisions.y),
+        "rows": len(people),
         "rows_note": rows_note,
-        "fingerprint": _fingerprint(decisions),
+        "fingerprint": _fingerprint(people, model),
         "labels": {
             "negative": labels.names[0],
             "positive": labels.names[1],
@@ -73,99 +62,114 @@ def compute(
             "favourable_assumed": labels.favourable is None,
         },
         "settings": {
-            "min_group_size": decisions.min_group_size,
+            "min_group_size": people.min_group_size,
+            "min_share": people.min_share,
+            "unknown": people.unknown,
             "n_resamples": resamples,
             "random_state": seed,
             "level": LEVEL,
         },
-        "attributes": attributes,
-        "unknown": unknown,
-        **_metrics(decisions, views, resamples, seed),
-        "by_group": tables,
-        "roc": curves,
-        "baseline": None,
-        "proxies": [] if frame is None else find_proxies(frame, groups, used, np.random.default_rng(seed)),
+        "outcomes": people.y is not None,
+        "cut": None,
+        "effective_rows": None if people.sample_weight is None else weights.sum() ** 2 / (weights @ weights),
+        "attributes": list(people.levels),
+        "probable": None if people.probabilities is None else PROBABLE,
+        "reference": people.references,
+        "unknown": {each.title: round(np.count_nonzero(weights) - each.rows.sum()) for each in people.groupings},
+        "maybe_unknown": people.maybe_unknown,
+        **summarise(people, model, resamples, seed),
+        **_groups(people, model, remarks),
+        "periods": people.periods and describe_periods(people, people.periods, model),
+        "baseline": baseline and _against_baseline(people, model, baseline, remarks, resamples, seed),
+        "proxies": [] if frame is None else find_proxies(frame, people, used, np.random.default_rng(seed)),
         "notices": list(remarks),
         "alarms": remarks.alarms,
         "versions": library_versions(),
         "search": None,
     }
-    matched = None
-    if baseline is not None:
-        cost = performance_changes(decisions, baseline, np.random.default_rng(seed))
-        own_cut = _metrics(baseline, views, resamples, seed)
-        matched = _matched(decisions, baseline, own_cut, views, resamples, seed)
-        numbers["baseline"] = own_cut | {
-            "changes": changes,
-            "cost": cost,
-            "levelling_down": levelled,
-            "matched": matched,
-        }
-    numbers["bounds"] = [_check(bound, decisions, numbers, matched) for bound in bounds]
+    matched = numbers["baseline"] and numbers["baseline"]["matched"]
+    numbers["bounds"] = [check_bound(bound, people, model, numbers, matched) for bound in bounds]
+    if bounds and people.periods and len(people.periods.names) > 1:
+        rows = np.flatnonzero(people.periods.of_row == len(people.periods.names) - 1)
+        latest, period = (people.take(rows), model.take(rows)), {"period": people.periods.names[-1]}
+        measured = summarise(*latest, resamples, seed)
+        numbers["bounds"] += [check_bound(bound, *latest, measured, None) | period for bound in bounds]
     return strict(numbers)
 
 
-def _matched(
-    model: Decisions, baseline: Decisions, own_cut: Json, views: dict[str, str | None], resamples: int, seed: int
-) -> Json | None:
-    """The baseline at the model's selection rate. `own_cut` has its metrics, of which no cut changes ABROCA and AUC."""
-    rng = np.random.default_rng(seed)
-    if (same := at_same_rate(baseline, model)) is None:
-        return None
-    numbers: Json = {
-        part: [old if old["metric"] in FROM_SCORES else new for old, new in zip(own_cut[part], rows, strict=True)]
-        for part, rows in _metrics(replace(same, scores=None), views, resamples, seed).items()
-    } | {"changes": [], "gap_changes": []}
-    for title, attribute in views.items():
-        numbers["changes"] += _titled(group_changes(model, same, attribute), title)
-        numbers["gap_changes"] += [{"attribute": title} | row for row in gap_changes(model, same, attribute, rng)]
-    return numbers
+def _bounds(constraints: Any, people: People) -> list[Bound]:
+    bounds = parse_constraints(constraints, list(people.levels))
+    for bound in bounds:
+        if people.y is None and bound.metric not in WITHOUT_OUTCOMES:
+            raise InputError(
+                f"The bound {bound} needs each row's true outcome. Pass y_true, or bound only "
+                f"{', '.join(WITHOUT_OUTCOMES)}."
+            )
+    return bounds
 
 
-def _check(bound: Bound, decisions: Decisions, numbers: Json, matched: Json | None) -> Json:
-    """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it."""
+def _groups(people: People, model: Output, remarks: Remarks) -> Json:
+    spread = np.nan
+    if model.scores is not None and np.ptp(model.scores[people.everyone.row]) > 0:
+        spread = float(np.sqrt(np.cov(model.scores, aweights=people.weights, bias=True)))
+    rows, curves = [], {}
+    for grouping in people.groupings:
+        table, curves[grouping.title] = describe_groups(grouping, model, spread)
+        if people.probabilities is not None and grouping.title == PROBABLE:
+            favoured, reference = model.selected == grouping.favours_positive, int(table["reference"].argmax())
+            ratios = regression_ratios(people.probabilities, favoured, people.weights, reference)
+            table["regression_ratio"] = np.where(table["impact_ratio"].isna(), np.nan, ratios)
+        rows += _titled(table, grouping)
+        names = grouping.names if grouping.title in people.levels else None  # intersections' names would fill a screen
+        if left_out := describe_left_out(grouping.comparison, names, len(people), outcomes=people.y is not None):
+            remarks.notice(f"By {grouping.title}: {left_out}")
+    return {"by_group": rows, "roc": curves}
 
-    def row_of(part: Json) -> Json:
-        rows = part["summary"] + part["by_attribute"]
-        return next(row for row in rows if (row.get("attribute"), row["metric"]) == (bound.attribute, bound.metric))
 
-    row, comparison, is_gap = row_of(numbers), decisions.comparison(bound.attribute), bound.metric in FAIRNESS
-    counted = [comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)] if is_gap else []
-    names = decisions.groups.partition(bound.attribute).names
-    met = bound.holds(row["value"])
-    sure = not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"])
-    if (thin := with_thin_groups(bound, comparison, decisions.counts())) and met:
-        met = bound.holds(thin.low)
-        sure = not met or (sure and bound.holds(thin.high))
-    return {
-        "constraint": str(bound),
-        **{end: row[end] for end in ("value", "low", "high")},
-        "met": met,
-        "sure": sure,
-        "with_left_out": thin and {"value": thin.value, "low": thin.low, "high": thin.high},
-        "matched": row_of(matched)["value"] if matched and is_gap else None,
-        "left_out": [name for place, name in enumerate(names) if not all(each[place] for each in counted)],
+def _against_baseline(
+    people: People, model: Output, baseline: Output, remarks: Remarks, resamples: int, seed: int
+) -> Json:
+    changes, levelled = [], {}
+    for grouping in people.groupings:
+        table = group_changes(grouping, model, baseline)
+        changes += _titled(table, grouping)
+        if notice := levelling_down(table, grouping.title, people.labels):
+            levelled[grouping.title] = notice
+            remarks.warn(notice)
+    own_cut = summarise(people, baseline, resamples, seed)
+    return own_cut | {
+        "changes": changes,
+        "cost": performance_changes(people.everyone, model, baseline, np.random.default_rng(seed)),
+        "levelling_down": levelled,
+        "matched": _matched(people, model, baseline, own_cut, resamples, seed),
     }
 
 
-def _metrics(decisions: Decisions, views: dict[str, str | None], resamples: int, seed: int) -> Json:
-    """The last view is the intersections, which the summary reports."""
-    rng, by_attribute = np.random.default_rng(seed), []
-    for title, attribute in views.items():
-        values = decisions.measure(attribute)
-        gaps = gap_rows(decisions, values, attribute, resamples, rng)
-        if attribute is not None:
-            by_attribute += [{"attribute": title} | row for row in gaps]
-    return {"summary": gaps + performance_rows(decisions, values, rng), "by_attribute": by_attribute}
+def _matched(people: People, model: Output, baseline: Output, own_cut: Json, resamples: int, seed: int) -> Json | None:
+    """The baseline at the model's selection rate. `own_cut` has its metrics, of which no cut changes ABROCA and AUC."""
+    rng = np.random.default_rng(seed)
+    if (same := at_same_rate(people, baseline, model)) is None:
+        return None
+    numbers: Json = {
+        part: [old if old["metric"] in FROM_SCORES else new for old, new in zip(own_cut[part], rows, strict=True)]
+        for part, rows in summarise(people, replace(same, scores=None), resamples, seed).items()
+    } | {"changes": [], "gap_changes": []}
+    for grouping in people.groupings:
+        numbers["changes"] += _titled(group_changes(grouping, model, same), grouping)
+        numbers["gap_changes"] += [
+            {"attribute": grouping.title} | row for row in gap_changes(grouping, model, same, rng)
+        ]
+    return numbers
 
 
-def _titled(table: pd.DataFrame, title: str) -> list[Json]:
-    return [{"attribute": title} | row for row in table.to_dict("records")]
+def _titled(table: pd.DataFrame, grouping: Grouping) -> list[Json]:
+    return [{"attribute": grouping.title} | row for row in grouping.records(table)]
 
 
-def _fingerprint(decisions: Decisions) -> str:
-    digest = hashlib.sha256(repr(decisions.groups.levels).encode())
-    for part in (decisions.y, decisions.selected, decisions.groups.cell, decisions.scores):
+def _fingerprint(people: People, model: Output) -> str:
+    digest = hashlib.sha256(repr(people.levels).encode())
+    given = people.sample_weight, people.probabilities, people.periods and people.periods.of_row
+    for part in (people.y, model.selected, people.cell, model.scores, *given):
         if part is not None:
             digest.update(np.asarray(part, "<f8").tobytes())
     return digest.hexdigest()

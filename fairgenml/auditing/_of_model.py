@@ -2,47 +2,50 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import Remarks
+from fairgenml._errors import Remarks, listing
 from fairgenml._plain import strict
 from fairgenml._settings import restore_settings
 from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
+from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._numbers import compute
+from fairgenml.auditing._people import People
+from fairgenml.auditing._scope import Scope, gather
 from fairgenml.data._copies import count_copies
-from fairgenml.data._frames import as_series, check_aligned, indexed_like, names_columns, sensitive_table
-from fairgenml.data._groups import Groups
+from fairgenml.data._frames import as_series, indexed_like, names_columns, sensitive_table
 from fairgenml.data._schema import encode
 from fairgenml.data._training import fingerprint
-from fairgenml.metrics._decisions import Decisions
+from fairgenml.metrics._names import WITHOUT_OUTCOMES
 from fairgenml.model._explanation import describe_pipeline, group_caveat, rows_kept
 from fairgenml.model._fitted import Fitted
 
 _ALL_SEEN = "the rows that the model was trained on"
 
 
-def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: int, rows_note: str | None) -> Audit:
+def audit_model(
+    fitted: Fitted, X: Any, y: Any, s: Any, scope: Scope, resamples: int, seed: int, rows_note: str | None
+) -> Audit:
     record, predictor, remarks = fitted.record, fitted.predictor, Remarks()
-    frame, target = predictor.frame(X), as_series(y, "y")
-    s = record.data.attributes if s is None else s
-    sensitive = sensitive_table(s, frame)
-    check_aligned(
-        X=indexed_like(X, frame),
-        y=indexed_like(y, target),
-        s=None if names_columns(s, frame) else indexed_like(s, sensitive),
-    )
-    unnamed = not names_columns(s, frame) and not hasattr(s, "keys")
-    if unnamed and sensitive.shape[1] == len(record.data.attributes):
-        sensitive = sensitive.set_axis(record.data.attributes, axis=1)
-    bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
-    truth, groups = predictor.labels.encode(target, "y"), Groups.of(sensitive, bins, remarks)
+    frame, target = predictor.frame(X), None if y is None else as_series(y, "y")
+    s = record.data.attributes if s is None and scope.group_probabilities is None else s
+    sensitive, bins = None, {}
+    aligned = {"X": indexed_like(X, frame), "y": None if target is None else indexed_like(y, target)}
+    if s is not None:
+        sensitive = sensitive_table(s, frame)
+        if not names_columns(s, frame):
+            aligned["s"] = indexed_like(s, sensitive)
+            if not hasattr(s, "keys") and sensitive.shape[1] == len(record.data.attributes):
+                sensitive = sensitive.set_axis(record.data.attributes, axis=1)
+        bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
+    truth, least = None if target is None else predictor.labels.encode(target, "y"), record.settings["min_group_size"]
+    people = gather(truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least)
     scores = predictor.probability(X, remarks)
-    least = record.settings["min_group_size"]
-    decisions = Decisions(truth, predictor.rule.selects(scores), scores, predictor.labels, groups, least)
+    model = Output(predictor.rule.selects(scores), scores)
 
     baseline, columns = None, fitted.baseline.columns
     absent = [column.name for column in columns if column.name not in frame.columns]
@@ -53,12 +56,12 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
         )
     else:
         scores = fitted.baseline.probability(X, remarks)
-        baseline = replace(decisions, selected=fitted.baseline.rule.selects(scores), scores=scores)
+        baseline = Output(fitted.baseline.rule.selects(scores), scores)
         matrix = encode(frame, columns, remarks)
-        if seen := _seen_in_training(fitted, matrix, decisions):
+        if seen := _seen_in_training(fitted, matrix, people):
             rows_note = seen if seen == _ALL_SEEN or rows_note is None else f"{rows_note}; {seen}"
             remarks.alarm(f"These are {seen}, so the figures flatter it. Audit new rows.")
-        if copies := count_copies(matrix, truth, None):
+        if truth is not None and (copies := count_copies(matrix, truth, None)):
             remarks.alarm(
                 f"{copies:,} of these rows are repeated copies of others, so the intervals are too narrow, and if they "
                 "were oversampled the rates are wrong too. Drop the duplicates."
@@ -70,31 +73,42 @@ def audit_model(fitted: Fitted, X: Any, y: Any, s: Any, resamples: int, seed: in
         )
     inputs = frame[[name for name in predictor.names if name in frame.columns]]
     used = record.winner.genome["columns"]
-    same_groups = list(groups.levels) == record.data.attributes
-    constraints = restore_settings(record.settings)["constraints"] if same_groups else None
     numbers = compute(
-        decisions,
+        people,
+        model,
         baseline,
         remarks,
         frame=inputs,
-        constraints=constraints,
+        constraints=_own_constraints(fitted, people, remarks),
         used=used,
         resamples=resamples,
         seed=seed,
         rows_note=rows_note,
     )
     numbers["search"] = describe_search(fitted)
-    return Audit(numbers, decisions)
+    return Audit(numbers, people, model)
 
 
-def _seen_in_training(fitted: Fitted, matrix: Array, decisions: Decisions) -> str | None:
+def _own_constraints(fitted: Fitted, people: People, remarks: Remarks) -> Any:
+    """The bounds that the model was searched under, as far as these rows can check them."""
+    constraints = restore_settings(fitted.record.settings)["constraints"]
+    if not constraints or list(people.levels) != fitted.record.data.attributes:
+        return None
+    metrics = {subject: subject[0] if isinstance(subject, tuple) else subject for subject in constraints}
+    unchecked = [subject for subject in constraints if people.y is None and metrics[subject] not in WITHOUT_OUTCOMES]
+    if unchecked:
+        remarks.alarm(f"Without outcomes, the model's bound on {listing(map(metrics.get, unchecked))} was not checked.")
+    return {subject: limit for subject, limit in constraints.items() if subject not in unchecked}
+
+
+def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | None:
     """Which rows these are, if the model has seen any. One of format 1 or 2 knows only all its rows, in their order."""
     if fitted.training_rows:
         share = fitted.training_rows.share_of(matrix)
+    elif people.y is None or people.groups is None:
+        return None
     else:
-        share = fitted.record.data.fingerprint == fingerprint(
-            fitted.baseline.columns, matrix, decisions.y, decisions.groups
-        )
+        share = fitted.record.data.fingerprint == fingerprint(fitted.baseline.columns, matrix, people.y, people.groups)
     if share > 0.995:
         return _ALL_SEEN
     return f"in part, about {share:.0%}, rows that the model was trained on" if share else None

@@ -9,27 +9,29 @@ import pandas as pd
 
 from fairgenml._errors import FairGenMLWarning, Remarks
 from fairgenml._types import Array, Json
-from fairgenml.data._groups import Groups
+from fairgenml.auditing._people import People
 from fairgenml.data._schema import learn_columns
 
 _MOST_ROWS = 50_000  # a sample of this size gives Cramér's V to about two decimals
 _SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its end
 
 
-def find_proxies(frame: pd.DataFrame, groups: Groups, used: list[str] | None, rng: np.random.Generator) -> list[Json]:
+def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rng: np.random.Generator) -> list[Json]:
     """The strongest columns for each attribute. `used` names the model's inputs, where they are known."""
-    rows = np.sort(rng.permutation(len(frame))[:_MOST_ROWS])
+    rows = np.sort(rng.permutation(np.flatnonzero(people.weights))[:_MOST_ROWS])
     sample, binned = frame.iloc[rows], {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FairGenMLWarning)  # nothing is learned from this reading of the columns
         for column in learn_columns(sample, Remarks())[0]:
             values = column.encode(sample[column.name], Remarks())
             binned[column.name] = _bins(values, column.kind == "category")
-    found = []
-    for attribute in groups.levels:
-        level = groups.of_rows(attribute)[rows]
+    found, sampled = [], people.take(rows)
+    for attribute in people.levels:
+        grouping = sampled.grouping(attribute)
         strengths = {
-            name: cramers_v(bins[level >= 0], level[level >= 0]) for name, bins in binned.items() if name != attribute
+            name: cramers_v(bins[grouping.row], grouping.group, grouping.weight)
+            for name, bins in binned.items()
+            if name != attribute
         }
         found += [
             {
@@ -52,13 +54,16 @@ def _bins(values: Array, categorical: bool) -> Array:
     return np.where(np.isnan(values), 0, 1 + np.searchsorted(edges, values))
 
 
-def cramers_v(first: Array, second: Array) -> float:
+def cramers_v(first: Array, second: Array, weights: Array | None = None) -> float:
     """With Bergsma's correction, without which a column of many values looks related to anything."""
     first, second = pd.factorize(first)[0], pd.factorize(second)[0]
-    n, rows, columns = len(first), first.max(initial=0) + 1, second.max(initial=0) + 1
-    if min(rows, columns) < 2 or max(rows, columns) == n:
+    rows, columns = first.max(initial=0) + 1, second.max(initial=0) + 1
+    if min(rows, columns) < 2:
         return 0.0
-    table = np.bincount(first * columns + second, minlength=rows * columns).reshape(rows, columns)
+    n = len(first) if weights is None else weights.sum() ** 2 / (weights @ weights)
+    if max(rows, columns) >= n:
+        return 0.0
+    table = np.bincount(first * columns + second, weights, rows * columns).reshape(rows, columns)
     association = (table**2 / np.outer(table.sum(axis=1), table.sum(axis=0))).sum() - 1
     association -= (rows - 1) * (columns - 1) / (n - 1)
     freedom = min(size - 1 - (size - 1) ** 2 / (n - 1) for size in (rows, columns))

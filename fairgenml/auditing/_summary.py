@@ -6,99 +6,127 @@ import numpy as np
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._abroca import abroca_evidence
+from fairgenml.auditing._grouping import Grouping, Output, confusion
 from fairgenml.auditing._intervals import auc_interval, central, gap_interval, lowest_ratio_interval, wilson
-from fairgenml.metrics._counts import Comparison, Counts, performance
-from fairgenml.metrics._decisions import Decisions
-from fairgenml.metrics._names import FAIRNESS, PERFORMANCE
+from fairgenml.auditing._people import People
+from fairgenml.metrics._counts import Comparison, divide, performance
+from fairgenml.metrics._names import FAIRNESS, PERFORMANCE, WITHOUT_OUTCOMES
+from fairgenml.metrics._roc import widest_pair
+from fairgenml.metrics._weighted import WeightedCounts, redraw
 
 POSTERIOR_DRAWS = 4_000  # leaves 100 draws beyond each end of a 95% interval
 
 
-def gap_rows(
-    decisions: Decisions, values: dict[str, float], attribute: str | None, resamples: int, rng: np.random.Generator
-) -> list[Json]:
-    comparison = decisions.comparison(attribute)
-    observed = decisions.counts().merged(comparison.membership)
-    within = Comparison(
-        np.eye(len(observed.tp)),
-        observed.positives,
-        observed.negatives,
-        decisions.min_group_size,
-        comparison.favours_positive,
-    )
-    rows = []
-    for metric in FAIRNESS:
-        value = seen = values[metric]
-        if np.isnan(value):
-            rows.append(_row(metric, value))
-            continue
+def summarise(people: People, output: Output, resamples: int, seed: int) -> Json:
+    """The summary is over the intersections, which come last."""
+    rng, by_attribute = np.random.default_rng(seed), []
+    for grouping in people.groupings:
+        gaps = _gap_rows(grouping, output, resamples, rng)
+        if grouping.title in people.levels:
+            by_attribute += [{"attribute": grouping.title} | row for row in gaps]
+    return {"summary": gaps + _performance_rows(people.everyone, output, rng), "by_attribute": by_attribute}
+
+
+def measurable(metrics: tuple[str, ...], grouping: Grouping) -> list[str]:
+    return [metric for metric in metrics if grouping.y is not None or metric in WITHOUT_OUTCOMES]
+
+
+def rate_gap(metric: str, comparison: Comparison, by_group: WeightedCounts) -> Json:
+    """A gap or ratio that follows from counts, with its interval."""
+    value = float(comparison.disparity(metric, by_group.counts))
+    if np.isnan(value):
+        return _row(metric, value)
+    low, high = rate_gap_interval(metric, comparison, by_group)
+    return _row(metric, value, max(low, 0.0), high)
+
+
+def rate_gap_interval(metric: str, comparison: Comparison, by_group: WeightedCounts) -> tuple[float, float]:
+    if metric == "dp_ratio":
+        hits, size = by_group.toward(comparison.favours_positive).effective("selection_rate")
+        counted = comparison.counted("selection_rate")
+        return lowest_ratio_interval(hits[counted], size[counted], comparison.reference_among_counted)
+    rates, ends = comparison.rates_behind(metric), []
+    for rate in rates:
+        hits, size = by_group.effective(rate)
+        ends.append(gap_interval(hits[comparison.counted(rate)], size[comparison.counted(rate)], len(rates)))
+    low, high = np.max(ends, axis=0)
+    return float(low), float(high)
+
+
+def chance_values(
+    metric: str, comparison: Comparison, by_group: WeightedCounts, resamples: int, rng: np.random.Generator
+) -> Array:
+    """The metric after shuffling who is in which group: among all rows for DP, among the selected for precision, and
+    within each label for the rest. Drawing the counts directly is the same as shuffling rows, and far cheaper."""
+
+    def shuffled(rate: str) -> Array:
+        hits, size = by_group.effective(rate)
+        size = size.round().astype(int)
+        dealt = rng.multivariate_hypergeometric(size, min(round(hits.sum()), size.sum()), resamples)
+        rates = divide(dealt, size)[:, comparison.counted(rate)]
+        return np.nan_to_num(rates) if comparison.min_group_size == 0 and rate != "precision" else rates
+
+    if metric == "dp_ratio":
+        rates = shuffled("selection_rate")
+        return comparison.lowest_ratio(rates if comparison.favours_positive else 1 - rates)
+    return np.max([np.ptp(shuffled(rate), axis=-1) for rate in comparison.rates_behind(metric)], axis=0)
+
+
+def _gap_rows(grouping: Grouping, output: Output, resamples: int, rng: np.random.Generator) -> list[Json]:
+    comparison, counts, rows = grouping.comparison, grouping.counts(output), []
+    for metric in measurable(FAIRNESS, grouping):
         if metric == "abroca":
-            assert decisions.scores is not None
-            group, published = decisions.groups.of_rows(attribute), decisions.min_group_size == 0
-            seen, low, high, null = abroca_evidence(
-                decisions.y, decisions.scores, group, comparison.counted("roc"), published, resamples, rng
-            )
-            high = min(high + max(value - seen, 0), 1.0)
+            rows.append(_abroca_row(grouping, output, counts, resamples, rng))
+        elif np.isnan((row := rate_gap(metric, comparison, counts))["value"]):
+            rows.append(row)
         else:
-            low, high = rate_gap_interval(metric, comparison, observed)
-            null = within.disparity(metric, _shuffled(metric, observed, resamples, rng))
-        null = null[~np.isnan(null)]
-        as_far = null <= seen + 1e-12 if metric == "dp_ratio" else null >= seen - 1e-12
-        evidence = {"chance": null.mean() if len(null) else np.nan, "p_value": (1 + as_far.sum()) / (1 + len(null))}
-        rows.append(_row(metric, value, max(low, 0.0), high) | evidence)
+            rows.append(
+                row | _evidence(metric, row["value"], chance_values(metric, comparison, counts, resamples, rng))
+            )
     return rows
 
 
-def performance_rows(decisions: Decisions, values: dict[str, float], rng: np.random.Generator) -> list[Json]:
-    total, favours_positive = decisions.counts().total(), decisions.labels.favours_positive
-    cells = np.array([total.tp, total.fp, total.positives - total.tp, total.negatives - total.fp])
-    tp, fp, fn, tn = (rng.dirichlet(cells + 0.5, POSTERIOR_DRAWS) * cells.sum()).T  # Jeffreys' prior
-    rows = []
-    for metric in PERFORMANCE:
+def _abroca_row(
+    grouping: Grouping, output: Output, counts: WeightedCounts, resamples: int, rng: np.random.Generator
+) -> Json:
+    counted, published = grouping.comparison.counted("roc"), grouping.min_group_size == 0
+    value = widest_pair([curve for place, curve in grouping.curves(output).items() if counted[place]], published)[0]
+    if np.isnan(value):
+        return _row("abroca", value)
+    assert output.scores is not None
+    sizes = np.array([counts.effective(rate)[1] for rate in ("fpr", "tpr")])
+    seen, low, high, null = abroca_evidence(grouping, output.scores[grouping.row], sizes, resamples, rng)
+    return _row("abroca", value, max(low, 0.0), min(high + max(value - seen, 0), 1.0)) | _evidence("abroca", seen, null)
+
+
+def _evidence(metric: str, seen: float, null: Array) -> Json:
+    null = null[~np.isnan(null)]
+    as_far = null <= seen + 1e-12 if metric == "dp_ratio" else null >= seen - 1e-12
+    return {"chance": null.mean() if len(null) else np.nan, "p_value": (1 + as_far.sum()) / (1 + len(null))}
+
+
+def _performance_rows(everyone: Grouping, output: Output, rng: np.random.Generator) -> list[Json]:
+    total, favours_positive = everyone.counts(output), everyone.favours_positive
+    draws = confusion(redraw(*everyone.tables(output.selected), 0.5, POSTERIOR_DRAWS, rng)[1:, 0])  # Jeffreys' prior
+    curve, rows = everyone.curves(output).get(0), []
+    for metric in measurable(PERFORMANCE, everyone):
+        if metric == "auc":
+            value = curve.auc if curve else np.nan
+        else:
+            value = performance(metric, total.counts, favours_positive).item()
         ends: tuple[Array | float, Array | float]
-        if np.isnan(values[metric]):
+        if np.isnan(value):
             ends = np.nan, np.nan
         elif metric == "auc":
-            ends = auc_interval(values[metric], float(total.positives), float(total.negatives))
+            ends = auc_interval(value, *(total.effective(rate)[1].item() for rate in ("tpr", "fpr")))
         elif metric in ("mcc", "f1", "balanced_accuracy"):
-            ends = central(performance(metric, Counts(tp, fp, tp + fn, fp + tn)))
+            ends = central(performance(metric, draws))
         else:
-            ends = wilson(*total.toward(favours_positive or metric != "selection_rate").fraction(metric))
-        rows.append(_row(metric, values[metric], float(ends[0]), float(ends[1])))
+            ends = wilson(*total.toward(favours_positive or metric != "selection_rate").effective(metric))
+        rows.append(_row(metric, value, *(np.asarray(end).item() for end in ends)))
     return rows
 
 
 def _row(metric: str, value: float, low: float = np.nan, high: float = np.nan) -> Json:
     ends = {"low": np.minimum(low, value), "high": np.maximum(high, value)}
     return {"metric": metric, "value": value, **ends, "chance": np.nan, "p_value": np.nan}
-
-
-def rate_gap_interval(metric: str, comparison: Comparison, by_group: Counts) -> tuple[float, float]:
-    if metric == "dp_ratio":
-        hits, size = by_group.toward(comparison.favours_positive).fraction("selection_rate")
-        counted = comparison.counted("selection_rate")
-        return lowest_ratio_interval(hits[counted], size[counted])
-    rates, ends = comparison.rates_behind(metric), []
-    for rate in rates:
-        hits, size = by_group.fraction(rate)
-        ends.append(gap_interval(hits[comparison.counted(rate)], size[comparison.counted(rate)], len(rates)))
-    low, high = np.max(ends, axis=0)
-    return float(low), float(high)
-
-
-def _shuffled(metric: str, by_group: Counts, resamples: int, rng: np.random.Generator) -> Counts:
-    """The counts after shuffling who is in which group: among all rows for DP, among the selected for precision, and
-    within each label for the rest. Drawing the counts directly is the same as shuffling rows, and far cheaper."""
-
-    def deal(hits: Array, size: Array) -> Array:
-        return rng.multivariate_hypergeometric(size.round().astype(int), round(hits.sum()), resamples).astype(float)
-
-    if metric in ("dp", "dp_ratio"):
-        selected = deal(*by_group.fraction("selection_rate"))
-        tp, fp = selected, np.zeros_like(selected)  # only their sum matters
-    elif metric == "predictive_parity":
-        tp = deal(*by_group.fraction("precision"))
-        fp = by_group.tp + by_group.fp - tp
-    else:
-        tp, fp = deal(*by_group.fraction("tpr")), deal(*by_group.fraction("fpr"))
-    return Counts(tp, fp, by_group.positives, by_group.negatives)

@@ -12,8 +12,9 @@ import numpy as np
 from fairgenml._types import Array
 from fairgenml.auditing._summary import rate_gap_interval
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._counts import Comparison
 from fairgenml.metrics._names import RATE_GAPS
+from fairgenml.metrics._weighted import WeightedCounts
 
 
 class WithThinGroups(NamedTuple):
@@ -25,7 +26,7 @@ class WithThinGroups(NamedTuple):
     high: float
 
 
-def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: Counts) -> WithThinGroups | None:
+def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: WeightedCounts) -> WithThinGroups | None:
     """None where there are no such groups, or the gap is undefined anyway."""
     if bound.metric not in RATE_GAPS or not bound.limits_unfairness or not comparison.rates_behind(bound.metric):
         return None
@@ -36,4 +37,4 @@ def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: Counts) -> W
     parts = comparison.membership[:, large], comparison.positives[large], comparison.negatives[large]
     wider = Comparison(*parts, 1, comparison.favours_positive)
     low, high = rate_gap_interval(bound.metric, wider, by_cell.merged(wider.membership))
-    return WithThinGroups(np.flatnonzero(thin), float(wider.disparity(bound.metric, by_cell)), low, high)
+    return WithThinGroups(np.flatnonzero(thin), float(wider.disparity(bound.metric, by_cell.counts)), low, high)

@@ -5,54 +5,151 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 
+import pandas as pd
+
 from fairgenml._atomic import write_together
-from fairgenml._errors import InputError
+from fairgenml._errors import InputError, listing, nearest
 from fairgenml._types import Json
-from fairgenml.auditing._audit import audit
+from fairgenml.auditing._of_output import audit
+from fairgenml.auditing._people import PROBABLE
+from fairgenml.cli import _nyc144
 from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
+from fairgenml.data._frames import first_place
+from fairgenml.data._values import key
 from fairgenml.report._prose import figure, interval_of
+
+_COLUMNS = {  # for each argument of `audit`, the flag that names its column, and what the column holds
+    "y_true": ("target", None),
+    "y_pred": ("prediction", None),
+    "y_score": ("score", "number"),
+    "baseline_pred": ("baseline_prediction", None),
+    "baseline_score": ("baseline_score", "number"),
+    "sample_weight": ("sample_weight", "number"),
+    "period": ("period", None),
+}
 
 
 def run(arguments: Namespace) -> int:
-    files = [arguments.out / name for name in ("report.html", "summary.json")] if arguments.out else []
+    names = ["report.html", "summary.json", *(_nyc144.FILES if arguments.preset else ())]
+    files = [arguments.out / name for name in names] if arguments.out else []
     if not arguments.overwrite:
         refuse_existing(files)
-    if arguments.sure and not arguments.constraint:
-        raise InputError("--sure has no bound to be sure of. Add one, such as --bound dp=0.05.")
-    if arguments.baseline_score is not None and arguments.baseline_prediction is None:
-        raise InputError("--baseline-score needs the baseline's decisions too. Name them with --baseline-prediction.")
-    outputs = {
-        "y_pred": arguments.prediction,
-        "y_score": arguments.score,
-        "baseline_pred": arguments.baseline_prediction,
-        "baseline_score": arguments.baseline_score,
-    }
-    outputs = {argument: name for argument, name in outputs.items() if name is not None}
-    kinds = dict.fromkeys(filter(None, [arguments.score, arguments.baseline_score]), "number")
-    table = read_labelled(arguments.data, list(outputs.values()), arguments, kinds, others=arguments.proxies)
+    _check_flags(arguments)
+    settings = _read_columns(arguments) | label_settings(arguments) | _group_settings(arguments)
+    if arguments.preset:
+        settings |= _nyc144.settings(settings)
+    settings["min_share"] = settings["min_share"] or 0
     result = audit(
-        table[arguments.target],
-        s=table[list(dict.fromkeys(arguments.sensitive))],
-        X=table.drop(columns=[arguments.target, *outputs.values()]) if arguments.proxies else None,
         constraints=constraints_of(arguments),
         n_resamples=arguments.resamples,
         random_state=arguments.seed,
         rows_note=f"all of {arguments.data.name}",
-        **{argument: table[name] for argument, name in outputs.items()} | label_settings(arguments),
+        **settings,
     )
+    numbers = result.to_dict()
     if files:
-        write_together(dict(zip(files, (result.to_html(), result.to_json()), strict=True)))
-    print(result.to_json() if arguments.json else f"{result}\n", end="")
-    checks = result.to_dict()["bounds"]
-    failed = [check for check in checks if not check["met"] or (arguments.sure and not check["sure"])]
+        contents = [result.to_html(), result.to_json(), *(_nyc144.contents(numbers) if arguments.preset else ())]
+        write_together(dict(zip(files, contents, strict=True)))
+    if arguments.json:
+        print(result.to_json(), end="")
+    else:
+        print(_nyc144.as_text(numbers) if arguments.preset else result)
+        print(f"\nWrote {', '.join(names)} in {arguments.out}." if files else "\nAdd --out DIR for the full report.")
+    failed = [check for check in numbers["bounds"] if not check["met"] or (arguments.sure and not check["sure"])]
     for check in failed:
         print(f"fairgenml: {_failure(check)}", file=sys.stderr)
     return 1 if failed else 0
 
 
+def _check_flags(arguments: Namespace) -> None:
+    """What can be refused before a large file is read."""
+    if arguments.sure and not arguments.constraint:
+        raise InputError("--sure has no bound to be sure of. Add one, such as --bound dp=0.05.")
+    if arguments.baseline_score is not None and arguments.baseline_prediction is None:
+        raise InputError("--baseline-score needs the baseline's decisions too. Name them with --baseline-prediction.")
+    if arguments.every and arguments.period is None:
+        raise InputError("--every needs a column of dates. Name it with --period.")
+    if arguments.prediction is None and arguments.score is None:
+        raise InputError("There are no decisions to audit. Give --prediction, or --score with --cut.")
+    if not (arguments.sensitive or arguments.group_probabilities):
+        raise InputError("There are no groups to compare. Give --sensitive or --group-probabilities.")
+    if arguments.preset:
+        _nyc144.check_flags(arguments)
+
+
+def _read_columns(arguments: Namespace) -> Json:
+    """The arguments of `audit` that are columns of the file."""
+    named = {name: column for name, (flag, _) in _COLUMNS.items() if (column := getattr(arguments, flag)) is not None}
+    probable = list(dict.fromkeys(name for names in arguments.group_probabilities for name in names))
+    kinds = {column: kind for name, column in named.items() if (kind := _COLUMNS[name][1])}
+    kinds |= dict.fromkeys(probable, "number")
+    if arguments.period is not None:  # as text, 2024.10 is not 2024.1
+        kinds[arguments.period] = "date" if arguments.every else "category"
+    used = [*named.values(), *probable]
+    table = read_labelled(arguments.data, used, arguments, kinds, others=arguments.proxies)
+    columns: Json = {name: table[column] for name, column in named.items()}
+    if arguments.every:
+        columns["period"] = _periods(columns["period"], arguments.every)
+    return columns | {
+        "s": table[list(dict.fromkeys(arguments.sensitive))] if arguments.sensitive else None,
+        "group_probabilities": table[probable] if probable else None,
+        "X": table.drop(columns=used) if arguments.proxies else None,
+    }
+
+
+def _periods(column: pd.Series, every: str) -> pd.Series:
+    # pandas would take a number, such as 20240131, for nanoseconds since 1970.
+    dates = pd.to_datetime(
+        column.astype(str) if column.dtype.kind in "iuf" else column, errors="coerce", format="ISO8601"
+    )
+    if (bad := dates.isna().to_numpy()).any():
+        raise InputError(
+            f"--every needs a date in every row of column {column.name!r}, but {first_place(column, bad)} has "
+            f"{listing(column[bad][:1])}. Write dates as in 2024-01-31, or leave --every out."
+        )
+    periods = dates.dt.tz_localize(None).dt.to_period(every[0].upper())
+    return periods.dt.start_time if every == "week" else periods
+
+
+def _group_settings(arguments: Namespace) -> Json:
+    attributes = [*dict.fromkeys(arguments.sensitive), *[PROBABLE] * bool(arguments.group_probabilities)]
+    reference: Json = {}
+    for text in arguments.reference:
+        attribute, group = _attribute_and_value(text, attributes)
+        if attribute is None and len(attributes) > 1:
+            hint = nearest(text.partition("=")[0], attributes)
+            raise InputError(f"--reference {text!r} names no sensitive attribute. Write it as COL=GROUP. {hint}")
+        if reference.setdefault(attribute or attributes[0], group) != group:
+            raise InputError(f"--reference names two groups of {attribute or attributes[0]!r}. Give one.")
+    unknown: dict[str, list[str]] = {name: [] for name in attributes}
+    for attribute, value in (_attribute_and_value(text, attributes) for text in arguments.unknown):
+        for name in attributes if attribute is None else [attribute]:
+            unknown[name].append(value)
+    return {
+        "cut": arguments.cut,
+        "min_share": arguments.min_share,
+        "reference": reference or None,
+        "unknown": unknown if arguments.unknown else None,
+    }
+
+
+def _attribute_and_value(text: str, attributes: list[str]) -> tuple[str | None, str]:
+    """Either side may hold an equals sign, as in age=>=62."""
+    for place in (place for place, letter in enumerate(text) if letter == "="):
+        for name in attributes:
+            if key(name) == key(text[:place]):
+                return name, text[place + 1 :]
+    return None, text
+
+
 def _failure(check: Json) -> str:
     wider = check["with_left_out"]
     left_out = f" With the groups that it leaves out, it is {interval_of(wider, '.4f')}." if wider else ""
+    where = f" in the latest period, {check['period']}" if check["period"] else ""
+    if check["value"] is None and where:
+        left_out = " That period may have too few rows."
     if not check["met"]:
-        return f"bound broken: {check['constraint']}, but it is {figure(check['value'], '.4f')}.{left_out}"
-    return f"bound not sure: {check['constraint']} holds at {interval_of(check, '.4f')}.{left_out} Audit more rows."
+        return f"bound broken{where}: {check['constraint']}, but it is {figure(check['value'], '.4f')}.{left_out}"
+    return (
+        f"bound not sure{where}: {check['constraint']} holds at {interval_of(check, '.4f')}.{left_out} Audit more rows."
+    )

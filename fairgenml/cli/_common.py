@@ -27,10 +27,12 @@ def read(
 def read_labelled(
     path: Path, more: Sequence[str], arguments: Namespace, kinds: Mapping[str, str], others: bool
 ) -> pd.DataFrame:
-    """A table with an outcome and sensitive attributes."""
+    """A table with sensitive attributes and, if one is named, an outcome."""
     if arguments.target in arguments.sensitive:
         raise InputError(f"{arguments.target!r} is both the target and a sensitive attribute. Name it once.")
-    wanted = [arguments.target, *arguments.sensitive, *arguments.categorical, *more]
+    wanted = [
+        name for name in (arguments.target, *arguments.sensitive, *arguments.categorical, *more) if name is not None
+    ]
     table = read(path, wanted, arguments, {**kinds, **dict.fromkeys(arguments.categorical, "category")}, others)
     return table.astype(dict.fromkeys(arguments.categorical, "category"))
 

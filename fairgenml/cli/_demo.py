@@ -41,7 +41,8 @@ def run(arguments: Namespace) -> int:
     model = FairAutoML(arguments.time_budget, constraints={"dp_ratio": _RATIO, "selection_rate": same_rate}, **_GOAL)
     model.fit(*training)
     note = "held-out applications that the search never saw"
-    deliver(model, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, out, **{"loans.csv": to_csv(X.join(y))})
+    preface = "The model reads neither sex nor ethnicity. The report says how it was made, and how it used the groups."
+    deliver(model, preface, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, out, **{"loans.csv": to_csv(X.join(y))})
     return 0
 
 

@@ -52,17 +52,19 @@ def run(arguments: Namespace) -> int:
     model.set_params(exclude=[name for name in withheld if name != target] or None)
     clusters = None if arguments.clusters is None else train[arguments.clusters]
     model.fit(train.drop(columns=target), train[target], sensitive, groups=clusters)
-    deliver(model, test.drop(columns=target), test[target], note, out)
+    deliver(model, model.explain(), test.drop(columns=target), test[target], note, out)
     return 0
 
 
-def deliver(model: FairAutoML, X: pd.DataFrame, y: pd.Series, note: str, out: Path, **extras: str) -> None:
-    """Audit the model, and write it together with its report."""
+def deliver(
+    model: FairAutoML, preface: str, X: pd.DataFrame, y: pd.Series, note: str, out: Path, **extras: str
+) -> None:
+    """Audit the model, and write it together with its report. `preface` is printed above the audit's summary."""
     audit = model.audit(X, y, rows_note=note)
     contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
     files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
     write_together({out / name: content for name, content in files.items()})
-    print(f"{model.explain()}\n\n{audit}\n")
+    print(f"{preface}\n\n{audit}\n")
     print(f"Wrote {', '.join(files)} in {out}. Open {out / 'report.html'} first.")
 
 

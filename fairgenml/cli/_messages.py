@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+import shlex
 import sys
 from argparse import Namespace
+from ast import literal_eval
 from collections.abc import Callable
 
 from fairgenml._errors import Notice
 
-_PHRASES = {
+_PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r'bins=\{"(.*?)": \[25, 61\]\}': r'--bins "\1=25,61"',
     r'give the column the dtype "category"': "name the column with --categorical",
     r"\buse_sensitive=True": "--use-sensitive",
@@ -21,12 +23,22 @@ _PHRASES = {
     r"\brandom_state\b": "--seed",
     r"\bn_jobs\b": "--jobs",
     r"\bn_resamples\b": "--resamples",
+    r'reference=\{"(.*?)": "(.*?)"\}': r'--reference "\1=\2"',
+    r"\bunknown=(\[.*\])": lambda found: " ".join(f"--unknown {shlex.quote(each)}" for each in literal_eval(found[1])),
+    r'with period=dates\.dt\.to_period\("Q"\)': "with --every quarter",
+    r"\bPass y_true\b": "Name it with --target",
+    r"\bPass s\b": "Give --sensitive",
+    r"\bpass s\b": "give --sensitive",
+    r'Pass y_pred, or y_score with cut="median"': "Give --prediction, or --score with --cut median",
+    r"Pass y_pred, or cut=": "Give --prediction, or --cut",
+    r"^(cut|reference)(?= must| names)": r"--\1",
     r"; constraints_met_ tells a program": "",
     r"Restore those to resume it, or choose another path": "Restore those to resume, or start again with --overwrite",
     r"\bof X\b|\bfrom X\b": "of the table",
 }
 _SAME_NAME = re.compile(
-    r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|test_size|fairness_metrics|performance_metrics)\b"
+    r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|test_size|fairness_metrics|performance_metrics"
+    r"|min_share|group_probabilities)\b"
 )
 _COLUMNS = {
     "y": "target",
@@ -35,6 +47,7 @@ _COLUMNS = {
     "y_score": "score",
     "baseline_pred": "baseline_prediction",
     "baseline_score": "baseline_score",
+    "sample_weight": "sample_weight",
 }
 _ARGUMENT = re.compile(rf"(?<![\w'\"])({'|'.join(_COLUMNS)})(?= (is|has|holds|lines)\b|, spellings)")
 
@@ -44,6 +57,7 @@ def in_flags(message: str, arguments: Namespace) -> str:
         return message
     for pattern, words in _PHRASES.items():
         message = re.sub(pattern, words, message)
+    message = re.sub(r"^period(?= (is|has) )", lambda _: f"column {arguments.period!r}", message)
     message = _SAME_NAME.sub(lambda found: "--" + found[1].replace("_", "-"), message)
     return _ARGUMENT.sub(lambda found: f"column {getattr(arguments, _COLUMNS[found[1]], found[1])!r}", message)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from pathlib import Path
@@ -101,12 +102,48 @@ def _predict(parser: ArgumentParser) -> None:
 
 
 def _audit(parser: ArgumentParser) -> None:
-    _labelled_table(parser)
-    add = parser.add_argument
-    add("--prediction", required=True, metavar="COL", help="the decisions")
+    _labelled_table(parser, audited=True)
+    add = parser.add_argument_group("the decisions").add_argument
+    add("--prediction", metavar="COL", help="the decisions; or give --score and --cut")
     add("--score", metavar="COL", help="scores that rise with the positive class")
+    add("--cut", type=_cut, metavar="NUMBER|median", help="a row is positive if its score is above this")
     add("--baseline-prediction", metavar="COL", help="another classifier's decisions, to see who gained and lost")
     add("--baseline-score", metavar="COL", help="its scores, to compare the gaps at the same selection rate")
+    add = parser.add_argument_group("who counts, and against whom").add_argument
+    add(
+        "--reference",
+        action="append",
+        default=[],
+        metavar="COL=GROUP",
+        help="a control group, as in race=White; repeatable",
+    )
+    add(
+        "--unknown",
+        action="append",
+        default=[],
+        metavar="[COL=]VALUE",
+        help="a value that counts as missing, such as Declined; repeatable",
+    )
+    add(
+        "--min-share",
+        type=float,
+        metavar="SHARE",
+        help="a group below this share of the rows has no ratio (default: 0)",
+    )
+    add("--sample-weight", metavar="COL", help="the number of people that each row stands for")
+    add(
+        "--group-probabilities",
+        type=_names,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLS",
+        help="a column for each group, as from BISG; they form the attribute 'group'",
+    )
+    add("--period", metavar="COL", help="figures over time; bounds must then also hold in the latest period")
+    add("--every", choices=("day", "week", "month", "quarter", "year"), help="makes periods of the dates in --period")
+    add = parser.add_argument_group("checks and output").add_argument
+    add("--preset", choices=("nyc-144",), help="the three tables of New York City's Local Law 144")
     add("--proxies", action="store_true", help="look for proxies among the other columns")
     add(
         "--bound",
@@ -156,13 +193,21 @@ def _stats(parser: ArgumentParser) -> None:
     _file_flags(parser)
 
 
-def _labelled_table(parser: ArgumentParser) -> None:
+def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
+    """An audit can do without the outcome, and can take its groups from probabilities."""
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
-    add("--target", required=True, metavar="COL", help="the outcome")
+    add("--target", required=not audited, metavar="COL", help="the outcome" + ", if it is known" * audited)
     add("--positive", metavar="VALUE", help="the positive class")
     add("--favourable", metavar="VALUE", help="the outcome that people want (default: the positive class)")
-    add("--sensitive", action="append", required=True, metavar="COL", help="a sensitive attribute; repeatable")
+    add(
+        "--sensitive",
+        action="append",
+        default=[],
+        required=not audited,
+        metavar="COL",
+        help="a sensitive attribute; repeatable",
+    )
     add(
         "--bins", type=_bins, action="append", default=[], metavar="COL=EDGES", help="cut an attribute, as in age=25,61"
     )
@@ -192,7 +237,15 @@ def _numbers(text: str, example: str) -> list[float]:
 
 
 def _names(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",")]
+    """A name with a comma goes in double quotes."""
+    return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))] or [""]
+
+
+def _cut(text: str) -> float | str:
+    try:
+        return "median" if text.lower() == "median" else float(text)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is neither median nor a number such as 0.5") from None
 
 
 def _weights(text: str) -> dict[str, float]:

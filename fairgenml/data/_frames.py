@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from fairgenml._errors import InputError, listing, nearest
+from fairgenml._types import Array
 
 
 def as_frame(X: Any, what: str = "X") -> pd.DataFrame:
@@ -64,6 +65,23 @@ def as_series(values: Any, what: str) -> pd.Series:
         given = "None" if values is None else f"of shape {array.shape}"
         raise InputError(f"{what} should be a 1d array with one value a row, but it is {given}.")
     return pd.Series(array).infer_objects()
+
+
+def as_numbers(column: pd.Series, what: str) -> Array:
+    """Refuse a column in which any cell is not a finite number."""
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = ~np.isfinite(numbers) | column.isna().to_numpy()
+    if bad.any():
+        raise InputError(
+            f"{what} is missing or not a finite number in {bad.sum():,} rows, first {listing(column[bad][:1])} at "
+            f"{first_place(column, bad)}. Drop those rows or fill them in."
+        )
+    return numbers
+
+
+def first_place(table: pd.Series | pd.DataFrame, rows: Array) -> str:
+    """Where the first of these rows is, such as "line 7" of a file or "index 5" of a table."""
+    return f"{table.index.name or 'index'} {listing(table.index[rows][:1])}"
 
 
 def check_aligned(**parts: Any) -> None:

@@ -43,7 +43,8 @@ class Groups:
     cell: Array  # each row's cell
 
     @classmethod
-    def of(cls, table: pd.DataFrame, bins: Bins | None, remarks: Remarks) -> Groups:
+    def of(cls, table: pd.DataFrame, bins: Bins | None, remarks: Remarks, *, audited: bool = False) -> Groups:
+        """An audit has its own notice of values that may stand for an unknown group."""
         edges = check_bins(bins, list(table.columns))
         if table.shape[1] == 0:
             raise InputError("s has no columns. Name at least one sensitive attribute.")
@@ -51,6 +52,8 @@ class Groups:
         cell: Array = np.zeros(len(table), np.int64)
         for name in table.columns:
             found = Levels.of(table[name])
+            if name not in edges and not audited:
+                _notice_missing_words(name, found, remarks)
             levels[name], code = (
                 _bands(name, found, edges[name]) if name in edges else _categories(table[name], found, remarks)
             )
@@ -129,13 +132,16 @@ def _categories(column: pd.Series, levels: Levels, remarks: Remarks) -> tuple[li
             f'bins={{"{column.name}": [25, 61]}}. If the numbers are codes, give the column the dtype "category".'
         )
     levels.report_merged(f"sensitive column {column.name!r}", remarks)
+    return [spell(value) for value in levels.values], levels.codes
+
+
+def _notice_missing_words(name: str, levels: Levels, remarks: Remarks) -> None:
     ambiguous = [value for each, value in zip(levels.keys, levels.values, strict=True) if each in NO_NUMBER]
     if ambiguous:
         remarks.notice(
-            f"In sensitive column {column.name!r}, {listing(ambiguous)} counts as a group. "
+            f"In sensitive column {name!r}, {listing(ambiguous)} counts as a group. "
             "If it means that the group is unknown, leave those cells empty."
         )
-    return [spell(value) for value in levels.values], levels.codes
 
 
 def _bands(name: str, levels: Levels, edges: list[float]) -> tuple[list[str], Array]:

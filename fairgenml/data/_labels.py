@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
+from fairgenml.data._frames import first_place
 from fairgenml.data._values import Levels, key
 
 _OBVIOUS = {"1": ("0", "-1"), "true": ("false",), "yes": ("no",), "y": ("n",), "t": ("f",), "positive": ("negative",)}
@@ -26,7 +27,7 @@ class Labels:
 
     @classmethod
     def learn(cls, y: pd.Series, pos_label: Any, favourable_label: Any, remarks: Remarks, what: str = "y") -> Labels:
-        levels = _complete_levels(y, what)
+        levels = complete_levels(y, what)
         if len(levels.keys) < 2:
             raise InputError(f"{what} has only one class, {listing(levels.values)}. Rows of both outcomes are needed.")
         if len(levels.keys) > 2:
@@ -42,14 +43,14 @@ class Labels:
         classes = np.array(sorted(values, key=str if mixed else None), dtype=object if as_objects else None)
         if pos_label is not None:
             positive = _position(pos_label, classes, "pos_label")
+        elif (obvious := obvious_positive(classes)) is not None:
+            positive = obvious
         else:
-            first, second = map(key, classes)
-            positive = 0 if second in _OBVIOUS.get(first, ()) else 1
-            if positive == 1 and first not in _OBVIOUS.get(second, ()):
-                remarks.warn(
-                    f"Taking {listing(classes[1:])} as the positive class, and {listing(classes[:1])} as the "
-                    "negative one. Set pos_label to choose."
-                )
+            positive = 1
+            remarks.warn(
+                f"Taking {listing(classes[1:])} as the positive class, and {listing(classes[:1])} as the "
+                "negative one. Set pos_label to choose."
+            )
         if favourable_label is None:
             return cls(classes, positive)
         return cls(classes, positive, _position(favourable_label, classes, "favourable_label"))
@@ -66,7 +67,7 @@ class Labels:
 
     def encode(self, column: pd.Series, what: str) -> Array:
         """True for the positive class."""
-        levels = _complete_levels(column, what)
+        levels = complete_levels(column, what)
         positions = [_find(each, self.classes) for each in levels.values]
         strangers = [each for each, position in zip(levels.values, positions, strict=True) if position is None]
         if strangers:
@@ -102,7 +103,7 @@ class Labels:
             remarks.notice(f"For selection rates, the favourable outcome is assumed to be {self.names[1]!r}. {remedy}")
 
 
-def _complete_levels(column: pd.Series, what: str) -> Levels:
+def complete_levels(column: pd.Series, what: str) -> Levels:
     levels = Levels.of(column)
     missing = levels.codes < 0
     if not len(column):
@@ -110,9 +111,15 @@ def _complete_levels(column: pd.Series, what: str) -> Levels:
     if missing.any():
         raise InputError(
             f"{what} is missing (NaN or blank) in {missing.sum():,} of {len(column):,} rows, first at "
-            f"{column.index.name or 'index'} {listing(column.index[missing][:1])}. Drop those rows or fill them in."
+            f"{first_place(column, missing)}. Drop those rows or fill them in."
         )
     return levels
+
+
+def obvious_positive(classes: Array) -> int | None:
+    """The position of the positive class, where the two labels make it plain, as 0 and 1 or yes and no do."""
+    keys = [key(each) for each in classes]
+    return next((place for place in (0, 1) if keys[1 - place] in _OBVIOUS.get(keys[place], ())), None)
 
 
 def _find(label: Any, classes: Array) -> int | None:

@@ -14,6 +14,7 @@ from fairgenml.decision._margins import margin
 from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
+from fairgenml.metrics._weighted import WeightedCounts
 
 _NEARLY = 0.9  # of a margin; a solved rule misses the rest by the jitter of hard counts
 _USUAL_GAP = 1 / 3  # of the room that a bound leaves. No model makes rates equal, so rows are counted for this gap
@@ -45,7 +46,8 @@ def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
 def describe_thin_groups(sweep: Sweep, bound: Bound) -> tuple[str | None, bool]:
     """A warning where groups that the gap leaves out may break the bound, and whether they clearly do."""
     comparison, counts = sweep.objective.comparisons[bound.attribute], sweep.counts
-    thin = with_thin_groups(bound, comparison, replace(counts, tp=counts.tp[0], fp=counts.fp[0]))
+    by_cell = replace(counts, tp=counts.tp[0], fp=counts.fp[0])
+    thin = with_thin_groups(bound, comparison, WeightedCounts(by_cell, by_cell))
     if thin is None or bound.holds(thin.high):
         return None, False
     names, broken = sweep.out_of_fold.groups.partition(bound.attribute).names, not bound.holds(thin.low)

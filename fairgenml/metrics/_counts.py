@@ -103,6 +103,8 @@ class Comparison:
     negatives: Array
     min_group_size: int
     favours_positive: bool = True
+    reference: int | None = None  # the group that ratios are taken against; by default the one with the highest rate
+    rare: Array | bool = False  # the groups that are left out for their small share of the rows
 
     @classmethod
     def of(cls, y: Array, cell: Array, membership: Array, min_group_size: int, favours_positive: bool) -> Comparison:
@@ -113,9 +115,11 @@ class Comparison:
         """The groups that have enough rows for a rate, or for "roc", a curve."""
         rows = self.positives + self.negatives
         if rate == "roc":
-            return np.minimum(self.positives, self.negatives) >= max(self.min_group_size, 1)
-        basis = {"selection_rate": rows, "fpr": self.negatives}.get(rate, self.positives)
-        return (basis >= self.min_group_size) & (rows > 0)
+            enough = np.minimum(self.positives, self.negatives) >= max(self.min_group_size, 1)
+        else:
+            basis = {"selection_rate": rows, "fpr": self.negatives}.get(rate, self.positives)
+            enough = (basis >= self.min_group_size) & (rows > 0)
+        return enough & np.logical_not(self.rare)
 
     def rates_behind(self, metric: str) -> list[str]:
         """The rates, of the positive class, whose spread a metric measures; none if any has too few groups."""
@@ -129,6 +133,8 @@ class Comparison:
             "predictive_equality": [equality],
             "predictive_parity": ["precision"],
         }[metric]
+        if metric == "dp_ratio" and self.reference is not None and not self.counted("selection_rate")[self.reference]:
+            return []
         return rates if all(self.counted(rate).sum() > 1 for rate in rates) else []
 
     def half_of_eo(self) -> str | None:
@@ -146,6 +152,17 @@ class Comparison:
         # fairlearn gives a group with no positives a TPR of 0, and one with no negatives an FPR of 0.
         return np.nan_to_num(rates) if self.min_group_size == 0 and rate != "precision" else rates
 
+    @property
+    def reference_among_counted(self) -> int | None:
+        """The reference group's position among the groups whose selection rates count."""
+        return None if self.reference is None else int(self.counted("selection_rate")[: self.reference].sum())
+
+    def lowest_ratio(self, rates: Array) -> Array:
+        """From the selection rates of the groups that count. Against a reference group it can be above 1."""
+        if (place := self.reference_among_counted) is None:
+            return divide(rates.min(axis=-1), rates.max(axis=-1))
+        return divide(np.delete(rates, place, axis=-1).min(axis=-1), rates[..., place])
+
     def disparity(self, metric: str, by_cell: Counts, shrink: float = 0.0) -> Array:
         """A gap or ratio that follows from counts; NaN where it is undefined."""
         behind = self.rates_behind(metric)
@@ -153,8 +170,7 @@ class Comparison:
             return np.full(by_cell.tp.shape[:-1], np.nan)
         by_group = by_cell.merged(self.membership)
         if metric == "dp_ratio":
-            rates = self.rates("selection_rate", by_group.toward(self.favours_positive), shrink)
-            return divide(rates.min(axis=-1), rates.max(axis=-1))
+            return self.lowest_ratio(self.rates("selection_rate", by_group.toward(self.favours_positive), shrink))
         return np.max([np.ptp(self.rates(rate, by_group, shrink), axis=-1) for rate in behind], axis=0)
 
     def measure(self, metric: str, by_cell: Counts, shrink: float = 0.0) -> Array:

@@ -21,11 +21,14 @@ class Curve:
     tpr: Array
 
     @classmethod
-    def of(cls, y: Array, scores: Array) -> Curve:
+    def of(cls, y: Array, scores: Array, weights: Array | None = None) -> Curve:
         order = np.argsort(-scores)
         ends = np.flatnonzero(np.append(np.diff(scores[order]) != 0, True))
-        tp = np.append(0, np.cumsum(y[order])[ends])
-        fp = np.append(0, ends + 1) - tp
+        if weights is None:
+            tp = np.append(0, np.cumsum(y[order])[ends])
+            fp = np.append(0, ends + 1) - tp
+        else:
+            tp, fp = (np.append(0, np.cumsum(part[order])[ends]) for part in (weights * y, weights * ~y))
         return cls(fp / fp[-1], tp / tp[-1])
 
     @property
@@ -53,11 +56,13 @@ def rows_by_group(group: Array, n_groups: int) -> list[Array]:
     return np.split(order, np.cumsum(np.bincount(group + 1, minlength=n_groups + 1)))[1:-1]
 
 
-def group_curves(y: Array, scores: Array, group: Array, wanted: Array) -> dict[int, Curve]:
+def group_curves(
+    y: Array, scores: Array, group: Array, wanted: Array, weights: Array | None = None
+) -> dict[int, Curve]:
     """The curve of each wanted group that has rows of both classes."""
     members = rows_by_group(group, len(wanted))
     return {
-        position: Curve.of(y[rows], scores[rows])
+        position: Curve.of(y[rows], scores[rows], None if weights is None else weights[rows])
         for position, rows in enumerate(members)
         if wanted[position] and 0 < y[rows].sum() < len(rows)
     }

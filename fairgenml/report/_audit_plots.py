@@ -7,15 +7,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairgenml._errors import InputError
-from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, PALETTE, column, label, new_figure
+from fairgenml.report._drawing import BLUE, GREY, INK, ORANGE, PALETTE, SAME_RATE, column, label, new_figure
 from fairgenml.report._numbers import MAIN_GAPS, matched_of, metrics_of, numbers_of, pick_view, rows_of, short_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_GROUPS = 60  # in a plot, the largest; more could not be read, and the tables have all
-_SAME_RATE = "Baseline at the same selection rate"
 _GAP_TITLES = {"dp": "Demographic parity (DP)", "eo": "Equalised odds (EO)", "abroca": "ROC curves (ABROCA)"}
+_RATES = (
+    ("selection_rate", "in_dp", "Selection rate"),
+    ("tpr", "in_tpr_gap", "True positive rate"),
+    ("fpr", "in_fpr_gap", "False positive rate"),
+)
 
 
 def plot_gaps(audit: Any) -> Figure:
@@ -45,13 +49,14 @@ def plot_gaps(audit: Any) -> Figure:
     titles = list(numbers["unknown"])
     drawn = [
         ("Baseline", numbers["baseline"], ORANGE, "white", "s"),
-        (_SAME_RATE, matched_of(numbers), ORANGE, ORANGE, "s"),
+        (SAME_RATE, matched_of(numbers), ORANGE, ORANGE, "s"),
         ("Model", numbers, BLUE, BLUE, "o"),
     ]
     series = [(name, part, colour, face, marker) for name, part, colour, face, marker in drawn if part]
-    figure, panels = new_figure(9, 1.25 + (0.3 + 0.12 * len(series)) * len(titles), 1, 3, sharey=True)
+    gaps = [metric for metric in MAIN_GAPS if metric in metrics_of(numbers)]
+    figure, panels = new_figure(9, 1.25 + (0.3 + 0.12 * len(series)) * len(titles), 1, len(gaps), sharey=True)
     places = np.arange(len(titles))
-    for panel, metric in zip(panels, MAIN_GAPS, strict=True):
+    for panel, metric in zip(panels, gaps, strict=True):
         for number, (name, part, colour, face, marker) in enumerate(series):
             shift = 0.24 * (number - (len(series) - 1) / 2)
             rows = [metrics_of(part, title)[metric] for title in titles]
@@ -70,7 +75,7 @@ def plot_gaps(audit: Any) -> Figure:
 
 
 def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
-    """Selection rate, TPR and FPR with intervals, for one attribute or the intersections; the 60 largest groups.
+    """Selection rate and, given outcomes, TPR and FPR, with intervals, for the 60 largest groups.
 
     Parameters
     ----------
@@ -99,17 +104,13 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
     rows = rows_of(numbers["by_group"], title)
     rows = [rows[position] for position in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:MOST_GROUPS])]
     places = np.arange(len(rows))
-    figure, panels = new_figure(9, 1.2 + len(rows) * (0.3 if len(rows) < 15 else 0.19), 1, 3, sharey=True)
-    for name, part, face in (("Baseline", numbers["baseline"], "white"), (_SAME_RATE, matched_of(numbers), ORANGE)):
+    rates = _RATES[: None if "tpr" in rows[0] else 1]
+    figure, panels = new_figure(9, 1.2 + len(rows) * (0.3 if len(rows) < 15 else 0.19), 1, len(rates), sharey=True)
+    for name, part, face in (("Baseline", numbers["baseline"], "white"), (SAME_RATE, matched_of(numbers), ORANGE)):
         if part:
             before = {row["group"]: row["baseline_selection_rate"] for row in rows_of(part["changes"], title)}
             across = [before[row["group"]] for row in rows]
             panels[0].plot(across, places, "s", color=ORANGE, mfc=face, label=name, clip_on=False)
-    rates = (
-        ("selection_rate", "in_dp", "Selection rate"),
-        ("tpr", "in_tpr_gap", "True positive rate"),
-        ("fpr", "in_fpr_gap", "False positive rate"),
-    )
     legend: dict[str, Any] = {}
     for panel, (rate, included, name) in zip(panels, rates, strict=True):
         counted = column(rows, included) > 0
@@ -127,7 +128,7 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
         panel.xaxis.set_major_formatter("{x:.0%}")
         panel.grid(color="#e8e8e8")
         legend |= {name: handle for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)}
-    names = [f"{label(short_name(row['group'], numbers['attributes']), 44)} ({row['rows']:,})" for row in rows]
+    names = [f"{label(short_name(row['group'], numbers['attributes']), 44)} ({row['rows']:,.0f})" for row in rows]
     panels[0].set_yticks(places, names)
     figure.legend(legend.values(), list(legend), loc="outside lower center", ncols=4, frameon=False)
     return figure
@@ -162,7 +163,7 @@ def plot_roc(audit: Any, attribute: str | None = None) -> Figure:
     title = pick_view(numbers, attribute)
     roc = numbers["roc"][title]
     if roc is None:
-        raise InputError(f"There are no ROC curves by {title}: they need scores, and two groups with enough rows.")
+        raise InputError(f"There are no ROC curves by {title}: they need outcomes, scores and two large groups.")
     figure, [panel] = new_figure(4.5, 4.3)
     pair, curves = roc["widest_pair"], roc["tpr"]
     named = pair + [name for name in curves if name not in pair and len(curves) <= 4]

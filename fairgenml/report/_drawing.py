@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairgenml._types import Array, Json
+from fairgenml.report._numbers import clipped
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -19,6 +20,7 @@ BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
 MARKERS = "osD^vP"
 GREY, INK = "#9a9a9a", "#222222"
+SAME_RATE = "Baseline at the same selection rate"
 
 
 def new_figure(
@@ -39,10 +41,7 @@ def new_figure(
 
 def label(text: object, most: int = 60) -> str:
     """A user's text, safe from matplotlib's mathematics and from XML's forbidden characters, and not too long."""
-    printable = "".join(character if character.isprintable() else " " for character in str(text))
-    if len(printable) > most:
-        printable = f"{printable[: most // 2 - 1]}…{printable[-most // 2 :]}"
-    return printable.replace("$", r"\$")
+    return clipped(text, most).replace("$", r"\$")
 
 
 def column(rows: list[Json], name: str) -> Array:

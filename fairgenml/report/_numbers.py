@@ -52,6 +52,20 @@ def metrics_of(part: Json, title: str | None = None) -> dict[str, Json]:
     return {row["metric"]: row for row in (title and rows_of(part["by_attribute"], title)) or part["summary"]}
 
 
+def extremes(numbers: Json, title: str) -> tuple[Json, Json] | None:
+    """The two groups behind the lowest impact ratio: the one below, and the one that it is compared with."""
+    if metrics_of(numbers, title)["dp_ratio"]["value"] is None:
+        return None
+    counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
+    others = (row for row in counted if not is_reference(row))
+    return min(others, key=lambda row: row["selection_rate"]), next(filter(is_reference, counted))
+
+
+def is_reference(row: Json) -> bool:
+    """In an audit from the first release, ratios are always against the most favoured group."""
+    return bool(row.get("reference", row["most_favoured"]))
+
+
 def matched_of(numbers: Json) -> Json | None:
     """The baseline at the model's selection rate. An audit from the first release lacks it."""
     return numbers["baseline"] and numbers["baseline"].get("matched")
@@ -61,6 +75,12 @@ def outcome_of(numbers: Json) -> str:
     """What a selection rate counts, in words that pass no judgement where the user has not."""
     labels = numbers["labels"]
     return f"the outcome {labels['favourable']!r}" if labels["favourable_assumed"] else "the favourable outcome"
+
+
+def clipped(text: object, most: int) -> str:
+    """A user's text on one line, shortened in the middle if need be."""
+    printable = "".join(character if character.isprintable() else " " for character in str(text))
+    return printable if len(printable) <= most else f"{printable[: most // 2 - 1]}…{printable[-most // 2 :]}"
 
 
 def short_name(group: str, attributes: list[str]) -> str:

@@ -9,25 +9,34 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fairgenml._settings import restore_settings
 from fairgenml._types import Json
-from fairgenml.report import _audit_plots, _numbers, _prose, _search_plots
+from fairgenml.report import _audit_plots, _numbers, _prose, _ratio_plots, _search_plots
 from fairgenml.report._drawing import as_data_uri
+from fairgenml.report._opening import opening, warnings_of
 
 
 def render_report(numbers: Json) -> str:
     titles = list(numbers["unknown"])
+    first, drawn = opening(numbers), dict.fromkeys(row["attribute"] for row in numbers["by_group"])
     plots: Json = {
+        "ratios": as_data_uri(_ratio_plots.draw_ratios(numbers, first.chart)) if first.chart else None,
         "gaps": as_data_uri(_audit_plots.plot_gaps(numbers)),
-        "rates": {title: as_data_uri(_audit_plots.plot_group_rates(numbers, title)) for title in titles},
+        "rates": {title: as_data_uri(_audit_plots.plot_group_rates(numbers, title)) for title in drawn},
         "roc": {title: as_data_uri(_audit_plots.plot_roc(numbers, title)) for title in titles if numbers["roc"][title]},
     }
+    if numbers["periods"]:
+        plots["periods"] = {
+            title: as_data_uri(_ratio_plots.plot_periods(numbers, title)) for title in numbers["attributes"]
+        }
     if numbers["search"]:
         plots["front"] = as_data_uri(_search_plots.plot_pareto_front(numbers))
         plots["progress"] = as_data_uri(_search_plots.plot_progress(numbers))
-    return render("report.html", audit=numbers, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS)
+    return render(
+        "report.html", audit=numbers, opening=first, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS
+    )
 
 
 def render_card(numbers: Json) -> str:
-    return render("audit_card.html", audit=numbers)
+    return render("audit_card.html", audit=numbers, opening=opening(numbers))
 
 
 def render_model_card(search: Json) -> str:
@@ -48,13 +57,15 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"figure": _prose.figure, "p_value": _prose.p_value, "short": _numbers.short_name}
+    environment.filters |= {"people": _prose.people, "ratio": _prose.ratio}
     environment.globals |= {
         "names": _numbers.NAMES,
         "metrics_of": _numbers.metrics_of,
         "matched_of": _numbers.matched_of,
         "outcome_of": _numbers.outcome_of,
         "rows_of": _numbers.rows_of,
-        "opening": _prose.opening,
+        "findings": _prose.findings,
+        "warnings_of": warnings_of,
         "scope": _prose.scope,
         "as_call": _as_call,
     }

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from fairgenml._types import Json
-from fairgenml.report._numbers import MAIN_GAPS, matched_of, metrics_of, outcome_of, pick_view, rows_of, short_name
+from fairgenml.report._numbers import MAIN_GAPS, extremes, matched_of, metrics_of, outcome_of, rows_of, short_name
 
 _MEANINGS = {
-    "dp": "the gap in selection rates (DP)",
     "dp_ratio": "the lowest impact ratio",
+    "dp": "the gap in selection rates (DP)",
     "eo": "the gap in error rates (EO)",
     "abroca": "the gap in ranking quality (ABROCA)",
 }
@@ -15,6 +15,19 @@ _MEANINGS = {
 
 def figure(value: float | None, pattern: str = ".3f") -> str:
     return "undefined" if value is None else format(value, pattern)
+
+
+def ratio(value: float | None, decimals: int = 2, limit: float = 0.8) -> str:
+    """With more decimals where rounding would put it on the limit, or across: 0.7996 is not 0.80."""
+    if value is not None and abs(value - limit) > 1e-12:
+        while decimals < 8 and (round(value, decimals) - limit) * (value - limit) <= 0:
+            decimals += 1
+    return figure(value, f".{decimals}f")
+
+
+def people(count: float | None) -> str:
+    """To the nearest person; but weights that add up to 1 leave only fractions of one."""
+    return figure(count, "z.2g" if count is not None and abs(count) < 1 else "z,.0f")
 
 
 def p_value(value: float | None) -> str:
@@ -26,128 +39,104 @@ def interval_of(row: Json, pattern: str = ".3f") -> str:
     return f"{value} (95% interval {low} to {high})"
 
 
-def opening(numbers: Json) -> dict[str, list[str]]:
-    """Sentences under their headings."""
-    changed = numbers["baseline"] is not None
+def findings(numbers: Json) -> dict[str, list[str]]:
+    """Paragraphs under their headings, with each attribute before the intersections."""
+    changed, titles = numbers["baseline"] is not None, list(numbers["unknown"])
+    bounds = ["; ".join(bound_clauses(check)) + "." for check in numbers["bounds"]]
+    found = [*filter(None, [selection(numbers)]), *(_found(numbers, title) for title in titles), *bounds]
     return {
-        "What changed" if changed else "What was found": _findings(numbers),
-        "What it cost" if changed else "How well it predicts": _cost(numbers),
-        "What is uncertain": _doubts(numbers),
+        "What changed" if changed else "What was found": found,
+        "What it cost" if changed else "How well it predicts": [" ".join(performance(numbers) + _moves(numbers))],
+        "What is uncertain": [f"By {title}: {' '.join(_doubts(numbers, title))}" for title in titles],
     }
 
 
 def scope(numbers: Json) -> str:
-    labels, note = numbers["labels"], numbers["rows_note"]
+    labels, note, cut = numbers["labels"], numbers["rows_note"], numbers["cut"]
     favourable = f"; the favourable outcome is {labels['favourable']!r}."
     if labels["favourable_assumed"]:
         favourable = (
             ", and selection rates and ratios are of that outcome. Which outcome people want was not given: set "
             "favourable_label (--favourable)."
         )
+    above = f" (a score above {'the median, ' * cut['median']}{cut['value']:g})" if cut else ""
+    weighted = ""
+    if numbers["effective_rows"]:
+        weighted = (
+            f" Every figure is weighted, and the rows are worth about {numbers['effective_rows']:,.0f} equal ones."
+        )
     return (
-        f"Measured on {numbers['rows']:,} rows{f' ({note})' if note else ''}, by {pick_view(numbers, None)}. "
-        f"The positive class is {labels['positive']!r}{favourable}"
+        f"Measured on {numbers['rows']:,} rows{f' ({note})' if note else ''}. "
+        f"The positive class is {labels['positive']!r}{above}{favourable}{weighted}"
     )
 
 
-def as_text(numbers: Json) -> str:
-    parts = {"baseline": numbers["baseline"], "same rate": matched_of(numbers)}
-    others = {title: metrics_of(part) for title, part in parts.items() if part}
-    titles = "".join(f"{title:>11}" for title in others)
-    lines = [scope(numbers), "", f"{'':<20}{titles}{'model':>10}{'95% interval':>18}{'chance':>9}{'p':>8}"]
-    for name, row in metrics_of(numbers).items():
-        interval = "" if row["low"] is None else f"{row['low']:.3f} to {row['high']:.3f}"
-        chance = "" if row["chance"] is None else figure(row["chance"])
-        old = "".join(f"{figure(each[name]['value']):>11}" for each in others.values())
-        lines.append(
-            f"{name:<20}{old}{figure(row['value']):>10}{interval:>18}{chance:>9}{p_value(row['p_value']):>8}".rstrip()
-        )
-    lines += ['"same rate" is the baseline, cut to select as many people as the model.'] * ("same rate" in others)
-    for heading, sentences in opening(numbers).items():
-        lines += ["", f"{heading}: {' '.join(sentences)}"]
-    return "\n".join(lines)
-
-
-def _findings(numbers: Json) -> list[str]:
-    sentences = _gaps(numbers)
-    counted = [row for row in rows_of(numbers["by_group"], pick_view(numbers, None)) if row["in_dp"]]
-    if len(counted) > 1:
-        ordered = sorted(counted, key=lambda row: row["selection_rate"])
-        low, high = (
-            f"{row['selection_rate']:.1%} of {short_name(row['group'], numbers['attributes'])!r}"
-            for row in (ordered[0], ordered[-1])
-        )
-        flagged = sum(row["below_four_fifths"] for row in counted)
-        sentences.append(
-            f"The model gives {outcome_of(numbers)} to {high} and to {low}; {flagged or 'none'} of the {len(counted)} "
-            f"groups compared {'are' if flagged > 1 else 'is'} below four-fifths of the highest rate."
-        )
-    sentences += [_bound(check) for check in numbers["bounds"]]
-    return sentences or ["No gap can be measured: fewer than two groups have enough rows."]
-
-
-def _gaps(numbers: Json) -> list[str]:
-    """A change is told only against the baseline at the same selection rate."""
-    now, baseline, matched = metrics_of(numbers), numbers["baseline"], matched_of(numbers)
-    defined = [metric for metric in _MEANINGS if now[metric]["value"] is not None]
-    if not defined:
-        return []
-    levels = "; ".join(f"{_MEANINGS[metric]} is {now[metric]['value']:.3f}" for metric in defined)
-    if not baseline:
-        return [f"Between groups, {levels}."]
-    rate, usual = (metrics_of(part)["selection_rate"]["value"] for part in (numbers, baseline))
+def selection(numbers: Json) -> str | None:
+    """How many the model and its baseline select, and what follows for comparing them."""
+    if not numbers["baseline"]:
+        return None
+    rate, usual = (metrics_of(part)["selection_rate"]["value"] for part in (numbers, numbers["baseline"]))
     rates = f"The model selects {rate:.1%} of people, and the baseline {usual:.1%}."
-    if not matched:
-        return [
-            f"{rates} That alone changes every gap, and without scores that rise with its decisions the baseline "
-            "cannot be cut to select as many, so no change is credited to the model.",
-            f"Between groups, {levels}.",
-        ]
-    old, changes = metrics_of(matched), rows_of(matched["gap_changes"], pick_view(numbers, None))
-    sure = {row["metric"]: row["low"] is not None and row["low"] * row["high"] > 0 for row in changes}
-    told = "; ".join(_change(metric, old[metric], now[metric], sure.get(metric)) for metric in defined)
-    return [rates, f"Against the baseline at the same selection rate, {told}."]
+    if matched_of(numbers):
+        return f"{rates} Changes are against the baseline at the same selection rate."
+    return (
+        f"{rates} That alone changes every gap, so no change is credited to the model. Without scores that rise with "
+        "its decisions, the baseline cannot be cut to select as many."
+    )
 
 
-def _change(metric: str, old: Json, now: Json, sure: bool | None) -> str:
-    """Where there is no paired interval, `sure` is None, and the two intervals must not overlap."""
-    before, value = old["value"], now["value"]
-    if before is None or figure(before) == figure(value):
-        return f"{_MEANINGS[metric]} is {'unchanged at ' * (before is not None)}{value:.3f}"
-    if sure or (sure is None and (old["high"] < now["low"] or now["high"] < old["low"])):
-        return f"{_MEANINGS[metric]} {'fell' if value < before else 'rose'} from {before:.3f} to {value:.3f}"
-    return f"{_MEANINGS[metric]} is {value:.3f} against {before:.3f}, which may be noise"
+def gap_clauses(numbers: Json, title: str) -> dict[str, str]:
+    """One for each main gap that is defined. A change is told only against the baseline at the same selection rate."""
+    now, matched, clauses = metrics_of(numbers, title), matched_of(numbers), {}
+    for metric, meaning in _MEANINGS.items():
+        if metric not in now or (value := now[metric]["value"]) is None:
+            continue
+        before = metrics_of(matched, title)[metric]["value"] if matched else None
+        if before is None or figure(before) == figure(value):
+            clauses[metric] = f"{meaning} is {'unchanged at ' * (before is not None)}{value:.3f}"
+        elif surely_changed(numbers, title, metric):
+            clauses[metric] = f"{meaning} {'fell' if value < before else 'rose'} from {before:.3f} to {value:.3f}"
+        else:
+            clauses[metric] = f"{meaning} is {value:.3f} against {before:.3f}, which may be noise"
+    return clauses
 
 
-def _bound(check: Json) -> str:
+def surely_changed(numbers: Json, title: str, metric: str) -> bool:
+    """From the baseline at the same selection rate. With no paired interval, the two intervals must not overlap."""
+    matched = numbers["baseline"]["matched"]
+    for row in rows_of(matched["gap_changes"], title):
+        if row["metric"] == metric:
+            return row["low"] is not None and row["low"] * row["high"] > 0
+    old, now = (metrics_of(part, title)[metric] for part in (matched, numbers))
+    return bool(old["high"] < now["low"] or now["high"] < old["low"])
+
+
+def bound_clauses(check: Json) -> list[str]:
+    verdict = f"The bound {check['constraint']} is {'met' if check['met'] else 'NOT met'}"
+    verdict += f" in the latest period, {check['period']}" if check["period"] else " on these rows"
     if check["value"] is None:
-        return f"The bound {check['constraint']} is NOT met on these rows, where it is undefined."
-    wider = check.get("with_left_out")
-    words = f"The bound {check['constraint']} {'is met' if check['met'] else 'is NOT met'} on these rows"
-    words += f", at {check['value']:.3f}" + ", though its interval spans the bound" * (not check["sure"] and not wider)
-    if check.get("matched") is not None:
-        words += f"; the baseline at the same selection rate has {check['matched']:.3f}"
-    if left_out := check.get("left_out"):
-        words += f"; {len(left_out)} group(s) are too small to count in full"
+        return [f"{verdict}, where it is undefined"]
+    wider, value = check["with_left_out"], ratio(check["value"], 3, check["limit"])
+    clauses = [f"{verdict}, at {value}" + ", though its interval spans the bound" * (not check["sure"] and not wider)]
+    if check["matched"] is not None:
+        clauses.append(f"the baseline at the same selection rate has {check['matched']:.3f}")
+    if left_out := check["left_out"]:
+        clauses.append(f"{len(left_out)} group(s) are too small to count in full")
     if wider:
-        words += f", and with their few positives or negatives it is {interval_of(wider)}"
-    return words + "."
+        clauses.append(f"with their few positives or negatives it is {interval_of(wider)}")
+    return clauses
 
 
-def _cost(numbers: Json) -> list[str]:
+def performance(numbers: Json) -> list[str]:
     now, baseline, matched = metrics_of(numbers), numbers["baseline"], matched_of(numbers)
+    if not numbers["outcomes"]:
+        return ["No outcomes were given, so nothing is known of how often the decisions are right."]
     if baseline is None:
-        accuracy = now["accuracy"]
         return [
-            f"Accuracy is {accuracy['value']:.1%} (95% interval {accuracy['low']:.1%} to {accuracy['high']:.1%}), "
-            f"and MCC, where 0 is guessing and 1 is perfect, is {now['mcc']['value']:.3f}."
+            f"Accuracy is {interval_of(now['accuracy'], '.1%')}, and MCC, where 0 is guessing and 1 is perfect, is "
+            f"{now['mcc']['value']:.3f}."
         ]
     old, change = metrics_of(baseline), next(row for row in baseline["cost"] if row["metric"] == "accuracy")
-    moves = rows_of(baseline["changes"], pick_view(numbers, None))
-    added, dropped = (sum(row[name] for row in moves) for name in ("gained", "lost"))
-    moved = f"the favourable outcome is gained by {added:,} and lost by {dropped:,}"
-    if numbers["labels"]["favourable_assumed"]:
-        moved = f"{added:,} get {outcome_of(numbers)} from the model alone, and {dropped:,} from the baseline alone"
     sentences = [
         f"Accuracy went from {old['accuracy']['value']:.1%} to {now['accuracy']['value']:.1%} (a change of "
         f"{100 * change['low']:+.1f} to {100 * change['high']:+.1f} points, with 95% confidence), and MCC from "
@@ -155,21 +144,52 @@ def _cost(numbers: Json) -> list[str]:
     ]
     if matched and (same := f"{metrics_of(matched)['accuracy']['value']:.1%}") != f"{old['accuracy']['value']:.1%}":
         sentences.append(f"At the model's selection rate, the baseline's accuracy is {same}.")
-    return [*sentences, f"Among people of known group, {moved}.", *list(baseline["levelling_down"].values())[-1:]]
+    return sentences
 
 
-def _doubts(numbers: Json) -> list[str]:
-    now, title, sentences = metrics_of(numbers), pick_view(numbers, None), []
+def _found(numbers: Json, title: str) -> str:
+    clauses = "; ".join(gap_clauses(numbers, title).values())
+    if not clauses:
+        return f"By {title}, no gap can be measured: fewer than two groups have enough rows."
+    if (pair := extremes(numbers, title)) is None:
+        return f"By {title}, {clauses}."
+    low, high = (f"{row['selection_rate']:.1%} of {short_name(row['group'], numbers['attributes'])!r}" for row in pair)
+    counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
+    flagged, highest = sum(row["below_four_fifths"] for row in counted), max(row["selection_rate"] for row in counted)
+    words = (
+        f"By {title}, {clauses}. The model gives {outcome_of(numbers)} to {high} and to {low}; {flagged or 'none'} of "
+        f"the {len(counted)} groups compared {'are' if flagged > 1 else 'is'} below four-fifths of the "
+    )
+    if title not in numbers["reference"]:
+        return words + "highest rate."
+    lowest = ratio(min(row["selection_rate"] for row in counted) / highest, 3)
+    return words + f"reference group's rate. Against the highest rate, the lowest ratio would be {lowest}."
+
+
+def _moves(numbers: Json) -> list[str]:
+    if not numbers["baseline"]:
+        return []
+    moves = rows_of(numbers["baseline"]["changes"], list(numbers["unknown"])[-1])
+    added, dropped = (people(sum(row[name] for row in moves)) for name in ("gained", "lost"))
+    moved = f"the favourable outcome is gained by {added} and lost by {dropped}"
+    if numbers["labels"]["favourable_assumed"]:
+        moved = f"{added} get {outcome_of(numbers)} from the model alone, and {dropped} from the baseline alone"
+    return [f"Among people of known group, {moved}."]
+
+
+def _doubts(numbers: Json, title: str) -> list[str]:
+    now, sentences = metrics_of(numbers, title), []
     if (dp := now["dp"])["value"] is not None:
         sentences.append(
-            f"The true DP gap lies between {dp['low']:.3f} and {dp['high']:.3f} with 95% confidence; at these group "
-            f"sizes chance alone would show about {dp['chance']:.3f}."
+            f"DP lies between {dp['low']:.3f} and {dp['high']:.3f} with 95% confidence; at these group sizes chance "
+            f"alone would show about {figure(dp['chance'])}."
         )
-    verdicts = {metric: _verdict(now[metric]) for metric in MAIN_GAPS}
+    verdicts = {metric: _verdict(now[metric]) for metric in MAIN_GAPS if metric in now}
     for verdict in dict.fromkeys(verdicts.values()):
-        sentences.append(verdict.format(", ".join(each.upper() for each in MAIN_GAPS if verdicts[each] == verdict)))
+        sentences.append(verdict.format(", ".join(each.upper() for each in verdicts if verdicts[each] == verdict)))
     groups = rows_of(numbers["by_group"], title)
-    if small := [row for row in groups if not (row["in_dp"] and row["in_tpr_gap"] and row["in_fpr_gap"])]:
+    gaps = ("in_dp", "in_tpr_gap", "in_fpr_gap")
+    if small := [row for row in groups if not all(row.get(gap, True) for gap in gaps)]:
         share = sum(row["rows"] for row in small) / numbers["rows"]
         sentences.append(
             f"Too small for some or all gaps: {len(small)} of {len(groups)} groups, with {share:.1%} of the rows."

@@ -12,8 +12,9 @@ from fairgenml import metrics
 from fairgenml._errors import Remarks
 from fairgenml._plain import strict
 from fairgenml._types import Json
-from fairgenml.auditing._summary import gap_rows
+from fairgenml.auditing._summary import chance_values
 from fairgenml.metrics._decisions import Decisions
+from fairgenml.metrics._weighted import WeightedCounts
 from fairgenml.study._config import Cell, Protocol
 from fairgenml.study._methods import apply_setup
 from fairgenml.study._sources import Task
@@ -53,12 +54,11 @@ def _measure(task: Task, setup: Json, protocol: Protocol, cell: Cell, n_jobs: in
     scores = metrics.evaluate(*given, min_group_size=protocol.min_group_size)
     every_group = metrics.evaluate(*given, min_group_size=0)
     unscored = Decisions.check(*given[:3], None, Remarks(), min_group_size=protocol.min_group_size)
-    gaps = gap_rows(unscored, unscored.measure(), None, 999, np.random.default_rng(cell.seed))
     scores["fitness"] = metrics.fitness(scores, protocol.alpha)
     row = cell._asdict() | {name: scores[name] for name in MEASURES}
     row |= {f"{name}_all": every_group[name] for name in ("dp", "eo", "abroca")}
     row |= {
-        "dp_chance": next(gap["chance"] for gap in gaps if gap["metric"] == "dp"),
+        "dp_chance": np.nan if np.isnan(scores["dp"]) else _chance_of_dp(unscored, cell.seed),
         "rows_kept": result.instance_mask.mean(),
         "columns_kept": len(result.columns) / len(result.allowed),
         "positive_share": train.y[result.instance_mask].mean(),
@@ -72,3 +72,10 @@ def _measure(task: Task, setup: Json, protocol: Protocol, cell: Cell, n_jobs: in
         "error": None,
     }
     return {"row": row, "generations": result.generations}
+
+
+def _chance_of_dp(decisions: Decisions, seed: int) -> float:
+    comparison = decisions.comparison()
+    counts = decisions.counts().merged(comparison.membership)
+    shuffled = chance_values("dp", comparison, WeightedCounts(counts, counts), 999, np.random.default_rng(seed))
+    return float(shuffled.mean())

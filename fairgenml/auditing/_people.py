@@ -1,0 +1,133 @@
+"""Who was audited: each row's outcome, weight, groups and period. No classifier's output is here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._types import Array
+from fairgenml.auditing._grouping import Grouping
+from fairgenml.data._groups import Groups
+from fairgenml.data._labels import Labels
+from fairgenml.data._periods import Periods
+
+PROBABLE = "group"  # the attribute whose groups come from probabilities
+
+
+@dataclass(frozen=True)
+class People:
+    """The audited rows, and the rules for which groups count."""
+
+    y: Array | None
+    labels: Labels
+    groups: Groups | None  # of the attributes that are recorded
+    probabilities: pd.DataFrame | None
+    sample_weight: Array | None
+    periods: Periods | None
+    min_group_size: int
+    min_share: float
+    references: dict[str, str] = field(default_factory=dict)  # a group's name, by the title of its grouping
+    unknown: dict[str, list[str]] = field(default_factory=dict)  # the values that were taken as missing
+    maybe_unknown: dict[str, list[str]] = field(default_factory=dict)  # groups whose names sound like such values
+
+    def __len__(self) -> int:
+        return len(self.cell)
+
+    @cached_property
+    def cell(self) -> Array:
+        return self.groups.cell if self.groups else np.zeros(len(np.asarray(self.probabilities)), int)
+
+    @property
+    def levels(self) -> dict[str, list[str]]:
+        """The groups of each attribute."""
+        probable = {} if self.probabilities is None else {PROBABLE: list(self.probabilities.columns)}
+        return (self.groups.levels if self.groups else {}) | probable
+
+    @cached_property
+    def unit(self) -> float:
+        """A power of two near the mean weight. Dividing by it loses no digit, and keeps squares in range."""
+        return 1.0 if self.sample_weight is None else float(2 ** np.round(np.log2(self.sample_weight.mean())))
+
+    @cached_property
+    def weights(self) -> Array:
+        return np.ones(len(self)) if self.sample_weight is None else self.sample_weight / self.unit
+
+    @cached_property
+    def everyone(self) -> Grouping:
+        return self._recorded("everyone", ["everyone"], np.zeros(len(self), int))
+
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        """Each attribute, and then their intersections if there are several."""
+        groups, title, found = self.groups, " × ".join(self.levels), []
+        if groups:
+            found += [self._recorded(name, levels, groups.of_rows(name)) for name, levels in groups.levels.items()]
+        if self.probabilities is None:
+            assert groups is not None
+            crossed = [self._recorded(title, groups.partition().names, groups.of_rows())] if found[1:] else []
+            return found + crossed
+        table, names = self.probabilities.to_numpy(), self.levels[PROBABLE]
+        row, group = np.nonzero(table * (self.weights > 0)[:, None])
+        probability = table[row, group]
+        found.append(self._grouping(PROBABLE, names, row, group, probability))
+        if groups:
+            recorded = groups.of_rows()[row]
+            known, both = recorded >= 0, recorded * len(names) + group
+            names = [f"{first}, {PROBABLE}={second}" for first in groups.partition().names for second in names]
+            found.append(self._grouping(title, names, row[known], both[known], probability[known]))
+        return found
+
+    def grouping(self, attribute: str | None) -> Grouping:
+        """One attribute's groups, or by default the intersections of all."""
+        return self.groupings[-1 if attribute is None else list(self.levels).index(attribute)]
+
+    def names(self, attribute: str | None) -> list[str]:
+        """The groups of a bound. Those of the intersections name their attributes, even where there is only one."""
+        grouping = self.grouping(attribute)
+        alone = attribute is None and len(self.levels) == 1
+        return [f"{grouping.title}={name}" for name in grouping.names] if alone else grouping.names
+
+    def level_table(self, attribute: str | None) -> pd.DataFrame:
+        """A row for each group of that grouping, and a column for each of its attributes."""
+        if attribute is not None or not self.groups:
+            return pd.DataFrame({attribute or PROBABLE: self.levels[attribute or PROBABLE]})
+        known = self.groups.cell_levels[(self.groups.cell_levels >= 0).all(axis=1)].T
+        recorded = zip(self.groups.levels.items(), known, strict=True)
+        table = pd.DataFrame({name: np.array(levels)[codes] for (name, levels), codes in recorded})
+        return table if self.probabilities is None else table.merge(self.level_table(PROBABLE), how="cross")
+
+    def take(self, rows: Array) -> People:
+        """Some of the rows, with the same groups, and with no periods."""
+        return replace(
+            self,
+            y=None if self.y is None else self.y[rows],
+            groups=self.groups and self.groups.take(rows),
+            probabilities=None if self.probabilities is None else self.probabilities.iloc[rows],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
+            periods=None,
+        )
+
+    def _recorded(self, title: str, names: list[str], group: Array) -> Grouping:
+        row = np.flatnonzero((group >= 0) & (self.weights > 0))
+        return self._grouping(title, names, row, group[row], None)
+
+    def _grouping(self, title: str, names: list[str], row: Array, group: Array, probability: Array | None) -> Grouping:
+        chances = np.ones(len(row)) if probability is None else probability
+        return Grouping(
+            title,
+            names,
+            row,
+            group,
+            chances,
+            self.weights[row] * chances,
+            None if self.y is None else self.y[row],
+            self.labels.favours_positive,
+            names.index(self.references[title]) if title in self.references else None,
+            self.min_group_size,
+            self.min_share * self.weights.sum(),
+            whole=probability is None and self.sample_weight is None,
+            unit=self.unit,
+        )

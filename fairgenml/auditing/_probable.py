@@ -1,0 +1,34 @@
+"""What rates weighted by group probabilities assume, and a second estimate under the opposite assumption."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._types import Array
+from fairgenml.data._weights import ROUNDING
+from fairgenml.metrics._counts import divide
+
+PROBABLE_CAVEAT = (
+    "Groups are estimated from probabilities, so the true gaps may be larger or smaller. Weighting by them assumes "
+    "that they are calibrated, and that people with the same probabilities fare alike whatever their true group. "
+    "Where they do not, it tends to understate a gap. The intervals do not allow for that; see regression_ratio."
+)
+
+
+def regression_ratios(probabilities: pd.DataFrame, favoured: Array, weights: Array, reference: int) -> Array:
+    """Each group's ratio if people of one true group fare alike, whatever their probabilities.
+
+    A row's chance of the favourable outcome is then the sum of each group's probability times its rate, so least
+    squares finds the rates. Where the probabilities do not vary it cannot, and the ratios are undefined.
+    """
+    table = probabilities.to_numpy()
+    known = table.any(axis=1) & (weights > 0)
+    table, root = table[known], np.sqrt(weights[known])
+    rest = 1 - table.sum(axis=1)  # beyond rounding, the probability of a group that was named as unknown
+    table = np.column_stack([table, rest * (rest.max(initial=0) > ROUNDING)])
+    used, rates = table.any(axis=0), np.full(table.shape[1], np.nan)
+    solved, _, rank, _ = np.linalg.lstsq(table[:, used] * root[:, None], favoured[known] * root, rcond=1e-6)
+    if rank == used.sum():
+        rates[used] = solved.clip(0, 1)
+    return divide(rates[:-1], rates[reference])

@@ -1,0 +1,46 @@
+"""Whether each bound holds on the audited rows, and how surely."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fairgenml._types import Json
+from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._people import People
+from fairgenml.auditing._thin_groups import with_thin_groups
+from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._names import FAIRNESS
+
+
+def check_bound(bound: Bound, people: People, output: Output, measured: Json, matched: Json | None) -> Json:
+    """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it."""
+
+    def row_of(part: Json) -> Json:
+        rows = part["summary"] + part["by_attribute"]
+        return next(row for row in rows if (row.get("attribute"), row["metric"]) == (bound.attribute, bound.metric))
+
+    grouping, is_gap = people.grouping(bound.attribute), bound.metric in FAIRNESS
+    row, comparison = row_of(measured), grouping.comparison
+    counted = [comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)] if is_gap else []
+    met = bound.holds(row["value"])
+    sure = not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"])
+    if (thin := with_thin_groups(bound, comparison, grouping.counts(output))) and met:
+        met = bound.holds(thin.low)
+        sure = not met or (sure and bound.holds(thin.high))
+    names = people.names(bound.attribute)
+    return {
+        "constraint": str(bound),
+        "metric": bound.metric,
+        "attribute": bound.attribute,
+        "limit": bound.limit,
+        "upper": bound.upper,
+        "period": None,
+        **{end: row[end] for end in ("value", "low", "high")},
+        "met": met,
+        "sure": sure,
+        "with_left_out": thin and {"value": thin.value, "low": thin.low, "high": thin.high},
+        "matched": row_of(matched)["value"] if matched and is_gap else None,
+        "left_out": [
+            names[place] for place in np.flatnonzero(grouping.rows) if not all(each[place] for each in counted)
+        ],
+    }

@@ -1,0 +1,90 @@
+"""An audit on one screen of a terminal: the verdict, then a small table for each attribute."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+
+from fairgenml._types import Json
+from fairgenml.report import _opening, _prose
+from fairgenml.report._numbers import clipped, extremes, matched_of, metrics_of, rows_of
+from fairgenml.report._prose import p_value, people, ratio
+
+_WIDTH, _NAME = 100, 42  # letters in a line, and in a user's name for a column or a group
+_MOST_GROUPS, _MOST_WARNINGS = 8, 3  # for each attribute, those with the lowest rates; the report has all
+
+
+def as_text(numbers: Json) -> str:
+    lines = [*_wrapped(_opening.short_scope(numbers)), "", f"{_opening.headline(numbers)}."]
+    for check in numbers["bounds"]:
+        first, *others = _prose.bound_clauses(check)
+        lines += _wrapped(first, "  ") + [f"    {clause}" for clause in others]
+    warnings = _opening.warnings_of(numbers)
+    for text in warnings[:_MOST_WARNINGS]:
+        lines += _wrapped(f"Warning: {_opening.first_sentence(text)}")
+    if more := warnings[_MOST_WARNINGS:]:
+        lines.append(f"The report has {len(more)} more warning(s).")
+    for title in numbers["attributes"]:
+        lines += ["", *table(_groups(numbers, title)), *(f"  {line}" for line in _remarks(numbers, title))]
+    lines.append("")
+    closing = _opening.intersections(numbers), _prose.selection(numbers), " ".join(_prose.performance(numbers))
+    for text in filter(None, closing):
+        lines += _wrapped(text)
+    return "\n".join(lines)
+
+
+def table(rows: list[list[str]], text_columns: int = 1) -> list[str]:
+    """Aligned lines, with text to the left and figures to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    sides = ["<" if place < text_columns else ">" for place in range(len(widths))]
+    patterns = [f"{side}{width}" for side, width in zip(sides, widths, strict=True)]
+    return ["  ".join(map(format, row, patterns)).rstrip() for row in rows]
+
+
+def _groups(numbers: Json, title: str) -> list[list[str]]:
+    rows = sorted(rows_of(numbers["by_group"], title), key=lambda row: (not row["in_dp"], row["selection_rate"]))
+    shown = [row for place, row in enumerate(rows) if place < _MOST_GROUPS or row["reference"]]
+    cells = [[f"By {clipped(title, _NAME - 1)}", "rows", "selected", "ratio", "95% interval", "shortfall", "p"]]
+    for row in shown:
+        own = [f"  {clipped(row['group'], _NAME)}", f"{row['rows']:,.0f}", f"{row['selection_rate']:.1%}"]
+        cells.append(own + _compared(row, chosen=title in numbers["reference"]))
+    if more := len(rows) - len(shown):
+        cells.append([f"  and {more} more"])
+    if unknown := numbers["unknown"][title]:
+        cells.append(["  (unknown)", f"{unknown:,}"])
+    return [row + [""] * (len(cells[0]) - len(row)) for row in cells]
+
+
+def _compared(row: Json, chosen: bool) -> list[str]:
+    if not row["in_dp"]:
+        return ["", "too small"]
+    if row["reference"]:
+        return ["", "reference" if chosen else "highest"]
+    if row["impact_ratio"] is None:
+        return ["", "undefined"]
+    interval = f"{row['impact_ratio_low']:.2f} to {row['impact_ratio_high'] or math.inf:.2f}"
+    return [ratio(row["impact_ratio"], 3), interval, people(row["shortfall"]), p_value(row["p_value"])]
+
+
+def _remarks(numbers: Json, title: str) -> list[str]:
+    clauses, gaps = _prose.gap_clauses(numbers, title), metrics_of(numbers, title)
+    if matched_of(numbers):
+        lines = [clause for metric, clause in clauses.items() if metric != "abroca"]
+    else:
+        levels = [f"{metric.upper()} {gaps[metric]['value']:.3f}" for metric in clauses if metric != "dp_ratio"]
+        lines = [f"gaps: {', '.join(levels)}"] * bool(levels)
+    if latest := _opening.latest_ratio(numbers, title):
+        value = "undefined" if latest["value"] is None else _prose.interval_of(latest)
+        lines.append(f"in {clipped(latest['period'], 20)}, the lowest ratio is {value}")
+    if title == numbers["probable"] and (pair := extremes(numbers, title)):
+        lowest = pair[0]
+        lines.append(
+            f"by regression, the ratio of {clipped(lowest['group'], 29)} is {ratio(lowest['regression_ratio'], 3)}"
+        )
+    return lines
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(
+        clipped(text, 1_000), _WIDTH, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
+    )
