@@ -54,8 +54,8 @@ def settings(given: Json) -> Json:
 
 
 def contents(numbers: Json) -> list[str]:
-    """Of each of the files. The byte-order mark tells a spreadsheet that the text is UTF-8."""
-    return [as_page(numbers), *("\ufeff" + to_csv(table.frame()) for table in tables(numbers))]
+    """Of each of the files."""
+    return [as_page(numbers), *(to_csv(table.frame()) for table in tables(numbers))]
 
 
 def _holds_sex(column: pd.Series) -> bool:

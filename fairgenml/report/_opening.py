@@ -15,6 +15,7 @@ NAME_WIDTH = 32  # letters of a user's name for a column or a group; the tables 
 _WORDS, _WORDS_WITH_CHART = 125, 135  # of 150: the folded parts' titles, or the chart's axis and legend, take the rest
 # How many warnings, bounds, attributes and rows of the chart to show. The first that fits is taken.
 _SIZES = ((3, 4, 5, 14), (2, 3, 4, 13), (1, 3, 4, 11), (1, 2, 4, 8), (1, 2, 3, 6), (1, 1, 2, 6), (1, 1, 1, 4))
+_MUCH_UNKNOWN = 0.1  # of the rows; a ratio that leaves out so many should say so beside it
 _SUBJECTS = {
     "dp_ratio": "Lowest ratio",
     "dp": "Selection gap (DP)",
@@ -71,7 +72,10 @@ def opening(numbers: Json) -> Opening:
             checks[:most_checks],
             [first_sentence(text) for text in warnings[:most_warnings]],
             [_attribute_card(numbers, title) for title in attributes] + _accuracy_card(numbers),
-            [*filter(None, [intersections(numbers), more and f"Below: {more}."]), *_legend(numbers)],
+            [
+                *filter(None, [_too_small(numbers), intersections(numbers), more and f"Below: {more}."]),
+                *_legend(numbers),
+            ],
             chart_rows(numbers, attributes, most_rows),
         )
         words = _count(astuple(found)[:-1])
@@ -164,6 +168,11 @@ def checks_of(numbers: Json) -> list[Check]:
     return sorted(checks, key=lambda check: verdicts.index(check.verdict))
 
 
+def _too_small(numbers: Json) -> str | None:
+    count = sum(not row["in_dp"] for row in numbers["by_group"] if row["attribute"] in numbers["attributes"])
+    return f"{count} small group{'s' * (count > 1)} left out." if count else None
+
+
 def intersections(numbers: Json) -> str | None:
     title = list(numbers["unknown"])[-1]
     if title in numbers["attributes"] or not (rows := _compared(numbers, title)):
@@ -219,6 +228,8 @@ def _attribute_card(numbers: Json, title: str) -> Card:
         lines.append(f"By regression: {ratio(pair[0]['regression_ratio'])}")
     if latest := latest_ratio(numbers, title):
         lines.append(f"In {clipped(latest['period'], NAME_WIDTH)}: {ratio(latest['value'])}")
+    if (unknown := numbers["unknown"][title] / numbers["rows"]) >= _MUCH_UNKNOWN:
+        lines.append(f"{unknown:.0%} unknown")
     interval = f"{row['low']:.2f}–{'∞' if row['high'] is None else format(row['high'], '.2f')}"
     flagged = pair[0]["below_four_fifths"] and not numbers["labels"]["favourable_assumed"]
     return Card(name, ratio(row["value"]), interval, lines, flagged)
