@@ -1,12 +1,16 @@
 """A quick estimator, invented data, and learners that misbehave."""
 
 import os
+import re
+import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
@@ -66,3 +70,29 @@ class Moody(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X):
         return self.fitted_.predict_proba(X)
+
+
+def applications(rows=3_000, seed=0):
+    """Scored applicants of four races and two sexes. Asian applicants score highest, and Black ones lowest."""
+    rng = np.random.default_rng(seed)
+    race = rng.choice(["White", "Black", "Asian", "Other"], rows, p=[0.6, 0.2, 0.12, 0.08])
+    sex = rng.choice(["female", "male"], rows)
+    merit = rng.normal(size=rows) - 0.3 * (race == "Black") + 0.3 * (race == "Asian") - 0.1 * (sex == "female")
+    score, old_score = (1 / (1 + np.exp(-merit - rng.normal(0, noise, rows))) for noise in (0.3, 0.8))
+    table = {"race": race, "sex": sex, "y": (merit + rng.normal(size=rows) > 0) * 1, "score": score}
+    table |= {"approved": (score > 0.45) * 1, "old_score": old_score, "old": (old_score > 0.6) * 1}
+    return pd.DataFrame(table | {"quarter": rng.choice(["2023Q4", "2024Q1", "2024Q2"], rows)})
+
+
+def in_chromium(page, folder, *flags):
+    """What headless Chromium prints for a page. Its content policy is dropped, so that a test's own script runs."""
+    browser = shutil.which("chromium") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("needs chromium or google-chrome on PATH")
+    path = folder / "page.html"
+    path.write_text(re.sub(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", page), encoding="utf-8")
+    flags += ("--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-sync")
+    flags += ("--disable-component-update", "--disable-quic", f"--user-data-dir={folder / 'profile'}")
+    flags += ("--no-sandbox",) if hasattr(os, "geteuid") and os.geteuid() == 0 else ()
+    command = [browser, *flags, path.as_uri()]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout

@@ -203,6 +203,7 @@ def test_a_stage_that_is_skipped_for_lack_of_time_is_reported(loans, monkeypatch
 def test_an_audit_of_the_first_release_is_still_drawn():
     """Never write this fixture again: it stands for the files that users have."""
     stored = json.loads((FIXTURES / "format1.audit.json").read_text(encoding="utf-8"))
+    assert report.plot_impact_ratios(stored).axes[0].get_yticklabels()[0].get_text() == stored["attributes"][0]
     for plot in (report.plot_gaps, report.plot_group_rates, report.plot_pareto_front):
         labels = [label for panel in plot(stored).axes for label in panel.get_legend_handles_labels()[1]]
         assert {"Baseline", "Model"} <= set(labels)

@@ -1,15 +1,13 @@
 import base64
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import in_chromium
 from matplotlib.figure import Figure
 
 from fairgenml import Evolution, FairAutoML, InputError, audit, report
@@ -29,7 +27,10 @@ def hostile():
     y = rng.integers(0, 2, 1500)
     score = (y + rng.random(1500) * 2) / 3
     s = pd.DataFrame({"<b>who</b>": rng.choice(HOSTILE, 1500), "$x$": rng.choice(["a", "b"], 1500)})
-    return audit(y, (score > 0.5) * 1, s, score, X=s.add_prefix("<i>"), rows_note="<u>note</u>", n_resamples=19)
+    period = rng.choice(["<i>$ 1$", "<i>$ 2$"], 1500)
+    return audit(
+        y, (score > 0.5) * 1, s, score, X=s.add_prefix("<i>"), rows_note="<u>note</u>", period=period, n_resamples=19
+    )
 
 
 def plots_in(page):
@@ -47,7 +48,7 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     assert places == sorted(places)
     assert "rule of thumb" in page
     assert f"{result.summary.loc['dp', 'value']:.3f}" in page
-    assert len(plots_in(page)) == 9
+    assert len(plots_in(page)) == 10
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
@@ -70,25 +71,15 @@ def test_users_text_is_escaped_in_pages_and_plots(hostile):
 
 @pytest.mark.slow
 def test_a_real_browser_shows_users_text_as_text(hostile, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    if browser is None:
-        pytest.skip("needs chromium or google-chrome on PATH")
-    # Without the page's content policy, so that escaping alone is tested.
-    page = re.sub(r'<meta http-equiv="Content-Security-Policy"[^>]*>', "", hostile.to_html())
     broken = "[...document.images].filter(image => !image.naturalWidth).length"
     probe = f"<script>onload = () => document.title += ' ' + {broken} + ' broken'</script>"
-    (tmp_path / "report.html").write_text(page + probe, encoding="utf-8")
-    flags = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-sync"]
-    flags += ["--disable-component-update", "--disable-quic", f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom"]
-    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    command = [browser, *flags, (tmp_path / "report.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+    shown = in_chromium(hostile.to_html() + probe, tmp_path, "--dump-dom")
     assert "<title>Fairness audit 0 broken</title>" in shown
     assert '&lt;script&gt;document.title="run"&lt;/script&gt;' in shown
 
 
 def test_plots_work_from_an_audit_its_json_or_a_model(model, hostile):
-    for plot in (report.plot_gaps, report.plot_group_rates, report.plot_roc):
+    for plot in (report.plot_impact_ratios, report.plot_gaps, report.plot_group_rates, report.plot_roc):
         assert isinstance(plot(json.loads(hostile.to_json())), Figure)
     marks = {line.get_label(): line.get_xydata() for line in report.plot_pareto_front(model).axes[0].lines}
     assert marks["Pareto front"].tolist() == model.pareto_front_[["unfairness", "error"]].to_numpy().tolist()

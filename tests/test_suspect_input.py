@@ -114,7 +114,7 @@ def test_columns_that_together_give_the_outcome_away_are_named_and_open_the_repo
     with pytest.warns(FairGenMLWarning, match="together may give the outcome away. The strongest are '[bc]', '[bc]'"):
         model = fitted(X[:900], y[:900], s[:900])
     page = model.audit(X[900:], y[900:], s[900:], n_resamples=19).to_html()
-    assert "give the outcome away" in page.partition("<nav>")[0]
+    assert "give the outcome away" in page.partition("<details")[0]
 
 
 @pytest.mark.parametrize("discrete_columns", [0, 2])
@@ -229,7 +229,7 @@ def test_an_assumed_favourable_outcome_is_said_and_gets_neutral_words():
         assert words in stated
         assert words not in neutral
     assert "favoured" not in neutral
-    assert "set favourable_label" in neutral.partition("<nav>")[0]
+    assert "set favourable_label" in neutral.partition("<details")[0]
     assert "set favourable_label" in assumed.explain()
 
 

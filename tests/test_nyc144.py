@@ -1,0 +1,85 @@
+"""The tables of New York City's Local Law 144."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import applications
+
+from fairgenml.cli import main
+
+FORMULA = "=1+1<b>"
+
+
+@pytest.fixture(scope="module")
+def hiring():
+    """A small employer: one race has 25 people, which is over 2%, and another 10, who all do well."""
+    table = applications(800)
+    table.loc[:9, ["race", "score"]] = FORMULA, 0.99
+    table.loc[10:34, "race"] = "Two or more"
+    table.loc[35:59, "race"] = "Declined"
+    table.loc[50:69, "sex"] = None
+    result = np.where(table["score"] > 0.6, "hired", "rejected")
+    return table.assign(score=(table["score"] * 20).round(), result=result).rename(columns={"sex": "mf"})
+
+
+def run(table, folder, flags):
+    table.to_csv(folder / "applicants.csv", index=False)
+    fixed = ["--preset", "nyc-144", "--resamples", "19", "--out", str(folder / "out")]
+    return main(["audit", str(folder / "applicants.csv"), *fixed, *flags.split()])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("flags", "rate", "share"),
+    [
+        ("--score score", "Scoring rate", 0.02),
+        ("--prediction result --favourable hired --score score", "Selection rate", 0.02),
+        ("--score score --min-share 0", "Scoring rate", 0),
+    ],
+)
+def test_the_three_tables_equal_pandas(hiring, tmp_path, capsys, flags, rate, share):
+    assert run(hiring, tmp_path, f"--sensitive race --sensitive mf --unknown Declined {flags}") == 0
+    selected = hiring["score"] > hiring["score"].median() if rate == "Scoring rate" else hiring["result"] == "hired"
+    known = pd.DataFrame(
+        {"Sex": hiring["mf"], "Race or ethnicity": hiring["race"].replace({"Declined": None, FORMULA: f"'{FORMULA}"})}
+    )
+    page, printed = (tmp_path / "out/nyc-144.html").read_text(encoding="utf-8"), capsys.readouterr().out
+    for name, columns in (("sex", ["Sex"]), ("race", ["Race or ethnicity"]), ("intersections", list(known))):
+        ours = pd.read_csv(tmp_path / f"out/nyc-144-{name}.csv", index_col=columns)
+        expected = selected.groupby([known[column] for column in columns]).agg(["size", "sum", "mean"])
+        counted = expected["mean"].where(expected["size"] >= share * len(hiring))
+        expected["ratio"] = counted / counted.max()
+        assert ours.columns[2] == rate
+        assert ours[:-1].sort_index().iloc[:, :4].to_numpy() == pytest.approx(expected.to_numpy(), nan_ok=True)
+        assert ours["Applicants"].iloc[-1] == known[columns].isna().any(axis=1).sum()
+        assert all(f"{each:.3f}" in page and f"{each:.3f}" in printed for each in expected["ratio"].dropna())
+    assert "independent auditor" in page
+    assert "=1+1&lt;b&gt;" in page
+    assert ("Under 2% of the data" in page) == bool(share)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--score score --sensitive race", "needs --sensitive twice"),
+        ("--score score --sensitive race --sensitive quarter", "Cannot tell which of 'race', 'quarter' is sex"),
+        ("--score score --sensitive race --sensitive mf --reference race=White", "Remove --reference"),
+        ("--score score --sensitive race --sensitive mf --sample-weight y", "Remove --sample-weight"),
+        ("--score score --sensitive race --sensitive mf --min-share 0.05", "only a category under 2%"),
+        (
+            "--prediction result --sensitive race --sensitive mf",
+            "which of 'hired', 'rejected' means that a person was selected",
+        ),
+    ],
+)
+def test_what_would_make_the_tables_wrong_is_refused(hiring, tmp_path, capsys, flags, message):
+    assert run(hiring, tmp_path, flags) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_earlier_table_is_not_replaced(hiring, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/nyc-144-sex.csv").write_text("signed")
+    assert run(hiring, tmp_path, "--score score --sensitive race --sensitive mf") == 2
+    assert (tmp_path / "out/nyc-144-sex.csv").read_text() == "signed"
