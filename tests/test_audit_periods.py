@@ -57,10 +57,16 @@ def test_drift_is_the_population_stability_index_against_the_first_period():
     assert (drift.loc["2023Q4", "psi"] == 0).all()
 
 
+def test_a_fall_from_the_grade_that_many_share_is_drift():
+    grades = np.repeat([1, 2, 3, 4, 5], [16, 64, 60, 40, 20])
+    given = {"y_score": np.r_[grades, np.where(grades == 2, 1, grades)], "period": np.repeat([1, 2], 200)}
+    assert audit(s=["a", "b"] * 200, cut=3, **given, **QUICK).by_period["overall_psi"].iloc[-1] > 1
+
+
 def test_the_chance_level_of_drift_is_its_mean_when_nothing_drifts():
     rng = np.random.default_rng(0)
     given = {"s": rng.integers(2, size=30_000), "y_score": rng.random(30_000), "period": rng.integers(30, size=30_000)}
-    drift = audit(cut=0.5, **given, **QUICK).by_period.drop("0")
+    drift = audit(cut=0.5, **given, **QUICK).by_period.drop("0", level="period")
     assert drift["psi"].mean() == pytest.approx(drift["psi_chance"].mean(), rel=0.3)
 
 
@@ -78,6 +84,10 @@ def test_the_chance_level_of_drift_is_its_mean_when_nothing_drifts():
         ["2023-12-31", "2024-01-07", "2024-01-14"],
         ["wave 2", "wave 9", "wave 10"],
         [9, 10, 2024],
+        [202312, 202401, 202402],
+        [20231201, 20240101, 20240201],
+        ["Q1", "Q2", "Q3", "Q4"],
+        ["Mar", "Apr", "May"],
         [112023, 122023, 12024],
         list(pd.period_range("2023-11", periods=3, freq="M")),
         pd.Categorical(["pilot", "launch", "now"], ["pilot", "launch", "now"], ordered=True),
@@ -88,7 +98,18 @@ def test_periods_are_put_in_the_order_of_time(labels):
 
 
 @pytest.mark.parametrize(
-    "labels", [["before", "after"], ["Dec", "Jan"], ["01/02/2024", "02/01/2024"], ["Q4 23", "Q1 24"]]
+    "labels",
+    [
+        ["before", "after"],
+        ["Dec", "Jan"],
+        ["01/02/2024", "02/01/2024"],
+        ["Q4 23", "Q1 24"],
+        ["Q4", "Q1"],
+        ["week 52", "week 1"],
+        ["1223", "0124"],
+        ["31012024", "01022024"],
+        ["T-2", "T-1"],
+    ],
 )
 def test_an_order_that_is_not_plain_is_refused_unless_the_rows_are_sorted(labels):
     with pytest.raises(InputError, match="order in time is not plain"):
@@ -113,6 +134,13 @@ def test_a_period_without_its_reference_has_no_ratio_and_meets_no_bound():
     assert "In 2024Q2: undefined" in result.to_html()
 
 
+def test_a_group_that_the_latest_period_lacks_is_not_passed_over_in_silence():
+    table = TABLE[(TABLE["quarter"] != "2024Q2") | (TABLE["race"] != "Black")]
+    result = audited(table, period=table["quarter"], constraints={("dp_ratio", "race"): 0.5})
+    assert [check["left_out"] for check in result.to_dict()["bounds"]] == [[], ["Black"]]
+    assert "without 1 small or absent group" in result.to_html().partition("<details")[0]
+
+
 def test_the_plot_draws_each_groups_ratio_in_each_period():
     result = audited(TABLE, period=TABLE["quarter"], reference={"sex": "male"})
     ratios = report.plot_periods(json.loads(result.to_json()), "sex").axes[1]
@@ -121,7 +149,7 @@ def test_the_plot_draws_each_groups_ratio_in_each_period():
         report.plot_periods(audited(TABLE))
 
 
-@pytest.mark.parametrize("written", ["%Y-%m-%d", "%d/%m/%Y", "%Y%m%d", "parquet"])
+@pytest.mark.parametrize("written", ["%Y-%m-%d", "%d/%m/%Y", "parquet"])
 @pytest.mark.parametrize(("bad_month", "code"), [(1, 1), (7, 0)])
 def test_the_gate_fails_on_the_latest_period_and_not_on_an_earlier_one(tmp_path, capsys, written, bad_month, code):
     day = pd.Series(np.repeat(pd.date_range("2023-06-01", "2024-01-31"), 20))[::-1].reset_index(drop=True)

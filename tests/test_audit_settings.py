@@ -60,6 +60,29 @@ def test_a_cut_with_outcomes_uses_their_labels():
     assert result.summary.loc["accuracy", "value"] == pytest.approx((TABLE["y"] == TABLE["approved"]).mean())
 
 
+def test_with_a_cut_the_favourable_outcome_is_the_one_that_scores_rise_with():
+    y = TABLE["y"].map({0: "rejected", 1: "hired"})
+    result = audit(y, None, TABLE["race"], TABLE["score"], cut=0.45, favourable_label="hired", n_resamples=19)
+    assert result.summary.loc["selection_rate", "value"] == TABLE["approved"].mean()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]"])
+def test_a_score_in_single_precision_that_equals_the_cut_is_not_above_it(dtype):
+    scores = TABLE["score"].round(1)
+    result = audit(s=TABLE["race"], y_score=scores.astype(dtype), cut=0.6, **QUICK)
+    assert result.summary.loc["selection_rate", "value"] == (scores > 0.6).mean()
+
+
+@pytest.mark.parametrize(
+    ("decision", "favourable", "rate"),
+    [(0, None, 0), (True, None, 1), ("0", "1", 0), ("No", None, 0), ("rejected", "hired", 0)],
+)
+def test_decisions_that_are_all_alike_can_be_audited(decision, favourable, rate):
+    result = audit(None, [decision] * len(TABLE), TABLE["race"], favourable_label=favourable, n_resamples=19)
+    assert (result.by_group["selection_rate"] == rate).all()
+    assert ("highest" in repr(result)) == bool(rate)
+
+
 def test_a_cut_that_selects_everyone_opens_the_report():
     result = audit(s=TABLE["race"], y_score=TABLE["score"] * 100, cut=0.5, **QUICK)
     assert "Every score is above the cut-off" in result.to_html().partition("<details")[0]
@@ -214,13 +237,18 @@ def test_a_models_audit_takes_the_same_settings(loans, new_loans):
         "period": X["applied_on"].dt.year,
         "min_share": 0.2,
     }
-    with pytest.warns(FairGenMLWarning, match="Without outcomes, the model's bound on 'eo' was not checked"):
+    with pytest.warns(FairGenMLWarning, match="The model's bound on 'eo' was not checked"):
         ours = model.audit(X, n_resamples=19, **settings)
     plain = audit(None, model.predict(X), s, model.predict_proba(X)[:, 1], n_resamples=19, **settings)
     assert ours.by_group.equals(plain.by_group)
     assert ours.by_period.equals(plain.by_period)
     assert [check["period"] for check in ours.to_dict()["bounds"]] == [None, "2024"]
     assert "The winning pipeline" in ours.to_html()
+    y = new_loans.y[:3_000]
+    reordered, fewer = (model.audit(X, y, names, n_resamples=19).to_dict() for names in (["ethnicity", "sex"], ["sex"]))
+    assert (len(reordered["bounds"]), reordered["alarms"]) == (2, [])
+    assert [check["constraint"] for check in fewer["bounds"]] == ["dp_ratio[sex] >= 0.8"]
+    assert "bound on 'eo' was not checked" in fewer["alarms"][0]
 
 
 def test_the_flags_give_what_the_arguments_give(tmp_path, capsys):

@@ -82,6 +82,7 @@ def test_a_group_whose_weights_are_all_zero_is_absent():
     result = in_full(TABLE, sample_weight=TABLE["race"] != "Other")
     assert list(result.by_group.loc["race"].index) == ["Asian", "Black", "White"]
     assert result.unknown["race"] == 0
+    assert result.to_dict()["rows"] == (TABLE["race"] != "Other").sum()
     assert ">Other<" not in result.to_html()
 
 
@@ -151,7 +152,7 @@ def test_probable_groups_are_weighted_by_their_probabilities_and_crossed_with_th
     assert crossed == pytest.approx(result.metric_frame().by_group.loc[("female", "black"), "selection_rate"])
     assert result.unknown == {"sex": 0, "group": 40, "sex × group": 40}
     alone = audit(None, approved, TABLE["sex"], sample_weight=weights, **QUICK).by_group
-    pd.testing.assert_frame_equal(result.by_group.loc[["sex"], alone.columns], alone)
+    pd.testing.assert_frame_equal(result.by_group.loc[["sex"], alone.columns], alone, check_dtype=False)
     assert "Groups are estimated from probabilities" in result.to_html().partition("<details")[0]
 
 
@@ -191,6 +192,8 @@ def test_a_column_of_probabilities_can_be_unknown():
     probabilities, approved, _ = proxied(3_000, 0, "group")
     kept, dropped = (of_probabilities(probabilities, approved, unknown=each) for each in (None, ["other"]))
     assert dropped.unknown == {"group": round(probabilities["other"].sum())}
+    with pytest.raises(InputError, match="fewer than two known groups"):
+        of_probabilities(probabilities, approved, unknown=["other", "black"])
     columns = ["impact_ratio", "regression_ratio"]
     pd.testing.assert_frame_equal(dropped.by_group[columns], kept.by_group[columns][:2])
 

@@ -20,7 +20,8 @@ MEASURE = """<script>onload = () => {
   const bottom = document.querySelector(".first-screen").getBoundingClientRect().bottom;
   document.querySelectorAll("details").forEach(each => each.open = true);
   const page = document.documentElement, tables = [...document.querySelectorAll("table")];
-  const beyond = Math.max(page.scrollWidth, ...tables.map(each => each.getBoundingClientRect().right)) - page.clientWidth;
+  const right = Math.max(page.scrollWidth, ...tables.map(each => each.getBoundingClientRect().right));
+  const beyond = right - page.clientWidth;
   document.title = JSON.stringify({words, bottom, beyond});
 }</script>"""
 
@@ -67,10 +68,10 @@ def test_it_opens_with_the_verdict_and_each_attribute_before_the_intersections()
     text, ratios = first_screen(result), result.by_attribute.xs("dp_ratio", level="metric")["value"]
     parts = ["The bound is not met", f"Not met Lowest ratio by race, at least 0.9: {ratios['race']:.3f}"]
     parts += [
-        f"Ratio by race {ratios['race']:.2f}",
+        f"Lowest ratio: race {ratios['race']:.2f}",
         "Black against White",
-        f"Ratio by sex {ratios['sex']:.2f}",
-        "Intersections:",
+        f"Lowest ratio: sex {ratios['sex']:.2f}",
+        "Intersections, against the highest:",
     ]
     places = [text.index(part) for part in parts]
     assert places == sorted(places)
@@ -111,7 +112,7 @@ def test_what_has_no_room_is_counted_and_the_worst_is_kept():
 
 def test_a_ratio_just_under_four_fifths_is_not_shown_as_four_fifths():
     result = audit(None, *from_counts(a=(5_000, 10_000), b=(3_999, 10_000))[1:], constraints={"dp_ratio": 0.8}, **QUICK)
-    assert "at least 0.8: 0.7998 Ratio by s 0.7998" in first_screen(result)
+    assert "at least 0.8: 0.7998 Lowest ratio: s 0.7998" in first_screen(result)
     assert "at 0.7998" in repr(result)
 
 
@@ -154,3 +155,10 @@ def test_the_terminal_gets_one_screen_however_many_groups_there_are():
     assert len(lines) <= 24
     assert any(line.split()[:1] == ["49"] and line.endswith("reference") for line in lines)
     assert any(re.fullmatch(r"  and 4[12] more", line) for line in lines)
+
+
+def test_it_says_when_only_the_reference_keeps_a_ratio_up_and_when_most_people_are_unknown():
+    _, approved, s = from_counts(a=(41, 100), b=(60, 100), c=(5, 10))
+    result = audit(None, approved, s, reference="a", unknown="c", sample_weight=np.where(s == "c", 80, 1), **QUICK)
+    assert "b against a Against the highest: 0.68 80% unknown" in first_screen(result)
+    assert "against the highest rate, the lowest ratio would be 0.68" in repr(result)

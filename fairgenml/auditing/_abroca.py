@@ -41,9 +41,9 @@ def abroca_evidence(
     null = np.array([_statistic(_heights(*draw), published) for draw in zip(*shuffled, strict=True)])
 
     # By the triangle inequality a pair's area errs by no more than the area between its curves' errors.
-    observed = _heights(*spread[:, counted])
-    redrawn = (rng.multinomial(own.sum(axis=2), spread[:, counted]) for _ in range(min(resamples, _BOOTSTRAPS)))
-    errors = np.array([strip_distances(_heights(*draw) - observed) for draw in redrawn], np.float32)
+    observed, rounded, rows = _heights(*spread[:, counted]), _heights(*own), own.sum(axis=2)
+    redrawn = (rng.multinomial(rows, own / rows[..., None]) for _ in range(min(resamples, _BOOTSTRAPS)))
+    errors = np.array([strip_distances(_heights(*draw) - rounded) for draw in redrawn], np.float32)
     areas, usual = strip_distances(observed), errors.mean(axis=0) + 1e-9
     critical = np.quantile((errors / usual).max(axis=1), LEVEL)
     lower = areas - critical * usual

@@ -222,7 +222,9 @@ def _period_frame(periods: Json) -> pd.DataFrame:
         table[[metric, f"{metric}_low", f"{metric}_high"]] = own.to_numpy()
     if "psi" in overall:
         table["overall_psi"] = overall["psi"].reindex(table.index.get_level_values("period")).to_numpy()
-    return table
+    # Levels in the order of the rows keep the periods in the order of time, in `unstack` too.
+    codes, levels = zip(*(pd.factorize(table.index.get_level_values(name)) for name in table.index.names), strict=True)
+    return table.set_axis(pd.MultiIndex(levels, codes, names=table.index.names))
 
 
 def _weighted_count(y_true: Array, y_pred: Array, sample_weight: Array) -> float:

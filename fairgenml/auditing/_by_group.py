@@ -56,7 +56,7 @@ def group_rates(grouping: Grouping, counts: WeightedCounts) -> Json:
 
 def _mean_probability(grouping: Grouping, scores: Array | None) -> Array:
     """Undefined for scores that are no probabilities."""
-    if scores is None or scores.min() < 0 or scores.max() > 1:
+    if scores is None or (np.abs(scores[grouping.row] - 0.5) > 0.5).any():
         return np.full((3, len(grouping.names)), np.nan)
     mean, error = grouping.means(scores)
     return (mean + np.outer([0, -Z, Z], np.nan_to_num(error, nan=1.0))).clip(0, 1)

@@ -16,6 +16,7 @@ from fairgenml.metrics._counts import divide
 from fairgenml.metrics._weighted import quantiles
 
 _TENTHS = np.arange(1, 10) / 10
+_MANY_SHARE = 0.05  # half a bin
 _LEAST_SHARE = 1e-4  # stands in for an empty bin, whose logarithm would make the index infinite
 
 
@@ -28,7 +29,7 @@ def describe_periods(people: People, periods: Periods, output: Output) -> Json:
         rows = np.flatnonzero(periods.of_row == place)
         part, own = people.take(rows), output.take(rows)
         if own.scores is not None and edges is None:
-            edges = np.unique(quantiles(own.scores, part.weights, _TENTHS))
+            edges = _edges(own.scores, part.weights)
         for number, grouping in enumerate([part.everyone, *part.groupings]):
             counts, where = grouping.counts(own), {"period": name, "attribute": grouping.title}
             columns = group_rates(grouping, counts)
@@ -46,6 +47,13 @@ def describe_periods(people: People, periods: Periods, output: Output) -> Json:
                 row = rate_gap(metric, grouping.comparison, counts)
                 found["gaps"].append(where | {each: row[each] for each in ("metric", "value", "low", "high")})
     return found
+
+
+def _edges(scores: Array, weights: Array) -> Array:
+    """The tenths. A score that many share, such as a grade, gets a bin of its own, or a fall from it would not show."""
+    tenths = np.unique(quantiles(scores, weights, _TENTHS))
+    shared = [edge for edge in tenths if np.average(scores == edge, weights=weights) > _MANY_SHARE + 1e-9]
+    return np.union1d(tenths, np.nextafter(shared, -np.inf))
 
 
 def _histograms(grouping: Grouping, scores: Array, edges: Array) -> tuple[Array, Array]:

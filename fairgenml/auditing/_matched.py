@@ -11,7 +11,6 @@ from fairgenml.auditing._people import People
 from fairgenml.auditing._summary import measurable
 from fairgenml.metrics._matching import in_line
 from fairgenml.metrics._names import RATE_GAPS
-from fairgenml.metrics._scores import scores_fall
 from fairgenml.metrics._weighted import redraw
 
 _DRAWS = 1_000  # leaves 25 beyond each end of a 95% interval
@@ -26,7 +25,7 @@ def at_same_rate(people: People, baseline: Output, model: Output) -> Output | No
     wanted = weights @ model.selected
     if np.isclose(weights @ baseline.selected, wanted, rtol=1e-12, atol=0):
         return baseline
-    if baseline.scores is None or scores_fall(baseline.scores, people.y, baseline.selected):
+    if baseline.scores is None or people.scores_fall(baseline):
         return None
     y = np.zeros(len(people), bool) if people.y is None else people.y
     order = np.argsort(-in_line(baseline.scores, y, people.cell))

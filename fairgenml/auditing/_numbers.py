@@ -52,7 +52,7 @@ def compute(
 
     numbers: Json = {
         "format": FORMAT,
-        "rows": len(people),
+        "rows": len(people.everyone.row),
         "rows_note": rows_note,
         "fingerprint": _fingerprint(people, model),
         "labels": {
@@ -75,7 +75,8 @@ def compute(
         "attributes": list(people.levels),
         "probable": None if people.probabilities is None else PROBABLE,
         "reference": people.references,
-        "unknown": {each.title: round(np.count_nonzero(weights) - each.rows.sum()) for each in people.groupings},
+        "unknown": {each.title: round(len(people.everyone.row) - each.rows.sum()) for each in people.groupings},
+        "unknown_share": {each.title: max(1 - each.weight.sum() / weights.sum(), 0) for each in people.groupings},
         "maybe_unknown": people.maybe_unknown,
         **summarise(people, model, resamples, seed),
         **_groups(people, model, remarks),
@@ -93,7 +94,7 @@ def compute(
         rows = np.flatnonzero(people.periods.of_row == len(people.periods.names) - 1)
         latest, period = (people.take(rows), model.take(rows)), {"period": people.periods.names[-1]}
         measured = summarise(*latest, resamples, seed)
-        numbers["bounds"] += [check_bound(bound, *latest, measured, None) | period for bound in bounds]
+        numbers["bounds"] += [check_bound(bound, *latest, measured, None, whole=people) | period for bound in bounds]
     return strict(numbers)
 
 
@@ -121,7 +122,9 @@ def _groups(people: People, model: Output, remarks: Remarks) -> Json:
             table["regression_ratio"] = np.where(table["impact_ratio"].isna(), np.nan, ratios)
         rows += _titled(table, grouping)
         names = grouping.names if grouping.title in people.levels else None  # intersections' names would fill a screen
-        if left_out := describe_left_out(grouping.comparison, names, len(people), outcomes=people.y is not None):
+        if left_out := describe_left_out(
+            grouping.comparison, names, len(people.everyone.row), outcomes=people.y is not None
+        ):
             remarks.notice(f"By {grouping.title}: {left_out}")
     return {"by_group": rows, "roc": curves}
 

@@ -20,7 +20,7 @@ from fairgenml.data._copies import count_copies
 from fairgenml.data._frames import as_series, indexed_like, names_columns, sensitive_table
 from fairgenml.data._schema import encode
 from fairgenml.data._training import fingerprint
-from fairgenml.metrics._names import WITHOUT_OUTCOMES
+from fairgenml.metrics._names import FAIRNESS, WITHOUT_OUTCOMES
 from fairgenml.model._explanation import describe_pipeline, group_caveat, rows_kept
 from fairgenml.model._fitted import Fitted
 
@@ -57,11 +57,11 @@ def audit_model(
     else:
         scores = fitted.baseline.probability(X, remarks)
         baseline = Output(fitted.baseline.rule.selects(scores), scores)
-        matrix = encode(frame, columns, remarks)
+        matrix, counted = encode(frame, columns, remarks), people.everyone.row
         if seen := _seen_in_training(fitted, matrix, people):
             rows_note = seen if seen == _ALL_SEEN or rows_note is None else f"{rows_note}; {seen}"
             remarks.alarm(f"These are {seen}, so the figures flatter it. Audit new rows.")
-        if truth is not None and (copies := count_copies(matrix, truth, None)):
+        if truth is not None and (copies := count_copies(matrix[counted], truth[counted], None)):
             remarks.alarm(
                 f"{copies:,} of these rows are repeated copies of others, so the intervals are too narrow, and if they "
                 "were oversampled the rates are wrong too. Drop the duplicates."
@@ -92,19 +92,28 @@ def audit_model(
 def _own_constraints(fitted: Fitted, people: People, remarks: Remarks) -> Any:
     """The bounds that the model was searched under, as far as these rows can check them."""
     constraints = restore_settings(fitted.record.settings)["constraints"]
-    if not constraints or list(people.levels) != fitted.record.data.attributes:
-        return None
-    metrics = {subject: subject[0] if isinstance(subject, tuple) else subject for subject in constraints}
-    unchecked = [subject for subject in constraints if people.y is None and metrics[subject] not in WITHOUT_OUTCOMES]
-    if unchecked:
-        remarks.alarm(f"Without outcomes, the model's bound on {listing(map(metrics.get, unchecked))} was not checked.")
-    return {subject: limit for subject, limit in constraints.items() if subject not in unchecked}
+    same_attributes = set(people.levels) == set(fitted.record.data.attributes)
+
+    def can_check(subject: Any) -> bool:
+        metric, attribute = subject if isinstance(subject, tuple) else (subject, None)
+        has_groups = metric not in FAIRNESS or (
+            same_attributes if attribute is None else str(attribute) in people.levels
+        )
+        return has_groups and (people.y is not None or metric in WITHOUT_OUTCOMES)
+
+    if unchecked := [subject for subject in constraints or {} if not can_check(subject)]:
+        named = (f"{each[0]}[{each[1]}]" if isinstance(each, tuple) else each for each in unchecked)
+        remarks.alarm(
+            f"The model's bound on {listing(named)} was not checked. That takes the attributes that it was fitted "
+            "with and, for any metric but selection rates, the outcomes."
+        )
+    return {subject: limit for subject, limit in (constraints or {}).items() if can_check(subject)}
 
 
 def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | None:
     """Which rows these are, if the model has seen any. One of format 1 or 2 knows only all its rows, in their order."""
     if fitted.training_rows:
-        share = fitted.training_rows.share_of(matrix)
+        share = fitted.training_rows.share_of(matrix[people.everyone.row])
     elif people.y is None or people.groups is None:
         return None
     else:

@@ -17,8 +17,8 @@ from fairgenml.auditing._people import People
 from fairgenml.auditing._scope import Scope, gather
 from fairgenml.data._frames import as_frame, as_series, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins
-from fairgenml.data._labels import Labels, obvious_positive
-from fairgenml.metrics._scores import score_column, scores_fall, warn_of_falling_scores
+from fairgenml.data._labels import Labels, decision_classes, obvious_positive
+from fairgenml.metrics._scores import score_column, warn_of_falling_scores
 from fairgenml.metrics._weighted import quantiles
 
 _MANY_TIED = 0.05  # of the rows; so many at the cut-off can change a ratio by which side they fall on
@@ -92,7 +92,7 @@ def audit(
         A rate enters a gap only if it rests on this many rows, whatever their weights.
     pos_label, favourable_label : label, default=None
         The positive class, and the outcome that people want, which by default is the same. With only scores, the
-        labels are 1 above the cut and 0 elsewhere.
+        labels are 1 and 0.
     n_resamples : int, default=999
         Shuffles for each gap's chance level and p-value.
     random_state : int, default=0
@@ -139,14 +139,14 @@ def audit(
     )
 
     def output(decisions: str, scored: str, selected: Array | None = None) -> Output:
-        scores = parts[scored].to_numpy() if scored in parts else None
+        scores = parts[scored].to_numpy(float) if scored in parts else None
         selected = labels.encode(parts[decisions], decisions) if selected is None else selected
-        if scores is not None and scores_fall(scores, people.y, selected):
+        if people.scores_fall(Output(selected, scores)):
             warn_of_falling_scores(scored, labels, remarks)
         return Output(selected, scores)
 
-    cut_off = None if cut is None else _cut_off(cut, parts["y_score"].to_numpy(), people, remarks)
-    model = output("y_pred", "y_score", None if cut_off is None else parts["y_score"].to_numpy() > cut_off["value"])
+    above, cut_off = (None, None) if cut is None else _cut(cut, parts["y_score"].to_numpy(), people, remarks)
+    model = output("y_pred", "y_score", above)
     baseline = None if baseline_pred is None else output("baseline_pred", "baseline_score")
     options = {"constraints": constraints, "resamples": n_resamples, "seed": random_state, "rows_note": rows_note}
     numbers = compute(people, model, baseline, remarks, frame=parts.get("X"), used=None, **options)
@@ -168,25 +168,26 @@ def _check_outputs(y_pred: Any, y_score: Any, cut: Any, baseline_pred: Any, base
 
 
 def _labels(parts: Json, pos_label: Any, favourable_label: Any, remarks: Remarks) -> Labels:
-    """From the outcomes, or else from the decisions."""
-    if "y_true" in parts:
-        return Labels.learn(parts["y_true"], pos_label, favourable_label, remarks, "y_true")
-    what = next((name for name in ("y_pred", "baseline_pred") if name in parts), "y_pred")
-    decisions = parts.get(what, pd.Series([0, 1]))
-    if set(decisions.unique()) < {0, 1}:  # everyone was selected, or nobody
-        decisions = pd.Series([0, 1], dtype=bool if decisions.dtype.kind == "b" else int)
-    if (
-        pos_label is None
-        and obvious_positive(Labels.learn(decisions, None, None, Remarks(silent=True), what).classes) is None
-    ):
-        pos_label = favourable_label  # with no outcome to predict, there is no other reason to call a class positive
-    return Labels.learn(decisions, pos_label, favourable_label, remarks, what)
+    """From the outcomes, or else from the decisions.
+
+    Where the audit lacks one of the two, a positive class that is neither given nor obvious is the favourable one.
+    """
+    what = next((name for name in ("y_true", "y_pred", "baseline_pred") if name in parts), "y_pred")
+    column = parts.get(what, pd.Series([0, 1]))
+    if what != "y_true":
+        column = pd.Series(decision_classes(column, favourable_label, what))
+    if pos_label is None and not ("y_true" in parts and "y_pred" in parts):
+        guessed = Labels.learn(column, None, favourable_label, Remarks(silent=True), what)
+        pos_label = favourable_label if obvious_positive(guessed.classes) is None else None
+    return Labels.learn(column, pos_label, favourable_label, remarks, what)
 
 
-def _cut_off(cut: Any, scores: Array, people: People, remarks: Remarks) -> Json:
+def _cut(cut: Any, scores: Array, people: People, remarks: Remarks) -> tuple[Array, Json]:
+    """Which scores are above the cut-off, in their own precision: a single-precision 0.6 is not above 0.6."""
     median, weights = isinstance(cut, str), people.weights
-    value = float(quantiles(scores, weights, np.array([0.5]))[0] if median else cut)
-    tied, above = (np.average(each, weights=weights) for each in (scores == value, scores > value))
+    value = float(quantiles(scores.astype(float), weights, np.array([0.5]))[0] if median else cut)
+    edge = np.float64(value) if median else scores.dtype.type(value)
+    tied, above = (np.average(each, weights=weights) for each in (scores == edge, scores > edge))
     if above in (0, 1):
         remarks.alarm(
             f"{'Every' if above else 'No'} score is above the cut-off, {value:g}, so the groups cannot differ. The "
@@ -194,4 +195,4 @@ def _cut_off(cut: Any, scores: Array, people: People, remarks: Remarks) -> Json:
         )
     elif tied >= _MANY_TIED:
         remarks.notice(f"{tied:.0%} of the scores equal the cut-off, {value:g}, and count as not above it.")
-    return {"value": value, "median": median}
+    return scores > edge, {"value": value, "median": median}

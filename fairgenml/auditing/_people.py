@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Array
-from fairgenml.auditing._grouping import Grouping
+from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
+from fairgenml.metrics._scores import scores_fall
 
 PROBABLE = "group"  # the attribute whose groups come from probabilities
 
@@ -98,6 +99,10 @@ class People:
         recorded = zip(self.groups.levels.items(), known, strict=True)
         table = pd.DataFrame({name: np.array(levels)[codes] for (name, levels), codes in recorded})
         return table if self.probabilities is None else table.merge(self.level_table(PROBABLE), how="cross")
+
+    def scores_fall(self, output: Output) -> bool:
+        counted = output.take(self.everyone.row)
+        return counted.scores is not None and scores_fall(counted.scores, self.everyone.y, counted.selected)
 
     def take(self, rows: Array) -> People:
         """Some of the rows, with the same groups, and with no periods."""

@@ -98,6 +98,8 @@ def _groups(
         raise InputError("bins was given, but there is no sensitive column to cut. Remove it, or pass s.")
     groups = None if sensitive is None else Groups.of(sensitive, bins, remarks, audited=True)
     if probabilities is not None:
+        if (probabilities.sum() > 0).sum() < 2:
+            raise InputError("group_probabilities has fewer than two known groups with any rows. Pass at least two.")
         count = probabilities.shape[1] * (len(groups.partition().names) if groups else 1)
         if count > _limits.GROUPS:
             raise InputError(f"There are {count:,} groups; the limit is {_limits.GROUPS:,}. Merge the rare ones.")

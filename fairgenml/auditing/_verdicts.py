@@ -12,8 +12,13 @@ from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._names import FAIRNESS
 
 
-def check_bound(bound: Bound, people: People, output: Output, measured: Json, matched: Json | None) -> Json:
-    """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it."""
+def check_bound(
+    bound: Bound, people: People, output: Output, measured: Json, matched: Json | None, whole: People | None = None
+) -> Json:
+    """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it.
+
+    Where `people` are a part of a `whole`, its groups that they lack count as left out.
+    """
 
     def row_of(part: Json) -> Json:
         rows = part["summary"] + part["by_attribute"]
@@ -27,7 +32,7 @@ def check_bound(bound: Bound, people: People, output: Output, measured: Json, ma
     if (thin := with_thin_groups(bound, comparison, grouping.counts(output))) and met:
         met = bound.holds(thin.low)
         sure = not met or (sure and bound.holds(thin.high))
-    names = people.names(bound.attribute)
+    names, present = people.names(bound.attribute), np.flatnonzero((whole or people).grouping(bound.attribute).rows)
     return {
         "constraint": str(bound),
         "metric": bound.metric,
@@ -40,7 +45,5 @@ def check_bound(bound: Bound, people: People, output: Output, measured: Json, ma
         "sure": sure,
         "with_left_out": thin and {"value": thin.value, "low": thin.low, "high": thin.high},
         "matched": row_of(matched)["value"] if matched and is_gap else None,
-        "left_out": [
-            names[place] for place in np.flatnonzero(grouping.rows) if not all(each[place] for each in counted)
-        ],
+        "left_out": [names[place] for place in present if not all(each[place] for each in counted)],
     }

@@ -98,11 +98,8 @@ def _read_columns(arguments: Namespace) -> Json:
 
 
 def _periods(column: pd.Series, every: str) -> pd.Series:
-    # pandas would take a number, such as 20240131, for nanoseconds since 1970.
-    dates = pd.to_datetime(
-        column.astype(str) if column.dtype.kind in "iuf" else column, errors="coerce", format="ISO8601"
-    )
-    if (bad := dates.isna().to_numpy()).any():
+    dates = pd.to_datetime(column, errors="coerce", format="ISO8601")
+    if (bad := dates.isna().to_numpy() | (column.dtype.kind in "iuf")).any():  # a number would pass as 1 January
         raise InputError(
             f"--every needs a date in every row of column {column.name!r}, but {first_place(column, bad)} has "
             f"{listing(column[bad][:1])}. Write dates as in 2024-01-31, or leave --every out."
@@ -147,7 +144,7 @@ def _failure(check: Json) -> str:
     left_out = f" With the groups that it leaves out, it is {interval_of(wider, '.4f')}." if wider else ""
     where = f" in the latest period, {check['period']}" if check["period"] else ""
     if check["value"] is None and where:
-        left_out = " That period may have too few rows."
+        left_out = " That period may have too few rows of the reference group, or of all but one group."
     if not check["met"]:
         return f"bound broken{where}: {check['constraint']}, but it is {figure(check['value'], '.4f')}.{left_out}"
     return (

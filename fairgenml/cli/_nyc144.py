@@ -7,9 +7,9 @@ from argparse import Namespace
 
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks, listing
+from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
-from fairgenml.data._labels import Labels, obvious_positive
+from fairgenml.data._labels import decision_classes, obvious_positive
 from fairgenml.data._values import Levels
 from fairgenml.report._nyc144 import as_page, as_text, tables
 from fairgenml.tables._writing import to_csv
@@ -70,7 +70,7 @@ def _selected(given: Json) -> object:
         return stated
     if what not in given:
         return 1
-    classes = Labels.learn(given[what], None, None, Remarks(silent=True), what).classes
+    classes = decision_classes(given[what], None, what)
     if (positive := obvious_positive(classes)) is None:
         raise InputError(f"Say which of {listing(classes)} means that a person was selected, with --favourable.")
     return classes[positive]

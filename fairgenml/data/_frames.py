@@ -62,7 +62,7 @@ def as_series(values: Any, what: str) -> pd.Series:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
-        given = "None" if values is None else f"of shape {array.shape}"
+        given = repr(values) if values is None or isinstance(values, str) else f"of shape {array.shape}"
         raise InputError(f"{what} should be a 1d array with one value a row, but it is {given}.")
     return pd.Series(array).infer_objects()
 

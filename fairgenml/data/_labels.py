@@ -122,6 +122,19 @@ def obvious_positive(classes: Array) -> int | None:
     return next((place for place in (0, 1) if keys[1 - place] in _OBVIOUS.get(keys[place], ())), None)
 
 
+def decision_classes(decisions: pd.Series, favourable_label: Any, what: str) -> Array:
+    """The two classes of decisions that come with no outcomes. If all are alike, the other class is supplied."""
+    values = complete_levels(decisions, what).values
+    if len(values) == 1:
+        alone = key(values[0])
+        pairs = [(positive, negatives[0]) for positive, negatives in _OBVIOUS.items()]
+        other = next((pair[pair[0] == alone] for pair in pairs if alone in pair), favourable_label)
+        if not isinstance(values[0], str) and other in _TRUTH:
+            other = type(values[0])(not values[0])
+        decisions = pd.Series(values if other is None else [*values, other])
+    return Labels.learn(decisions, None, None, Remarks(silent=True), what).classes
+
+
 def _find(label: Any, classes: Array) -> int | None:
     keys = [key(each) for each in classes]
     return next((keys.index(each) for each in (key(label), _TRUTH.get(key(label))) if each in keys), None)

@@ -18,6 +18,8 @@ from fairgenml.data._values import key, spell
 _MOST_PERIODS = 400  # a year of days; more is nearly always a column of dates that was meant to be grouped
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*\.?")
+_MONTH_NUMBER, _YEAR = r"(0?[1-9]|1[0-2])", r"(19|20)\d\d"
+_PART_OF_A_YEAR = re.compile(r"(q|qtr|quarter|m|month|w|wk|week)\W?#")
 _FOR_DATES = 'If they are dates, group them, as with period=dates.dt.to_period("Q").'
 
 
@@ -60,24 +62,42 @@ def _times(column: pd.Series, values: list[Any]) -> list[Any] | None:
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return [column.dtype.categories.get_loc(value) for value in values]
     if all(isinstance(value, date) for value in values):
-        return [pd.Timestamp(value) for value in values]
+        return list(pd.to_datetime(values, utc=True))
     if all(isinstance(value, pd.Period) for value in values):
         return [value.start_time for value in values]
-    if not any(isinstance(value, str) for value in values):
-        return values
     texts = [key(value) for value in values]
     if all(re.fullmatch(r"-?\d+", text) for text in texts):
-        # 012024 is a month and a year, and a spreadsheet may have dropped its first zero.
-        month_first = all(re.fullmatch(r"(0?[1-9]|1[0-2])(19|20)\d\d", text) for text in texts)
-        return [(int(text[-4:]), int(text)) if month_first else int(text) for text in texts]
+        return _times_of_whole_numbers(texts)
+    return _times_of_labels(texts) if any(isinstance(value, str) for value in values) else values
+
+
+def _times_of_whole_numbers(texts: list[str]) -> list[Any] | None:
+    """They may be dates with the year last and no first zero, as 12024 is January 2024."""
+
+    def all_like(pattern: str) -> bool:
+        return all(re.fullmatch(pattern, text) for text in texts)
+
+    numbers = [int(text) for text in texts]
+    if all_like(rf"{_MONTH_NUMBER}{_YEAR}"):
+        return [(number % 10_000, number) for number in numbers]
+    if all_like(rf"\d{{3,4}}{_YEAR}") and not all_like(rf"{_YEAR}\d{{4}}"):
+        return None  # the day may come first, or the month
+    if all_like(rf"{_MONTH_NUMBER}\d\d") and sorted(numbers) != sorted(numbers, key=lambda each: (each % 100, each)):
+        return None  # 124 may be January 2024, and come after 1223
+    return numbers
+
+
+def _times_of_labels(texts: list[str]) -> list[Any] | None:
+    """For labels that differ only in their numbers, or in the name of a month."""
     texts = [_MONTH.sub(lambda found: f"month{_MONTHS.index(found[1]) + 1}", text) for text in texts]
-    if len({re.sub(r"\d+", "#", text) for text in texts}) > 1:
+    shape, *others = {re.sub(r"\d+", "#", text) for text in texts}
+    if others or shape == "t-#":  # T-2 counts backwards
         return None
     parts = [re.findall(r"\d+", text) for text in texts]
     years = [all(len(number) == 4 for number in numbers) for numbers in zip(*parts, strict=True)]
-    if years == [False, True]:  # such as Q4 2023 or 12/2023
-        parts = [numbers[::-1] for numbers in parts]
-    elif years[:1] != [True] and (len(years) != 1 or re.fullmatch(r"month\d+", texts[0])):
-        return None  # 01/02/24 has several readings, and December may come before January or after it
-    times = [tuple(map(int, numbers)) for numbers in parts]
-    return times if len(set(times)) == len(times) else None
+    times = [tuple(map(int, numbers[:: -1 if years == [False, True] else 1])) for numbers in parts]  # as in Q4 2023
+    if _PART_OF_A_YEAR.fullmatch(shape):  # Q4 and Q1 span a new year, and so may twelve months
+        plain = max(times)[0] - min(times)[0] < len(times) and len(times) not in (12, 52, 53)
+    else:  # 01/02/24 has several readings
+        plain = len(years) == 1 or years[:1] == [True] or years == [False, True]
+    return times if plain and len(set(times)) == len(times) else None

@@ -50,8 +50,6 @@ def probability_table(given: Any) -> pd.DataFrame:
             f"not, first at {first_place(given, wrong)}: {listing(first.round(4))}. "
             f"{'If they are percentages, divide them by 100.' if first.sum() > 50 else remedy}"
         )
-    if (table.sum(axis=0) > 0).sum() < 2:
-        raise InputError("group_probabilities has fewer than two groups with any rows, so there is nothing to compare.")
     return pd.DataFrame(table, given.index, given.columns)
 
 

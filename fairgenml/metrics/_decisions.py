@@ -57,7 +57,7 @@ class Decisions:
         )
         labels = Labels.learn(truth, pos_label, favourable_label, remarks, "y_true")
         y, selected = labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred")
-        scores = None if scored is None else scored.to_numpy()
+        scores = None if scored is None else scored.to_numpy(float)
         if scores is not None and scores_fall(scores, y, selected):
             warn_of_falling_scores("y_score", labels, remarks)
         return cls(y, selected, scores, labels, Groups.of(sensitive, bins, remarks), min_group_size)

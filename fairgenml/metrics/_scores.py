@@ -20,7 +20,8 @@ def score_column(y_score: Any, what: str) -> pd.Series:
     if np.ndim(y_score) == 2 and np.shape(y_score)[1] == 2:
         raise InputError(f"{what} has two columns. Pass the positive class's alone, such as predict_proba(X)[:, 1].")
     given = as_series(y_score, what)
-    return pd.Series(as_numbers(given, what), given.index)
+    single = given.dtype.kind == "f" and given.dtype.itemsize == 4  # it stays so, for comparing with a cut-off
+    return pd.Series(as_numbers(given, what), given.index, np.float32 if single else float)
 
 
 def scores_fall(scores: Array, y: Array | None, selected: Array) -> bool:

@@ -61,6 +61,12 @@ def extremes(numbers: Json, title: str) -> tuple[Json, Json] | None:
     return min(others, key=lambda row: row["selection_rate"]), next(filter(is_reference, counted))
 
 
+def against_highest(numbers: Json, title: str) -> float:
+    """The lowest rate over the highest, whatever the reference group. The ratio itself must be defined."""
+    rates = [row["selection_rate"] for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
+    return min(rates) / max(rates)
+
+
 def is_reference(row: Json) -> bool:
     """In an audit from the first release, ratios are always against the most favoured group."""
     return bool(row.get("reference", row["most_favoured"]))

@@ -70,7 +70,7 @@ def tables(numbers: Json) -> list[Table]:
                 "favoured": row["favoured"],
                 "rate": row["selection_rate"],
                 "ratio": row["impact_ratio"],
-                "note": small if not row["in_dp"] else "Highest rate" if row["reference"] else "",
+                "note": small if not row["in_dp"] else "Highest rate" * (row["impact_ratio"] == 1),
             }
             for row in rows_of(numbers["by_group"], title)
         ]

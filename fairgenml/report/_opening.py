@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import re
 import textwrap
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 from fairgenml._errors import listing
 from fairgenml._types import Json
-from fairgenml.report._numbers import clipped, extremes, is_reference, matched_of, metrics_of, outcome_of, rows_of
+from fairgenml.report._numbers import (
+    against_highest,
+    clipped,
+    extremes,
+    is_reference,
+    matched_of,
+    metrics_of,
+    outcome_of,
+    rows_of,
+)
 from fairgenml.report._prose import figure, people, ratio, surely_changed
 
 NAME_WIDTH = 32  # letters of a user's name for a column or a group; the tables give them whole
-_WORDS, _WORDS_WITH_CHART = 125, 135  # of 150: the folded parts' titles, or the chart's axis and legend, take the rest
+_WORDS, _WORDS_WITH_CHART = 123, 135  # of 150: the folded parts' titles, or the chart's axis and legend, take the rest
 # How many warnings, bounds, attributes and rows of the chart to show. The first that fits is taken.
 _SIZES = ((3, 4, 5, 14), (2, 3, 4, 13), (1, 3, 4, 11), (1, 2, 4, 8), (1, 2, 3, 6), (1, 1, 2, 6), (1, 1, 1, 4))
-_MUCH_UNKNOWN = 0.1  # of the rows; a ratio that leaves out so many should say so beside it
+_MUCH_UNKNOWN = 0.1  # of the people; a ratio that leaves out so many should say so beside it
 _SUBJECTS = {
     "dp_ratio": "Lowest ratio",
     "dp": "Selection gap (DP)",
@@ -66,16 +75,18 @@ def opening(numbers: Json) -> Opening:
         hidden = [(len(all_of) - most, noun) for all_of, most, noun in parts]
         hidden.append((len(numbers["attributes"]) - len(attributes), "attribute"))
         more = ", ".join(f"{count} more {noun}{'s' * (count > 1)}" for count, noun in hidden if count > 0)
+        cards = [_attribute_card(numbers, title) for title in attributes] + _accuracy_card(numbers)
+        scope, notes = short_scope(numbers), [_too_small(numbers), intersections(numbers)]
+        if most_attributes == 1:  # the last resort keeps only the essentials
+            cards = [replace(card, lines=card.lines[:1]) for card in cards]
+            scope, notes = short_scope(numbers | {"rows_note": None}), []
         found = Opening(
-            short_scope(numbers),
+            scope,
             headline(numbers),
             checks[:most_checks],
             [first_sentence(text) for text in warnings[:most_warnings]],
-            [_attribute_card(numbers, title) for title in attributes] + _accuracy_card(numbers),
-            [
-                *filter(None, [_too_small(numbers), intersections(numbers), more and f"Below: {more}."]),
-                *_legend(numbers),
-            ],
+            cards,
+            [*filter(None, [*notes, more and f"Below: {more}."]), *_legend(numbers)],
             chart_rows(numbers, attributes, most_rows),
         )
         words = _count(astuple(found)[:-1])
@@ -164,6 +175,8 @@ def checks_of(numbers: Json) -> list[Check]:
         if not sure or not met:
             wider = ends[0]["with_left_out"]
             value += f"; {wider['value']:.3f} with small groups" if wider and wider["value"] != ends[0]["value"] else ""
+        if period and met and (left_out := len(ends[0]["left_out"])):
+            value += f", without {left_out} small or absent group{'s' * (left_out > 1)}"
         checks.append(Check(verdicts[met + (met and sure)], asked, value))
     return sorted(checks, key=lambda check: verdicts.index(check.verdict))
 
@@ -178,7 +191,8 @@ def intersections(numbers: Json) -> str | None:
     if title in numbers["attributes"] or not (rows := _compared(numbers, title)):
         return None
     below, lowest = sum(row["below_four_fifths"] for row in rows), metrics_of(numbers)["dp_ratio"]["value"]
-    return f"Intersections: {below or 'none'} of {len(rows) + 1} below 0.8; the lowest is {ratio(lowest)}."
+    standard = ", against the highest" * bool(numbers["reference"] and title not in numbers["reference"])
+    return f"Intersections{standard}: {below or 'none'} of {len(rows) + 1} below 0.8; the lowest is {ratio(lowest)}."
 
 
 def lowest_attributes(numbers: Json, most: int) -> list[str]:
@@ -208,7 +222,7 @@ def _compared(numbers: Json, title: str) -> list[Json]:
 
 
 def _attribute_card(numbers: Json, title: str) -> Card:
-    name, pair, matched = f"Ratio by {clipped(title, NAME_WIDTH)}", extremes(numbers, title), matched_of(numbers)
+    name, pair, matched = f"Lowest ratio: {clipped(title, NAME_WIDTH)}", extremes(numbers, title), matched_of(numbers)
     if pair is None:
         return Card(name, "–", "", ["No ratio: too few rows, or nobody selected"])
     row, lines = (
@@ -224,15 +238,25 @@ def _attribute_card(numbers: Json, title: str) -> Card:
             lines.append(f"Baseline {ratio(before)}: within noise")
     elif pair[0]["shortfall"] >= 1:
         lines.append(f"Shortfall: {people(pair[0]['shortfall'])}")
+    if highest := failing_against_highest(numbers, title):
+        lines.append(f"Against the highest: {highest}")
     if title == numbers["probable"]:
         lines.append(f"By regression: {ratio(pair[0]['regression_ratio'])}")
     if latest := latest_ratio(numbers, title):
         lines.append(f"In {clipped(latest['period'], NAME_WIDTH)}: {ratio(latest['value'])}")
-    if (unknown := numbers["unknown"][title] / numbers["rows"]) >= _MUCH_UNKNOWN:
+    if (unknown := numbers["unknown_share"][title]) >= _MUCH_UNKNOWN:
         lines.append(f"{unknown:.0%} unknown")
     interval = f"{row['low']:.2f}–{'∞' if row['high'] is None else format(row['high'], '.2f')}"
     flagged = pair[0]["below_four_fifths"] and not numbers["labels"]["favourable_assumed"]
     return Card(name, ratio(row["value"]), interval, lines, flagged)
+
+
+def failing_against_highest(numbers: Json, title: str) -> str | None:
+    """The lowest ratio against the highest rate, where only the choice of a reference keeps it at four-fifths."""
+    pair = extremes(numbers, title)
+    if pair is None or pair[0]["below_four_fifths"] or against_highest(numbers, title) > 0.8 - 1e-12:
+        return None
+    return ratio(against_highest(numbers, title))
 
 
 def latest_ratio(numbers: Json, title: str) -> Json | None:

@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from fairgenml._types import Json
-from fairgenml.report._numbers import MAIN_GAPS, extremes, matched_of, metrics_of, outcome_of, rows_of, short_name
+from fairgenml.report._numbers import (
+    MAIN_GAPS,
+    against_highest,
+    extremes,
+    matched_of,
+    metrics_of,
+    outcome_of,
+    rows_of,
+    short_name,
+)
 
 _MEANINGS = {
     "dp_ratio": "the lowest impact ratio",
@@ -43,7 +52,7 @@ def findings(numbers: Json) -> dict[str, list[str]]:
     """Paragraphs under their headings, with each attribute before the intersections."""
     changed, titles = numbers["baseline"] is not None, list(numbers["unknown"])
     bounds = ["; ".join(bound_clauses(check)) + "." for check in numbers["bounds"]]
-    found = [*filter(None, [selection(numbers)]), *(_found(numbers, title) for title in titles), *bounds]
+    found = [*filter(None, [" ".join(selection(numbers))]), *(_found(numbers, title) for title in titles), *bounds]
     return {
         "What changed" if changed else "What was found": found,
         "What it cost" if changed else "How well it predicts": [" ".join(performance(numbers) + _moves(numbers))],
@@ -71,18 +80,19 @@ def scope(numbers: Json) -> str:
     )
 
 
-def selection(numbers: Json) -> str | None:
+def selection(numbers: Json) -> list[str]:
     """How many the model and its baseline select, and what follows for comparing them."""
     if not numbers["baseline"]:
-        return None
+        return []
     rate, usual = (metrics_of(part)["selection_rate"]["value"] for part in (numbers, numbers["baseline"]))
     rates = f"The model selects {rate:.1%} of people, and the baseline {usual:.1%}."
     if matched_of(numbers):
-        return f"{rates} Changes are against the baseline at the same selection rate."
-    return (
-        f"{rates} That alone changes every gap, so no change is credited to the model. Without scores that rise with "
-        "its decisions, the baseline cannot be cut to select as many."
-    )
+        return [rates, "Changes are against the baseline at the same selection rate."]
+    return [
+        rates,
+        "That alone changes every gap, so no change is credited to the model.",
+        "Without scores that rise with its decisions, the baseline cannot be cut to select as many.",
+    ]
 
 
 def gap_clauses(numbers: Json, title: str) -> dict[str, str]:
@@ -155,14 +165,14 @@ def _found(numbers: Json, title: str) -> str:
         return f"By {title}, {clauses}."
     low, high = (f"{row['selection_rate']:.1%} of {short_name(row['group'], numbers['attributes'])!r}" for row in pair)
     counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
-    flagged, highest = sum(row["below_four_fifths"] for row in counted), max(row["selection_rate"] for row in counted)
+    flagged = sum(row["below_four_fifths"] for row in counted)
     words = (
         f"By {title}, {clauses}. The model gives {outcome_of(numbers)} to {high} and to {low}; {flagged or 'none'} of "
         f"the {len(counted)} groups compared {'are' if flagged > 1 else 'is'} below four-fifths of the "
     )
     if title not in numbers["reference"]:
         return words + "highest rate."
-    lowest = ratio(min(row["selection_rate"] for row in counted) / highest, 3)
+    lowest = ratio(against_highest(numbers, title), 3)
     return words + f"reference group's rate. Against the highest rate, the lowest ratio would be {lowest}."
 
 

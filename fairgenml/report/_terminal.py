@@ -10,7 +10,7 @@ from fairgenml.report import _opening, _prose
 from fairgenml.report._numbers import clipped, extremes, matched_of, metrics_of, rows_of
 from fairgenml.report._prose import p_value, people, ratio
 
-_WIDTH, _NAME = 100, 42  # letters in a line, and in a user's name for a column or a group
+_WIDTH, _NAME = 100, 38  # letters in a line, and in a user's name for a column or a group
 _MOST_GROUPS, _MOST_WARNINGS = 8, 3  # for each attribute, those with the lowest rates; the report has all
 
 
@@ -27,7 +27,7 @@ def as_text(numbers: Json) -> str:
     for title in numbers["attributes"]:
         lines += ["", *table(_groups(numbers, title)), *(f"  {line}" for line in _remarks(numbers, title))]
     lines.append("")
-    closing = _opening.intersections(numbers), _prose.selection(numbers), " ".join(_prose.performance(numbers))
+    closing = _opening.intersections(numbers), *_prose.selection(numbers), *_prose.performance(numbers)
     for text in filter(None, closing):
         lines += _wrapped(text)
     return "\n".join(lines)
@@ -58,10 +58,10 @@ def _groups(numbers: Json, title: str) -> list[list[str]]:
 def _compared(row: Json, chosen: bool) -> list[str]:
     if not row["in_dp"]:
         return ["", "too small"]
-    if row["reference"]:
-        return ["", "reference" if chosen else "highest"]
     if row["impact_ratio"] is None:
         return ["", "undefined"]
+    if row["reference"]:
+        return ["", "reference" if chosen else "highest"]
     interval = f"{row['impact_ratio_low']:.2f} to {row['impact_ratio_high'] or math.inf:.2f}"
     return [ratio(row["impact_ratio"], 3), interval, people(row["shortfall"]), p_value(row["p_value"])]
 
@@ -73,6 +73,8 @@ def _remarks(numbers: Json, title: str) -> list[str]:
     else:
         levels = [f"{metric.upper()} {gaps[metric]['value']:.3f}" for metric in clauses if metric != "dp_ratio"]
         lines = [f"gaps: {', '.join(levels)}"] * bool(levels)
+    if highest := _opening.failing_against_highest(numbers, title):
+        lines.append(f"against the highest rate, the lowest ratio would be {highest}")
     if latest := _opening.latest_ratio(numbers, title):
         value = "undefined" if latest["value"] is None else _prose.interval_of(latest)
         lines.append(f"in {clipped(latest['period'], 20)}, the lowest ratio is {value}")
