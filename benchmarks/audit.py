@@ -3,24 +3,31 @@
 from __future__ import annotations
 
 import argparse
+import itertools
 import resource
 import time
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, ndtr, ndtri
+from scipy.special import expit, ndtr, ndtri, softmax
 
 from fairgenml import FairGenMLWarning, audit
 
 
-def speed() -> None:
+def speed(everything: bool) -> None:
     rng, rows = np.random.default_rng(0), 1_000_000
     s = pd.DataFrame({name: rng.choice(list("abcde")[:size], rows) for name, size in (("a", 2), ("b", 3), ("c", 5))})
     y = rng.integers(0, 2, rows)
     score = expit(rng.normal(size=rows) + 1.4 * y - 0.7)
+    settings: dict[str, Any] = {}
+    if everything:  # the five groups of c become probabilities
+        settings = {"sample_weight": rng.lognormal(size=rows), "period": rng.integers(12, size=rows)}
+        settings["group_probabilities"] = pd.DataFrame(rng.dirichlet(np.full(5, 0.3), rows), columns=list("abcde"))
+        s = s.drop(columns="c")
     started = time.monotonic()
-    audit(y, (score > 0.5).astype(int), s, score)
+    audit(y, (score > 0.5).astype(int), s, score, **settings)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"1,000,000 rows, 30 groups: {time.monotonic() - started:.1f} s, peak memory {peak:.2f} GB")
 
@@ -49,10 +56,70 @@ def coverage(runs: int) -> None:
             )
 
 
+def weighted(runs: int) -> None:
+    """Three groups of about 1,500 rows. Scores are normal, and those of b are lower by a handicap."""
+    designs = {
+        "no weights": lambda score, rng: np.ones(len(score)),
+        "log-normal weights": lambda score, rng: rng.lognormal(size=len(score)),
+        "a tenth of the selected": lambda score, rng: np.where(score > 1, 10 * (rng.random(len(score)) < 0.1), 1),
+    }
+    for (design, weigh), handicap in itertools.product(designs.items(), (0.0, 0.3)):
+        tpr, fpr = (ndtr(shift - np.array([1, 1 + handicap])) for shift in (1, 0))
+        rate, rng, found = (tpr + fpr) / 2, np.random.default_rng(0), []
+        truth = {"selection_rate": rate[1], "impact_ratio": rate[1] / rate[0]}
+        truth["smd"] = -handicap / np.sqrt(1.25 + handicap**2 * 2 / 9)
+        gaps = {"dp_ratio": rate[1] / rate[0], "dp": rate[0] - rate[1], "eo": max(np.ptp(tpr), np.ptp(fpr))}
+        gaps |= {"abroca": 0.0, "accuracy": np.average((tpr + 1 - fpr) / 2, weights=[2, 1])}
+        for seed in range(runs):
+            s, y = rng.choice(list("abc"), 4_500), rng.integers(0, 2, 4_500)
+            score = rng.normal(size=len(s)) + y - handicap * (s == "b")
+            settings = {"sample_weight": weigh(score, rng), "reference": "a", "min_group_size": 10}
+            result = audit(y, None, s, score, cut=1, n_resamples=99, random_state=seed, **settings)
+            row, summary = result.by_group.loc["s", "b"], result.summary
+            truth["shortfall"] = row["people"] * (rate[0] - rate[1])
+            found.append(
+                {name: row[f"{name}_low"] <= true <= row[f"{name}_high"] for name, true in truth.items()}
+                | {name: summary.loc[name, "low"] <= true <= summary.loc[name, "high"] for name, true in gaps.items()}
+                | {"flagged": result.by_group["p_value"].min() <= 0.05}
+            )
+        print(
+            f"{design}, true ratio {gaps['dp_ratio']:.2f}: {pd.DataFrame(found).mean().round(3).to_dict()}", flush=True
+        )
+
+
+def probable(runs: int) -> None:
+    """Calibrated probabilities of three groups for 5,000 people, whose decisions go by those or by the true group."""
+
+    def draw(rows: int, by: str, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
+        table = softmax(rng.normal([1.2, 0, -0.5], 1.8, (rows, 3)), axis=1)
+        group = (rng.random((rows, 1)) > table.cumsum(axis=1)[:, :2]).sum(axis=1)
+        chance = 0.8 - (0.2 * (group == 1) if by == "the true group" else 0.45 * table[:, 1])
+        return pd.DataFrame(table, columns=list("abc")), group, rng.random(rows) < chance
+
+    for by in ("the probabilities", "the true group"):
+        rng, found = np.random.default_rng(0), []
+        _, group, selected = draw(5_000_000, by, rng)
+        truth = selected[group == 1].mean() / selected[group == 0].mean()
+        for _ in range(runs):
+            table, _, selected = draw(5_000, by, rng)
+            ours, likeliest = (
+                audit(None, selected, reference="a", n_resamples=19, **groups).by_group.iloc[1]
+                for groups in ({"group_probabilities": table}, {"s": table.idxmax(axis=1)})
+            )
+            covered = ours["impact_ratio_low"] <= truth <= ours["impact_ratio_high"]
+            found.append([likeliest["impact_ratio"], ours["impact_ratio"], covered, ours["regression_ratio"]])
+        means = pd.DataFrame(found, columns=["likeliest", "weighted", "covered", "regression"]).mean()
+        print(f"Decisions go by {by}, true ratio {truth:.3f}: {means.round(3).to_dict()}", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("speed", "coverage"))
-    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("part", choices=("speed", "coverage", "weighted", "probable"))
+    parser.add_argument("--runs", type=int, default=1_000)
+    parser.add_argument("--everything", action="store_true", help="time weights, probable groups and 12 periods too")
     warnings.simplefilter("ignore", FairGenMLWarning)
     arguments = parser.parse_args()
-    speed() if arguments.part == "speed" else coverage(arguments.runs)
+    if arguments.part == "speed":
+        speed(arguments.everything)
+    else:
+        {"coverage": coverage, "weighted": weighted, "probable": probable}[arguments.part](arguments.runs)

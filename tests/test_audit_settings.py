@@ -209,6 +209,7 @@ def test_a_group_that_sounds_unknown_points_to_the_setting(word):
     with pytest.warns(Notice, match=re.escape(f"audit with unknown=['{word}']")):
         result = of_decisions(TABLE.replace({"Other": word}))
     assert "name it as unknown" in repr(result)
+    assert not of_decisions(TABLE.replace({"Other": word}), unknown=[]).notices
 
 
 def test_a_real_group_does_not_but_a_misspelt_unknown_does():

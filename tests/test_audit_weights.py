@@ -172,6 +172,17 @@ def test_each_estimate_finds_the_true_ratio_under_its_own_assumption_and_not_und
         assert abs(row[wrong] - truth) > 0.08
 
 
+@pytest.mark.parametrize(("bound", "code"), [(0.8, 1), (0.65, 0)])
+def test_a_bound_that_the_second_estimate_breaks_is_not_sure(tmp_path, capsys, bound, code):
+    probabilities, approved, _ = proxied(10_000, 0, "group")
+    probabilities.assign(approved=approved).to_parquet(tmp_path / "t.parquet")
+    flags = f"--prediction approved --group-probabilities white black other --reference white --bound dp_ratio={bound}"
+    command = ["audit", str(tmp_path / "t.parquet"), *flags.split()]
+    assert (main(command), main([*command, "--sure"])) == (0, code)
+    printed = capsys.readouterr()
+    assert ("met, but not surely" in printed.out, "By regression it is 0.7" in printed.err) == (code, code)
+
+
 @pytest.mark.slow
 def test_the_interval_of_a_probable_groups_ratio_covers_the_truth():
     truth = proxied(1_000_000, 999, "probability")[2]

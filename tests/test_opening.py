@@ -140,6 +140,13 @@ def test_the_large_figure_credits_only_a_change_at_the_same_selection_rate():
     assert "No change is credited" in first_screen(audit(y_score=lifted, **given | {"baseline_score": None}))
 
 
+def test_the_accuracy_that_the_selection_rate_costs_is_shown():
+    table = applications()
+    given = {"cut": 0.1, "baseline_pred": table["approved"], "baseline_score": table["score"], **QUICK}
+    result = audit(table["y"], None, table["race"], table["score"], **given)
+    assert f"{(table['y'] == table['approved']).mean():.1%} at its own cut-off" in first_screen(result)
+
+
 def test_the_chart_draws_the_ratios_of_the_table():
     result = usual()
     panel = report.plot_impact_ratios(result).axes[0]

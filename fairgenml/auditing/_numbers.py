@@ -19,11 +19,12 @@ from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._intervals import LEVEL
 from fairgenml.auditing._matched import at_same_rate, gap_changes
 from fairgenml.auditing._people import PROBABLE, People
-from fairgenml.auditing._probable import PROBABLE_CAVEAT, regression_ratios
+from fairgenml.auditing._probable import PROBABLE_CAVEAT, regression_rates
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import summarise
 from fairgenml.auditing._verdicts import check_bound
 from fairgenml.metrics._bounds import Bound, parse_constraints
+from fairgenml.metrics._counts import divide
 from fairgenml.metrics._decisions import describe_left_out
 from fairgenml.metrics._names import FROM_SCORES, WITHOUT_OUTCOMES
 
@@ -116,9 +117,9 @@ def _groups(people: People, model: Output, remarks: Remarks) -> Json:
     rows, curves = [], {}
     for grouping in people.groupings:
         table, curves[grouping.title] = describe_groups(grouping, model, spread)
-        if people.probabilities is not None and grouping.title == PROBABLE:
-            favoured, reference = model.selected == grouping.favours_positive, int(table["reference"].argmax())
-            ratios = regression_ratios(people.probabilities, favoured, people.weights, reference)
+        if people.is_probable(grouping):
+            rates = regression_rates(people, model)
+            ratios = divide(rates, rates[table["reference"].argmax()])
             table["regression_ratio"] = np.where(table["impact_ratio"].isna(), np.nan, ratios)
         rows += _titled(table, grouping)
         names = grouping.names if grouping.title in people.levels else None  # intersections' names would fill a screen

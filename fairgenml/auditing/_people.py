@@ -85,6 +85,9 @@ class People:
         """One attribute's groups, or by default the intersections of all."""
         return self.groupings[-1 if attribute is None else list(self.levels).index(attribute)]
 
+    def is_probable(self, grouping: Grouping) -> bool:
+        return self.probabilities is not None and grouping.title == PROBABLE
+
     def names(self, attribute: str | None) -> list[str]:
         """The groups of a bound. Those of the intersections name their attributes, even where there is only one."""
         grouping = self.grouping(attribute)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-import pandas as pd
 
 from fairgenml._types import Array
+from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._people import People
 from fairgenml.data._weights import ROUNDING
-from fairgenml.metrics._counts import divide
 
 PROBABLE_CAVEAT = (
     "Groups are estimated from probabilities, so the true gaps may be larger or smaller. Weighting by them assumes "
@@ -16,13 +16,14 @@ PROBABLE_CAVEAT = (
 )
 
 
-def regression_ratios(probabilities: pd.DataFrame, favoured: Array, weights: Array, reference: int) -> Array:
-    """Each group's ratio if people of one true group fare alike, whatever their probabilities.
+def regression_rates(people: People, output: Output) -> Array:
+    """Each probable group's selection rate if people of one true group fare alike, whatever their probabilities.
 
     A row's chance of the favourable outcome is then the sum of each group's probability times its rate, so least
-    squares finds the rates. Where the probabilities do not vary it cannot, and the ratios are undefined.
+    squares finds the rates. Where the probabilities do not vary it cannot, and they are undefined.
     """
-    table = probabilities.to_numpy()
+    table, weights = np.asarray(people.probabilities), people.weights
+    favoured = output.selected == people.labels.favours_positive
     known = table.any(axis=1) & (weights > 0)
     table, root = table[known], np.sqrt(weights[known])
     rest = 1 - table.sum(axis=1)  # beyond rounding, the probability of a group that was named as unknown
@@ -31,4 +32,4 @@ def regression_ratios(probabilities: pd.DataFrame, favoured: Array, weights: Arr
     solved, _, rank, _ = np.linalg.lstsq(table[:, used] * root[:, None], favoured[known] * root, rcond=1e-6)
     if rank == used.sum():
         rates[used] = solved.clip(0, 1)
-    return divide(rates[:-1], rates[reference])
+    return rates[:-1]

@@ -63,7 +63,7 @@ def gather(
     people = People(
         y, labels, groups, probabilities, weights, periods, min_group_size, scope.min_share, unknown=unknown
     )
-    people = replace(people, maybe_unknown=notice_unknowns_left(people.levels, remarks))
+    people = replace(people, maybe_unknown=notice_unknowns_left(scope.unknown, people.levels, remarks))
     return (
         people if scope.reference is None else replace(people, references=_references(scope.reference, people, remarks))
     )

@@ -7,6 +7,7 @@ import numpy as np
 from fairgenml._types import Json
 from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._people import People
+from fairgenml.auditing._probable import regression_rates
 from fairgenml.auditing._thin_groups import with_thin_groups
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._names import FAIRNESS
@@ -17,6 +18,7 @@ def check_bound(
 ) -> Json:
     """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it.
 
+    A ratio of probable groups is also not sure if its second estimate breaks the bound.
     Where `people` are a part of a `whole`, its groups that they lack count as left out.
     """
 
@@ -32,6 +34,10 @@ def check_bound(
     if (thin := with_thin_groups(bound, comparison, grouping.counts(output))) and met:
         met = bound.holds(thin.low)
         sure = not met or (sure and bound.holds(thin.high))
+    second = np.nan
+    if met and bound.metric == "dp_ratio" and people.is_probable(grouping):
+        second = float(comparison.lowest_ratio(regression_rates(people, output)[counted[0]]))
+    doubted = bound.excess(second) > 1e-9
     names, present = people.names(bound.attribute), np.flatnonzero((whole or people).grouping(bound.attribute).rows)
     return {
         "constraint": str(bound),
@@ -42,7 +48,8 @@ def check_bound(
         "period": None,
         **{end: row[end] for end in ("value", "low", "high")},
         "met": met,
-        "sure": sure,
+        "sure": sure and not doubted,
+        "by_regression": second if doubted else None,
         "with_left_out": thin and {"value": thin.value, "low": thin.low, "high": thin.high},
         "matched": row_of(matched)["value"] if matched and is_gap else None,
         "left_out": [names[place] for place in present if not all(each[place] for each in counted)],

@@ -147,6 +147,7 @@ def _failure(check: Json) -> str:
         left_out = " That period may have too few rows of the reference group, or of all but one group."
     if not check["met"]:
         return f"bound broken{where}: {check['constraint']}, but it is {figure(check['value'], '.4f')}.{left_out}"
-    return (
-        f"bound not sure{where}: {check['constraint']} holds at {interval_of(check, '.4f')}.{left_out} Audit more rows."
-    )
+    remedy = "Audit more rows."
+    if check["by_regression"] is not None:
+        remedy = f"By regression it is {check['by_regression']:.4f}; only better records of the groups can settle it."
+    return f"bound not sure{where}: {check['constraint']} holds at {interval_of(check, '.4f')}.{left_out} {remedy}"

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
-from fairgenml.data._values import NO_NUMBER, Levels, key, spell
+from fairgenml.data._values import BLANK, NO_NUMBER, Levels, key, spell
 
 _SOUNDS_UNKNOWN = re.compile(
     r"\b(unk|unknown|undisclosed|unspecified|unreported|undeclared|missing|declined?|refused|withheld|prefer not)\b"
@@ -28,12 +28,11 @@ def unknown_values(unknown: Any, groups: Mapping[str, Sequence[Any]], remarks: R
     for name, values in by_attribute.items():
         if str(name) not in groups:
             raise InputError(f"unknown names {name!r}, which is not a sensitive attribute. {nearest(name, groups)}")
-        listed = [] if values is None else values if pd.api.types.is_list_like(values) else [values]
-        wanted = {key(value): value for value in listed if not pd.isna(value)}
+        wanted = _by_key(values)
         found[str(name)] = [spell(value) for value in groups[str(name)] if key(value) in wanted]
         asked |= wanted
         matched |= {key(value) for value in found[str(name)]}
-    for value in (value for each, value in asked.items() if each and each not in matched):
+    for value in (value for each, value in asked.items() if each not in matched):
         values = (spell(value) for name in by_attribute for value in groups[str(name)])
         remarks.warn(f"No row has the value {value!r} that was named as unknown. {nearest(value, values)}")
     return found
@@ -48,8 +47,11 @@ def blanked(column: pd.Series, levels: Levels, values: Sequence[str]) -> pd.Seri
     return (column if isinstance(column.dtype, pd.CategoricalDtype) else column.astype(object)).mask(gone)
 
 
-def notice_unknowns_left(groups: Mapping[str, Sequence[str]], remarks: Remarks) -> dict[str, list[str]]:
-    """The groups, by attribute, whose names suggest that they are no group."""
+def notice_unknowns_left(unknown: Any, groups: Mapping[str, Sequence[str]], remarks: Remarks) -> dict[str, list[str]]:
+    """The groups, by attribute, whose names suggest that they are no group. An empty setting says that all are real."""
+    lists = unknown.values() if isinstance(unknown, Mapping) else [unknown]
+    if unknown is not None and not any(map(_by_key, lists)):
+        return {}
     left = {name: [value for value in values if _sounds_unknown(value)] for name, values in groups.items()}
     left = {name: values for name, values in left.items() if values}
     if left:
@@ -59,6 +61,12 @@ def notice_unknowns_left(groups: Mapping[str, Sequence[str]], remarks: Remarks) 
             f"with unknown={values!r}."
         )
     return left
+
+
+def _by_key(values: Any) -> dict[str, Any]:
+    """One value or several, without those that are missing anyway."""
+    listed = values if pd.api.types.is_list_like(values) else [values]
+    return {key(value): value for value in listed if not pd.isna(value) and key(value) not in BLANK}
 
 
 def _sounds_unknown(value: str) -> bool:

@@ -25,6 +25,7 @@ NAMES = {
     "selection_rate": "Selection rate",
 }
 MAIN_GAPS = ("dp", "eo", "abroca")
+NAME_WIDTH = 32  # letters of a user's name for a column or a group on the first screen; the tables give them whole
 
 
 def numbers_of(source: Any) -> Json:
@@ -52,13 +53,24 @@ def metrics_of(part: Json, title: str | None = None) -> dict[str, Json]:
     return {row["metric"]: row for row in (title and rows_of(part["by_attribute"], title)) or part["summary"]}
 
 
+def compared(numbers: Json, title: str) -> list[Json]:
+    """The groups whose ratios count, from the lowest up, without the reference."""
+    rows = rows_of(numbers["by_group"], title)
+    counted = (row for row in rows if row["in_dp"] and row["impact_ratio"] is not None and not is_reference(row))
+    return sorted(counted, key=lambda row: row["impact_ratio"])
+
+
+def latest_ratio(numbers: Json, title: str) -> Json | None:
+    if not numbers["periods"]:
+        return None
+    return [row for row in rows_of(numbers["periods"]["gaps"], title) if row["metric"] == "dp_ratio"][-1]
+
+
 def extremes(numbers: Json, title: str) -> tuple[Json, Json] | None:
     """The two groups behind the lowest impact ratio: the one below, and the one that it is compared with."""
-    if metrics_of(numbers, title)["dp_ratio"]["value"] is None:
+    if not (rows := compared(numbers, title)):
         return None
-    counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
-    others = (row for row in counted if not is_reference(row))
-    return min(others, key=lambda row: row["selection_rate"]), next(filter(is_reference, counted))
+    return rows[0], next(filter(is_reference, rows_of(numbers["by_group"], title)))
 
 
 def against_highest(numbers: Json, title: str) -> float:

@@ -127,7 +127,10 @@ def bound_clauses(check: Json) -> list[str]:
     if check["value"] is None:
         return [f"{verdict}, where it is undefined"]
     wider, value = check["with_left_out"], ratio(check["value"], 3, check["limit"])
-    clauses = [f"{verdict}, at {value}" + ", though its interval spans the bound" * (not check["sure"] and not wider)]
+    spans = not (check["sure"] or wider or check["by_regression"] is not None)
+    clauses = [f"{verdict}, at {value}" + ", though its interval spans the bound" * spans]
+    if check["by_regression"] is not None:
+        clauses.append(f"by regression it is {ratio(check['by_regression'], 3, check['limit'])}, which breaks it")
     if check["matched"] is not None:
         clauses.append(f"the baseline at the same selection rate has {check['matched']:.3f}")
     if left_out := check["left_out"]:

@@ -21,8 +21,8 @@ from fairgenml.report._drawing import (
     label,
     new_figure,
 )
-from fairgenml.report._numbers import is_reference, matched_of, numbers_of, pick_view, rows_of, short_name
-from fairgenml.report._opening import NAME_WIDTH, chart_rows
+from fairgenml.report._numbers import NAME_WIDTH, is_reference, matched_of, numbers_of, pick_view, rows_of, short_name
+from fairgenml.report._opening import chart_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -68,6 +68,7 @@ def draw_ratios(numbers: Json, chart: dict[str, list[Json]]) -> Figure:
         names += [label(title, NAME_WIDTH), *(label(row["group"], NAME_WIDTH) for row in rows)]
         if matched:
             before = _baseline_ratios(numbers, matched, title, rows)
+            [legend["Model"]] = panel.plot([], "o", color=BLUE, markersize=6)
             [legend[SAME_RATE]] = panel.plot(before, places, "s", color=ORANGE, markersize=6)
         flagged = (column(rows, "below_four_fifths") > 0) & (not numbers["labels"]["favourable_assumed"])
         colours = np.where(flagged, VERMILION, BLUE)
@@ -85,7 +86,7 @@ def draw_ratios(numbers: Json, chart: dict[str, list[Json]]) -> Figure:
     for place in titles:
         panel.get_yticklabels()[place].set_fontweight("bold")
     if legend:
-        figure.legend(legend.values(), list(legend), loc="outside lower right", frameon=False, fontsize=9)
+        figure.legend(legend.values(), list(legend), loc="outside lower right", ncols=2, frameon=False, fontsize=9)
     return figure
 
 

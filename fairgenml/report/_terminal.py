@@ -7,21 +7,23 @@ import textwrap
 
 from fairgenml._types import Json
 from fairgenml.report import _opening, _prose
-from fairgenml.report._numbers import clipped, extremes, matched_of, metrics_of, rows_of
+from fairgenml.report._cards import failing_against_highest
+from fairgenml.report._numbers import clipped, extremes, latest_ratio, matched_of, metrics_of, rows_of
 from fairgenml.report._prose import p_value, people, ratio
+from fairgenml.report._verdict import headline
 
 _WIDTH, _NAME = 100, 38  # letters in a line, and in a user's name for a column or a group
 _MOST_GROUPS, _MOST_WARNINGS = 8, 3  # for each attribute, those with the lowest rates; the report has all
 
 
 def as_text(numbers: Json) -> str:
-    lines = [*_wrapped(_opening.short_scope(numbers)), "", f"{_opening.headline(numbers)}."]
+    lines = [*_wrapped(_opening.short_scope(numbers)), "", f"{headline(numbers)}."]
     for check in numbers["bounds"]:
         first, *others = _prose.bound_clauses(check)
         lines += _wrapped(first, "  ") + [f"    {clause}" for clause in others]
     warnings = _opening.warnings_of(numbers)
     for text in warnings[:_MOST_WARNINGS]:
-        lines += _wrapped(f"Warning: {_opening.first_sentence(text)}")
+        lines += _wrapped(f"Warning: {_opening.first_sentence(text, 2 * _WIDTH)}")
     if more := warnings[_MOST_WARNINGS:]:
         lines.append(f"The report has {len(more)} more warning(s).")
     for title in numbers["attributes"]:
@@ -73,9 +75,9 @@ def _remarks(numbers: Json, title: str) -> list[str]:
     else:
         levels = [f"{metric.upper()} {gaps[metric]['value']:.3f}" for metric in clauses if metric != "dp_ratio"]
         lines = [f"gaps: {', '.join(levels)}"] * bool(levels)
-    if highest := _opening.failing_against_highest(numbers, title):
+    if highest := failing_against_highest(numbers, title):
         lines.append(f"against the highest rate, the lowest ratio would be {highest}")
-    if latest := _opening.latest_ratio(numbers, title):
+    if latest := latest_ratio(numbers, title):
         value = "undefined" if latest["value"] is None else _prose.interval_of(latest)
         lines.append(f"in {clipped(latest['period'], 20)}, the lowest ratio is {value}")
     if title == numbers["probable"] and (pair := extremes(numbers, title)):
