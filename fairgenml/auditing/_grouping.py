@@ -52,9 +52,12 @@ class Grouping:
         """Whether a group counts is settled by its rows, and not by their weights, whose scale is arbitrary."""
         place = self.group * 2 + (0 if self.y is None else self.y)
         negatives, positives = np.bincount(place, self.probability, 2 * len(self.names)).reshape(-1, 2).round(6).T
-        rare = self.sums() < self.min_weight * (1 - 1e-9)
-        settings = self.min_group_size, self.favours_positive, self.reference, rare
+        settings = self.min_group_size, self.favours_positive, self.reference, self.rare
         return Comparison(np.eye(len(self.names)), positives, negatives, *settings)
+
+    @cached_property
+    def rare(self) -> Array:
+        return self.sums() < self.min_weight * (1 - 1e-9)
 
     @property
     def rows(self) -> Array:

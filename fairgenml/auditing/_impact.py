@@ -7,7 +7,7 @@ from scipy import stats
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Grouping
-from fairgenml.auditing._intervals import Z, ranged, ratio_intervals, wilson
+from fairgenml.auditing._intervals import Z, difference_intervals, ranged, ratio_intervals
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._weighted import WeightedCounts
 
@@ -23,7 +23,7 @@ def impact_ratios(grouping: Grouping, counts: WeightedCounts) -> Json:
     usable = rate[reference] > 0 and (
         grouping.reference is None or grouping.comparison.counted("selection_rate")[reference]
     )
-    blank = np.where(grouping.comparison.rare | (not usable), np.nan, 0.0)
+    blank = np.where(grouping.rare | (not usable), np.nan, 0.0)
     ratio, place = divide(rate, rate[reference]) + blank, np.arange(len(rate))
     return ranged("impact_ratio", ratio, low + blank, high + blank) | {
         "most_favoured": place == highest,
@@ -36,7 +36,7 @@ def impact_evidence(grouping: Grouping, counts: WeightedCounts, scores: Array | 
     """Columns of the standardised mean difference, the shortfall in people, and the exact test."""
     rate, hits, size = _favoured(grouping, counts)
     reference = _standards(grouping, rate)[1]
-    blank = np.where(grouping.comparison.rare, np.nan, 0.0)
+    blank = np.where(grouping.rare, np.nan, 0.0)
     others = np.arange(len(rate)) != reference
 
     smd = reach = np.full(len(rate), np.nan)
@@ -44,10 +44,8 @@ def impact_evidence(grouping: Grouping, counts: WeightedCounts, scores: Array | 
         mean, error = grouping.means(scores)
         smd, reach = (mean - mean[reference]) / spread + blank, others * Z * np.hypot(error, error[reference]) / spread
 
-    low, high = wilson(hits, size)  # Newcombe's interval for the difference
     behind, people = rate[reference] - rate + blank, grouping.people(counts.counts.rows)
-    least = behind - others * np.hypot(rate[reference] - low[reference], high - rate)
-    most = behind + others * np.hypot(high[reference] - rate[reference], rate - low)
+    least, most = (np.where(others, ends[reference], 0) + blank for ends in difference_intervals(hits, size))
 
     tested = np.flatnonzero(others & ~np.isnan(behind))
     tables = np.column_stack([hits.round(), size.round() - hits.round()]).astype(int)

@@ -42,12 +42,16 @@ def tukey(n_groups: int, families: int = 1) -> float:
     return float(stats.studentized_range.ppf(1 - (1 - LEVEL) / families, n_groups, np.inf) / np.sqrt(2))
 
 
-def gap_interval(hits: Array, size: Array, families: int = 1) -> tuple[float, float]:
-    """For the highest rate minus the lowest, from Newcombe's interval for each difference."""
-    rate, (low, high) = divide(hits, size), wilson(hits, size, tukey(len(size), families))
+def difference_intervals(hits: Array, size: Array, z: float = Z) -> tuple[Array, Array]:
+    """For each group's rate minus each other's, by Newcombe's method."""
+    rate, (low, high) = divide(hits, size), wilson(hits, size, z)
     lower = rate[:, None] - rate - np.hypot((rate - low)[:, None], high - rate)
-    low, high = wilson(hits, size)
-    upper = rate[:, None] - rate + np.hypot((high - rate)[:, None], rate - low)
+    return lower, -lower.T
+
+
+def gap_interval(hits: Array, size: Array, families: int = 1) -> tuple[float, float]:
+    """For the highest rate minus the lowest."""
+    lower, upper = difference_intervals(hits, size, tukey(len(size), families))[0], difference_intervals(hits, size)[1]
     np.fill_diagonal(upper, 0)
     # A group with no rows for the rate, which only the published protocol counts, could have any rate.
     return float(np.nan_to_num(lower).max(initial=0)), float(np.nan_to_num(upper, nan=1.0).max())

@@ -63,8 +63,7 @@ def chance_values(
         hits, size = by_group.effective(rate)
         size = size.round().astype(int)
         dealt = rng.multivariate_hypergeometric(size, min(round(hits.sum()), size.sum()), resamples)
-        rates = divide(dealt, size)[:, comparison.counted(rate)]
-        return np.nan_to_num(rates) if comparison.min_group_size == 0 and rate != "precision" else rates
+        return comparison.of_counted(rate, divide(dealt, size))
 
     if metric == "dp_ratio":
         rates = shuffled("selection_rate")

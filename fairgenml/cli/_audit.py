@@ -101,7 +101,7 @@ def _periods(column: pd.Series, every: str) -> pd.Series:
     dates = pd.to_datetime(column, errors="coerce", format="ISO8601")
     if (bad := dates.isna().to_numpy() | (column.dtype.kind in "iuf")).any():  # a number would pass as 1 January
         raise InputError(
-            f"--every needs a date in every row of column {column.name!r}, but {first_place(column, bad)} has "
+            f"--every needs a date in every row of column {column.name!r}, but {first_place(column.index, bad)} has "
             f"{listing(column[bad][:1].dropna()) or 'none'}. Write dates as in 2024-01-31, or leave --every out."
         )
     periods = dates.dt.tz_localize(None).dt.to_period(every[0].upper())

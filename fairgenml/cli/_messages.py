@@ -27,7 +27,6 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"\bunknown=(\[.*\])": lambda found: " ".join(f"--unknown {shlex.quote(each)}" for each in literal_eval(found[1])),
     r'with period=dates\.dt\.to_period\("Q"\)': "with --every quarter",
     r"\bPass y_true\b": "Name it with --target",
-    r"\bPass s\b": "Give --sensitive",
     r"\bpass s\b": "give --sensitive",
     r'Pass y_pred, or y_score with cut="median"': "Give --prediction, or --score with --cut median",
     r"Pass y_pred, or cut=": "Give --prediction, or --cut",

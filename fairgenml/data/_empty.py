@@ -9,6 +9,7 @@ import pandas as pd
 
 from fairgenml._errors import Remarks, listing
 from fairgenml._types import Array
+from fairgenml.data._frames import first_place
 from fairgenml.data._schema import Column
 
 _SURPRISE = 7.0  # rows times the squared rise in the missing share; by Hoeffding, a chance of one in a million
@@ -26,11 +27,11 @@ def warn_of_empty(matrix: Array, columns: Sequence[Column], index: pd.Index, rem
             f"The column(s) {listing(emptied)} are empty in all or many of these {len(index):,} row(s), unlike at fit, "
             "so the decisions are made without them and may be far off. Check how the table was joined or exported."
         )
-    blank = missing.all(axis=1)
+    blank = np.asarray(missing.all(axis=1))
     if blank.any() and (len(columns) > 1 or not columns[0].missing):
         remarks.warn(
             f"{blank.sum():,} row(s) are empty in every column that the model reads, first at "
-            f"{index.name or 'index'} {listing(index[blank][:1])}. Their decisions rest on no information. "
+            f"{first_place(index, blank)}. Their decisions rest on no information. "
             "Fill them in, or drop them."
         )
 

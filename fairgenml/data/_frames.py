@@ -74,14 +74,14 @@ def as_numbers(column: pd.Series, what: str) -> Array:
     if bad.any():
         raise InputError(
             f"{what} is missing or not a finite number in {bad.sum():,} rows, first {listing(column[bad][:1])} at "
-            f"{first_place(column, bad)}. Drop those rows or fill them in."
+            f"{first_place(column.index, bad)}. Drop those rows or fill them in."
         )
     return numbers
 
 
-def first_place(table: pd.Series | pd.DataFrame, rows: Array) -> str:
+def first_place(index: pd.Index, rows: Array) -> str:
     """Where the first of these rows is, such as "line 7" of a file or "index 5" of a table."""
-    return f"{table.index.name or 'index'} {listing(table.index[rows][:1])}"
+    return f"{index.name or 'index'} {listing(index[rows][:1])}"
 
 
 def check_aligned(**parts: Any) -> None:

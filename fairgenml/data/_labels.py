@@ -111,7 +111,7 @@ def complete_levels(column: pd.Series, what: str) -> Levels:
     if missing.any():
         raise InputError(
             f"{what} is missing (NaN or blank) in {missing.sum():,} of {len(column):,} rows, first at "
-            f"{first_place(column, missing)}. Drop those rows or fill them in."
+            f"{first_place(column.index, missing)}. Drop those rows or fill them in."
         )
     return levels
 

@@ -20,7 +20,7 @@ def check_weights(column: pd.Series) -> Array:
     weights = as_numbers(column, "sample_weight")
     if (negative := weights < 0).any():
         raise InputError(
-            f"sample_weight is negative in {negative.sum():,} rows, first at {first_place(column, negative)}. "
+            f"sample_weight is negative in {negative.sum():,} rows, first at {first_place(column.index, negative)}. "
             "A weight is the number of people that a row stands for; use 0 to leave a row out."
         )
     if not weights.any():
@@ -47,7 +47,7 @@ def probability_table(given: Any) -> pd.DataFrame:
         remedy = "Give a column for every group, with one for all other people if need be."
         raise InputError(
             f"group_probabilities must be from 0 to 1, and add up to 1 in each row. In {wrong.sum():,} rows they do "
-            f"not, first at {first_place(given, wrong)}: {listing(first.round(4))}. "
+            f"not, first at {first_place(given.index, wrong)}: {listing(first.round(4))}. "
             f"{'If they are percentages, divide them by 100.' if first.sum() > 50 else remedy}"
         )
     return pd.DataFrame(table, given.index, given.columns)

@@ -104,7 +104,7 @@ class Comparison:
     min_group_size: int
     favours_positive: bool = True
     reference: int | None = None  # the group that ratios are taken against; by default the one with the highest rate
-    rare: Array | bool = False  # the groups that are left out for their small share of the rows
+    rare: Array | None = None  # the groups that are left out for their small share of the rows
 
     @classmethod
     def of(cls, y: Array, cell: Array, membership: Array, min_group_size: int, favours_positive: bool) -> Comparison:
@@ -119,7 +119,7 @@ class Comparison:
         else:
             basis = {"selection_rate": rows, "fpr": self.negatives}.get(rate, self.positives)
             enough = (basis >= self.min_group_size) & (rows > 0)
-        return enough & np.logical_not(self.rare)
+        return enough if self.rare is None else enough & ~self.rare
 
     def rates_behind(self, metric: str) -> list[str]:
         """The rates, of the positive class, whose spread a metric measures; none if any has too few groups."""
@@ -148,7 +148,11 @@ class Comparison:
         if shrink:
             overall = divide(above.sum(axis=-1, keepdims=True), below.sum(axis=-1, keepdims=True))
             above, below = above + shrink * overall, below + shrink
-        rates = divide(above, below)[..., self.counted(rate)]
+        return self.of_counted(rate, divide(above, below))
+
+    def of_counted(self, rate: str, rates: Array) -> Array:
+        """From a rate of every group, that of each group that counts."""
+        rates = rates[..., self.counted(rate)]
         # fairlearn gives a group with no positives a TPR of 0, and one with no negatives an FPR of 0.
         return np.nan_to_num(rates) if self.min_group_size == 0 and rate != "precision" else rates
 

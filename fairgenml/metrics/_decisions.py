@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -69,11 +68,6 @@ class Decisions:
         membership = self.groups.partition(attribute).membership()
         return Comparison.of(self.y, self.groups.cell, membership, self.min_group_size, self.labels.favours_positive)
 
-    @cached_property
-    def _auc(self) -> float:
-        both = self.scores is not None and 0 < self.y.sum() < len(self.y)
-        return Curve.of(self.y, np.asarray(self.scores)).auc if both else np.nan
-
     def measure(self, attribute: str | None = None) -> dict[str, float]:
         """Every metric, over the intersections or one attribute's groups."""
         comparison, counts = self.comparison(attribute), self.counts()
@@ -81,7 +75,7 @@ class Decisions:
         if self.scores is not None:
             curves = group_curves(self.y, self.scores, self.groups.of_rows(attribute), comparison.counted("roc"))
             values["abroca"] = widest_pair(list(curves.values()), published=self.min_group_size == 0)[0]
-            values["auc"] = self._auc
+            values["auc"] = Curve.of(self.y, self.scores).auc
         return values
 
 
@@ -91,7 +85,7 @@ def describe_left_out(
     """The groups that are too small for a gap, with their share of the rows. Without names they are only counted."""
     rows = comparison.positives + comparison.negatives
     least = f"with fewer than {comparison.min_group_size}"
-    everywhere = comparison.rare & (rows > 0)
+    everywhere = np.zeros(len(rows), bool) if comparison.rare is None else comparison.rare & (rows > 0)
     reasons = [(everywhere, "every ratio and gap, for a share below min_share")]
     for rate, basis in list(_BASIS.items())[: None if outcomes else 1]:
         out = ~comparison.counted(rate) & ~everywhere & (rows > 0)

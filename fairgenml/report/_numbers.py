@@ -70,7 +70,11 @@ def extremes(numbers: Json, title: str) -> tuple[Json, Json] | None:
     """The two groups behind the lowest impact ratio: the one below, and the one that it is compared with."""
     if not (rows := compared(numbers, title)):
         return None
-    return rows[0], next(filter(is_reference, rows_of(numbers["by_group"], title)))
+    return rows[0], reference_of(numbers, title)
+
+
+def reference_of(numbers: Json, title: str) -> Json:
+    return next(filter(is_reference, rows_of(numbers["by_group"], title)))
 
 
 def against_highest(numbers: Json, title: str) -> float:
@@ -93,6 +97,11 @@ def outcome_of(numbers: Json) -> str:
     """What a selection rate counts, in words that pass no judgement where the user has not."""
     labels = numbers["labels"]
     return f"the outcome {labels['favourable']!r}" if labels["favourable_assumed"] else "the favourable outcome"
+
+
+def selected_side(numbers: Json) -> str:
+    """The side of a cut-off that a selection rate counts."""
+    return "above" if numbers["labels"]["favourable"] == numbers["labels"]["positive"] else "at or below"
 
 
 def clipped(text: object, most: int) -> str:

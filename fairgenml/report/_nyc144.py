@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fairgenml._types import Json
-from fairgenml.report._numbers import clipped, rows_of
+from fairgenml.report._numbers import clipped, rows_of, selected_side
 from fairgenml.report._page import render
 from fairgenml.report._prose import ratio
 from fairgenml.report._terminal import table as aligned
@@ -19,7 +19,6 @@ UNKNOWN = "(unknown)"
 class Table:
     """One of the three tables. Its last row counts the people of unknown category."""
 
-    name: str  # in the name of its file
     heading: str
     categories: list[str]  # the headings of the columns that name a category
     figures: list[str]  # the headings of the number of people, the number selected, the rate and the ratio
@@ -54,14 +53,13 @@ def tables(numbers: Json) -> list[Table]:
     crossed = {f"{sex}={first}, {race}={second}": [first, second] for first in names[0] for second in names[1]}
     figures = ["Applicants", "Selected", "Selection rate", "Impact ratio"]
     if numbers["cut"] and numbers["cut"]["median"]:
-        side = "Above" if numbers["labels"]["favourable"] == numbers["labels"]["positive"] else "At or below"
-        figures[1:3] = f"{side} the median", "Scoring rate"
+        figures[1:3] = f"{selected_side(numbers).capitalize()} the median", "Scoring rate"
     small = f"Under {100 * numbers['settings']['min_share']:g}% of the data: left out of the ratios"
     found = []
-    for title, name, heading, categories in (
-        (sex, "sex", "Sex", ["Sex"]),
-        (race, "race", "Race or ethnicity", ["Race or ethnicity"]),
-        (both, "intersections", "Sex and race or ethnicity together", ["Sex", "Race or ethnicity"]),
+    for title, heading, categories in (
+        (sex, "Sex", ["Sex"]),
+        (race, "Race or ethnicity", ["Race or ethnicity"]),
+        (both, "Sex and race or ethnicity together", ["Sex", "Race or ethnicity"]),
     ):
         rows = [
             {
@@ -76,7 +74,7 @@ def tables(numbers: Json) -> list[Table]:
         ]
         unknown = {"levels": [UNKNOWN] * len(categories), "rows": numbers["unknown"][title]}
         rows.append(dict.fromkeys(rows[0] if rows else ()) | unknown | {"note": "In no category of this table"})
-        found.append(Table(name, heading, categories, figures, rows))
+        found.append(Table(heading, categories, figures, rows))
     return found
 
 

@@ -14,11 +14,12 @@ from fairgenml.report._numbers import (
     NAME_WIDTH,
     clipped,
     compared,
-    is_reference,
     matched_of,
     metrics_of,
     outcome_of,
-    rows_of,
+    pick_view,
+    reference_of,
+    selected_side,
 )
 from fairgenml.report._prose import ratio
 from fairgenml.report._verdict import Check, checks_of, headline
@@ -134,8 +135,7 @@ def short_scope(numbers: Json) -> str:
     rate, outcome = metrics_of(numbers)["selection_rate"]["value"], clipped(repr(labels["favourable"]), NAME_WIDTH)
     got = f"get the {'favourable ' * (not labels['favourable_assumed'])}outcome {outcome}"
     if cut:
-        side = "above" if labels["favourable"] == labels["positive"] else "at or below"
-        got = f"score {side} {'the median, ' * cut['median']}{cut['value']:g}"
+        got = f"score {selected_side(numbers)} {'the median, ' * cut['median']}{cut['value']:g}"
     doubt = "; if unwanted, set favourable_label (--favourable)" * labels["favourable_assumed"]
     return f"{rows}{', with no outcomes' * (not numbers['outcomes'])}. {rate:.1%} {got}{doubt}."
 
@@ -146,7 +146,7 @@ def _too_small(numbers: Json) -> str | None:
 
 
 def intersections(numbers: Json) -> str | None:
-    title = list(numbers["unknown"])[-1]
+    title = pick_view(numbers, None)
     if title in numbers["attributes"] or not (rows := compared(numbers, title)):
         return None
     below, lowest = sum(row["below_four_fifths"] for row in rows), metrics_of(numbers)["dp_ratio"]["value"]
@@ -167,10 +167,7 @@ def chart_rows(numbers: Json, attributes: list[str], most: int) -> dict[str, lis
     each = max(map(len, groups.values()), default=0)
     while each > 1 and sum(min(len(rows), each) + 1 for rows in groups.values()) > most:
         each -= 1
-    return {
-        title: [*rows[:each], next(filter(is_reference, rows_of(numbers["by_group"], title)))]
-        for title, rows in groups.items()
-    }
+    return {title: [*rows[:each], reference_of(numbers, title)] for title, rows in groups.items()}
 
 
 def _legend(numbers: Json) -> list[str]:

@@ -63,6 +63,7 @@ def _environment() -> Environment:
         "metrics_of": _numbers.metrics_of,
         "matched_of": _numbers.matched_of,
         "outcome_of": _numbers.outcome_of,
+        "selected_side": _numbers.selected_side,
         "rows_of": _numbers.rows_of,
         "findings": _prose.findings,
         "warnings_of": warnings_of,

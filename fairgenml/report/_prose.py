@@ -10,6 +10,7 @@ from fairgenml.report._numbers import (
     matched_of,
     metrics_of,
     outcome_of,
+    pick_view,
     rows_of,
     short_name,
 )
@@ -182,7 +183,7 @@ def _found(numbers: Json, title: str) -> str:
 def _moves(numbers: Json) -> list[str]:
     if not numbers["baseline"]:
         return []
-    moves = rows_of(numbers["baseline"]["changes"], list(numbers["unknown"])[-1])
+    moves = rows_of(numbers["baseline"]["changes"], pick_view(numbers, None))
     added, dropped = (people(sum(row[name] for row in moves)) for name in ("gained", "lost"))
     moved = f"the favourable outcome is gained by {added} and lost by {dropped}"
     if numbers["labels"]["favourable_assumed"]:
