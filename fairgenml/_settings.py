@@ -98,7 +98,7 @@ def restore_settings(stored: Json) -> Json:
     """The estimator's parameters from their plain form. A user's own objects remain the text that describes them."""
 
     def tupled(value: Any) -> Any:
-        return tuple(value) if isinstance(value, list) else value
+        return tuple(map(tupled, value)) if isinstance(value, list) else value
 
     return stored | {
         "constraints": {tupled(subject): tupled(limit) for subject, limit in stored["constraints"] or []} or None,
@@ -106,4 +106,5 @@ def restore_settings(stored: Json) -> Json:
         "performance_metrics": tupled(stored["performance_metrics"]),
         "evolution": stored["evolution"] and Evolution(**stored["evolution"]),
         "checkpoint": None,
+        "baseline": tupled(stored.get("baseline")),
     }

@@ -6,7 +6,7 @@ import copy
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -18,13 +18,17 @@ from fairgenml._errors import check_number
 from fairgenml._settings import Evolution, restore_settings
 from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
-from fairgenml.auditing._of_model import audit_model, describe_search
+from fairgenml.auditing._of_model import audit_model
 from fairgenml.auditing._scope import Scope
 from fairgenml.data._frames import one_of
-from fairgenml.metrics._fitness import MetricChoice
+from fairgenml.metrics._fitness import MetricChoice, own_terms
+from fairgenml.model._description import describe_search
 from fairgenml.model._explanation import explain
 from fairgenml.model._file import dump_model, read_model
 from fairgenml.model._fitted import Fitted
+
+if TYPE_CHECKING:
+    from fairgenml.search._refit import Refit
 
 __all__ = ["FairAutoML", "load"]
 
@@ -49,13 +53,31 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         The share of the baseline's MCC that the model must keep. A constraint may cost up to half of it.
     constraints : mapping, default=None
         Bounds by metric, such as ``{"dp": 0.02, ("dp_ratio", "race"): 0.8, "selection_rate": (0.2, 0.25)}``.
-        A number bounds a gap from above and any other metric from below; a pair is a range.
+        A number bounds a gap or a cost from above and any other metric from below; a pair is a range.
+        ``{"selection_rate": "baseline"}`` selects as many as the baseline does, to within a point.
+    baseline : classifier, str or pair, default=None
+        Your current model, to find a less discriminatory alternative to. A classifier is given X as it came, and is
+        cloned and cross-validated; a FrozenEstimator is scored as it is. Its own `predict` sets its selection rate.
+        Or name a column of X that holds its scores, with their cut-off or a column of its decisions:
+        ``("score", 0.2)``. By default the baseline is a plain fit of the first learner, at its highest MCC.
+    max_loss : mapping, default=None
+        How far each measure of performance may fall short of the baseline's, such as ``{"auc": 0.01, "ks": 0.01}``.
+    monotone : mapping, default=None
+        Columns with which the positive class's probability may only rise (1) or fall (-1), such as ``{"debt": 1}``.
+    error_costs : mapping, default=None
+        Such as ``{"fp": 1, "fn": 5}``. It defines the metric "cost", the mean cost of a decision.
+    reference : mapping or label, default=None
+        A control group for each attribute, such as ``{"race": "White"}``. `dp_ratio` is then the lowest rate of
+        another group over this group's.
+    unknown : list or mapping, default=None
+        Values of the attributes that count as missing, such as ``["Unknown", "Declined"]``.
     caution : float, default=1.5
         How many standard errors inside each bound the search stays, so that it holds on new rows. A fifth is added,
         for the final fit. Where the rows cannot give that margin, a warning says how many would.
     fairness_metrics : names or functions, or a mapping of them to weights, default=("dp", "eo", "abroca")
         What unfairness is the mean of. A function is called as ``f(y_true, y_pred, sensitive_features=...)`` and gives
-        a gap from 0 to 1.
+        a gap from 0 to 1. Each is over the intersections, unless it is paired with one attribute, as in
+        ``[("dp_ratio", "race")]``; it then also counts the rows that lack the others.
     performance_metrics : names or functions, or a mapping of them to weights, default=("mcc", "tpr")
         What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1.
     use_sensitive : bool, default=False
@@ -99,16 +121,21 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         The leading genome's learner, hyperparameters and preprocessing; the model's columns, and its rows kept by group
         and label; under "members" every genome that is averaged, and under "shift" the mean shift of each group.
     best_pipeline_, baseline_pipeline_ : estimator
-        The model, and the unmitigated baseline, ready to predict.
+        The model, and the baseline, ready to predict.
     best_scores_, baseline_scores_ : dict
         The search's own cross-validated estimates, by metric: on the same folds, and less what each gained by its
         threshold's being chosen there. They are no substitute for an audit of new rows.
     constraints_met_ : bool
         Whether `best_scores_` meets every constraint.
+    improved_ : bool
+        Whether, at the same selection rate, the ratio of a group that the baseline leaves behind rises beyond noise,
+        while no group's clearly falls and `max_loss` is kept. Under your own `baseline`, the rise is tested on rows
+        whose groups the search never saw. False for a model from `from_front` or `from_trial`, which is not tested.
     instance_mask_, feature_mask_ : ndarray of bool
         The rows and the columns of X that any part of the model was trained on.
     trials_ : DataFrame
-        One row for each genome tried. Only those whose status is "ok" have scores.
+        One row for each genome tried, with its ``columns``; see `from_trial`. Only those whose status is "ok" have
+        scores. Under `baseline` or `max_loss`, they include each group's ratio at the baseline's selection rate.
     pareto_front_ : DataFrame
         The genomes and decision rules that none beats in both error and unfairness; see `from_front`. Where a gap or
         a ratio is bounded, the first such is the front's unfairness, and all its points keep the other constraints.
@@ -127,7 +154,9 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     (5,)
     """
 
-    __metadata_request__fit: ClassVar = {"s": True, "sensitive_features": True, "groups": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(
+        ("s", "sensitive_features", "groups", "sample_weight", "group_probabilities"), True
+    )
 
     def __init__(
         self,
@@ -135,7 +164,13 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         *,
         alpha: float = 0.8,
         mcc_floor: float = 0.9,
-        constraints: Mapping[Any, float | tuple[float, float]] | None = None,
+        constraints: Mapping[Any, float | tuple[float, float] | str] | None = None,
+        baseline: Any = None,
+        max_loss: Mapping[str, float] | None = None,
+        monotone: Mapping[str, int] | None = None,
+        error_costs: Mapping[str, float] | None = None,
+        reference: Any = None,
+        unknown: Any = None,
         caution: float = 1.5,
         fairness_metrics: MetricChoice = ("dp", "eo", "abroca"),
         performance_metrics: MetricChoice = ("mcc", "tpr"),
@@ -159,6 +194,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         self.alpha = alpha
         self.mcc_floor = mcc_floor
         self.constraints = constraints
+        self.baseline = baseline
+        self.max_loss = max_loss
+        self.monotone = monotone
+        self.error_costs = error_costs
+        self.reference = reference
+        self.unknown = unknown
         self.caution = caution
         self.fairness_metrics = fairness_metrics
         self.performance_metrics = performance_metrics
@@ -178,7 +219,17 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, s: Any = None, *, sensitive_features: Any = None, groups: Any = None) -> FairAutoML:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        s: Any = None,
+        sample_weight: Any = None,
+        group_probabilities: Any = None,
+        *,
+        sensitive_features: Any = None,
+        groups: Any = None,
+    ) -> FairAutoML:
         """Run the search, and make a model of its best genomes.
 
         Parameters
@@ -187,8 +238,15 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
             Numbers, text, categories, booleans and dates, with missing values.
         y : array-like
             Any two labels.
-        s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
-            The sensitive attributes, under either name. One of the two is needed.
+        s : array-like, DataFrame, or names of columns of X, default=None
+            The sensitive attributes. They are needed, unless there are `group_probabilities`.
+        sample_weight : array-like, default=None
+            How much each row counts, in training and in every figure. Only the proportions matter.
+        group_probabilities : DataFrame, default=None
+            Each row's probability of being in each group, one column a group, as from BISG. They form the attribute
+            "group".
+        sensitive_features : default=None
+            Another name for `s`.
         groups : array-like, default=None
             Each row's person or other cluster. Rows that share one stay in one fold. The name is scikit-learn's; these
             are not the groups that gaps compare.
@@ -210,10 +268,10 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         started = time.monotonic()
         # Imported here, so that a loaded model predicts without the search.
         from fairgenml.search._search import search
-        from fairgenml.search._settings import Settings
+        from fairgenml.search._settings import Rows, Settings
 
-        s = one_of(s, sensitive_features)
-        return self._adopt(search(Settings.check(self.get_params(deep=False)), started, X, y, s, clusters=groups))
+        rows = Rows(X, y, one_of(s, sensitive_features), sample_weight, group_probabilities, groups)
+        return self._adopt(search(Settings.check(self.get_params(deep=False)), started, rows))
 
     def predict(self, X: Any) -> Array:
         """The label of each row. Columns are matched by name, and no sensitive attribute is needed.
@@ -317,7 +375,7 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
             The sensitive attributes. By default, the columns of X that are named as the attributes were in `fit`,
             or none if there are `group_probabilities`.
         reference, unknown, sample_weight, group_probabilities, period : default=None
-            As for `audit`.
+            As for `audit`. By default, `reference` and `unknown` are the model's own.
         min_share : float, default=0
             As for `audit`.
         n_resamples : int, default=999
@@ -345,9 +403,10 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period)
         s = one_of(s, sensitive_features)
-        return audit_model(self._fitted, X, y, s, scope, n_resamples, random_state, rows_note)
+        own = own_terms(self.fairness_metrics, self.performance_metrics)
+        return audit_model(self._fitted, X, y, s, scope, own, n_resamples, random_state, rows_note)
 
-    def from_front(self, point: Any, X: Any, y: Any, s: Any) -> FairAutoML:
+    def from_front(self, point: Any, X: Any, y: Any, s: Any = None, **rows: Any) -> FairAutoML:
         """A new fitted model for one row of `pareto_front_`, at the cost of a few fits and no search.
 
         Parameters
@@ -356,6 +415,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
             The row's index, or the row.
         X, y, s
             Those given to `fit`, since a model holds no training rows.
+        **rows
+            Any `sample_weight`, `group_probabilities` and `groups` that it was given too.
 
         Returns
         -------
@@ -372,14 +433,38 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         >>> least_unfair.best_scores_["unfairness"] == float(model.pareto_front_["unfairness"].min())
         True
         """
-        from fairgenml.search._result import fit_front_point
-        from fairgenml.search._settings import Settings
-
         check_is_fitted(self)
-        position = getattr(point, "name", point)
-        check_number("point, an index of pareto_front_,", position, 0, len(self._fitted.front) - 1, whole=True)
-        fitted = fit_front_point(Settings.check(self.get_params(deep=False)), self._fitted, int(position), X, y, s)
-        return copy.copy(self)._adopt(fitted)
+        position = _position(point, "point, an index of pareto_front_,", len(self._fitted.front))
+        return copy.copy(self)._adopt(self._refit(X, y, s, **rows).front_point(position))
+
+    def from_trial(self, trial: Any, X: Any, y: Any, s: Any = None, **rows: Any) -> FairAutoML:
+        """A new fitted model for one row of `trials_`. One that the search did not score in full is scored now.
+
+        Parameters
+        ----------
+        trial : int or Series
+            The row's index, or the row.
+        X, y, s, **rows
+            As for `from_front`.
+
+        Returns
+        -------
+        FairAutoML
+            A copy with that genome, fitted on all rows, and its decision rule. This model stays as it is.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> best_ranking = model.from_trial(model.trials_["auc"].idxmax(), X, y, s)
+        >>> best_ranking.best_scores_["auc"] == float(model.trials_["auc"].max())
+        True
+        """
+        check_is_fitted(self)
+        number = _position(trial, "trial, an index of trials_,", len(self._fitted.trials))
+        return copy.copy(self)._adopt(self._refit(X, y, s, **rows).trial(number))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and the record of its search to one file, atomically. `load` reads it.
@@ -402,6 +487,15 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         write_atomically(path, dump_model(self._fitted))
 
+    def _refit(
+        self, X: Any, y: Any, s: Any, *, sample_weight: Any = None, group_probabilities: Any = None, groups: Any = None
+    ) -> Refit:
+        from fairgenml.search._refit import Refit
+        from fairgenml.search._settings import Rows, Settings
+
+        rows = Rows(X, y, s, sample_weight, group_probabilities, groups)
+        return Refit(Settings.check(self.get_params(deep=False)), self._fitted, rows)
+
     def _adopt(self, fitted: Fitted) -> FairAutoML:
         predictor, record = fitted.predictor, fitted.record
         winner = copy.deepcopy(record.winner)
@@ -412,7 +506,8 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         if predictor.named:
             self.feature_names_in_ = np.array(predictor.names, dtype=object)
         self.threshold_ = predictor.threshold
-        self.best_pipeline_, self.baseline_pipeline_ = predictor, fitted.baseline
+        self.best_pipeline_, self.baseline_pipeline_ = predictor, fitted.current or fitted.baseline
+        self.improved_ = bool(winner.gain and winner.gain["improved"])
         self.best_genome_ = winner.genome
         self.best_scores_, self.baseline_scores_ = winner.scores, dict(record.baseline.scores)
         self.constraints_met_ = all(check["met"] for check in winner.constraints)
@@ -444,6 +539,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         return tags
 
 
+def _position(row: Any, what: str, rows: int) -> int:
+    position = getattr(row, "name", row)
+    check_number(what, position, 0, rows - 1, whole=True)
+    return int(position)
+
+
 def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) -> FairAutoML:
     """Open a saved model. No code from the file runs.
 
@@ -452,7 +553,7 @@ def load(path: str | os.PathLike[str], *, trusted: Iterable[str | type] = ()) ->
     path : str or path
         A file that `FairAutoML.save` wrote, in this release or an earlier one.
     trusted : list of classes or str, default=()
-        The classes of your own learner, or their full names. The error for an untrusted one names them.
+        The classes of your own learner or baseline, or their full names. The error for an untrusted one names them.
 
     Returns
     -------

@@ -84,6 +84,18 @@ def applications(rows=3_000, seed=0):
     return pd.DataFrame(table | {"quarter": rng.choice(["2023Q4", "2024Q1", "2024Q2"], rows)})
 
 
+def borrowers(rows, seed=0):
+    """Inputs, defaults and attributes. The area tracks race, and says little of default that the rest does not."""
+    rng = np.random.default_rng(seed)
+    race = rng.choice(["White", "Black", "Asian"], rows, p=[0.65, 0.25, 0.1])
+    X = pd.DataFrame(rng.normal(size=(rows, 5)), columns=["debt", "income", "area", "history", "noise"])
+    X["area"] += 1.5 * (race == "Black")
+    X["income"] -= 0.3 * (race == "Black")
+    risk = X["debt"] - X["income"] + 0.7 * X["history"] + 0.2 * X["area"] + 0.4 * (race == "Black") - 1.9
+    y = pd.Series(rng.random(rows) < 1 / (1 + np.exp(-risk)), name="default").astype(int)
+    return X, y, pd.DataFrame({"race": race, "sex": rng.choice(["female", "male"], rows)})
+
+
 def in_chromium(page, folder, *flags):
     """What headless Chromium prints for a page. Its content policy is dropped, so that a test's own script runs."""
     browser = shutil.which("chromium") or shutil.which("google-chrome")

@@ -8,7 +8,7 @@ from helpers import quick
 from scipy.special import expit, logit
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
-from fairgenml.search import _search
+from fairgenml.search import _groundwork
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"]}
 
@@ -93,7 +93,7 @@ def test_a_group_model_that_is_not_fitted_costs_the_shift_and_not_the_model(loan
         raise MemoryError("no room")
 
     quick(checkpoint=tmp_path / "run", max_evaluations=1).fit(*loans)
-    monkeypatch.setattr(_search, "fit_groups", exhausted)
+    monkeypatch.setattr(_groundwork, "fit_groups", exhausted)
     with pytest.warns(FairGenMLWarning, match=r"group model failed \(MemoryError: no room\), so there is no shift"):
         assert quick(max_evaluations=2).fit(*loans).best_genome_["shift"] is None
     with pytest.raises(SearchError, match="checkpoint's genomes need the group model"):

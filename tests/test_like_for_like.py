@@ -19,10 +19,10 @@ from fairgenml import Evolution, FairGenMLWarning, audit, load, report
 from fairgenml._errors import Remarks
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
+from fairgenml.decision._baseline import solve_for_mcc
 from fairgenml.decision._estimate import estimate
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._optimism import PARTS, baseline_decisions_without, optimism
-from fairgenml.decision._solve import solve_for_mcc
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.search._run import Run
 

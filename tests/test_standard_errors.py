@@ -7,9 +7,9 @@ from scipy.special import expit, ndtri
 
 from fairgenml._errors import Remarks
 from fairgenml.data._groups import Groups
+from fairgenml.decision._baseline import solve_for_mcc
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._solve import solve_for_mcc
 from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._counts import Comparison
 from fairgenml.metrics._fitness import parse_terms

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Array, Json
+from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._counts import Comparison, Counts, divide
 from fairgenml.metrics._roc import Curve, group_curves
 from fairgenml.metrics._weighted import WeightedCounts
@@ -46,13 +47,14 @@ class Grouping:
     min_weight: float  # a group with less is below min_share
     whole: bool  # whether every count is a whole number of rows
     unit: float  # the people that a weight of 1 stands for
+    costs: Costs | None
 
     @cached_property
     def comparison(self) -> Comparison:
         """Whether a group counts is settled by its rows, and not by their weights, whose scale is arbitrary."""
         place = self.group * 2 + (0 if self.y is None else self.y)
         negatives, positives = np.bincount(place, self.probability, 2 * len(self.names)).reshape(-1, 2).round(6).T
-        settings = self.min_group_size, self.favours_positive, self.reference, self.rare
+        settings = self.min_group_size, self.favours_positive, self.reference, self.rare, self.costs
         return Comparison(np.eye(len(self.names)), positives, negatives, *settings)
 
     @cached_property

@@ -14,7 +14,7 @@ from scipy import stats
 
 from fairgenml._types import Array, Json
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._roc import auc_variance
+from fairgenml.metrics._roc import Curve, auc_variance
 
 LEVEL = 0.95
 Z = float(stats.norm.ppf((1 + LEVEL) / 2))
@@ -34,6 +34,14 @@ def auc_interval(auc: float, positives: float, negatives: float) -> tuple[float,
     variance = np.maximum(auc_variance(grid, positives, negatives), auc_variance(grid, negatives, positives))
     plausible = grid[(grid - auc) ** 2 <= Z**2 * np.maximum(variance, 0)]
     return float(plausible.min()), float(plausible.max())
+
+
+def ks_interval(curve: Curve, positives: float, negatives: float) -> tuple[float, float]:
+    """Newcombe's, for the two rates at the cut where they differ most. Picking that cut flatters KS a little."""
+    widest, sizes = np.abs(curve.tpr - curve.fpr).argmax(), np.array([positives, negatives])
+    rates = np.array([curve.tpr[widest], curve.fpr[widest]])
+    low, high = (end[rates.argmax(), 1 - rates.argmax()] for end in difference_intervals(rates * sizes, sizes))
+    return max(float(low), 0.0), float(high)
 
 
 @cache

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from fairgenml._errors import Remarks, listing
 from fairgenml._plain import strict
-from fairgenml._settings import restore_settings
-from fairgenml._types import Array, Json
+from fairgenml._types import Array
 from fairgenml.auditing._audit import Audit
+from fairgenml.auditing._confirmation import confirm
 from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._inherited import own_bounds, own_metrics, own_unknowns, with_own_references
 from fairgenml.auditing._numbers import compute
 from fairgenml.auditing._people import People
 from fairgenml.auditing._scope import Scope, gather
@@ -20,43 +19,51 @@ from fairgenml.data._copies import count_copies
 from fairgenml.data._frames import as_series, indexed_like, names_columns, sensitive_table
 from fairgenml.data._schema import encode
 from fairgenml.data._training import fingerprint
-from fairgenml.metrics._names import FAIRNESS, WITHOUT_OUTCOMES
-from fairgenml.model._explanation import describe_pipeline, group_caveat, rows_kept
+from fairgenml.metrics._fitness import Term
+from fairgenml.model._description import describe_search
 from fairgenml.model._fitted import Fitted
 
 _ALL_SEEN = "the rows that the model was trained on"
 
 
 def audit_model(
-    fitted: Fitted, X: Any, y: Any, s: Any, scope: Scope, resamples: int, seed: int, rows_note: str | None
+    fitted: Fitted,
+    X: Any,
+    y: Any,
+    s: Any,
+    scope: Scope,
+    own: Sequence[Term],
+    resamples: int,
+    seed: int,
+    rows_note: str | None,
 ) -> Audit:
     record, predictor, remarks = fitted.record, fitted.predictor, Remarks()
     frame, target = predictor.frame(X), None if y is None else as_series(y, "y")
-    s = record.data.attributes if s is None and scope.group_probabilities is None else s
+    recorded = record.data.attributes[: -1 if record.data.probable else None]
+    if s is None and (scope.group_probabilities is None or record.data.probable):
+        s = recorded or None
     sensitive, bins = None, {}
     aligned = {"X": indexed_like(X, frame), "y": None if target is None else indexed_like(y, target)}
     if s is not None:
         sensitive = sensitive_table(s, frame)
         if not names_columns(s, frame):
             aligned["s"] = indexed_like(s, sensitive)
-            if not hasattr(s, "keys") and sensitive.shape[1] == len(record.data.attributes):
-                sensitive = sensitive.set_axis(record.data.attributes, axis=1)
+            if not hasattr(s, "keys") and sensitive.shape[1] == len(recorded):
+                sensitive = sensitive.set_axis(recorded, axis=1)
         bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
     truth, least = None if target is None else predictor.labels.encode(target, "y"), record.settings["min_group_size"]
-    people = gather(truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least)
+    scope, costs = own_unknowns(record, scope, sensitive), record.settings.get("error_costs")
+    people = gather(
+        truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least, error_costs=costs
+    )
+    people = with_own_references(record, people, remarks) if scope.reference is None else people
     scores = predictor.probability(X, remarks)
     model = Output(predictor.rule.selects(scores), scores)
 
-    baseline, columns = None, fitted.baseline.columns
+    columns, seen = fitted.baseline.columns, None
     absent = [column.name for column in columns if column.name not in frame.columns]
-    if absent:
-        remarks.warn(
-            f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}. Without "
-            "them the audit also cannot tell whether the model has seen these rows."
-        )
-    else:
-        scores = fitted.baseline.probability(X, remarks)
-        baseline = Output(fitted.baseline.rule.selects(scores), scores)
+    baseline = _baseline_output(fitted, X, absent, remarks)
+    if not absent:
         matrix, counted = encode(frame, columns, remarks), people.everyone.row
         if seen := _seen_in_training(fitted, matrix, people):
             rows_note = seen if seen == _ALL_SEEN or rows_note is None else f"{rows_note}; {seen}"
@@ -79,35 +86,39 @@ def audit_model(
         baseline,
         remarks,
         frame=inputs,
-        constraints=_own_constraints(fitted, people, remarks),
+        bounds=own_bounds(record, people, baseline is not None, remarks),
+        own=own_metrics(record, people, own, remarks),
         used=used,
         resamples=resamples,
         seed=seed,
         rows_note=rows_note,
     )
-    numbers["search"] = describe_search(fitted)
+    numbers["search"], claims = describe_search(fitted), (record.winner.gain or {}).get("claims")
+    if record.baseline.given and claims and baseline and not seen:
+        numbers["confirmation"] = strict(confirm(claims[0], people, model, baseline, numbers["bounds"]))
     return Audit(numbers, people, model)
 
 
-def _own_constraints(fitted: Fitted, people: People, remarks: Remarks) -> Any:
-    """The bounds that the model was searched under, as far as these rows can check them."""
-    constraints = restore_settings(fitted.record.settings)["constraints"]
-    same_attributes = set(people.levels) == set(fitted.record.data.attributes)
-
-    def can_check(subject: Any) -> bool:
-        metric, attribute = subject if isinstance(subject, tuple) else (subject, None)
-        has_groups = metric not in FAIRNESS or (
-            same_attributes if attribute is None else str(attribute) in people.levels
+def _baseline_output(fitted: Fitted, X: Any, absent: list[str], remarks: Remarks) -> Output | None:
+    """`absent` are the columns of the fit that X lacks."""
+    unseen = "cannot tell whether the model has seen these rows"
+    if fitted.current is None and absent:
+        remarks.warn(
+            f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}. Without "
+            f"them the audit also {unseen}."
         )
-        return has_groups and (people.y is not None or metric in WITHOUT_OUTCOMES)
-
-    if unchecked := [subject for subject in constraints or {} if not can_check(subject)]:
-        named = (f"{each[0]}[{each[1]}]" if isinstance(each, tuple) else each for each in unchecked)
-        remarks.alarm(
-            f"The model's bound on {listing(named)} was not checked. That takes the attributes that it was fitted "
-            "with and, for any metric but selection rates, the outcomes."
-        )
-    return {subject: limit for subject, limit in (constraints or {}).items() if can_check(subject)}
+        return None
+    if fitted.current is None:
+        scores = fitted.baseline.probability(X, remarks)
+        return Output(fitted.baseline.rule.selects(scores), scores)
+    if absent:
+        remarks.warn(f"Without the column(s) {listing(absent)}, the audit {unseen}.")
+    try:
+        scores, selected = fitted.current.output(X)
+    except Exception as error:  # a user's classifier may raise anything
+        remarks.alarm(f"There is no comparison with your baseline, which could not score these rows. {error}")
+        return None
+    return Output(selected, scores)
 
 
 def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | None:
@@ -121,23 +132,3 @@ def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | No
     if share > 0.995:
         return _ALL_SEEN
     return f"in part, about {share:.0%}, rows that the model was trained on" if share else None
-
-
-def describe_search(fitted: Fitted) -> Json:
-    """What the report tells of the search. All its scores are the search's own estimates."""
-    record, trials = fitted.record, fitted.trials
-    scored = trials[trials["status"] == "ok"]
-    shown = scored[scored["new_best"] | (np.arange(len(scored)) % max(len(scored) // 1500, 1) == 0)]
-    return strict(
-        {part: value for part, value in asdict(record).items() if part != "front"}
-        | {
-            "baseline": {"learner": record.baseline.learner, "scores": record.baseline.scores},
-            "alarms": record.caveats,
-            "pipeline": describe_pipeline(record),
-            "caveat": group_caveat(record.winner.genome),
-            "rows_kept": rows_kept(record.winner.genome),
-            "statuses": trials["status"].value_counts().to_dict(),
-            "progress": shown[["trial", "fitness", "new_best"]].to_dict("list"),
-            "front": fitted.front[["error", "unfairness"]].to_dict("list"),
-        }
-    )

@@ -18,6 +18,7 @@ from fairgenml.auditing._scope import Scope, gather
 from fairgenml.data._frames import as_frame, as_series, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins
 from fairgenml.data._labels import Labels, decision_classes, obvious_positive
+from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._scores import score_column, warn_of_falling_scores
 from fairgenml.metrics._weighted import quantiles
 
@@ -41,6 +42,7 @@ def audit(
     baseline_score: Any = None,
     X: Any = None,
     constraints: Any = None,
+    error_costs: Any = None,
     bins: Bins | None = None,
     min_group_size: int = 30,
     pos_label: Any = None,
@@ -60,8 +62,8 @@ def audit(
     s : array-like or DataFrame, default=None
         One column for each sensitive attribute. Without it, pass `group_probabilities`.
     y_score : array-like, default=None
-        Scores that rise with the positive class, for the standardised mean difference, drift, ABROCA, AUC and, if they
-        are probabilities, calibration.
+        Scores that rise with the positive class, for the standardised mean difference, drift, ABROCA, AUC, KS and, if
+        they are probabilities, calibration.
     cut : float or "median", default=None
         Makes the decisions: a row is positive if its score is above this.
     reference : mapping, default=None
@@ -86,6 +88,8 @@ def audit(
         The input columns, to look for proxies of the attributes.
     constraints : mapping, default=None
         Bounds to check, written as for `FairAutoML`.
+    error_costs : mapping, default=None
+        Such as ``{"fp": 1, "fn": 5}``. It adds the metric "cost", the mean cost of a decision.
     bins : mapping, default=None
         Edges that cut a numeric attribute into bands; each edge starts a band.
     min_group_size : int, default=30
@@ -136,6 +140,7 @@ def audit(
         remarks,
         bins=bins,
         min_group_size=min_group_size,
+        error_costs=error_costs,
     )
 
     def output(decisions: str, scored: str, selected: Array | None = None) -> Output:
@@ -148,7 +153,12 @@ def audit(
     above, cut_off = (None, None) if cut is None else _cut(cut, parts["y_score"].to_numpy(), people, remarks)
     model = output("y_pred", "y_score", above)
     baseline = None if baseline_pred is None else output("baseline_pred", "baseline_score")
-    options = {"constraints": constraints, "resamples": n_resamples, "seed": random_state, "rows_note": rows_note}
+    options: Json = {
+        "bounds": parse_constraints(constraints, list(people.levels)),
+        "resamples": n_resamples,
+        "seed": random_state,
+        "rows_note": rows_note,
+    }
     numbers = compute(people, model, baseline, remarks, frame=parts.get("X"), used=None, **options)
     return Audit(numbers | {"cut": cut_off}, people, model)
 

@@ -10,12 +10,12 @@ import pandas as pd
 
 from fairgenml._types import Array
 from fairgenml.auditing._grouping import Grouping, Output
+from fairgenml.data._attributes import PROBABLE
 from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
+from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._scores import scores_fall
-
-PROBABLE = "group"  # the attribute whose groups come from probabilities
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class People:
     references: dict[str, str] = field(default_factory=dict)  # a group's name, by the title of its grouping
     unknown: dict[str, list[str]] = field(default_factory=dict)  # the values that were taken as missing
     maybe_unknown: dict[str, list[str]] = field(default_factory=dict)  # groups whose names sound like such values
+    costs: Costs | None = None
 
     def __len__(self) -> int:
         return len(self.cell)
@@ -138,4 +139,5 @@ class People:
             self.min_share * self.weights.sum(),
             whole=probability is None and self.sample_weight is None,
             unit=self.unit,
+            costs=self.costs,
         )

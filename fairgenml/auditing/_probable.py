@@ -1,4 +1,4 @@
-"""What rates weighted by group probabilities assume, and a second estimate under the opposite assumption."""
+"""A second estimate of probable groups' rates, under the opposite assumption to that of weighting."""
 
 from __future__ import annotations
 
@@ -8,12 +8,6 @@ from fairgenml._types import Array
 from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._people import People
 from fairgenml.data._weights import ROUNDING
-
-PROBABLE_CAVEAT = (
-    "Groups are estimated from probabilities, so the true gaps may be larger or smaller. Weighting by them assumes "
-    "that they are calibrated, and that people with the same probabilities fare alike whatever their true group. "
-    "Where they do not, it tends to understate a gap. The intervals do not allow for that; see regression_ratio."
-)
 
 
 def regression_rates(people: People, output: Output) -> Array:

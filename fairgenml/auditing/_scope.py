@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks, check_number, nearest
+from fairgenml._errors import Remarks, check_number
 from fairgenml._types import Array
-from fairgenml.auditing._people import PROBABLE, People
-from fairgenml.data import _limits
+from fairgenml.auditing._people import People
+from fairgenml.data._attributes import (
+    known_groups,
+    notice_no_reference,
+    reference_groups,
+    reference_intersection,
+    too_small_a_reference,
+)
 from fairgenml.data._frames import as_series, check_aligned, indexed_like
-from fairgenml.data._groups import Bins, Groups
+from fairgenml.data._groups import Bins
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
-from fairgenml.data._unknowns import blanked, notice_unknowns_left, unknown_values
-from fairgenml.data._values import Levels, key
+from fairgenml.data._unknowns import notice_unknowns_left
 from fairgenml.data._weights import check_weights, probability_table
+from fairgenml.metrics._costs import parse_costs
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,7 @@ def gather(
     *,
     bins: Bins | None,
     min_group_size: int,
+    error_costs: Any,
 ) -> People:
     """`others` are the other arguments with an entry for each row, as `check_aligned` takes them."""
     check_number("min_group_size", min_group_size, 0, whole=True)
@@ -55,84 +61,41 @@ def gather(
     check_aligned(
         **others, **{name: indexed_like(getattr(scope, name), part) for name, part in own.items() if part is not None}
     )
-    groups, probabilities, unknown = _groups(sensitive, probabilities, scope.unknown, bins, remarks)
+    groups, probabilities, unknown = known_groups(sensitive, probabilities, scope.unknown, bins, remarks)
     weights = None if weight is None else check_weights(weight)
     periods = None
     if period is not None:
         periods = Periods.of(period, np.ones(len(period), bool) if weights is None else weights > 0, remarks)
     people = People(
-        y, labels, groups, probabilities, weights, periods, min_group_size, scope.min_share, unknown=unknown
+        y,
+        labels,
+        groups,
+        probabilities,
+        weights,
+        periods,
+        min_group_size,
+        scope.min_share,
+        unknown=unknown,
+        costs=parse_costs(error_costs),
     )
-    people = replace(people, maybe_unknown=notice_unknowns_left(scope.unknown, people.levels, remarks))
-    return (
-        people if scope.reference is None else replace(people, references=_references(scope.reference, people, remarks))
-    )
+    people = replace(people, maybe_unknown=notice_unknowns_left(scope.unknown, people.levels, "audit", remarks))
+    return with_references(scope.reference, people, remarks)
 
 
-def _groups(
-    sensitive: pd.DataFrame | None,
-    probabilities: pd.DataFrame | None,
-    unknown: Any,
-    bins: Bins | None,
-    remarks: Remarks,
-) -> tuple[Groups | None, pd.DataFrame | None, dict[str, list[str]]]:
-    """The recorded and the probable groups, less the values that are unknown, and those values."""
-    if sensitive is None and probabilities is None:
-        raise InputError("There are no groups to compare. Pass s or group_probabilities.")
-    columns = {} if sensitive is None else {str(name): column for name, column in sensitive.items()}
-    if probabilities is not None and PROBABLE in columns:
-        raise InputError(
-            f"Groups from group_probabilities are called {PROBABLE!r}, and so is a sensitive column. Rename it."
-        )
-    values: dict[str, list[str]] = {}
-    if unknown is not None:
-        levels = {name: Levels.of(column) for name, column in columns.items()}
-        probable = {} if probabilities is None else {PROBABLE: list(probabilities.columns)}
-        values = unknown_values(unknown, {name: each.values for name, each in levels.items()} | probable, remarks)
-        if sensitive is not None:
-            sensitive = pd.DataFrame({name: blanked(columns[name], levels[name], values[name]) for name in columns})
-        if probabilities is not None:
-            gone = {key(value) for value in values[PROBABLE]}
-            probabilities = probabilities[[name for name in probabilities.columns if key(name) not in gone]]
-    if sensitive is None and bins:
-        raise InputError("bins was given, but there is no sensitive column to cut. Remove it, or pass s.")
-    groups = None if sensitive is None else Groups.of(sensitive, bins, remarks, audited=True)
-    if probabilities is not None:
-        if (probabilities.sum() > 0).sum() < 2:
-            raise InputError("group_probabilities has fewer than two known groups with any rows. Pass at least two.")
-        count = probabilities.shape[1] * (len(groups.partition().names) if groups else 1)
-        if count > _limits.GROUPS:
-            raise InputError(f"There are {count:,} groups; the limit is {_limits.GROUPS:,}. Merge the rare ones.")
-    return groups, probabilities, {name: found for name, found in values.items() if found}
+def with_references(reference: Any, people: People, remarks: Remarks) -> People:
 
+    def counts(attribute: str | None, name: str) -> bool:
+        grouping = people.grouping(attribute)
+        return name in grouping.names and grouping.comparison.counted("selection_rate")[grouping.names.index(name)]
 
-def _references(reference: Any, people: People, remarks: Remarks) -> dict[str, str]:
-    """Each attribute's reference group. If every attribute has one, their intersection is that of the intersections."""
-    levels, found = people.levels, {}
-    if not isinstance(reference, Mapping):
-        if len(levels) > 1 or pd.api.types.is_list_like(reference):
-            attribute, names = next(iter(levels.items()))
-            raise InputError(f'reference must say whose group it is, as in reference={{"{attribute}": "{names[0]}"}}.')
-        reference = dict.fromkeys(levels, reference)
-    for attribute, value in ((str(name), value) for name, value in reference.items()):
-        if attribute not in levels:
-            raise InputError(
-                f"reference names {attribute!r}, which is not a sensitive attribute. {nearest(attribute, levels)}"
-            )
-        names, grouping = levels[attribute], people.grouping(attribute)
-        place = next((place for place, name in enumerate(names) if key(name) == key(value)), None)
-        if place is None:
-            raise InputError(f"The reference {value!r} is not a group of {attribute!r}. {nearest(value, names)}")
-        if not grouping.comparison.counted("selection_rate")[place]:
-            raise InputError(
-                f"The reference group {names[place]!r} has too few rows to count, {grouping.rows[place]:,.0f} of "
-                f"{len(people):,}. Choose a larger group, or lower min_group_size or min_share."
-            )
-        found[attribute] = names[place]
-    if len(found) == len(levels) > 1:
-        crossed, name = people.grouping(None), ", ".join(f"{attribute}={found[attribute]}" for attribute in levels)
-        if name in crossed.names and crossed.comparison.counted("selection_rate")[crossed.names.index(name)]:
-            found[crossed.title] = name
+    found = reference_groups(reference, people.levels)
+    for attribute, name in found.items():
+        if not counts(attribute, name):
+            rows = people.grouping(attribute).rows[people.levels[attribute].index(name)]
+            raise too_small_a_reference(name, rows, len(people), "min_group_size or min_share")
+    if len(found) > 1 and (both := reference_intersection(found, list(people.levels))):
+        if counts(None, both):
+            found[people.grouping(None).title] = both
         else:
-            remarks.notice(f"{name!r} has too few rows to be the intersections' reference, so the highest rate is.")
-    return found
+            notice_no_reference(both, remarks)
+    return replace(people, references=found) if found else people

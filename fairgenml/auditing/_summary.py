@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._abroca import abroca_evidence
 from fairgenml.auditing._grouping import Grouping, Output, confusion
-from fairgenml.auditing._intervals import auc_interval, central, gap_interval, lowest_ratio_interval, wilson
+from fairgenml.auditing._intervals import (
+    auc_interval,
+    central,
+    gap_interval,
+    ks_interval,
+    lowest_ratio_interval,
+    wilson,
+)
 from fairgenml.auditing._people import People
-from fairgenml.metrics._counts import Comparison, divide, performance
-from fairgenml.metrics._names import FAIRNESS, PERFORMANCE, WITHOUT_OUTCOMES
+from fairgenml.metrics._counts import Comparison, divide
+from fairgenml.metrics._fitness import Term
+from fairgenml.metrics._names import FAIRNESS, FROM_SCORES, PERFORMANCE, WITHOUT_OUTCOMES
 from fairgenml.metrics._roc import widest_pair
 from fairgenml.metrics._weighted import WeightedCounts, redraw
 
 POSTERIOR_DRAWS = 4_000  # leaves 100 draws beyond each end of a 95% interval
 
 
-def summarise(people: People, output: Output, resamples: int, seed: int) -> Json:
-    """The summary is over the intersections, which come last."""
+def summarise(people: People, output: Output, resamples: int, seed: int, own: Sequence[Term] = ()) -> Json:
+    """The summary is over the intersections, which come last. A user's `own` metrics end it, with no interval."""
     rng, by_attribute = np.random.default_rng(seed), []
     for grouping in people.groupings:
         gaps = _gap_rows(grouping, output, resamples, rng)
         if grouping.title in people.levels:
             by_attribute += [{"attribute": grouping.title} | row for row in gaps]
-    return {"summary": gaps + _performance_rows(people.everyone, output, rng), "by_attribute": by_attribute}
+    rows = [*gaps, *_performance_rows(people.everyone, output, rng), *(_own_row(term, people, output) for term in own)]
+    return {"summary": list({row["metric"]: row for row in rows}.values()), "by_attribute": by_attribute}
 
 
 def measurable(metrics: tuple[str, ...], grouping: Grouping) -> list[str]:
@@ -108,22 +119,33 @@ def _performance_rows(everyone: Grouping, output: Output, rng: np.random.Generat
     total, favours_positive = everyone.counts(output), everyone.favours_positive
     draws = confusion(redraw(*everyone.tables(output.selected), 0.5, POSTERIOR_DRAWS, rng)[1:, 0])  # Jeffreys' prior
     curve, rows = everyone.curves(output).get(0), []
-    for metric in measurable(PERFORMANCE, everyone):
-        if metric == "auc":
-            value = curve.auc if curve else np.nan
+    for metric in measurable((*PERFORMANCE, "cost") if everyone.costs else PERFORMANCE, everyone):
+        if metric in FROM_SCORES:
+            value = getattr(curve, metric) if curve else np.nan
         else:
-            value = performance(metric, total.counts, favours_positive).item()
+            value = everyone.comparison.performance(metric, total.counts).item()
         ends: tuple[Array | float, Array | float]
         if np.isnan(value):
             ends = np.nan, np.nan
-        elif metric == "auc":
-            ends = auc_interval(value, *(total.effective(rate)[1].item() for rate in ("tpr", "fpr")))
-        elif metric in ("mcc", "f1", "balanced_accuracy"):
-            ends = central(performance(metric, draws))
+        elif metric in FROM_SCORES and curve:
+            sizes = [total.effective(rate)[1].item() for rate in ("tpr", "fpr")]
+            ends = auc_interval(value, *sizes) if metric == "auc" else ks_interval(curve, *sizes)
+        elif metric in ("mcc", "f1", "balanced_accuracy", "cost"):
+            ends = central(everyone.comparison.performance(metric, draws))
         else:
             ends = wilson(*total.toward(favours_positive or metric != "selection_rate").effective(metric))
         rows.append(_row(metric, value, *(np.asarray(end).item() for end in ends)))
     return rows
+
+
+def _own_row(term: Term, people: People, output: Output) -> Json:
+    """It is given the same rows as in the search."""
+    grouping = people.grouping(term.attribute) if term.fairness else people.everyone
+    assert grouping.y is not None
+    given = grouping.comparison.counted("selection_rate")[grouping.group] | (not term.fairness)
+    names = np.array(people.names(term.attribute))[grouping.group[given]] if term.fairness else None
+    selected, weights = output.selected[grouping.row[given]] > 0.5, None if grouping.whole else grouping.weight[given]
+    return _row(term.subject, term.call(grouping.y[given], selected, names, weights) if given.any() else np.nan)
 
 
 def _row(metric: str, value: float, low: float = np.nan, high: float = np.nan) -> Json:

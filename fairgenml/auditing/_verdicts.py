@@ -6,6 +6,8 @@ import numpy as np
 
 from fairgenml._types import Json
 from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._intervals import Z
+from fairgenml.auditing._losses import baseline_and_error
 from fairgenml.auditing._people import People
 from fairgenml.auditing._probable import regression_rates
 from fairgenml.auditing._thin_groups import with_thin_groups
@@ -14,12 +16,19 @@ from fairgenml.metrics._names import FAIRNESS
 
 
 def check_bound(
-    bound: Bound, people: People, output: Output, measured: Json, matched: Json | None, whole: People | None = None
+    bound: Bound,
+    people: People,
+    output: Output,
+    baseline: Output | None,
+    measured: Json,
+    matched: Json | None,
+    whole: People | None = None,
 ) -> Json:
     """A verdict is `sure` where the whole interval lies on one side of the bound. An undefined value breaks it.
 
     A ratio of probable groups is also not sure if its second estimate breaks the bound.
     Where `people` are a part of a `whole`, its groups that they lack count as left out.
+    For a bound that follows from the baseline, the interval is that of the difference, and so is narrower.
     """
 
     def row_of(part: Json) -> Json:
@@ -28,6 +37,13 @@ def check_bound(
 
     grouping, is_gap = people.grouping(bound.attribute), bound.metric in FAIRNESS
     row, comparison = row_of(measured), grouping.comparison
+    theirs = None
+    if baseline and bound.from_baseline is not None:
+        theirs, error = baseline_and_error(bound.metric, people.everyone, output, baseline)
+        bound, row = (
+            bound.against({bound.metric: theirs}),
+            row | {"low": row["value"] - Z * error, "high": row["value"] + Z * error},
+        )
     counted = [comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)] if is_gap else []
     met = bound.holds(row["value"])
     sure = not np.isnan(row["value"]) and bound.holds(row["low"]) == bound.holds(row["high"])
@@ -45,6 +61,7 @@ def check_bound(
         "attribute": bound.attribute,
         "limit": bound.limit,
         "upper": bound.upper,
+        "baseline": theirs,
         "period": None,
         **{end: row[end] for end in ("value", "low", "high")},
         "met": met,

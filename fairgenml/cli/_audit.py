@@ -8,14 +8,20 @@ from argparse import Namespace
 import pandas as pd
 
 from fairgenml._atomic import write_together
-from fairgenml._errors import InputError, listing, nearest
+from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
 from fairgenml.auditing._of_output import audit
-from fairgenml.auditing._people import PROBABLE
 from fairgenml.cli import _nyc144
-from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
+from fairgenml.cli._common import (
+    constraints_of,
+    group_settings,
+    label_settings,
+    probability_columns,
+    read_labelled,
+    refuse_existing,
+    require_groups,
+)
 from fairgenml.data._frames import first_place
-from fairgenml.data._values import key
 from fairgenml.report._prose import figure, interval_of
 
 _COLUMNS = {  # for each argument of `audit`, the flag that names its column, and what the column holds
@@ -35,7 +41,12 @@ def run(arguments: Namespace) -> int:
     if not arguments.overwrite:
         refuse_existing(files)
     _check_flags(arguments)
-    settings = _read_columns(arguments) | label_settings(arguments) | _group_settings(arguments)
+    settings = (
+        _read_columns(arguments)
+        | label_settings(arguments)
+        | group_settings(arguments)
+        | {name: getattr(arguments, name) for name in ("cut", "min_share", "error_costs")}
+    )
     if arguments.preset:
         settings |= _nyc144.settings(settings)
     settings["min_share"] = settings["min_share"] or 0
@@ -71,8 +82,7 @@ def _check_flags(arguments: Namespace) -> None:
         raise InputError("--every needs a column of dates. Name it with --period.")
     if arguments.prediction is None and arguments.score is None:
         raise InputError("There are no decisions to audit. Give --prediction, or --score with --cut.")
-    if not (arguments.sensitive or arguments.group_probabilities):
-        raise InputError("There are no groups to compare. Give --sensitive or --group-probabilities.")
+    require_groups(arguments)
     if arguments.preset:
         _nyc144.check_flags(arguments)
 
@@ -80,7 +90,7 @@ def _check_flags(arguments: Namespace) -> None:
 def _read_columns(arguments: Namespace) -> Json:
     """The arguments of `audit` that are columns of the file."""
     named = {name: column for name, (flag, _) in _COLUMNS.items() if (column := getattr(arguments, flag)) is not None}
-    probable = list(dict.fromkeys(name for names in arguments.group_probabilities for name in names))
+    probable = probability_columns(arguments)
     kinds = {column: kind for name, column in named.items() if (kind := _COLUMNS[name][1])}
     kinds |= dict.fromkeys(probable, "number")
     if arguments.period is not None:  # as text, 2024.10 is not 2024.1
@@ -106,37 +116,6 @@ def _periods(column: pd.Series, every: str) -> pd.Series:
         )
     periods = dates.dt.tz_localize(None).dt.to_period(every[0].upper())
     return periods.dt.start_time if every == "week" else periods
-
-
-def _group_settings(arguments: Namespace) -> Json:
-    attributes = [*dict.fromkeys(arguments.sensitive), *[PROBABLE] * bool(arguments.group_probabilities)]
-    reference: Json = {}
-    for text in arguments.reference:
-        attribute, group = _attribute_and_value(text, attributes)
-        if attribute is None and len(attributes) > 1:
-            hint = nearest(text.partition("=")[0], attributes)
-            raise InputError(f"--reference {text!r} names no sensitive attribute. Write it as COL=GROUP. {hint}")
-        if reference.setdefault(attribute or attributes[0], group) != group:
-            raise InputError(f"--reference names two groups of {attribute or attributes[0]!r}. Give one.")
-    unknown: dict[str, list[str]] = {name: [] for name in attributes}
-    for attribute, value in (_attribute_and_value(text, attributes) for text in arguments.unknown):
-        for name in attributes if attribute is None else [attribute]:
-            unknown[name].append(value)
-    return {
-        "cut": arguments.cut,
-        "min_share": arguments.min_share,
-        "reference": reference or None,
-        "unknown": unknown if arguments.unknown else None,
-    }
-
-
-def _attribute_and_value(text: str, attributes: list[str]) -> tuple[str | None, str]:
-    """Either side may hold an equals sign, as in age=>=62."""
-    for place in (place for place, letter in enumerate(text) if letter == "="):
-        for name in attributes:
-            if key(name) == key(text[:place]):
-                return name, text[place + 1 :]
-    return None, text
 
 
 def _failure(check: Json) -> str:

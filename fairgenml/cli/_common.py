@@ -9,8 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks
+from fairgenml._errors import InputError, Remarks, nearest
 from fairgenml._types import Json
+from fairgenml.data._attributes import PROBABLE
+from fairgenml.data._values import key
 from fairgenml.tables._reading import FileOptions, read_table
 
 
@@ -44,6 +46,41 @@ def label_settings(arguments: Namespace) -> Json:
         "pos_label": arguments.positive,
         "favourable_label": arguments.favourable,
     }
+
+
+def require_groups(arguments: Namespace) -> None:
+    if not (arguments.sensitive or arguments.group_probabilities):
+        raise InputError("There are no groups to compare. Give --sensitive or --group-probabilities.")
+
+
+def probability_columns(arguments: Namespace) -> list[str]:
+    return list(dict.fromkeys(name for names in arguments.group_probabilities for name in names))
+
+
+def group_settings(arguments: Namespace) -> Json:
+    attributes = [*dict.fromkeys(arguments.sensitive), *[PROBABLE] * bool(arguments.group_probabilities)]
+    reference: Json = {}
+    for text in arguments.reference:
+        attribute, group = _attribute_and_value(text, attributes)
+        if attribute is None and len(attributes) > 1:
+            hint = nearest(text.partition("=")[0], attributes)
+            raise InputError(f"--reference {text!r} names no sensitive attribute. Write it as COL=GROUP. {hint}")
+        if reference.setdefault(attribute or attributes[0], group) != group:
+            raise InputError(f"--reference names two groups of {attribute or attributes[0]!r}. Give one.")
+    unknown: dict[str, list[str]] = {name: [] for name in attributes}
+    for attribute, value in (_attribute_and_value(text, attributes) for text in arguments.unknown):
+        for name in attributes if attribute is None else [attribute]:
+            unknown[name].append(value)
+    return {"reference": reference or None, "unknown": unknown if arguments.unknown else None}
+
+
+def _attribute_and_value(text: str, attributes: list[str]) -> tuple[str | None, str]:
+    """Either side may hold an equals sign, as in age=>=62."""
+    for place in (place for place, letter in enumerate(text) if letter == "="):
+        for name in attributes:
+            if key(name) == key(text[:place]):
+                return name, text[place + 1 :]
+    return None, text
 
 
 def constraints_of(arguments: Namespace) -> dict[Any, Any]:

@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     model.fit(*training)
     note = "held-out applications that the search never saw"
     preface = "The model reads neither sex nor ethnicity. The report says how it was made, and how it used the groups."
-    deliver(model, preface, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, out, **{"loans.csv": to_csv(X.join(y))})
+    deliver(model, preface, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, out, {}, **{"loans.csv": to_csv(X.join(y))})
     return 0
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,23 @@ import pandas as pd
 from fairgenml._atomic import write_together
 from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._settings import Evolution
+from fairgenml._types import Json
+from fairgenml.auditing._scope import Scope, gather
 from fairgenml.automl import FairAutoML
-from fairgenml.cli._common import constraints_of, label_settings, read_labelled, refuse_existing
-from fairgenml.data._groups import Groups
+from fairgenml.cli._common import (
+    constraints_of,
+    group_settings,
+    label_settings,
+    probability_columns,
+    read_labelled,
+    refuse_existing,
+    require_groups,
+)
+from fairgenml.data._attributes import known_groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import learn_columns
 from fairgenml.data._splits import cluster_codes, hold_out
+from fairgenml.model._current import ScoreColumn
 from fairgenml.model._file import dump_model
 from fairgenml.search._checkpoint import discard_checkpoint
 from fairgenml.tables._writing import to_csv
@@ -24,7 +36,7 @@ from fairgenml.tables._writing import to_csv
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
 _SETTINGS = (
     "time_budget", "max_evaluations", "alpha", "mcc_floor", "caution", "fairness_metrics", "performance_metrics",
-    "learners", "cv", "n_jobs", "use_sensitive", "train_on_groups",
+    "learners", "cv", "n_jobs", "use_sensitive", "train_on_groups", "max_loss", "monotone", "error_costs",
 )  # fmt: skip
 
 
@@ -35,15 +47,20 @@ def run(arguments: Namespace) -> int:
             (out / name for name in RESULTS), "Add --extend to continue that run, --overwrite to replace it"
         )
     model = _estimator(arguments)
-    withheld = [*arguments.ignore, *filter(None, [arguments.clusters])]
-    as_text = dict.fromkeys((name for name in withheld if name not in sensitive), "category")
-    table = read_labelled(arguments.data, withheld, arguments, as_text, others=True)
+    beside = _beside_inputs(arguments)
+    withheld = [
+        *arguments.ignore,
+        *filter(None, [arguments.clusters, arguments.sample_weight]),
+        *probability_columns(arguments),
+    ]
+    kinds = dict.fromkeys((name for name in withheld if name not in sensitive), "category") | beside
+    table = read_labelled(arguments.data, [*withheld, *beside], arguments, kinds, others=True)
     labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks())
     train, test, note = _split(table, labels, withheld, arguments)
     # What would stop the audit should stop the run before the search.
     labels.encode(test[target], "y")
     try:
-        Groups.of(test[sensitive], model.bins, Remarks())
+        _check_audited(test, labels, model, arguments)
     except InputError as error:
         raise InputError(f"In the rows to audit: {error}") from error
 
@@ -51,16 +68,25 @@ def run(arguments: Namespace) -> int:
         discard_checkpoint(out / "checkpoint")
     model.set_params(exclude=[name for name in withheld if name != target] or None)
     clusters = None if arguments.clusters is None else train[arguments.clusters]
-    model.fit(train.drop(columns=target), train[target], sensitive, groups=clusters)
-    deliver(model, model.explain(), test.drop(columns=target), test[target], note, out)
+    model.fit(
+        train.drop(columns=target), train[target], sensitive or None, groups=clusters, **_counted(train, arguments)
+    )
+    deliver(model, model.explain(), test.drop(columns=target), test[target], note, out, _counted(test, arguments))
     return 0
 
 
 def deliver(
-    model: FairAutoML, preface: str, X: pd.DataFrame, y: pd.Series, note: str, out: Path, **extras: str
+    model: FairAutoML,
+    preface: str,
+    X: pd.DataFrame,
+    y: pd.Series,
+    note: str,
+    out: Path,
+    counted: Json,
+    **extras: str,
 ) -> None:
     """Audit the model, and write it together with its report. `preface` is printed above the audit's summary."""
-    audit = model.audit(X, y, rows_note=note)
+    audit = model.audit(X, y, rows_note=note, **counted)
     contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
     files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
     write_together({out / name: content for name, content in files.items()})
@@ -68,16 +94,52 @@ def deliver(
     print(f"Wrote {', '.join(files)} in {out}. Open {out / 'report.html'} first.")
 
 
+def _beside_inputs(arguments: Namespace) -> dict[str, str]:
+    """The columns that the search and the audit both read, and no learner does, with what each holds."""
+    numbers = filter(None, [arguments.baseline, arguments.sample_weight, *probability_columns(arguments)])
+    return dict.fromkeys(numbers, "number") | dict.fromkeys(filter(None, [arguments.baseline_prediction]), "category")
+
+
+def _counted(table: pd.DataFrame, arguments: Namespace) -> Json:
+    """The arguments of `fit` and of `audit` that say how much each row counts."""
+    weight, probable = arguments.sample_weight, probability_columns(arguments)
+    return {
+        "sample_weight": None if weight is None else table[weight],
+        "group_probabilities": table[probable] if probable else None,
+    }
+
+
+def _check_audited(test: pd.DataFrame, labels: Labels, model: FairAutoML, arguments: Namespace) -> None:
+    sensitive = test[list(dict.fromkeys(arguments.sensitive))] if arguments.sensitive else None
+    scope, silent = Scope(unknown=model.unknown, **_counted(test, arguments)), Remarks(silent=True)
+    gather(None, labels, sensitive, scope, {}, silent, bins=model.bins, min_group_size=0, error_costs=None)
+    if arguments.baseline is not None:
+        ScoreColumn(arguments.baseline, arguments.baseline_prediction, 0.0, 1, None, 1.0).output(test, labels)
+
+
+def _baseline(arguments: Namespace) -> Any:
+    decided = [each for each in (arguments.baseline_cut, arguments.baseline_prediction) if each is not None]
+    if decided and arguments.baseline is None:
+        raise InputError("Your model's scores are needed too, to cut it at other rates. Name them with --baseline.")
+    if decided[1:]:
+        raise InputError("--baseline-cut and --baseline-prediction are two ways to give its decisions. Use one.")
+    if arguments.target in (arguments.baseline, arguments.baseline_prediction):
+        raise InputError(f"{arguments.target!r} is both the target and the baseline's output. Name another column.")
+    return (arguments.baseline, *decided) if decided else arguments.baseline
+
+
 def _estimator(arguments: Namespace) -> FairAutoML:
+    require_groups(arguments)
     given = {name: getattr(arguments, name) for name in _SETTINGS if getattr(arguments, name) is not None}
     if gene := arguments.instance_selection:
         given["evolution"] = Evolution(instance_selection=None if gene == "none" else gene)
     return FairAutoML(
         constraints=constraints_of(arguments) or None,
+        baseline=_baseline(arguments),
         checkpoint=arguments.out / "checkpoint",
         random_state=arguments.seed,
         verbose=False if arguments.quiet else "auto",
-        **given | label_settings(arguments),
+        **given | label_settings(arguments) | group_settings(arguments),
     )
 
 
@@ -88,15 +150,21 @@ def _split(
     if arguments.test is not None:
         if arguments.test_size is not None:
             raise InputError("--test and --test-size are two ways to get rows to audit. Use one.")
-        columns = learn_columns(table.drop(columns=[arguments.target, *withheld]), Remarks())[0]
-        kinds = {column.name: column.kind for column in columns}
+        beside = _beside_inputs(arguments)
+        columns = learn_columns(table.drop(columns=[arguments.target, *withheld, *beside]), Remarks())[0]
+        kinds = {column.name: column.kind for column in columns} | beside
         test = read_labelled(arguments.test, list(kinds), arguments, kinds, others=False)
         return table, test, f"all of {arguments.test.name}"
     share = 0.2 if arguments.test_size is None else arguments.test_size
     check_number("--test-size", share, 0.01, 0.9)
     check_number("--seed", arguments.seed, 0, 2**32 - 1, whole=True)
-    groups = Groups.of(table[list(dict.fromkeys(arguments.sensitive))], dict(arguments.bins), Remarks())
-    stratum = labels.encode(table[arguments.target], "y") * groups.n_cells + groups.cell
+    stratum = labels.encode(table[arguments.target], "y").astype(int)
+    if arguments.sensitive:
+        sensitive, unknown = table[list(dict.fromkeys(arguments.sensitive))], group_settings(arguments)["unknown"]
+        unknown = unknown and {name: unknown[name] for name in sensitive}
+        groups = known_groups(sensitive, None, unknown, dict(arguments.bins), Remarks(silent=True))[0]
+        assert groups is not None
+        stratum = stratum * groups.n_cells + groups.cell
     clusters = None if arguments.clusters is None else cluster_codes(table[arguments.clusters])
     held = hold_out(stratum, clusters, share, np.random.default_rng(arguments.seed))
     note = f"a stratified {share:.0%} of {arguments.data.name}, held out with seed {arguments.seed}"

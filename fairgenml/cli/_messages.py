@@ -30,14 +30,19 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"\bpass s\b": "give --sensitive",
     r'Pass y_pred, or y_score with cut="median"': "Give --prediction, or --score with --cut median",
     r"Pass y_pred, or cut=": "Give --prediction, or --cut",
-    r"^(cut|reference)(?= must| names)": r"--\1",
+    r"^(cut|reference|monotone|baseline|unknown)(?= must| names| gives)": r"--\1",
+    r"baseline=\(.*, (.*)\)\.$": r"--baseline-cut \1.",
+    r'error_costs=\{"fp": 1, "fn": 5\}': "--error-costs fp=1,fn=5",
+    r"\bPass baseline_pred\b": "Give --baseline-prediction",
+    r": wrap a classifier in .* its cut-off": ", with --baseline-cut",
+    r", or pass a classifier that is not frozen": "",
     r"; constraints_met_ tells a program": "",
     r"Restore those to resume it, or choose another path": "Restore those to resume, or start again with --overwrite",
     r"\bof X\b|\bfrom X\b": "of the table",
 }
 _SAME_NAME = re.compile(
     r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|test_size|fairness_metrics|performance_metrics"
-    r"|min_share|group_probabilities)\b"
+    r"|min_share|group_probabilities|max_loss|error_costs)\b"
 )
 _COLUMNS = {
     "y": "target",

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-import csv
-import re
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
+from argparse import ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
 import fairgenml
+from fairgenml.cli import _flag_values
 
-_BOUND = re.compile(r"\s*(\w+)(?::(.+?)|\[(.+)\])?\s*(<=|>=|=)([^=]+)")
-_BOUND_HELP = "dp=0.02, dp_ratio:race=0.8 (one attribute), selection_rate=0.2,0.25 (a range) or 'mcc>=0.5'; repeatable"
+_BOUND_HELP = (
+    "dp=0.02, dp_ratio:race=0.8 (one attribute), selection_rate=0.2,0.25 (a range), selection_rate=baseline "
+    "or 'mcc>=0.5'; repeatable"
+)
 
 
 class _Parser(ArgumentParser):
@@ -61,19 +64,44 @@ def _fit(parser: ArgumentParser) -> None:
     )
     add("--test-size", type=float, metavar="SHARE", help="the share of rows held out for the audit (default: 0.2)")
     add("--test", type=Path, metavar="FILE", help="audit on this file, and train on all of DATA")
+    _who_counts(parser)
+    add = parser.add_argument_group("an alternative to your current model").add_argument
+    add("--baseline", "--baseline-score", metavar="COL", help="its scores, on rows that it was not trained on")
+    add("--baseline-cut", type=float, metavar="NUMBER", help="the cut-off that you use on those scores")
+    add("--baseline-prediction", metavar="COL", help="or its decisions, in the labels of the target")
+    add(
+        "--max-loss",
+        type=partial(_flag_values.pairs, example="auc=0.01,ks=0.01"),
+        action=_flag_values.Merge,
+        metavar="METRIC=LOSS",
+        help="as in auc=0.01,ks=0.01",
+    )
     add = parser.add_argument_group("the search").add_argument
+    add(
+        "--monotone",
+        type=partial(_flag_values.pairs, example="debt=1,income=-1"),
+        action=_flag_values.Merge,
+        metavar="COL=1|-1",
+        help="with which the positive class only rises or falls, as in debt=1,income=-1",
+    )
+    _error_costs(add)
     add("--time-budget", type=float, metavar="S", help="seconds (default: 1800)")
     add("--max-evaluations", type=int, metavar="N", help="the most genomes to try; makes a run repeat exactly")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--alpha", type=float, help="the weight of fairness, from 0 to 1 (default: 0.8)")
     add("--mcc-floor", type=float, metavar="SHARE", help="the share of the baseline's MCC to keep (default: 0.9)")
-    add("--constraint", type=_bound, action="append", default=[], metavar="BOUND", help=_BOUND_HELP)
+    add("--constraint", type=_flag_values.bound, action="append", default=[], metavar="BOUND", help=_BOUND_HELP)
     add("--caution", type=float, metavar="SE", help="standard errors to stay inside each bound (default: 1.5)")
-    add("--fairness-metrics", type=_weights, metavar="LIST", help="default: dp,eo,abroca; weigh as in dp=2,eo")
-    add("--performance-metrics", type=_weights, metavar="LIST", help="default: mcc,tpr")
+    add(
+        "--fairness-metrics",
+        type=_flag_values.weights,
+        metavar="LIST",
+        help="default: dp,eo,abroca; weigh as in dp=2,eo; one attribute as in dp_ratio:race",
+    )
+    add("--performance-metrics", type=_flag_values.weights, metavar="LIST", help="default: mcc,tpr")
     add(
         "--learners",
-        type=_names,
+        type=_flag_values.names,
         metavar="LIST",
         help="default: lightgbm,logistic_regression,random_forest,extra_trees",
     )
@@ -106,39 +134,15 @@ def _audit(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the decisions").add_argument
     add("--prediction", metavar="COL", help="the decisions; or give --score and --cut")
     add("--score", metavar="COL", help="scores that rise with the positive class")
-    add("--cut", type=_cut, metavar="NUMBER|median", help="a row is positive if its score is above this")
+    add("--cut", type=_flag_values.cut, metavar="NUMBER|median", help="a row is positive if its score is above this")
     add("--baseline-prediction", metavar="COL", help="another classifier's decisions, to see who gained and lost")
     add("--baseline-score", metavar="COL", help="its scores, to compare the gaps at the same selection rate")
-    add = parser.add_argument_group("who counts, and against whom").add_argument
-    add(
-        "--reference",
-        action="append",
-        default=[],
-        metavar="COL=GROUP",
-        help="a control group, as in race=White; repeatable",
-    )
-    add(
-        "--unknown",
-        action="append",
-        default=[],
-        metavar="[COL=]VALUE",
-        help="a value that counts as missing, such as Declined; repeatable",
-    )
+    add = _who_counts(parser)
     add(
         "--min-share",
         type=float,
         metavar="SHARE",
         help="a group below this share of the rows has no ratio (default: 0)",
-    )
-    add("--sample-weight", metavar="COL", help="the number of people that each row stands for")
-    add(
-        "--group-probabilities",
-        type=_names,
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="COLS",
-        help="a column for each group, as from BISG; they form the attribute 'group'",
     )
     add("--period", metavar="COL", help="figures over time; bounds must then also hold in the latest period")
     add("--every", choices=("day", "week", "month", "quarter", "year"), help="makes periods of the dates in --period")
@@ -149,12 +153,13 @@ def _audit(parser: ArgumentParser) -> None:
         "--bound",
         "--constraint",
         dest="constraint",
-        type=_bound,
+        type=_flag_values.bound,
         action="append",
         default=[],
         help=_BOUND_HELP,
         metavar="BOUND",
     )
+    _error_costs(add)
     add("--sure", action="store_true", help="pass a bound only if its whole 95%% interval does")
     add("--resamples", type=int, default=999, metavar="N", help="default: 999")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
@@ -171,7 +176,7 @@ def _experiment(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="check the configuration, print the cost, and run nothing")
     add("--retry-failed", action="store_true", help="run the failed cells again")
     add("--scheduler", metavar="ADDRESS", help="spread the cells over a Dask cluster")
-    add("--shard", type=_shard, default=(0, 1), metavar="INDEX/COUNT", help="run one part, from 0/4 to 3/4")
+    add("--shard", type=_flag_values.shard, default=(0, 1), metavar="INDEX/COUNT", help="run one part, from 0/4 to 3/4")
     add("--merge", type=Path, nargs="+", default=[], metavar="DIR", help="take the cells of other shards; run nothing")
     add("--jobs", dest="n_jobs", type=int, default=-1, metavar="N", help="workers a search (default: all cores)")
     add("--quiet", action="store_true", help="show no progress")
@@ -181,7 +186,7 @@ def _stats(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("results", type=Path, nargs="+", metavar="RESULTS.csv", help="columns dataset, setup, seed, fold and metrics")
     add("--baseline", required=True, metavar="SETUP")
-    add("--metrics", type=_names, metavar="LIST", help="default: every metric in the table")
+    add("--metrics", type=_flag_values.names, metavar="LIST", help="default: every metric in the table")
     units = "pair each seed's mean (default), its best fold, or the folds, by the Nadeau-Bengio corrected t-test"
     add("--unit", choices=("seed", "best_fold", "fold"), default="seed", help=units)
     add("--family", choices=("dataset", "metric", "all"), default="dataset", help="of the Bonferroni correction")
@@ -194,7 +199,7 @@ def _stats(parser: ArgumentParser) -> None:
 
 
 def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
-    """An audit can do without the outcome, and can take its groups from probabilities."""
+    """An audit can do without the outcome."""
     add = parser.add_argument
     add("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
     add("--target", required=not audited, metavar="COL", help="the outcome" + ", if it is known" * audited)
@@ -204,17 +209,60 @@ def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
         "--sensitive",
         action="append",
         default=[],
-        required=not audited,
         metavar="COL",
         help="a sensitive attribute; repeatable",
     )
     add(
-        "--bins", type=_bins, action="append", default=[], metavar="COL=EDGES", help="cut an attribute, as in age=25,61"
+        "--bins",
+        type=_flag_values.bins,
+        action="append",
+        default=[],
+        metavar="COL=EDGES",
+        help="cut an attribute, as in age=25,61",
     )
     add(
         "--categorical", action="append", default=[], metavar="COL", help="a column whose numbers are codes; repeatable"
     )
     add("--min-group-size", type=int, default=30, metavar="N", help="the rows that a rate must rest on (default: 30)")
+
+
+def _who_counts(parser: ArgumentParser) -> Callable[..., Any]:
+    add = parser.add_argument_group("who counts, and against whom").add_argument
+    add(
+        "--reference",
+        action="append",
+        default=[],
+        metavar="COL=GROUP",
+        help="a control group, as in race=White; repeatable",
+    )
+    add(
+        "--unknown",
+        action="append",
+        default=[],
+        metavar="[COL=]VALUE",
+        help="a value that counts as missing, such as Declined; repeatable",
+    )
+    add("--sample-weight", metavar="COL", help="the number of people that each row stands for")
+    add(
+        "--group-probabilities",
+        type=_flag_values.names,
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="COLS",
+        help="a column for each group, as from BISG; they form the attribute 'group'",
+    )
+    return add
+
+
+def _error_costs(add: Callable[..., Any]) -> None:
+    add(
+        "--error-costs",
+        type=partial(_flag_values.pairs, example="fp=1,fn=5"),
+        action=_flag_values.Merge,
+        metavar="fp=N,fn=N",
+        help="defines the metric cost",
+    )
 
 
 def _file_flags(parser: ArgumentParser) -> None:
@@ -227,51 +275,3 @@ def _file_flags(parser: ArgumentParser) -> None:
 
 def _overwrite(parser: ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace an earlier result")
-
-
-def _numbers(text: str, example: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",")]
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is not a number or list of numbers; write it as in {example}") from None
-
-
-def _names(text: str) -> list[str]:
-    """A name with a comma goes in double quotes."""
-    return [part.strip() for part in next(csv.reader([text], skipinitialspace=True))] or [""]
-
-
-def _cut(text: str) -> float | str:
-    try:
-        return "median" if text.lower() == "median" else float(text)
-    except ValueError:
-        raise ArgumentTypeError(f"{text!r} is neither median nor a number such as 0.5") from None
-
-
-def _weights(text: str) -> dict[str, float]:
-    parts = (part.partition("=") for part in _names(text))
-    return {name: _numbers(weight or "1", "dp=2,eo")[0] for name, _, weight in parts}
-
-
-def _bins(text: str) -> tuple[str, list[float]]:
-    name, _, edges = text.rpartition("=")
-    if not name:
-        raise ArgumentTypeError(f"{text!r} names no column; write it as in age=25,61")
-    return name, _numbers(edges, "age=25,61")
-
-
-def _shard(text: str) -> tuple[int, int]:
-    if not (found := re.fullmatch(r"(\d+)/(\d+)", text)):
-        raise ArgumentTypeError(f"cannot read {text!r}; write it as in 0/4")
-    return int(found[1]), int(found[2])
-
-
-def _bound(text: str) -> tuple[Any, Any]:
-    """A key and a value of the `constraints` setting."""
-    found = _BOUND.fullmatch(text)
-    limits = _numbers(found[5], "dp=0.02") if found else []
-    if not found or len(limits) > (2 if found[4] == "=" else 1):
-        raise ArgumentTypeError(f"cannot read {text!r}; write it as in dp=0.02 or selection_rate=0.2,0.25")
-    attribute = found[2] or found[3]
-    sides = {"<=": (None, limits[0]), ">=": (limits[0], None), "=": tuple(limits) if limits[1:] else limits[0]}
-    return (found[1], attribute) if attribute else found[1], sides[found[4]]

@@ -21,6 +21,7 @@ class FairContrast(Learner):
     extra = "torch"
     slow_imports = ("fairgenml.contrastive._training",)
     always_slow = uses_groups = True
+    obeys_monotone = takes_weights = False
     preprocessing = ("imputer", "encoder")  # its ramps do the scaling
 
     def space(self, shape: Shape) -> Space:
@@ -46,8 +47,8 @@ class FairContrast(Learner):
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         from fairgenml.contrastive._training import Rows, train
 
-        table, (preparation, dense, y) = training.table, training.prepare()
-        favoured = table.y == table.favours_positive
+        data, (preparation, dense, y) = training.table.data, training.prepare()
+        group, favoured = data.groups.of_rows(), data.y == data.labels.favours_positive
         recipe = Recipe(
             **{name: params[name] for name in ("loss", "weight", "partner_share", "learning_rate")},
             temperature=1.0,
@@ -57,7 +58,7 @@ class FairContrast(Learner):
             patience=None,  # the folds judge the number of epochs
         )
         # An instance mask changes the groups' rates, but not who is privileged.
-        privileged = most_favoured(table.group[training.offered], favoured[training.offered])
-        rows = Rows(dense, y.astype(bool), table.group[training.rows], favoured[training.rows])
+        privileged = most_favoured(group[training.offered], favoured[training.offered])
+        rows = Rows(dense, y.astype(bool), group[training.rows], favoured[training.rows])
         network, _ = train(rows, privileged, recipe, training.seed, check_deadline=training.check_deadline)
         return FittedNetwork(network, preparation)

@@ -43,8 +43,8 @@ class Groups:
     cell: Array  # each row's cell
 
     @classmethod
-    def of(cls, table: pd.DataFrame, bins: Bins | None, remarks: Remarks, *, audited: bool = False) -> Groups:
-        """An audit has its own notice of values that may stand for an unknown group."""
+    def of(cls, table: pd.DataFrame, bins: Bins | None, remarks: Remarks, *, takes_unknown: bool = False) -> Groups:
+        """A caller that has the setting `unknown` gives its own notice of values that may stand for one."""
         edges = check_bins(bins, list(table.columns))
         if table.shape[1] == 0:
             raise InputError("s has no columns. Name at least one sensitive attribute.")
@@ -52,7 +52,7 @@ class Groups:
         cell: Array = np.zeros(len(table), np.int64)
         for name in table.columns:
             found = Levels.of(table[name])
-            if name not in edges and not audited:
+            if name not in edges and not takes_unknown:
                 _notice_missing_words(name, found, remarks)
             levels[name], code = (
                 _bands(name, found, edges[name]) if name in edges else _categories(table[name], found, remarks)

@@ -54,8 +54,13 @@ class Preparation:
             lookups.append(lookup.tolist())
         return cls(indicators, lookups, *map(list, zip(*numbers, strict=True)))
 
+    @property
+    def widths(self) -> Array:
+        """How many dense columns each column becomes."""
+        return np.maximum(self.indicators, 1)
+
     def apply(self, matrix: Array) -> Array:
-        widths = np.maximum(self.indicators, 1)
+        widths = self.widths
         dense = np.empty((len(matrix), widths.sum()), np.float32, order="F")
         for position, start in enumerate(np.cumsum(widths) - widths):
             values = matrix[:, position]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from fairgenml._types import Array
-from fairgenml.data._groups import Groups
+from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._schema import Column
+from fairgenml.data._values import Levels
 
 _ROWS_A_LEVEL = 5  # on average; with fewer, any column could be constant within levels by chance
 _FIRST_LOOK = 2_000  # rows, which rule out nearly every column
@@ -18,6 +20,41 @@ _PURE, _OF_CLASS = 0.99, 0.5  # or it gives an outcome away if some value means 
 _FEWEST_ROWS = 20  # of a level or class, and in a bin of numbers
 _MOST_BINS, _MOST_LEVELS = 500, 20
 _CELLS_READ, _FEWEST_READ, _MOST_READ = 3_000_000, 2_000, 30_000  # a sample of rows bounds the time
+
+
+def find_sensitive_columns(
+    columns: Sequence[Column],
+    matrix: Array,
+    groups: Groups | None,
+    sensitive: pd.DataFrame | None,
+    probabilities: pd.DataFrame | None,
+    bins: Bins | None,
+) -> tuple[list[str], list[str]]:
+    """Those that are or repeat an attribute or a group's probability, and the others that attributes determine."""
+    levels, determining, unbinned = [], [], []
+    if groups and sensitive is not None:
+        levels = [groups.of_rows(attribute) for attribute in groups.levels]
+        determining = levels + [groups.of_rows(), groups.cell] * (len(levels) > 1)
+        unbinned = [
+            pd.to_numeric(sensitive[str(name)], errors="coerce").to_numpy(float, na_value=np.nan) for name in bins or ()
+        ]
+        # Values that were named as unknown still tell a row's record apart.
+        named = [
+            name for name, level in zip(groups.levels, levels, strict=True) if sensitive[name][level < 0].notna().any()
+        ]
+        determining += [Levels.of(sensitive[name]).codes for name in named if name not in map(str, bins or ())]
+    chances = [] if probabilities is None else list(probabilities.to_numpy().T)
+    repeating, determined = [], []
+    for column, values in zip(columns, matrix.T, strict=True):
+        is_attribute = groups is not None and column.name in groups.levels
+        is_chance = any(np.allclose(np.nan_to_num(values), each, atol=1e-6) for each in chances)
+        if is_attribute or is_chance or any(repeats(column, values, level) for level in levels):
+            repeating.append(column.name)
+        elif any(is_determined(values, level) for level in determining) or any(
+            follows(values, each) for each in unbinned
+        ):
+            determined.append(column.name)
+    return repeating, determined
 
 
 def repeats(column: Column, values: Array, level: Array) -> bool:

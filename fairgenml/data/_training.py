@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
+from fairgenml.data._attributes import PROBABLE_CAVEAT, crossed, known_groups, reference_groups
 from fairgenml.data._copies import count_copies
+from fairgenml.data._entries import Entries
 from fairgenml.data._frames import (
     as_frame,
     as_series,
@@ -26,11 +29,15 @@ from fairgenml.data._frames import (
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
+from fairgenml.data._monotone import directions
 from fairgenml.data._schema import MOST_CATEGORIES, Column, encode, learn_columns
-from fairgenml.data._splits import cluster_codes
-from fairgenml.data._suspects import find_suspects, follows, is_determined, repeats
+from fairgenml.data._splits import cluster_codes, hold_out
+from fairgenml.data._suspects import find_sensitive_columns, find_suspects, repeats
+from fairgenml.data._unknowns import notice_unknowns_left
+from fairgenml.data._weights import check_weights, probability_table
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
+BASELINE_OUTPUT = "the baseline's output"  # a reason to withhold a column
 
 
 class InputRules(NamedTuple):
@@ -38,6 +45,17 @@ class InputRules(NamedTuple):
 
     most_categories: int = MOST_CATEGORIES  # told apart in one column
     withholds_determined: bool = True  # formats 1 and 2 withheld only a column that repeats a whole attribute
+
+
+class SearchInput(NamedTuple):
+    """What a search takes and FairContrast alone does not, as the user gave it."""
+
+    sample_weight: Any = None
+    group_probabilities: Any = None
+    reference: Any = None
+    unknown: Any = None
+    monotone: Any = None
+    baseline_columns: Sequence[str] = ()  # those of X that hold the baseline's output
 
 
 _TODAY = InputRules()
@@ -60,20 +78,43 @@ class TrainingData:
     near_repeats: dict[str, str]  # other columns that nearly repeat an attribute, with its name
     leaks: list[str]  # columns that give the outcome away
     strongest: list[str]  # the columns, with the one that foretells the outcome best first
+    monotone: Array  # for each of `columns`: 1, -1, or 0 where it is free
+    references: dict[str, str]  # by attribute
+    weights: Array | None = None  # those above 0 have a mean of 1
+    chances: sparse.csr_array | None = None  # rows by cells, where some groups are only probable
+    held_back: Array | None = None  # the rows whose groups the search must not see
 
     def take(self, rows: Array) -> TrainingData:
-        clusters = None if self.clusters is None else self.clusters[rows]
-        return replace(self, matrix=self.matrix[rows], y=self.y[rows], groups=self.groups.take(rows), clusters=clusters)
+        by_row = {name: getattr(self, name) for name in ("matrix", "y", "clusters", "weights", "chances", "held_back")}
+        taken: dict[str, Any] = {name: values[rows] for name, values in by_row.items() if values is not None}
+        return replace(self, groups=self.groups.take(rows), **taken)
+
+    def entries(self, rows: Array) -> Entries:
+        return Entries.of(rows, self.groups.cell, self.weights, self.chances)
+
+    def holding_back(self, share: float, seed: int) -> TrainingData:
+        """With the groups of an even share of the rows made unknown. Their columns and labels stay."""
+        groups, stratum = self.groups, self.y * self.groups.n_cells + self.groups.cell
+        held = hold_out(stratum, self.clusters, share, np.random.default_rng([seed, 1]))
+        cell_levels = np.vstack([groups.cell_levels, np.full(len(groups.levels), -1)])
+        groups = Groups(groups.levels, cell_levels, np.where(held, groups.n_cells, groups.cell))
+        chances = self.chances
+        if chances is not None:
+            chances = sparse.hstack([chances * ~held[:, None], sparse.csr_array(held[:, None])], "csr")
+            chances.eliminate_zeros()
+        return replace(self, groups=groups, chances=chances, held_back=held)
 
     def fingerprint(self) -> str:
-        return fingerprint(self.columns, self.matrix, self.y, self.groups)
+        counted = [] if self.weights is None else [self.weights]
+        counted += [] if self.chances is None else [self.chances.data]
+        return fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)
 
 
-def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Groups) -> str:
+def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Groups, *more: Array) -> str:
     """A SHA-256 digest of the usable columns, the labels and the groups."""
     described = [(column.name, column.kind, column.categories) for column in columns]
     digest = hashlib.sha256(repr((described, groups.levels)).encode())
-    for array in (*matrix.T, y, groups.cell, groups.cell_levels):
+    for array in (*matrix.T, y, groups.cell, groups.cell_levels, *more):
         digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
     return digest.hexdigest()
 
@@ -85,6 +126,7 @@ def check_training_data(
     remarks: Remarks,
     *,
     clusters: Any = None,
+    search: SearchInput | None = None,
     bins: Bins | None = None,
     use_sensitive: bool = False,
     exclude: Sequence[str] | str | None = None,
@@ -102,31 +144,45 @@ def check_training_data(
         )
     check_size(len(frame), frame.shape[1], "X")
     target = as_series(y, "y")
-    if s is None:
+    given = search or SearchInput()
+    if s is None and given.group_probabilities is None:
         raise InputError("fit needs the sensitive attributes: call fit(X, y, s) with their values or column names.")
-    sensitive = sensitive_table(s, frame)
+    sensitive = None if s is None else sensitive_table(s, frame)
     cluster_ids = None if clusters is None else as_series(clusters, "groups")
+    weight = None if given.sample_weight is None else as_series(given.sample_weight, "sample_weight")
+    probabilities = None if given.group_probabilities is None else probability_table(given.group_probabilities)
+    parts = {
+        "X": (X, frame),
+        "y": (y, target),
+        "s": (s, None if names_columns(s, frame) else sensitive),
+        "groups": (clusters, cluster_ids),
+        "sample_weight": (given.sample_weight, weight),
+        "group_probabilities": (given.group_probabilities, probabilities),
+    }
     check_aligned(
-        X=indexed_like(X, frame),
-        y=indexed_like(y, target),
-        s=None if names_columns(s, frame) else indexed_like(s, sensitive),
-        groups=None if cluster_ids is None else indexed_like(clusters, cluster_ids),
+        **{name: indexed_like(original, read) for name, (original, read) in parts.items() if read is not None}
     )
     labels = Labels.learn(target, pos_label, favourable_label, remarks)
     positive = labels.encode(target, "y")
-    groups = Groups.of(sensitive, bins, remarks)
-    unknown = int((groups.of_rows() < 0).sum())
-    if unknown:
+    weights = None if weight is None else _mean_of_one(check_weights(weight), positive)
+    if search is None:
+        assert sensitive is not None
+        groups, chances = Groups.of(sensitive, bins, remarks), None
+        recorded: Groups | None = groups
+    else:
+        groups, chances, recorded = _groups(sensitive, probabilities, given.unknown, bins, remarks)
+    if unknown := int((groups.of_rows() < 0).sum()):
         remarks.notice(
             f"{unknown:,} of {len(frame):,} rows lack a sensitive value. They are trained on, counted as unknown, "
             "and form no group."
         )
 
     withheld = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
+    withheld |= dict.fromkeys(find_columns(given.baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
     columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, rules.most_categories)
     withheld |= aside
     matrix = encode(frame, columns, remarks)
-    repeating, determined = _sensitive_columns(columns, matrix, groups, sensitive, [str(name) for name in bins or ()])
+    repeating, determined = find_sensitive_columns(columns, matrix, recorded, sensitive, probabilities, bins)
     sensitive_columns = [column.name for column in columns if column.name in repeating + determined]
     if rules.withholds_determined:
         repeating = sensitive_columns
@@ -168,25 +224,34 @@ def check_training_data(
         near,
         leaks,
         strongest,
+        directions(given.monotone, frame, columns, remarks),
+        reference_groups(given.reference, groups.levels),
+        weights,
+        chances,
     )
 
 
-def _sensitive_columns(
-    columns: Sequence[Column], matrix: Array, groups: Groups, sensitive: pd.DataFrame, binned: list[str]
-) -> tuple[list[str], list[str]]:
-    """Those that are or repeat an attribute, and the others that one attribute, or all together, determine."""
-    levels = [groups.of_rows(attribute) for attribute in groups.levels]
-    determining = levels + [groups.of_rows(), groups.cell] * (len(levels) > 1)
-    unbinned = [pd.to_numeric(sensitive[name], errors="coerce").to_numpy(float, na_value=np.nan) for name in binned]
-    repeating, determined = [], []
-    for column, values in zip(columns, matrix.T, strict=True):
-        if column.name in groups.levels or any(repeats(column, values, level) for level in levels):
-            repeating.append(column.name)
-        elif any(is_determined(values, level) for level in determining) or any(
-            follows(values, each) for each in unbinned
-        ):
-            determined.append(column.name)
-    return repeating, determined
+def _groups(
+    sensitive: pd.DataFrame | None,
+    probabilities: pd.DataFrame | None,
+    unknown: Any,
+    bins: Bins | None,
+    remarks: Remarks,
+) -> tuple[Groups, sparse.csr_array | None, Groups | None]:
+    """The groups to compare, each row's chances of them, and the recorded groups alone."""
+    recorded, probabilities, _ = known_groups(sensitive, probabilities, unknown, bins, remarks)
+    groups, chances = (recorded, None) if probabilities is None else crossed(recorded, probabilities)
+    assert groups is not None
+    notice_unknowns_left(unknown, groups.levels, "fit", remarks)
+    if probabilities is not None:
+        remarks.alarm(PROBABLE_CAVEAT)
+    return groups, chances, recorded
+
+
+def _mean_of_one(weights: Array, positive: Array) -> Array:
+    if not (weights[positive].any() and weights[~positive].any()):
+        raise InputError("sample_weight is 0 in every row of one class. Rows of both outcomes must count.")
+    return (weights / weights[weights > 0].mean()).astype(np.float32).astype(float)  # so that no scale leaves a trace
 
 
 def _warn_of_suspects(near: dict[str, str], leaks: list[str], copies: int, rows: int, remarks: Remarks) -> None:

@@ -47,7 +47,9 @@ def blanked(column: pd.Series, levels: Levels, values: Sequence[str]) -> pd.Seri
     return (column if isinstance(column.dtype, pd.CategoricalDtype) else column.astype(object)).mask(gone)
 
 
-def notice_unknowns_left(unknown: Any, groups: Mapping[str, Sequence[str]], remarks: Remarks) -> dict[str, list[str]]:
+def notice_unknowns_left(
+    unknown: Any, groups: Mapping[str, Sequence[str]], job: str, remarks: Remarks
+) -> dict[str, list[str]]:
     """The groups, by attribute, whose names suggest that they are no group. An empty setting says that all are real."""
     lists = unknown.values() if isinstance(unknown, Mapping) else [unknown]
     if unknown is not None and not any(map(_by_key, lists)):
@@ -57,8 +59,8 @@ def notice_unknowns_left(unknown: Any, groups: Mapping[str, Sequence[str]], rema
     if left:
         values = list(dict.fromkeys(value for each in left.values() for value in each))
         remarks.notice(
-            f"{listing(values)} counts as a group of {listing(left)}. If it means that the group is unknown, audit "
-            f"with unknown={values!r}."
+            f"{listing(values)} counts as a group of {listing(left)}. If it means that the group is unknown, "
+            f"{job} with unknown={values!r}."
         )
     return left
 

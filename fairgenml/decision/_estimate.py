@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fairgenml.decision._baseline import from_scores
 from fairgenml.decision._objective import Objective, Rank
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._solution import OperatingPoint
@@ -17,7 +18,6 @@ from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._fitness import weigh
 from fairgenml.metrics._matching import in_line
-from fairgenml.metrics._names import FROM_SCORES
 
 _SELDOM = 2  # standard deviations above the mean
 
@@ -34,8 +34,8 @@ class Estimate(NamedTuple):
 
 
 def estimate(out_of_fold: OutOfFold, objective: Objective, point: OperatingPoint) -> Estimate:
-    sweep = Sweep(point.weights.apply(out_of_fold) if point.weights else out_of_fold, objective, np.array([point.cut]))
-    metrics = {name: float(values[0]) for name, values in sweep.table.items()}
+    sweep = Sweep(point.shifted(out_of_fold), objective, np.array([point.cut]))
+    metrics = sweep.metrics_at(0)
     doubts = [doubt for bound in objective.bounds if (doubt := describe_doubt(sweep, bound))]
     thin = {bound: describe_thin_groups(sweep, bound) for bound in objective.bounds}
     doubts += [doubt for doubt, _ in thin.values() if doubt]
@@ -67,17 +67,19 @@ def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -
 
     A user's own metrics are slow, so they are measured at the first share only, and so is the fitness that has them.
     """
-    shares = np.asarray(rates) if objective.comparisons[None].favours_positive else 1 - np.asarray(rates)
-    rows = replace(baseline, scores=in_line(baseline.scores, baseline.y, baseline.groups.cell), optimism=None)
+    shares = objective.positive_share(np.asarray(rates))
+    rows = replace(
+        baseline, scores=in_line(baseline.scores, baseline.y, baseline.groups.cell, baseline.weights), optimism=None
+    )
     cuts, places = np.unique(1 - shares, return_inverse=True)
     built_in = replace(objective, terms=[term for term in objective.terms if not term.function])
     table = dict(Sweep(rows, built_in, cuts).table)
-    tied = Sweep(baseline, built_in, cuts[:1]).table  # no lottery decides what follows from the scores alone
-    table |= {name: np.resize(tied[name], len(cuts)) for name in table if name.partition("[")[0] in FROM_SCORES}
+    tied = Sweep(baseline, built_in, cuts[:1])  # no lottery decides what follows from the scores alone
+    table |= {name: np.resize(tied.table[name], len(cuts)) for name in from_scores(tied)}
     found = [{name: float(values[place]) for name, values in table.items()} for place in places]
     own = {name: float(values[0]) for name, values in Sweep(rows, objective, cuts[places[:1]]).own.items()}
     for number, metrics in enumerate(found):
         metrics |= dict.fromkeys(own, np.nan) if number else own
-        weighed = weigh(objective.terms, [metrics[term.name] for term in objective.terms], objective.alpha)
+        weighed = weigh(objective.terms, [metrics[term.subject] for term in objective.terms], objective.alpha)
         metrics |= {name: np.nan if own and number else float(value) for name, value in weighed.items()}
     return found

@@ -14,13 +14,14 @@ from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import FIRM_PRICE, FLOOR_PRICE, MARGIN_PRICE, PENALTIES
 from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import Comparison, Counts, performance
+from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._fitness import Term
 from fairgenml.metrics._names import FROM_SCORES, RATE_GAPS
 
 _LITTLE_NOISE = 0.05  # of the standard errors: rounds off the corners of a gap, on which SLSQP would stall
 _FITNESS_NOISE = 0.4  # of the standard errors; with all of it, small groups would hide the gaps between large ones
 _STRIDE, _STRIDE_PRICE = 0.4, 1.0  # in log-odds of the selection rate; no gap closes fast enough to pay that price
+_TO_THE_MIDDLE = 0.45  # of the range of a selection rate that is held at the baseline's
 _SAFETY = 5e-4  # inside each limit, since hard counts move in steps
 
 # A figure, from counts by cell and in total. Both have one row for a point, and one for a small step in each
@@ -70,8 +71,8 @@ def _term(here: Sweep, term: Term, shrink: float) -> Figure:
     """A gap counts as its mean over redrawn rates, so that the solver does not chase the noise of small groups."""
     if not term.fairness:
         return _performance(here, term.name)
-    comparison = here.objective.comparisons[None]
-    noisy = here.noisy(term.name, shrink=shrink).scaled(_FITNESS_NOISE)
+    comparison = here.objective.comparisons[term.attribute]
+    noisy = here.noisy(term.name, term.attribute, shrink).scaled(_FITNESS_NOISE)
     return _gap(comparison, term.name, noisy, 0.0, shrink)
 
 
@@ -89,7 +90,7 @@ def smooth_limits(here: Sweep) -> list[tuple[Figure, float]]:
         if bound.metric in FROM_SCORES or (bound.metric in RATE_GAPS and not bound.limits_unfairness):
             continue
         if bound.metric not in RATE_GAPS:
-            distance = margin(here, bound).required[0]
+            distance = _TO_THE_MIDDLE * bound.room if bound.holds_rate else margin(here, bound).required[0]
             limits.append((_excess(bound, _performance(here, bound.metric), distance), PENALTIES.violation))
             continue
         comparison = objective.comparisons[bound.attribute]
@@ -146,11 +147,11 @@ def _gap(comparison: Comparison, metric: str, noisy: NoisyGap, caution: float, s
 
 
 def _performance(here: Sweep, metric: str) -> Figure:
-    return lambda _, total: performance(metric, total, here.objective.comparisons[None].favours_positive)
+    return lambda _, total: here.objective.comparisons[None].performance(metric, total)
 
 
 def _excess(bound: Bound, figure: Figure, distance: float = 0.0) -> Figure:
-    return lambda *counts: bound.excess(figure(*counts)) + distance + _SAFETY
+    return lambda *counts: (bound.excess(figure(*counts)) + distance) / bound.unit + _SAFETY
 
 
 def _lesser(first: Figure, second: Figure) -> Figure:

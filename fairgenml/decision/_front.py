@@ -58,7 +58,7 @@ def at_levels(objective: Objective, loosest: OperatingPoint, count: int) -> list
     widest, fixed = float(front_unfairness(loosest.metrics, objective)), 0.0
     if traced_bound(objective) is None:  # ABROCA and a user's own metrics stay about as they are
         closed = [
-            float(term.name == "dp_ratio") if term.from_counts else loosest.metrics[term.name]
+            float(term.name == "dp_ratio") if term.from_counts else loosest.metrics[term.subject]
             for term in objective.terms
         ]
         fixed = float(weigh(objective.terms, closed, 1.0)["unfairness"])

@@ -26,12 +26,18 @@ class Margin(NamedTuple):
 
 def margin(sweep: Sweep, bound: Bound) -> Margin:
     """`caution` standard errors. For all but a gap they are required, up to half of what the constraint allows."""
-    if not sweep.objective.bound_caution * bound.room or (bound.metric in FAIRNESS and not bound.limits_unfairness):
+    far_end = bound.metric in FAIRNESS and not bound.limits_unfairness
+    # A selection rate that is held is at the middle of its range already.
+    if not (sweep.objective.bound_caution and bound.room) or far_end or bound.holds_rate:
         return Margin(*np.zeros((4, len(sweep.thresholds))))
     if bound.metric in RATE_GAPS:
         return _gap_margin(sweep, bound)
-    sides = sum(other.subject == bound.subject for other in sweep.objective.bounds)
-    full = sweep.objective.bound_caution * np.nan_to_num(sweep.standard_error(bound.metric, bound.attribute))
+    if bound.from_baseline is None:
+        sides = sum(other.subject == bound.subject and other.from_baseline is None for other in sweep.objective.bounds)
+        error = sweep.standard_error(bound.metric, bound.attribute)
+    else:
+        sides, error = 1, sweep.error_of_loss(bound.metric)
+    full = sweep.objective.bound_caution * np.nan_to_num(error)
     required = np.minimum(full, bound.room / 2 / sides)
     return Margin(required, required, required, full)
 

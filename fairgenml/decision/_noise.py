@@ -29,6 +29,7 @@ class NoisyGap:
     rates: list[Array]  # for each rate, such as TPR and FPR for EO: candidates by groups
     overall: list[Array]  # that rate over all groups, in the same shape
     errors: list[Array]  # the standard errors of `rates`
+    reference: int | None = None  # of a ratio; by default it is against the highest rate
 
     @classmethod
     def of(cls, comparison: Comparison, metric: str, by_cell: Counts, shrink: float = 0.0) -> NoisyGap:
@@ -36,16 +37,18 @@ class NoisyGap:
         by_group = by_cell.merged(comparison.membership).toward(comparison.favours_positive or not ratio)
         for rate in comparison.rates_behind(metric):
             rates.append(np.nan_to_num(comparison.rates(rate, by_group, shrink)))
-            rows = np.maximum(by_group.fraction(rate)[1][..., comparison.counted(rate)], 0) + shrink
+            effective = by_group.fraction(rate)[1] / comparison.row_weight(rate)
+            rows = np.maximum(effective[..., comparison.counted(rate)], 0) + shrink
             total = np.maximum(rows.sum(axis=-1, keepdims=True), 1)
             overall.append(np.broadcast_to((rates[-1] * rows).sum(axis=-1, keepdims=True) / total, rates[-1].shape))
             # One more row of each kind, or a rate of 0 or 1 would seem certain.
             padded = (rates[-1].clip(0, 1) * rows + 1) / (rows + 2)
             errors.append(np.sqrt(padded * (1 - padded) / (rows + 2)))
-        return cls(ratio, rates, overall, errors)
+        return cls(ratio, rates, overall, errors, comparison.reference_among_counted if ratio else None)
 
     def take(self, candidates: Array | slice) -> NoisyGap:
-        return NoisyGap(self.ratio, *([each[candidates] for each in part] for part in self._parts))
+        rates, overall, errors = ([each[candidates] for each in part] for part in self._parts)
+        return replace(self, rates=rates, overall=overall, errors=errors)
 
     def scaled(self, factor: Array | float) -> NoisyGap:
         """With less noise, by a factor for each candidate."""
@@ -66,7 +69,7 @@ class NoisyGap:
 
     def cautious(self, caution: float) -> Array:
         """For each candidate, the mean loss over the draws plus `caution` standard deviations."""
-        losses = np.max([self._loss(each.max(axis=0), each.min(axis=0)) for each in self._redrawn()], axis=0)
+        losses = np.max([self._loss(*self._ends(each)) for each in self._redrawn()], axis=0)
         return losses.mean(axis=-1) + caution * losses.std(axis=-1)
 
     def by_chance(self, caution: float) -> Array:
@@ -76,7 +79,7 @@ class NoisyGap:
     def cautious_near(self, rates: list[Array], caution: float) -> Array:
         """`cautious` at the first of some nearly equal `rates`, and at the others from its slope there."""
         redrawn = [each[0] + noise for each, noise in zip(rates, self._noise, strict=True)]
-        tops, bottoms = [each.argmax(axis=1) for each in redrawn], [each.argmin(axis=1) for each in redrawn]
+        tops, bottoms = zip(*map(self._places_of_ends, redrawn), strict=True)
         high = np.array([each[_EVERY_DRAW, top] for each, top in zip(redrawn, tops, strict=True)])
         by_rate = self._loss(
             high, np.array([each[_EVERY_DRAW, end] for each, end in zip(redrawn, bottoms, strict=True)])
@@ -109,6 +112,19 @@ class NoisyGap:
     @property
     def _parts(self) -> tuple[list[Array], ...]:
         return self.rates, self.overall, self.errors
+
+    def _ends(self, rates: Array) -> tuple[Array, Array]:
+        """The higher and the lower rate of the loss. The first axis is the group."""
+        if self.reference is None:
+            return rates.max(axis=0), rates.min(axis=0)
+        return rates[self.reference], np.delete(rates, self.reference, axis=0).min(axis=0)
+
+    def _places_of_ends(self, rates: Array) -> tuple[Array, Array]:
+        """Which groups have those two rates, from draws by groups."""
+        if self.reference is None:
+            return rates.argmax(axis=1), rates.argmin(axis=1)
+        others = np.where(np.arange(rates.shape[1]) == self.reference, np.inf, rates)
+        return np.full(len(rates), self.reference), others.argmin(axis=1)
 
     def _loss(self, high: Array, low: Array) -> Array:
         return 1 - low / np.maximum(high, 1e-3) if self.ratio else high - low

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,9 +11,10 @@ import numpy as np
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._training import TrainingData
+from fairgenml.decision._comparisons import comparisons_of
 from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._counts import Comparison
-from fairgenml.metrics._decisions import describe_left_out
 from fairgenml.metrics._fitness import Term, weigh
 from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 
@@ -74,53 +76,60 @@ class Objective:
     mcc_floor: float  # as a share of the baseline's MCC
     min_group_size: int
     tune_threshold: bool
-    # `on_rows` and then `with_floor` fill in the rest.
+    costs: Costs | None = None
+    # `on_rows`, and then `with_floor` and `against`, fill in the rest.
     comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
     undefined_bounds: list[Bound] = field(default_factory=list)  # on an EO with one half, which `bounds` has instead
     least_mcc: float = 0.0  # no constraint may make the model as poor as chance, nor cost more than half the floor
     floor: float = 0.0  # with its margin
+    baseline_share: float | None = None  # of the rows that it calls positive
     most_unfairness: float | None = None  # a bound on the fitness's own unfairness, to trace the front
 
     def on_rows(self, data: TrainingData, tested: Array, remarks: Remarks) -> Objective:
         """Fix which groups count, from the labels of the rows that the folds test."""
-        y, cell, favours_positive = data.y[tested], data.groups.cell[tested], data.labels.favours_positive
-        comparisons = {
-            attribute: Comparison.of(
-                y, cell, data.groups.partition(attribute).membership(), self.min_group_size, favours_positive
-            )
-            for attribute in (None, *(bound.attribute for bound in self.bounds))
-        }
-        for attribute, comparison in comparisons.items():
-            if left_out := describe_left_out(comparison, data.groups.partition(attribute).names, len(y)):
-                remarks.notice(left_out)
+        named = dict.fromkeys(
+            [None, *(each.attribute for each in self.terms), *(each.attribute for each in self.bounds)]
+        )
+        comparisons = comparisons_of(data, tested, list(named), self.min_group_size, self.costs, remarks)
         too_few = f"fewer than two groups have the {self.min_group_size} rows, positives or negatives that it needs"
         remedy = "Add rows, merge small groups, use fewer attributes, or lower min_group_size."
         steered = replace(self, comparisons=comparisons)._by_halves_of_eo(remedy, remarks)
         for bound in steered.bounds:
             if bound.metric in FAIRNESS and not comparisons[bound.attribute].rates_behind(bound.metric):
                 raise InputError(f"The constraint {bound} cannot be checked: {too_few}. {remedy}")
-        gaps = [term.name for term in steered.terms if term.name in FAIRNESS]
-        undefined = [name for name in gaps if not comparisons[None].rates_behind(name)]
-        terms = [term for term in steered.terms if term.name not in undefined]
+        gaps = [term for term in steered.terms if term.name in FAIRNESS]
+        undefined = [term.subject for term in gaps if not comparisons[term.attribute].rates_behind(term.name)]
+        terms = [term for term in steered.terms if term.subject not in undefined]
         if self.alpha and not any(term.fairness for term in terms):
             raise InputError(f"No fairness metric is defined: for each of {listing(undefined)}, {too_few}. {remedy}")
         if undefined:
             remarks.warn(f"Left out of the fitness as undefined: {listing(undefined)}. For each, {too_few}.")
-        named = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
-        needed_by = [name for name in named if name in ON_FAVOURABLE and name not in undefined]
-        data.labels.warn_if_favourable_assumed(needed_by, remarks)
+        metrics = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
+        needed_by = [name for name in metrics if name in ON_FAVOURABLE and name not in undefined]
+        data.labels.warn_if_favourable_assumed(needed_by + ["improved_"] * (data.held_back is not None), remarks)
+        weights = np.ones(len(tested)) if data.weights is None else data.weights[tested]
         # Under independence MCC has a standard error of 1 / sqrt(rows).
-        chance = max(_CHANCE_ERRORS / np.sqrt(len(y)), _CHANCE_MCC)
-        return replace(steered, terms=terms, least_mcc=float(chance))
+        chance = max(_CHANCE_ERRORS * np.sqrt(weights @ weights) / weights.sum(), _CHANCE_MCC)
+        steered = replace(steered, terms=terms, least_mcc=float(chance))
+        return steered._in_units_of_cost(float(np.average(data.y[tested], weights=weights)))
+
+    def _in_units_of_cost(self, base_rate: float) -> Objective:
+        if self.costs is None:
+            return self
+        unit = self.costs.of_all_wrong(base_rate)
+        terms = [replace(term, unit=unit) if term.name == "cost" else term for term in self.terms]
+        bounds = [replace(bound, unit=unit) if bound.metric == "cost" else bound for bound in self.bounds]
+        return replace(self, terms=terms, bounds=bounds)
 
     def _by_halves_of_eo(self, remedy: str, remarks: Remarks) -> Objective:
         """Where only one of EO's two gaps can be measured, the search steers by that one, under its own name."""
         terms: dict[str, Term] = {}
         for term in self.terms:
-            if half := term.name == "eo" and self.comparisons[None].half_of_eo():
+            if half := term.name == "eo" and self.comparisons[term.attribute].half_of_eo():
                 remarks.warn(f"EO is undefined on these rows, so the fitness has {half} in its place. {remedy}")
-            name = half or term.name
-            terms[name] = replace(term, name=name, weight=term.weight + (terms[name].weight if name in terms else 0))
+            named = replace(term, name=half or term.name)
+            earlier = terms[named.subject].weight if named.subject in terms else 0
+            terms[named.subject] = replace(named, weight=term.weight + earlier)
         halves = [bound.metric == "eo" and self.comparisons[bound.attribute].half_of_eo() for bound in self.bounds]
         pairs = list(zip(self.bounds, halves, strict=True))
         return replace(
@@ -131,8 +140,8 @@ class Objective:
         )
 
     def restated(self, metrics: dict[str, float]) -> dict[str, float]:
-        """Stored metrics of format 1 or 2, which gave one half of EO the name of the whole."""
-        metrics = dict(metrics)
+        """Stored metrics as today's. Formats 1 to 3 lack KS, and 1 and 2 gave one half of EO the whole's name."""
+        metrics = metrics | {"ks": metrics.get("ks", np.nan)}
         for attribute, comparison in self.comparisons.items():
             suffix = "" if attribute is None else f"[{attribute}]"
             if (half := comparison.half_of_eo()) and f"eo{suffix}" in metrics:
@@ -152,6 +161,45 @@ class Objective:
             floor=float(floor + min(self.caution * error, (baseline_mcc - floor) / 2)) if self.mcc_floor else 0.0,
             least_mcc=max(floor / 2, min(self.least_mcc, _NEAR_BASELINE * baseline_mcc)),
         )
+
+    def against(self, baseline: Mapping[str, float]) -> Objective:
+        """With the limits that follow from the baseline's metrics."""
+        share = self.positive_share(baseline["selection_rate"])
+        return replace(self, bounds=[bound.against(baseline) for bound in self.bounds], baseline_share=share)
+
+    def positive_share(self, selection_rate: Any) -> Any:
+        return selection_rate if self.comparisons[None].favours_positive else 1 - selection_rate
+
+    @property
+    def held_share(self) -> float | None:
+        """The share of the rows to call positive, where the selection rate must be the baseline's."""
+        return self.baseline_share if any(bound.holds_rate for bound in self.bounds) else None
+
+    @property
+    def losses(self) -> list[Bound]:
+        """Those of `max_loss`."""
+        return [bound for bound in self.bounds if bound.from_baseline is not None and not bound.holds_rate]
+
+    @property
+    def attributes(self) -> list[str]:
+        return [attribute for attribute in self.comparisons if attribute is not None]
+
+    def watched_rates(self) -> list[tuple[str, str]]:
+        """The attributes that the goal is about, each with the rates by which a group of it is said to be behind.
+
+        That is the selection rate, unless the goal holds only gaps in true or false positive rates.
+        """
+        gaps = [(term.name, term.attribute) for term in self.terms if term.fairness and self.alpha]
+        gaps += [(bound.metric, bound.attribute) for bound in self.bounds if bound.limits_unfairness]
+        watched: list[tuple[str, str]] = []
+        for attribute in self.attributes:
+            metrics = [metric for metric, own in gaps or [("dp", None)] if own in (attribute, None)]
+            behind = {
+                rate for each in metrics if each in RATE_GAPS for rate in self.comparisons[attribute].rates_behind(each)
+            }
+            by_label: list[str] = [rate for rate in ("tpr", "fpr") if rate in behind and "selection_rate" not in behind]
+            watched += [(attribute, rate) for rate in by_label or ["selection_rate"] if metrics]
+        return watched
 
     @property
     def bound_caution(self) -> float:
@@ -187,14 +235,14 @@ class Objective:
     def shifted_attributes(self, attributes: list[str]) -> list[str]:
         """The attributes whose groups a shift may need to tell apart, for this goal or for its front."""
         named = {bound.attribute for bound in self.bounds if bound.metric in RATE_GAPS}
-        if (self.alpha or not named) and replace(self, alpha=1.0, bounds=[]).gains_by_shift:
-            return attributes
+        if self.alpha or not named:
+            named |= {term.attribute for term in self.terms if term.fairness and term.from_counts}
         return [attribute for attribute in attributes if named & {attribute, None}]
 
     def rank(self, estimates: Estimates) -> Rank:
         violation = np.zeros_like(estimates.mcc)
         for bound, value in zip(self.bounds, estimates.bounds, strict=True):
-            violation += np.nan_to_num(np.maximum(bound.excess(value) - 1e-12, 0), nan=1.0)
+            violation += np.nan_to_num(np.maximum(bound.excess(value) / bound.unit - 1e-12, 0), nan=1.0)
         if self.most_unfairness is not None and estimates.unfairness is not None:
             violation += np.nan_to_num(np.maximum(estimates.unfairness - self.most_unfairness, 0), nan=1.0)
         short = np.maximum(self.floor - estimates.mcc, 0)

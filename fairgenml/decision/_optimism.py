@@ -36,10 +36,16 @@ def baseline_decisions_without(part: Array, out_of_fold: OutOfFold, objective: O
 
 
 def optimism(out_of_fold: OutOfFold, parts: Array, decisions: Sequence[Array]) -> Array:
-    """In whole selections, by cell and label. `decisions` are those of the rules chosen without each of the `parts`."""
+    """In selections, by cell and label. `decisions` are those of the rules chosen without each of the `parts`."""
     stratum, unseen = 2 * out_of_fold.groups.cell + out_of_fold.y, np.choose(parts, decisions)
-    sizes = np.maximum(np.bincount(stratum), 1)
+    weights = out_of_fold.each
+    sizes = np.maximum(np.bincount(stratum, weights), 1e-30)
     # Each rule weighs in a cell as its part does, so that rules which are all the same have no optimism.
-    seen = sum(each * (np.bincount(stratum, parts == number) / sizes)[stratum] for number, each in enumerate(decisions))
-    by_label = np.bincount(stratum, seen - unseen, 2 * out_of_fold.groups.n_cells).reshape(-1, 2)
+    seen = sum(
+        each * (np.bincount(stratum, (parts == number) * weights) / sizes)[stratum]
+        for number, each in enumerate(decisions)
+    )
+    by_label = np.bincount(stratum, (seen - unseen) * weights, 2 * out_of_fold.groups.n_cells).reshape(-1, 2)
+    if out_of_fold.weights is not None:
+        return by_label
     return np.diff(by_label.cumsum(axis=0).round(), axis=0, prepend=0)  # rounded so that the totals stay

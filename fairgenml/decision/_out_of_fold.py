@@ -27,9 +27,22 @@ class Membership(NamedTuple):
         return self._replace(values=self.values[rows])
 
 
+class BaselineOutput(NamedTuple):
+    """Each row's score and decision under the baseline, which was not trained on it."""
+
+    scores: Array
+    selected: Array
+
+    def take(self, rows: Array) -> BaselineOutput:
+        return BaselineOutput(self.scores[rows], self.selected[rows])
+
+
 @dataclass(frozen=True)
 class OutOfFold:
-    """Each tested row's score from a model that was not trained on it, with the row's label and group."""
+    """Each tested row's score from a model that was not trained on it, with the row's label and group.
+
+    A row whose group is only probable is here once for each group that it may be in.
+    """
 
     scores: Array
     y: Array
@@ -38,6 +51,9 @@ class OutOfFold:
     membership: Membership | None = None  # without it there is no shift
     clusters: Array | None = None  # rows with the same code are not independent
     optimism: Array | None = None  # by cell and label: the selections to take back from a rule that was chosen here
+    weights: Array | None = None  # the row's weight, times its chance
+    chances: Array | None = None  # of the row's being in this cell
+    baseline: BaselineOutput | None = None  # where the search is held against it row by row
 
     def take(self, rows: Array) -> OutOfFold:
         return replace(
@@ -47,7 +63,20 @@ class OutOfFold:
             groups=self.groups.take(rows),
             membership=self.membership and self.membership.take(rows),
             clusters=None if self.clusters is None else self.clusters[rows],
+            weights=None if self.weights is None else self.weights[rows],
+            chances=None if self.chances is None else self.chances[rows],
+            baseline=self.baseline and self.baseline.take(rows),
         )
+
+    @property
+    def each(self) -> Array:
+        """The weights, which are all 1 where there are none."""
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def squares(self) -> Array:
+        """They add up to each whole row's squared weight, on which the noise of a figure over all rows depends."""
+        return self.each**2 if self.chances is None else self.each**2 / self.chances
 
     def thinned(self, most: int) -> tuple[Array, Array]:
         """About so many rows, and how many each stands for. Small cells keep all; others, even steps of the score."""
@@ -56,14 +85,15 @@ class OutOfFold:
         rising = np.sort(sizes)
         cap = ((most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
         kept = np.minimum(sizes, max(int(cap), 1)) if len(stratum) > most else sizes
-        each = np.repeat(sizes / np.maximum(kept, 1), kept)
+        totals, order = np.bincount(stratum, self.each), np.argsort(2 * stratum + self.scores)
+        each = np.repeat(totals / np.maximum(kept, 1), kept)
         within = np.arange(kept.sum()) - np.repeat(np.cumsum(kept) - kept, kept)
-        places = np.repeat(np.cumsum(sizes) - sizes, kept) + ((within + 0.5) * each).astype(int)
-        return np.argsort(2 * stratum + self.scores)[places], each / self.repeats
+        steps = np.repeat(np.cumsum(totals) - totals, kept) + (within + 0.5) * each
+        return order[np.searchsorted(np.cumsum(self.each[order]), steps, side="right")], each / self.repeats
 
     def counts(self, values: Array, thresholds: Array) -> Counts:
         """The confusion counts of ``values >= threshold``, by threshold and cell, with each row counted once."""
-        counts = Counts.sweep(self.y, values, self.groups.cell, self.groups.n_cells, thresholds)
+        counts = Counts.sweep(self.y, values, self.groups.cell, self.groups.n_cells, thresholds, self.weights)
         if self.optimism is not None:
             tp, fp = counts.tp - self.optimism[:, 1], counts.fp - self.optimism[:, 0]
             counts = replace(counts, tp=tp.clip(0, counts.positives), fp=fp.clip(0, counts.negatives))
@@ -75,20 +105,22 @@ class OutOfFold:
         if self.optimism is None:
             return selected
         stratum = 2 * self.groups.cell + self.y
-        order, sizes = np.lexsort((-self.scores, stratum)), np.bincount(stratum, minlength=self.optimism.size)
-        wanted = np.bincount(stratum, selected, self.optimism.size) - self.optimism.ravel()
-        selected[order] = np.arange(len(order)) < np.repeat(np.cumsum(sizes) - sizes + wanted, sizes)
+        order, totals = np.lexsort((-self.scores, stratum)), np.bincount(stratum, self.each, self.optimism.size)
+        wanted = np.bincount(stratum, selected * self.each, self.optimism.size) - self.optimism.ravel()
+        middles = np.cumsum(self.each[order]) - self.each[order] / 2
+        selected[order] = middles < (np.cumsum(totals) - totals + wanted)[stratum[order]]
         return selected
 
     def calibration(self) -> Calibration:
         """Platt scaling: a logistic regression of the labels on the scores' log-odds."""
         y, z = self.y, log_odds(self.scores)
         bins = ((z - z.min()) * ((_BINS - 1) / (np.ptp(z) or 1.0))).astype(int)
-        rows = np.bincount(bins)
+        each = self.each
+        rows, (negatives, positives) = np.bincount(bins, each), np.bincount(y, each, 2)
         used = rows > 0
         # Platt's softened targets keep the slope finite where the classes separate.
-        targets = np.where(y, (y.sum() + 1) / (y.sum() + 2), 1 / ((~y).sum() + 2))
-        z, hits, rows = np.bincount(bins, z)[used] / rows[used], np.bincount(bins, targets)[used], rows[used]
+        targets = np.where(y, (positives + 1) / (positives + 2), 1 / (negatives + 2)) * each
+        z, hits, rows = np.bincount(bins, z * each)[used] / rows[used], np.bincount(bins, targets)[used], rows[used]
         fitted = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(
             np.tile(z, 2)[:, None], np.repeat([1, 0], len(z)), sample_weight=np.append(hits, rows - hits)
         )

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from fairgenml._types import Array, Json
-from fairgenml.decision._objective import Rank
+from fairgenml.decision._objective import Objective, Rank
+from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._weights import Weights
+from fairgenml.metrics._matching import cut_selecting
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
 
@@ -32,13 +32,16 @@ class OperatingPoint(NamedTuple):
     def selects(self, scores: Array) -> Array:
         return scores >= self.cut
 
-    def selecting(self, share: float, scores: Array) -> OperatingPoint:
-        """With the cut that calls the nearest share of these shifted scores positive, midway between two of them."""
-        values, counts = np.unique(scores, return_counts=True)
-        if len(values) < 2:
-            return self
-        below = int(np.abs(1 - np.cumsum(counts)[:-1] / len(scores) - share).argmin())
-        return self._replace(cut=float(values[below : below + 2].mean()))
+    def selecting(self, share: float, scores: Array, weights: Array | None = None) -> OperatingPoint:
+        """With the cut that calls the nearest share of these shifted scores positive."""
+        cut = cut_selecting(share, scores, weights)
+        return self if cut is None else self._replace(cut=cut)
+
+    def shifted(self, out_of_fold: OutOfFold) -> OutOfFold:
+        return self.weights.apply(out_of_fold) if self.weights else out_of_fold
+
+    def decisions(self, out_of_fold: OutOfFold) -> Array:
+        return self.shifted(out_of_fold).decisions(self.cut)
 
     def summary(self) -> dict[str, float]:
         """The rule as users read it, in `best_genome_`, `trials_` and `pareto_front_`."""
@@ -72,6 +75,7 @@ class Solution(NamedTuple):
     rank: Rank
     front: list[OperatingPoint]  # other trade-offs that the same rule offers at other thresholds
     weights: Weights | None = None  # as solved, even where no shift did better; relatives are solved from them
+    at_baseline_rate: dict[str, float] | None = None  # the groups' ratios, where the search is held against it
 
     def to_json(self) -> Json:
         return {
@@ -81,6 +85,7 @@ class Solution(NamedTuple):
             "calibration": self.point.calibration,
             "weights": self.weights and self.weights.to_json(),
             "shifted": self.point.weights is not None,
+            "at_baseline_rate": self.at_baseline_rate,
         }
 
     @classmethod
@@ -89,16 +94,24 @@ class Solution(NamedTuple):
         calibration, weights = Calibration(*stored["calibration"]), Weights.from_json(stored.get("weights"))
         used, rank = weights if stored.get("shifted") else None, Rank(*stored["rank"])
         points = [OperatingPoint.from_json(each, calibration, used) for each in (stored["point"], *stored["front"])]
-        return cls(points[0], rank, points[1:], weights)
+        return cls(points[0], rank, points[1:], weights, stored.get("at_baseline_rate"))
 
 
 class BaselineScores(NamedTuple):
-    """The baseline at its highest MCC, with no regard to fairness. The floor is set from it."""
+    """The baseline, from which the floor is set: the user's as it decides, or else ours at its highest MCC.
+
+    The rule and the signal are always those of ours, which is the first genome.
+    """
 
     point: OperatingPoint
     signal: float  # its AUC's distance from 0.5, in standard errors of a guess
     first_fold_mcc: float
     mcc_error: float | None = None  # a checkpoint of format 1 or 2 has none
+    first_fold: dict[str, float] | None = None  # its metrics there, which only bounds that follow from them need
+
+    def objective(self, objective: Objective) -> Objective:
+        """With the floor and the limits that follow from the baseline."""
+        return objective.with_floor(self.point.metrics["mcc"], self.mcc_error).against(self.point.metrics)
 
     def to_json(self) -> Json:
         return self._asdict() | {"point": self.point.to_json(), "calibration": self.point.calibration}
@@ -108,4 +121,4 @@ class BaselineScores(NamedTuple):
         """`solution` is that of the same scores, with which format 1 shares its calibration."""
         calibration = Calibration(*stored.get("calibration", solution.point.calibration))
         point = OperatingPoint.from_json(stored["point"], calibration)
-        return cls(point, stored["signal"], stored["first_fold_mcc"], stored.get("mcc_error"))
+        return cls(point, stored["signal"], stored["first_fold_mcc"], stored.get("mcc_error"), stored.get("first_fold"))

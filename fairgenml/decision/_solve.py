@@ -11,14 +11,15 @@ from scipy.special import expit
 
 from fairgenml._types import Array
 from fairgenml.decision._front import front_positions
+from fairgenml.decision._gain import SideBySide, at_baseline_rate
 from fairgenml.decision._margins import Margin, margin
 from fairgenml.decision._objective import FIRM_PRICE, MARGIN_PRICE, Estimates, Objective, Rank
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._relaxation import Relaxation
-from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
+from fairgenml.decision._solution import OperatingPoint, Solution
 from fairgenml.decision._sweep import Sweep
 from fairgenml.decision._weights import Weights
-from fairgenml.metrics._counts import Counts, performance
+from fairgenml.metrics._counts import Counts
 from fairgenml.model._rule import Calibration, log_odds
 
 # The rounds of the solver, each a softness in log-odds and the most steps. A soft decision finds the region, and a
@@ -33,6 +34,7 @@ _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds confl
 _STUCK = 0.01  # a repair that moves no coefficient by more than this starts again, from a weaker shift
 _RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the solver takes part of it back
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
+_FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
 
 
@@ -60,7 +62,13 @@ def solve(
         _point(sweep, calibration, position, choice.weights)
         for position in (choice.position, *front_positions(sweep.table, objective))
     )
-    return Solution(point, _steadied(choice, calibration), front, weights)
+    rank = _steadied(choice, calibration)
+    if out_of_fold.baseline is None or objective.baseline_share is None:
+        return Solution(point, rank, front, weights)
+    selected = point.selects(sweep.out_of_fold.scores)
+    fallen = SideBySide(out_of_fold, objective, selected, out_of_fold.baseline.scores).fallen()
+    rank = rank._replace(fitness=rank.fitness + _FALL_PRICE * fallen)
+    return Solution(point, rank, front, weights, at_baseline_rate(sweep))
 
 
 def choose_again(out_of_fold: OutOfFold, objective: Objective, weights: Weights | None) -> tuple[Weights | None, float]:
@@ -75,7 +83,7 @@ def choose_again(out_of_fold: OutOfFold, objective: Objective, weights: Weights 
 def rank_as_read(sweep: Sweep) -> Rank:
     """The rank of a sweep's one threshold by the figures that users read, in which small groups count in full."""
     choice = _best(sweep, None)
-    terms = [sweep.table[term.name] for term in sweep.objective.terms]
+    terms = [sweep.value(term) for term in sweep.objective.terms]
     return choice._replace(estimates=choice.estimates._replace(terms=terms)).rank
 
 
@@ -83,17 +91,6 @@ def best_penalised_fitness(out_of_fold: OutOfFold, objective: Objective) -> floa
     """A quick look at what solving could give: without margins, and as if a shift cost nothing."""
     objective = replace(objective if out_of_fold.membership is None else objective.beyond_shift(), caution=0.0)
     return float(_best(Sweep.of(out_of_fold, objective), None).rank.penalised_fitness())
-
-
-def solve_for_mcc(out_of_fold: OutOfFold, first_fold: OutOfFold, objective: Objective) -> BaselineScores:
-    objective = replace(objective, tune_threshold=True)
-    sweep = Sweep.of(out_of_fold, objective)
-    best, total = int(sweep.metric("mcc").argmax()), sweep.counts.total()
-    point = _point(sweep, out_of_fold.calibration(), best, None)
-    guess_error = np.sqrt((total.rows + 1) / (12 * total.positives * total.negatives))  # Mann and Whitney
-    signal = float((point.metrics["auc"] - 0.5) / guess_error)
-    first_fold_mcc = float(Sweep.of(first_fold, objective).metric("mcc").max())
-    return BaselineScores(point, signal, first_fold_mcc, float(sweep.standard_error("mcc")[best]))
 
 
 def _choose(
@@ -172,7 +169,8 @@ def _retreated(failed: _Choice, out_of_fold: OutOfFold, objective: Objective) ->
 
 def _near(weights: Weights, out_of_fold: OutOfFold, objective: Objective) -> _Choice:
     shifted = weights.apply(out_of_fold)
-    if objective.has_own_metrics:  # which the solver cannot follow, so any threshold may be the best
+    # The solver cannot follow a user's own metric, so any threshold may be the best; a held rate allows one only.
+    if objective.has_own_metrics or objective.held_share is not None:
         return _best(Sweep.of(shifted, objective, also=0.5), weights)
     best = _best(Sweep(shifted, objective, _NEARBY), weights)
     solved = best._replace(position=len(_NEARBY) // 2)
@@ -198,7 +196,7 @@ def _missing(sweep: Sweep, distances: list[Array]) -> Array:
     """How far each threshold is from keeping these distances from the bounds, summed."""
     missing = np.zeros(len(sweep.thresholds))
     for bound, distance in zip(sweep.objective.bounds, distances, strict=True):
-        missing += np.fmax(bound.excess(sweep.metric(bound.metric, bound.attribute)) + distance, 0)
+        missing += np.fmax(bound.excess(sweep.metric(bound.metric, bound.attribute)) + distance, 0) / bound.unit
     return missing
 
 
@@ -209,10 +207,10 @@ def _steadied(choice: _Choice, calibration: Calibration) -> Rank:
     """
     sweep, rows = choice.sweep, choice.sweep.out_of_fold
     distance = calibration.slope * (log_odds(rows.scores) - log_odds(sweep.thresholds[choice.position]))
-    fp, tp = np.bincount(rows.y, expit(distance / _RANKING_SOFTNESS))
-    total, objective = Counts(tp, fp, rows.y.sum(), (~rows.y).sum()), sweep.objective
+    fp, tp = np.bincount(rows.y, expit(distance / _RANKING_SOFTNESS) * rows.each)
+    total, objective = Counts(tp, fp, *np.bincount(rows.y, rows.each)[::-1]), sweep.objective
     terms = [
-        np.full(len(values), performance(term.name, total, objective.comparisons[None].favours_positive))
+        np.full(len(values), objective.comparisons[None].performance(term.name, total))
         if term.from_counts and not term.fairness and objective.tune_threshold
         else values
         for term, values in zip(objective.terms, choice.estimates.terms, strict=True)
@@ -224,5 +222,4 @@ def _steadied(choice: _Choice, calibration: Calibration) -> Rank:
 
 
 def _point(sweep: Sweep, calibration: Calibration, position: int, weights: Weights | None) -> OperatingPoint:
-    metrics = {name: float(values[position]) for name, values in sweep.table.items()}
-    return OperatingPoint(calibration, float(sweep.thresholds[position]), metrics, weights)
+    return OperatingPoint(calibration, float(sweep.thresholds[position]), sweep.metrics_at(position), weights)

@@ -13,6 +13,7 @@ from fairgenml.auditing._thin_groups import with_thin_groups
 from fairgenml.decision._margins import margin
 from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._counts import Counts, divide
 from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
 from fairgenml.metrics._weighted import WeightedCounts
 
@@ -45,9 +46,11 @@ def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
 
 def describe_thin_groups(sweep: Sweep, bound: Bound) -> tuple[str | None, bool]:
     """A warning where groups that the gap leaves out may break the bound, and whether they clearly do."""
-    comparison, counts = sweep.objective.comparisons[bound.attribute], sweep.counts
-    by_cell = replace(counts, tp=counts.tp[0], fp=counts.fp[0])
-    thin = with_thin_groups(bound, comparison, WeightedCounts(by_cell, by_cell))
+    comparison, rows, squares = sweep.objective.comparisons[bound.attribute], sweep.out_of_fold, sweep.counts
+    if rows.weights is not None:
+        squares = replace(rows, weights=rows.weights**2, optimism=None).counts(rows.scores, sweep.thresholds)
+    by_cell = (replace(each, tp=each.tp[0], fp=each.fp[0]) for each in (sweep.counts, squares))
+    thin = with_thin_groups(bound, comparison, WeightedCounts(*by_cell))
     if thin is None or bound.holds(thin.high):
         return None, False
     names, broken = sweep.out_of_fold.groups.partition(bound.attribute).names, not bound.holds(thin.low)
@@ -71,6 +74,11 @@ def _small_groups(sweep: Sweep, bound: Bound) -> str | None:
         sweep.out_of_fold.groups.partition(bound.attribute).names,
         sweep.counts.merged(comparison.membership),
     )
+    if comparison.weighted:  # a reader can add rows, and not weight
+        sizes = comparison.positives, comparison.negatives
+        counts = Counts(
+            divide(counts.tp, counts.positives) * sizes[0], divide(counts.fp, counts.negatives) * sizes[1], *sizes
+        )
     short: dict[int, tuple[float, str]] = {}
     for rate, errors in zip(comparison.rates_behind(bound.metric), noisy.errors, strict=True):
         basis = np.ravel(counts.fraction(rate)[1])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
 from fairgenml.data._splits import deal
 from fairgenml.data._training import TrainingData
-from fairgenml.decision._out_of_fold import Membership, OutOfFold
+from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows
 _FEW_CLUSTERS = 500  # below this they need balancing, which is too slow for more
@@ -54,17 +55,40 @@ def pooled_parts(data: TrainingData, folds: Sequence[Fold], count: int, seed: in
     clusters = None if data.clusters is None else np.unique(data.clusters[tested], return_inverse=True)[1]
     enough = clusters is not None and clusters.max() + 1 >= count
     turn = deal(stratum, clusters if enough else None, np.random.default_rng(seed))
-    return turn[np.searchsorted(tested, rows)] % count
+    return turn[np.searchsorted(tested, rows[data.entries(rows).place])] % count
 
 
 def pool_scores(
-    data: TrainingData, folds: Sequence[Fold], scores: Sequence[Array], membership: Membership | None = None
+    data: TrainingData,
+    folds: Sequence[Fold],
+    scores: Sequence[Array],
+    membership: Membership | None = None,
+    baseline: BaselineOutput | None = None,
 ) -> OutOfFold:
     """`scores` are those of the first so many folds."""
     rows = np.concatenate([test for _, test in folds[: len(scores)]])
     repeats = len(rows) / np.count_nonzero(np.bincount(rows))
-    clusters, membership = None if data.clusters is None else data.clusters[rows], membership and membership.take(rows)
-    return OutOfFold(np.concatenate(scores), data.y[rows], data.groups.take(rows), repeats, membership, clusters)
+    entries = data.entries(rows)
+    rows = rows[entries.place]
+    return OutOfFold(
+        np.concatenate(scores)[entries.place],
+        data.y[rows],
+        replace(data.groups, cell=entries.cell),
+        repeats,
+        membership and membership.take(rows),
+        None if data.clusters is None else data.clusters[rows],
+        weights=entries.weights,
+        chances=entries.chances,
+        baseline=baseline and baseline.take(rows),
+    )
+
+
+def by_row(folds: Sequence[Fold], values: Sequence[Array], rows: int) -> Array:
+    """Each fold's values in the places of its test rows. A row that several folds test has the last one's."""
+    placed = np.zeros(rows, values[0].dtype)
+    for (_, test), own in zip(folds, values, strict=True):
+        placed[test] = own
+    return placed
 
 
 def _stratified(data: TrainingData, count: int, generator: np.random.Generator) -> list[Fold]:

@@ -92,20 +92,24 @@ def fit_group_fold(
 ) -> tuple[GroupTrees, Array]:
     """One fold's trees, and their outputs for the rows that it leaves out."""
     fold, outputs = _folds(data, seed), _outputs(data.groups, attributes)[0]
-    train = np.sort(np.random.default_rng(seed + number).permutation(np.flatnonzero(fold != number))[:_MOST_ROWS])
-    matrix, y, targets = data.matrix[train], data.y[train].astype(int), outputs[data.groups.cell[train]]
-    shares = np.array([targets[y == label].sum(axis=0) / max((y == label).sum(), 1) for label in (0, 1)])
+    weights = np.ones(len(fold)) if data.weights is None else data.weights
+    usable = (fold != number) & (weights > 0) & (True if data.held_back is None else ~data.held_back)
+    train = np.sort(np.random.default_rng(seed + number).permutation(np.flatnonzero(usable))[:_MOST_ROWS])
+    matrix, y, weights = data.matrix[train], data.y[train].astype(int), weights[train]
+    matrix[:, data.monotone != 0] = 0  # a shift that never splits on a column cannot turn its direction
+    targets = outputs[data.groups.cell[train]] if data.chances is None else data.chances[train] @ outputs
+    shares = np.array([own @ targets / max(own.sum(), 1) for own in (weights * (y == 0), weights * (y == 1))])
     residuals, booster = (targets - shares[y]).astype(np.float32), _new_booster(data, matrix, seed)
     leaves: list[Array] = []
     for turn in range(int(np.clip(len(train) // _ROWS_A_TREE, _FEWEST_TREES, _MOST_TREES))):
         if time.monotonic() > deadline:
             raise OutOfTime
         # The outputs take turns to choose a tree's splits, and all of them learn from its leaves.
-        gradient = -residuals[:, turn % outputs.shape[1]]
-        booster.update(fobj=lambda *_, gradient=gradient: (gradient, np.ones_like(gradient)))
+        gradient = -residuals[:, turn % outputs.shape[1]] * weights
+        booster.update(fobj=lambda *_, gradient=gradient: (gradient, weights))
         if booster.num_trees() > len(leaves):  # no tree is added where there is nothing to split
             leaf = np.asarray(booster.predict(matrix, pred_leaf=True, start_iteration=len(leaves))).ravel()
-            leaves.append(_leaf_values(leaf, y, residuals))
+            leaves.append(_leaf_values(leaf, y, residuals, weights))
             residuals -= leaves[-1].reshape(2 * _LEAVES, -1).take(2 * leaf + y, axis=0)
     leaves[0] += shares
     trees = GroupTrees(booster.model_to_string(), np.array(leaves), booster.feature_importance() > 0)
@@ -159,17 +163,18 @@ def _new_booster(data: TrainingData, matrix: Array, seed: int) -> lightgbm.Boost
     return lightgbm.Booster(settings, binned)
 
 
-def _leaf_values(leaf: Array, y: Array, residuals: Array) -> Array:
+def _leaf_values(leaf: Array, y: Array, residuals: Array, weights: Array) -> Array:
     """Leaves by labels by outputs."""
     place, rows = 2 * leaf + y, np.arange(len(y))
-    sums = (sparse.coo_array((np.ones(len(y), np.float32), (place, rows)), (2 * _LEAVES, len(y))) @ residuals).reshape(
+    sums = (sparse.coo_array((weights.astype(np.float32), (place, rows)), (2 * _LEAVES, len(y))) @ residuals).reshape(
         _LEAVES, 2, -1
     )
-    sizes = np.bincount(place, minlength=2 * _LEAVES).reshape(_LEAVES, 2, 1)
+    sizes = np.bincount(place, weights, 2 * _LEAVES).reshape(_LEAVES, 2, 1)
     both = sums.sum(axis=1, keepdims=True) / (sizes.sum(axis=1, keepdims=True) + _LEAF_PULL)
     values = both + (sums - sizes * both) / (sizes + _LABEL_PULL)
     # A tree that explains all of an output, as where the group is itself a column, takes the whole step.
-    explained = (values * sums).sum(axis=(0, 1)) / np.maximum(np.einsum("nk,nk->k", residuals, residuals), 1e-12)
+    squares = np.einsum("nk,nk->k", residuals * weights.astype(np.float32)[:, None], residuals)
+    explained = (values * sums).sum(axis=(0, 1)) / np.maximum(squares, 1e-12)
     return (values * (_STEP + (1 - _STEP) * explained**2)).astype(np.float32)
 
 

@@ -58,11 +58,12 @@ class Trainer:
         return self.learners[spec.learner].fit(self._training_set(spec, rows, deadline), spec.params)
 
     def instance_mask(self, gene: KeepRates | Bits | None) -> Array:
+        counted = np.ones(len(self.data.y), bool) if self.data.weights is None else self.data.weights > 0
         if not isinstance(gene, KeepRates):
-            return np.ones(len(self.data.y), bool) if gene is None else gene.unpack()
+            return counted if gene is None else counted & gene.unpack()
         by_group = bool(gene.tilts)
         rates = gene.rates(self.data.groups.level_membership()).ravel()
-        return self._shuffles(by_group, gene.seed) < rates[_strata(self.data, by_group)]
+        return counted & (self._shuffles(by_group, gene.seed) < rates[_strata(self.data, by_group)])
 
     def _training_set(self, spec: PipelineSpec, rows: Array, deadline: float) -> TrainingSet:
         kept = rows[self.instance_mask(spec.instances)[rows]]
@@ -91,6 +92,5 @@ def _strata(data: TrainingData, by_group: bool) -> Array:
 
 def _masked_table(data: TrainingData, gene: Bits | None) -> EncodedTable:
     kept = feature_mask(data, gene)
-    categories = np.array([len(column.categories) for column in data.columns])[kept]
     matrix = data.matrix if kept.all() else data.matrix.compress(kept, axis=1)
-    return EncodedTable(matrix, categories, data.y, data.groups.of_rows(), data.labels.favours_positive)
+    return EncodedTable(data, kept, matrix)

@@ -29,7 +29,9 @@ class Proposal(NamedTuple):
     """A genome to score, and where it came from."""
 
     genome: Genome
-    origin: str  # "baseline", "start", "random", "bred", "guided", "front" or "promoted"
+    origin: (
+        str  # "baseline", "baseline_settings", "columns", "start", "random", "bred", "guided", "front" or "promoted"
+    )
 
 
 class _Fitness(base.Fitness):
@@ -94,9 +96,10 @@ class Population:
                 random.setstate(theirs)
 
     def _first(self) -> list[Proposal]:
-        """What has been told, then each learner's starting points, then chance. Every learner has at least one."""
+        """What has been told, the space's leads, each learner's starting points, at least one, and then chance."""
         space, size = self._space, self._settings.population_size
         members = [Proposal(genome, "baseline") for genome in self._ranks if self._ranks[genome] < _UNRANKED]
+        members += [Proposal(*lead) for lead in space.leads().items() if lead[0] not in self._ranks]
         spare = max(size - len(members) - len(space.learners), 0)
         for learner in space.learners:
             *others, best = space.starts(learner)

@@ -22,6 +22,8 @@ from fairgenml.learners._dimensions import Range, Space
 
 _SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned
 _MOST_CHANGED = 0.1  # the share of a mask that one mutation may touch, as in Simões and Correia
+_FIRST_DROPS = 3  # columns that the first generation drops, each alone and with those before it
+_LEAST_PRIORITY = 0.03  # of the highest, so that any column may still be tried
 _LEAST_SHARE = 0.2  # of the rows, when every cell is thinned alike; thinning saves time, but closes no gap
 
 
@@ -35,6 +37,8 @@ class GenomeSpace:
     n_levels: int
     preprocessing: tuple[str, ...]  # the choices that matter for this data
     settings: Evolution
+    adopted: tuple[str, Json] | None = None  # the family of the user's baseline, and its hyperparameters
+    priorities: tuple[float, ...] = ()  # for each column, how soon to try dropping it; empty where all are alike
 
     @cached_property
     def spaces(self) -> dict[str, Space]:
@@ -56,6 +60,27 @@ class GenomeSpace:
             Genome(learner, tuple((name, space[name].encode(start[name])) for name in space), preprocessing)
             for start in self.learners[learner].starts(self.shape)
         ]
+
+    def leads(self) -> dict[Genome, str]:
+        """The genomes to try first, with their origins: the baseline's settings, and some that drop columns."""
+        leads, usual = {}, self.starts(next(iter(self.learners)))[-1]
+        if self.adopted:
+            learner, theirs = self.adopted
+            start, space = self.starts(learner)[0], self.spaces[learner]
+            genes = (
+                (name, space[name].encode(theirs[name]) if name in theirs else gene) for name, gene in start.params
+            )
+            leads[replace(start, params=tuple(genes))] = "baseline_settings"
+        order = [each for each in np.argsort(-np.array(self.priorities), kind="stable") if self.priorities[each]]
+        drops = [drop for count in range(len(order[:_FIRST_DROPS])) for drop in (order[count], order[: count + 1])]
+        masks = [_as_gene(~np.isin(np.arange(self.shape.columns), drop)) for drop in drops]
+        dropping = [
+            replace(start, features=mask)
+            for start in (usual, *leads)
+            for mask in masks[: None if start is usual else 1]
+            if mask
+        ]
+        return leads | dict.fromkeys(dropping, "columns")
 
     def completed(self, genome: Genome) -> Genome:
         """A stored genome, with the genes that its learner has gained since."""
@@ -89,8 +114,11 @@ class GenomeSpace:
         masked = 0.3 if self.shifts else 0.85
         learner = random.choice(list(self.learners))
         features = None
-        if self._selects_features and random.random() < 0.5:
-            features = _as_gene(_generator().random(self.shape.columns) < random.uniform(0.6, 1))
+        if self.selects_features and random.random() < 0.5:
+            luck, kept = _generator().random(self.shape.columns), random.uniform(0.6, 1)
+            features = _as_gene(
+                luck < (kept if self._odds is None else 1 - (1 - kept) * self._odds / self._odds.mean())
+            )
         return Genome(
             learner,
             tuple((name, dimension.draw()) for name, dimension in self.spaces[learner].items()),
@@ -116,7 +144,7 @@ class GenomeSpace:
         """Change one gene. A new learner is the rarest change, because it starts its hyperparameters afresh."""
         options: list[tuple[Any, float, Callable[[Genome], Genome]]] = [
             (self.settings.instance_selection, 0.15 if self.shifts else 0.3, self._mutate_instances),
-            (self._selects_features, 0.25, self._mutate_features),
+            (self.selects_features, 0.75 if self.priorities else 0.25, self._mutate_features),
             (genome.params, 0.35, self._mutate_param),
             (genome.preprocessing, 0.1, self._mutate_preprocessing),
             (len(self.learners) > 1, 0.05, self._mutate_learner),
@@ -140,8 +168,13 @@ class GenomeSpace:
         return replace(genome, instances=rates.tilted(np.array([0.0, *rates.tilts]) * random.uniform(-0.8, 0.6)))
 
     @property
-    def _selects_features(self) -> bool:
+    def selects_features(self) -> bool:
         return self.settings.feature_selection and self.shape.columns > 1
+
+    @cached_property
+    def _odds(self) -> Array | None:
+        """Of each column's being the one to drop."""
+        return np.array(self.priorities) / max(self.priorities) + _LEAST_PRIORITY if any(self.priorities) else None
 
     def _choices(self, learner: str) -> list[str]:
         return [choice for choice in self.learners[learner].preprocessing if choice in self.preprocessing]
@@ -178,7 +211,7 @@ class GenomeSpace:
     def _mutate_features(self, genome: Genome) -> Genome:
         if genome.features is not None and random.random() < _SWITCH_OFF:
             return replace(genome, features=None)
-        return replace(genome, features=_mutate_bits(genome.features, self.shape.columns))
+        return replace(genome, features=_mutate_bits(genome.features, self.shape.columns, self._odds))
 
     def _mutate_param(self, genome: Genome) -> Genome:
         name, gene = random.choice(genome.params)
@@ -204,18 +237,24 @@ def _as_gene(mask: Array) -> Bits | None:
     return Bits.of(mask) if 0 < mask.sum() < len(mask) else None
 
 
-def _mutate_bits(gene: KeepRates | Bits | None, length: int) -> Bits | None:
-    """Swap, add or drop up to a tenth of the bits."""
+def _mutate_bits(gene: KeepRates | Bits | None, length: int, odds: Array | None = None) -> Bits | None:
+    """Swap, add or drop up to a tenth of the bits. One with high `odds` is dropped sooner, and added later."""
     mask = gene.unpack() if isinstance(gene, Bits) else np.ones(length, bool)
     kept, dropped = np.flatnonzero(mask), np.flatnonzero(~mask)
     move = random.choice(("swap", "add", "drop")) if len(dropped) else "drop"
     count, generator = random.randint(1, max(1, int(_MOST_CHANGED * length))), _generator()
+
+    def shuffled(bits: Array, power: int) -> Array:
+        if odds is None:
+            return generator.permutation(bits)
+        return bits[np.argsort(generator.exponential(size=len(bits)) / odds[bits] ** power)]
+
     if move == "swap":
         count = min(count, len(kept), len(dropped))
     if move != "drop":
-        mask[generator.permutation(dropped)[:count]] = True
+        mask[shuffled(dropped, -1)[:count]] = True
     if move != "add":
-        mask[generator.permutation(kept)[: min(count, mask.sum() - 1)]] = False
+        mask[shuffled(kept, 1)[: min(count, mask.sum() - 1)]] = False
     return _as_gene(mask)
 
 

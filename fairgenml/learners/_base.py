@@ -5,10 +5,14 @@ from __future__ import annotations
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
 
 from fairgenml._errors import OutOfTime
 from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
+from fairgenml.data._training import TrainingData
 from fairgenml.learners._dimensions import Space
 from fairgenml.learners._fitted import FittedLearner
 
@@ -29,12 +33,19 @@ class EncodedTable:
     It holds held-out rows too. A learner may keep work on it in `cache`, if no label can reach a fit that way.
     """
 
+    data: TrainingData
+    kept: Array  # True for those of its columns that are in `matrix`
     matrix: Array
-    categories: Array  # how many each column has; 0 for numbers
-    y: Array
-    group: Array  # -1 where unknown
-    favours_positive: bool
     cache: Json = field(default_factory=dict)
+
+    @cached_property
+    def categories(self) -> Array:
+        """How many each column has; 0 for numbers."""
+        return np.array([len(column.categories) for column in self.data.columns])[self.kept]
+
+    @property
+    def monotone(self) -> Array:
+        return self.data.monotone[self.kept]
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,15 @@ class TrainingSet:
         """Preprocessing learned from these rows alone, with their dense matrix and their labels."""
         matrix = self.table.matrix[self.rows]
         preparation = Preparation.learn(matrix, self.table.categories, self.preprocessing)
-        return preparation, preparation.apply(matrix), self.table.y[self.rows].astype(int)
+        return preparation, preparation.apply(matrix), self.table.data.y[self.rows].astype(int)
+
+    @property
+    def weights(self) -> Array | None:
+        return None if self.table.data.weights is None else self.table.data.weights[self.rows]
+
+    def directions(self, preparation: Preparation) -> list[int] | None:
+        """For each prepared column: 1, -1, or 0 where it is free. No preparation turns a column of numbers round."""
+        return np.repeat(self.table.monotone, preparation.widths).tolist() if self.table.monotone.any() else None
 
 
 class Learner(ABC):
@@ -68,6 +87,7 @@ class Learner(ABC):
     extra: str | None = None  # what must be installed for it
     slow_imports: tuple[str, ...] = ()  # modules that workers import first, so that no fit is charged for it
     uses_groups = False  # whether its training reads the rows' groups
+    obeys_monotone = takes_weights = True
     always_slow = False  # whether even its cheapest useful settings cost far more than the baseline
 
     @abstractmethod

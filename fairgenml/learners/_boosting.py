@@ -91,7 +91,7 @@ class LightGBM(Learner):
         return _boosting_cost(params["n_estimators"], leaves, params["colsample_bytree"], shape.rows, shape.columns)
 
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
-        table = training.table
+        table, y = training.table, training.table.data.y
         wide = table.matrix.shape[1] > _WIDE
         fixed = {
             "objective": "binary",
@@ -101,18 +101,22 @@ class LightGBM(Learner):
             "force_col_wise" if wide else "force_row_wise": True,
             "max_bin": 63 if wide else 255,
             "feature_pre_filter": False,
-            "min_data_per_group": int(np.clip(len(table.y) // 40, 5, 100)),
+            "min_data_per_group": int(np.clip(len(y) // 40, 5, 100)),
             "seed": training.seed,
         }
         # Binning is shared by every fold and genome. It reads no label, and `subset` passes on only its rows' labels.
         if "binned" not in table.cache:
             categorical = np.flatnonzero(table.categories).tolist()
-            binned = lightgbm.Dataset(table.matrix, table.y, categorical_feature=categorical, params=fixed)
+            binned = lightgbm.Dataset(
+                table.matrix, y, weight=table.data.weights, categorical_feature=categorical, params=fixed
+            )
             table.cache["binned"] = binned.construct()
         settings = fixed | {name: value for name, value in params.items() if name not in _OUR_SETTINGS}
+        if table.monotone.any():
+            settings["monotone_constraints"] = table.monotone.tolist()
         if params.get("categories") == "one_against_rest":
             settings["max_cat_to_onehot"] = int(table.categories.max()) + 2
-        rows, watched = _set_aside(training.rows, table.y) if params.get("early_stopping") else (training.rows, None)
+        rows, watched = _set_aside(training.rows, y) if params.get("early_stopping") else (training.rows, None)
         binned = table.cache["binned"]
         booster = lightgbm.Booster(settings | {"metric": "None" if watched is None else "binary"}, binned.subset(rows))
         if watched is not None:
@@ -169,7 +173,9 @@ class XGBoost(Learner):
         preparation, dense, y = training.prepare()
         settings = {name: value for name, value in params.items() if name != "n_estimators"}
         settings |= {"objective": "binary:logistic", "tree_method": "hist", "nthread": 1, "seed": training.seed}
-        binned = xgboost.QuantileDMatrix(dense, y, nthread=1)
+        if directions := training.directions(preparation):
+            settings["monotone_constraints"] = tuple(directions)
+        binned = xgboost.QuantileDMatrix(dense, y, weight=training.weights, nthread=1)
         booster = xgboost.Booster(settings, [binned])
         for iteration in range(params["n_estimators"]):
             training.check_deadline()

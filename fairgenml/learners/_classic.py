@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
 from fairgenml.learners._fitted import FittedLearner, FittedLinear, FittedSklearn
@@ -32,8 +34,31 @@ class Logistic(Learner):
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         preparation, dense, y = training.prepare()
         solver = "newton-cholesky" if dense.shape[1] <= 100 else "lbfgs"
-        fitted = LogisticRegression(solver=solver, max_iter=200, tol=1e-4, **params).fit(dense.astype(float), y)
-        return FittedLinear(np.append(fitted.intercept_, fitted.coef_[0]), preparation)
+        dense = dense.astype(float)
+        fitted = LogisticRegression(solver=solver, max_iter=200, tol=1e-4, **params).fit(dense, y, training.weights)
+        coefficients, signs = np.append(fitted.intercept_, fitted.coef_[0]), training.directions(preparation)
+        if signs and (coefficients[1:] * signs < 0).any():
+            coefficients = _with_signs(dense, y, training.weights, params["C"], np.array([0, *signs]), coefficients)
+        return FittedLinear(coefficients, preparation)
+
+
+def _with_signs(dense: Array, y: Array, weights: Array | None, C: float, signs: Array, start: Array) -> Array:
+    """The same penalised likelihood, with each coefficient kept to its sign, which scikit-learn cannot do."""
+    share = np.ones(len(y)) if weights is None else weights
+    scales = np.append(1, np.maximum(dense.std(axis=0), 1e-6))  # columns of like spread, or L-BFGS crawls
+    centres = dense.mean(axis=0)
+    design = np.column_stack([np.ones(len(y)), dense - centres]) / scales
+    penalty = np.append(0, 1 / (C * scales[1:] ** 2))
+
+    def loss(scaled: Array) -> tuple[float, Array]:
+        log_odds = design @ scaled
+        value = share @ (np.logaddexp(0, log_odds) - y * log_odds) + penalty @ scaled**2 / 2
+        return value / share.sum(), ((share * (expit(log_odds) - y)) @ design + penalty * scaled) / share.sum()
+
+    bounds = Bounds(np.where(signs > 0, 0, -np.inf), np.where(signs < 0, 0, np.inf))
+    start = np.append(start[0] + centres @ start[1:], start[1:]) * scales
+    solved = minimize(loss, start.clip(bounds.lb, bounds.ub), jac=True, method="L-BFGS-B", bounds=bounds).x / scales
+    return np.append(solved[0] - centres @ solved[1:], solved[1:])
 
 
 class RandomForest(Learner):
@@ -75,9 +100,11 @@ class RandomForest(Learner):
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         preparation, dense, y = training.prepare()
         forest = self._forest(bootstrap=True, warm_start=True, random_state=training.seed, **params)
+        forest.set_params(monotonic_cst=training.directions(preparation))
         for grown in range(0, params["n_estimators"], self._TREES_A_STEP):
             training.check_deadline()
-            forest.set_params(n_estimators=min(grown + self._TREES_A_STEP, params["n_estimators"])).fit(dense, y)
+            forest.set_params(n_estimators=min(grown + self._TREES_A_STEP, params["n_estimators"]))
+            forest.fit(dense, y, training.weights)
         return FittedSklearn(forest, preparation)
 
     @staticmethod
@@ -101,6 +128,7 @@ class Neighbours(Learner):
     """k-nearest neighbours."""
 
     name = "knn"
+    obeys_monotone = takes_weights = False
 
     def space(self, shape: Shape) -> Space:
         most = int(np.clip(shape.rows // 10, 5, 150))

@@ -17,6 +17,7 @@ from scipy.special import expit
 from fairgenml._errors import require_extra
 from fairgenml._types import Array
 from fairgenml.data._preparation import Preparation
+from fairgenml.learners._layout import Layout
 from fairgenml.learners._network import Network
 from fairgenml.learners._skops import dump_estimator, load_estimator
 
@@ -28,10 +29,12 @@ class FittedLearner(ABC):
     kind: ClassVar[str]  # its name in a model file
     estimator: Any
     preparation: Preparation | None = None
+    layout: Layout | None = None
 
     def scores(self, matrix: Array) -> Array:
         """A score from 0 to 1 for each row of an encoded matrix."""
-        return np.asarray(self._predict(matrix if self.preparation is None else self.preparation.apply(matrix)), float)
+        prepared = matrix if self.preparation is None else self.preparation.apply(matrix)
+        return np.asarray(self._predict(prepared if self.layout is None else self.layout.apply(prepared)), float)
 
     @abstractmethod
     def _predict(self, prepared: Array) -> Array: ...

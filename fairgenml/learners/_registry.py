@@ -19,10 +19,10 @@ _BUILT_IN: dict[str, Learner] = {
 _DEFAULT = ("lightgbm", "logistic_regression", "random_forest", "extra_trees")
 
 
-def resolve_learners(choice: Any) -> dict[str, Learner]:
-    """The baseline's learner comes first: LightGBM, or else the first given."""
+def resolve_learners(choice: Any, family: str | None = None) -> dict[str, Learner]:
+    """LightGBM comes first, or else the first given. The `family` of a user's baseline joins the default ones."""
     if choice is None:
-        choice = _DEFAULT
+        choice = [*_DEFAULT, *filter(None, [family])]
     elif not isinstance(choice, list | tuple) or _is_pair(choice):
         choice = [choice]
     if not choice:

@@ -35,15 +35,17 @@ def dump_estimator(estimator: Any) -> bytes:
         ) from error
 
 
-def load_estimator(content: bytes, trusted: Collection[str]) -> Any:
+def load_estimator(content: bytes, trusted: Collection[str], *, by_default: bool = False) -> Any:
+    """With `by_default`, an estimator whose every type skops trusts need not be named in `trusted`."""
     from sklearn.exceptions import InconsistentVersionWarning
     from skops import io as skops
 
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()), "The stored learner")
         schema = json.loads(archive.read("schema.json"))
-    needed = {f"{schema['__module__']}.{schema['__class__']}", *skops.get_untrusted_types(data=content)}
-    if strangers := sorted(needed - _TRUSTED - set(trusted)):
+    outermost, untrusted = f"{schema['__module__']}.{schema['__class__']}", skops.get_untrusted_types(data=content)
+    needed = {outermost, *untrusted}
+    if (strangers := sorted(needed - _TRUSTED - set(trusted))) and (untrusted or not by_default):
         raise InputError(
             f"The model holds types that are not trusted by default. If you trust the file and these types, load it "
             f"with trusted={strangers}, or on the command line with --trust for each."

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from fairgenml._errors import InputError, check_number, nearest
-from fairgenml.metrics._names import FAIRNESS, GAPS, check_metric
+from fairgenml._errors import InputError, check_number
+from fairgenml.metrics._names import FAIRNESS, GAPS, LOWER_IS_BETTER, check_attribute, check_metric, subject_of
+
+_NEAR_BASELINE = 0.01  # how far from the baseline's a selection rate of "baseline" may be
 
 
 @dataclass(frozen=True)
@@ -19,15 +22,26 @@ class Bound:
     limit: float
     upper: bool
     room: float  # the width of the range of values that the constraint allows
+    from_baseline: float | None = None  # the limit less the baseline's value; the limit is NaN until that is known
+    unit: float = 1.0  # the excess that weighs as much as 1 in any other metric; only a cost has its own
 
     @property
     def subject(self) -> str:
-        return self.metric if self.attribute is None else f"{self.metric}[{self.attribute}]"
+        return subject_of(self.metric, self.attribute)
 
     @property
     def limits_unfairness(self) -> bool:
         """Whether it is an upper bound on a gap or a lower bound on a ratio, and not the far end of a range."""
         return self.metric in FAIRNESS and self.upper == (self.metric in GAPS)
+
+    @property
+    def holds_rate(self) -> bool:
+        """Whether it is one side of the baseline's selection rate."""
+        return self.metric == "selection_rate" and self.from_baseline is not None
+
+    def against(self, baseline: Mapping[str, float]) -> Bound:
+        """With the limit that follows from the baseline's metrics, if it is one that does."""
+        return self if self.from_baseline is None else replace(self, limit=baseline[self.metric] + self.from_baseline)
 
     def excess(self, value: Any) -> Any:
         """How far a value is on the wrong side; negative inside the bound."""
@@ -38,7 +52,10 @@ class Bound:
         return bool(self.excess(value) <= 1e-12)
 
     def __str__(self) -> str:
-        return f"{self.subject} {'<=' if self.upper else '>='} {self.limit:g}"
+        side = f"{self.subject} {'<=' if self.upper else '>='}"
+        if self.from_baseline is None:
+            return f"{side} {self.limit:g}"
+        return f"{side} baseline {'+' if self.upper else '-'} {abs(self.from_baseline):g}"
 
 
 def parse_constraints(constraints: Any, attributes: list[str]) -> list[Bound]:
@@ -50,22 +67,50 @@ def parse_constraints(constraints: Any, attributes: list[str]) -> list[Bound]:
     for subject, given in constraints.items():
         metric, attribute = subject if isinstance(subject, tuple) and len(subject) == 2 else (subject, None)
         metric, attribute = check_metric(metric, "constraints"), None if attribute is None else str(attribute)
-        if attribute is not None and attribute not in attributes:
-            raise InputError(
-                f"constraints names {attribute!r}, which is not a sensitive attribute. {nearest(attribute, attributes)}"
-            )
+        check_attribute(attribute, attributes, "constraints")
         if attribute is not None and metric not in FAIRNESS:
             raise InputError(f"{metric} is taken over all rows, not by attribute. Use the key {metric!r} alone.")
-        least = -1.0 if metric == "mcc" else 0.0
-        if isinstance(given, tuple | list) and len(given) == 2:
-            low, high = given
+        if isinstance(given, str) and given == "baseline":
+            bounds += _near_baseline(metric)
         else:
-            low, high = (None, given) if metric in GAPS else (given, None)
-        for limit in [each for each in (low, high) if each is not None] or [None]:
-            check_number(f"The bound on {metric}", limit, least, 1)
-        room = (1.0 if high is None else high) - (least if low is None else low)
-        if room < 0:
-            raise InputError(f"The range {given!r} for {metric} is empty. Give it as (lowest, highest).")
-        sides = ((low, False), (high, True))
-        bounds += [Bound(metric, attribute, float(limit), upper, room) for limit, upper in sides if limit is not None]
+            bounds += _sides(metric, attribute, given)
     return bounds
+
+
+def parse_max_loss(max_loss: Any) -> list[Bound]:
+    if max_loss is None:
+        return []
+    if not isinstance(max_loss, Mapping):
+        raise InputError(f'max_loss must be a mapping such as {{"auc": 0.01}}, not {max_loss!r}.')
+    bounds = []
+    for metric, loss in max_loss.items():
+        if check_metric(metric, "max_loss") in (*FAIRNESS, "selection_rate"):
+            raise InputError(f"max_loss is for measures of performance, such as auc. Bound {metric} in constraints.")
+        upper = metric in LOWER_IS_BETTER
+        check_number(f"The max_loss of {metric}", loss, 0, math.inf if upper else 1)
+        bounds.append(Bound(metric, None, math.nan, upper, float(loss), float(loss if upper else -loss)))
+    return bounds
+
+
+def _near_baseline(metric: str) -> list[Bound]:
+    if metric != "selection_rate":
+        raise InputError(
+            f'Only selection_rate can be bounded by "baseline". Give {metric} a number or, if it measures '
+            "performance, name it in max_loss."
+        )
+    return [Bound(metric, None, math.nan, sign > 0, 2 * _NEAR_BASELINE, sign * _NEAR_BASELINE) for sign in (-1, 1)]
+
+
+def _sides(metric: str, attribute: str | None, given: Any) -> list[Bound]:
+    least, most = -1.0 if metric == "mcc" else 0.0, math.inf if metric == "cost" else 1.0
+    if isinstance(given, tuple | list) and len(given) == 2:
+        low, high = given
+    else:
+        low, high = (None, given) if metric in LOWER_IS_BETTER else (given, None)
+    for limit in [each for each in (low, high) if each is not None] or [None]:
+        check_number(f"The bound on {metric}", limit, least, most)
+    room = (most if high is None else high) - (least if low is None else low)
+    if room < 0:
+        raise InputError(f"The range {given!r} for {metric} is empty. Give it as (lowest, highest).")
+    sides = ((low, False), (high, True))
+    return [Bound(metric, attribute, float(limit), upper, room) for limit, upper in sides if limit is not None]

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairgenml._types import Array
+from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._names import FAIRNESS
 
 
@@ -23,16 +24,18 @@ class Counts:
     negatives: Array
 
     @classmethod
-    def of(cls, y: Array, selected: Array, cell: Array, n_cells: int) -> Counts:
-        table = np.bincount(4 * cell + 2 * y + selected, minlength=4 * n_cells).reshape(n_cells, 4).astype(float)
+    def of(cls, y: Array, selected: Array, cell: Array, n_cells: int, weights: Array | None = None) -> Counts:
+        table = np.bincount(4 * cell + 2 * y + selected, weights, 4 * n_cells).reshape(n_cells, 4).astype(float)
         tn, fp, fn, tp = table.T
         return cls(tp, fp, tp + fn, fp + tn)
 
     @classmethod
-    def sweep(cls, y: Array, scores: Array, cell: Array, n_cells: int, thresholds: Array) -> Counts:
+    def sweep(
+        cls, y: Array, scores: Array, cell: Array, n_cells: int, thresholds: Array, weights: Array | None = None
+    ) -> Counts:
         """The counts of `scores >= threshold` at each of the rising thresholds, from one histogram."""
         bins = np.searchsorted(thresholds, scores, side="right")
-        histogram = np.bincount((bins * 2 + y) * n_cells + cell, minlength=(len(thresholds) + 1) * 2 * n_cells)
+        histogram = np.bincount((bins * 2 + y) * n_cells + cell, weights, (len(thresholds) + 1) * 2 * n_cells)
         at_least = histogram.reshape(-1, 2, n_cells)[::-1].cumsum(axis=0, dtype=float)[::-1]
         return cls(at_least[1:, 1], at_least[1:, 0], at_least[0, 1], at_least[0, 0])
 
@@ -84,7 +87,10 @@ def divide(above: Array, below: Array) -> Array:
     return above / np.where(below > 1e-9, below, np.nan)
 
 
-def performance(name: str, total: Counts, favours_positive: bool = True) -> Array:
+def performance(name: str, total: Counts, favours_positive: bool = True, costs: Costs | None = None) -> Array:
+    if name == "cost":
+        assert costs is not None
+        return divide(costs.fp * total.fp + costs.fn * (total.positives - total.tp), total.rows)
     if name == "mcc":
         tn, fn = total.negatives - total.fp, total.positives - total.tp
         margins = (total.tp + total.fp) * (tn + fn) * total.positives * total.negatives
@@ -105,11 +111,22 @@ class Comparison:
     favours_positive: bool = True
     reference: int | None = None  # the group that ratios are taken against; by default the one with the highest rate
     rare: Array | None = None  # the groups that are left out for their small share of the rows
+    costs: Costs | None = None
+    weighted: tuple[Counts, Counts] | None = None  # each group's sums of weights, and of their squares
 
     @classmethod
-    def of(cls, y: Array, cell: Array, membership: Array, min_group_size: int, favours_positive: bool) -> Comparison:
-        counts = Counts.of(y, y, cell, len(membership)).merged(membership)
-        return cls(membership, counts.positives, counts.negatives, min_group_size, favours_positive)
+    def of(
+        cls,
+        y: Array,
+        cell: Array,
+        membership: Array,
+        min_group_size: int,
+        favours_positive: bool,
+        chances: Array | None = None,
+    ) -> Comparison:
+        """With `chances`, each entry is that share of a row."""
+        counts = Counts.of(y, y, cell, len(membership), chances).merged(membership)
+        return cls(membership, counts.positives.round(6), counts.negatives.round(6), min_group_size, favours_positive)
 
     def counted(self, rate: str) -> Array:
         """The groups that have enough rows for a rate, or for "roc", a curve."""
@@ -137,6 +154,13 @@ class Comparison:
             return []
         return rates if all(self.counted(rate).sum() > 1 for rate in rates) else []
 
+    def row_weight(self, rate: str) -> Array | float:
+        """For each group, the weight that is worth one row of evidence on a rate, by Kish's effective size."""
+        if self.weighted is None:
+            return 1.0
+        weight, square = (each.fraction(rate if rate in ("tpr", "fpr") else "base_rate")[1] for each in self.weighted)
+        return np.where(weight > 0, square / np.where(weight > 0, weight, 1), 1.0)
+
     def half_of_eo(self) -> str | None:
         """Where only one of EO's two gaps can be measured, that gap's own name."""
         halves = [metric for metric in ("equal_opportunity", "predictive_equality") if self.rates_behind(metric)]
@@ -147,7 +171,8 @@ class Comparison:
         above, below = by_group.fraction(rate)
         if shrink:
             overall = divide(above.sum(axis=-1, keepdims=True), below.sum(axis=-1, keepdims=True))
-            above, below = above + shrink * overall, below + shrink
+            added = shrink * self.row_weight(rate)
+            above, below = above + added * overall, below + added
         return self.of_counted(rate, divide(above, below))
 
     def of_counted(self, rate: str, rates: Array) -> Array:
@@ -181,4 +206,7 @@ class Comparison:
         """Any metric that needs no scores."""
         if metric in FAIRNESS:
             return self.disparity(metric, by_cell, shrink)
-        return performance(metric, by_cell.total(), self.favours_positive)
+        return self.performance(metric, by_cell.total())
+
+    def performance(self, metric: str, total: Counts) -> Array:
+        return performance(metric, total, self.favours_positive, self.costs)

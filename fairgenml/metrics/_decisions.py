@@ -75,7 +75,8 @@ class Decisions:
         if self.scores is not None:
             curves = group_curves(self.y, self.scores, self.groups.of_rows(attribute), comparison.counted("roc"))
             values["abroca"] = widest_pair(list(curves.values()), published=self.min_group_size == 0)[0]
-            values["auc"] = Curve.of(self.y, self.scores).auc
+            curve = Curve.of(self.y, self.scores)
+            values |= {"auc": curve.auc, "ks": curve.ks}
         return values
 
 

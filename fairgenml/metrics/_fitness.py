@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import inspect
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +12,14 @@ import numpy as np
 
 from fairgenml._errors import InputError, check_number, listing, warn
 from fairgenml._types import Array
-from fairgenml.metrics._names import FAIRNESS, FROM_SCORES, GAPS, METRICS, check_metric
+from fairgenml.metrics._names import FAIRNESS, FITNESS, FROM_SCORES, GAPS, METRICS, check_metric, subject_of
 
-Metric = str | Callable[..., float]
+Metric = str | Callable[..., float] | tuple[str | Callable[..., float], str]
 MetricChoice = Metric | Iterable[Metric] | Mapping[Any, float]
+_NO_SCALE = "A cost has no scale of its own. Divide it by the mean cost of getting every decision wrong."
+_ON_ATTRIBUTE = re.compile(r"(\w+)\[(.+)\]", re.DOTALL)
+# A user's function of such a name gets a prefix. One that is called ks or cost keeps its name, and takes that column.
+_TAKEN = (*(name for name in METRICS if name != "ks"), *FITNESS, "threshold")
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,12 @@ class Term:
     weight: float
     fairness: bool
     function: Callable[..., float] | None = None  # the user's own metric
+    attribute: str | None = None  # None for the intersections
+    unit: float = 1.0  # of a cost: what it would be if every decision were wrong
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.name, self.attribute)
 
     @property
     def from_counts(self) -> bool:
@@ -33,10 +45,24 @@ class Term:
     def loss(self, value: Array | float) -> Array:
         """0 is best. A value that a classifier made undefined is the worst, 1."""
         if self.function is None:
-            value = scale(self.name, value)
+            value = value / self.unit if self.name == "cost" else scale(self.name, value)
         elif not self.fairness:
             value = 1 - value
         return np.where(np.isnan(value), 1.0, value)
+
+    @property
+    def takes_weights(self) -> bool:
+        """Whether the user's function can be given `sample_weight`."""
+        assert self.function is not None
+        parameters = inspect.signature(self.function).parameters.values()
+        return any(each.name == "sample_weight" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+    def call(self, y: Array, selected: Array, groups: Array | None, weights: Array | None) -> float:
+        """The user's function. Only one for fairness is given each row's group."""
+        assert self.function is not None
+        extra = {"sensitive_features": groups, "sample_weight": weights}
+        given = {name: values for name, values in extra.items() if values is not None}
+        return float(self.function(y.astype(int), selected.astype(int), **given))
 
 
 def scale(metric: str, value: Any) -> Any:
@@ -52,7 +78,7 @@ def scale(metric: str, value: Any) -> Any:
     Returns
     -------
     float or ndarray
-        A gap as it is, ``(1 - value) / 2`` for MCC, and ``1 - value`` for any other metric.
+        A gap as it is, ``(1 - value) / 2`` for MCC, and ``1 - value``, but at least 0, for any other metric.
 
     Examples
     --------
@@ -62,6 +88,10 @@ def scale(metric: str, value: Any) -> Any:
     """
     if check_metric(metric, "scale") in GAPS:
         return value
+    if metric == "cost":
+        raise InputError(_NO_SCALE)
+    if metric == "dp_ratio":  # against a reference group it can pass 1, which is no gain
+        return (1 - value) * (value < 1) + 0.0
     return (1 - value) / 2 if metric == "mcc" else 1 - value
 
 
@@ -98,14 +128,16 @@ def fitness(
     """
     check_number("alpha", alpha, 0, 1)
     terms = parse_terms(fairness_metrics, performance_metrics)
-    absent = [term.name for term in terms if term.name not in scores]
+    absent = [term.subject for term in terms if term.subject not in scores]
     if absent:
         raise InputError(f"scores lacks {listing(absent)}. Add them, or leave them out of the chosen metrics.")
-    undefined = [term.name for term in terms if term.fairness and np.isnan(scores[term.name])]
+    if any(term.name == "cost" and not term.function for term in terms):
+        raise InputError(_NO_SCALE)
+    undefined = [term.subject for term in terms if term.fairness and np.isnan(scores[term.subject])]
     if undefined:
         warn(f"Undefined, and so left out of the fitness: {listing(undefined)}.")
-    terms = [term for term in terms if term.name not in undefined]
-    return float(weigh(terms, [scores[term.name] for term in terms], alpha)["fitness"])
+    terms = [term for term in terms if term.subject not in undefined]
+    return float(weigh(terms, [scores[term.subject] for term in terms], alpha)["fitness"])
 
 
 def weigh(terms: Sequence[Term], values: Sequence[Any], alpha: float) -> dict[str, Array]:
@@ -123,32 +155,55 @@ def weigh(terms: Sequence[Term], values: Sequence[Any], alpha: float) -> dict[st
 
 def parse_terms(fairness_metrics: MetricChoice, performance_metrics: MetricChoice) -> list[Term]:
     terms = [*_parse(fairness_metrics, fairness=True), *_parse(performance_metrics, fairness=False)]
-    names = [term.name for term in terms]
-    for term in terms:
-        if names.count(term.name) > 1:
-            raise InputError(f"Two of the chosen metrics are called {term.name!r}. List each once, by its own name.")
+    names = [term.subject for term in terms]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"Two of the chosen metrics are called {name!r}. List each once, by its own name.")
     return terms
+
+
+def own_terms(fairness_metrics: Any, performance_metrics: Any) -> list[Term]:
+    """The user's functions. A loaded model has only their names, and so has none."""
+    return [
+        Term(_function_name(metric, fairness), weight, fairness, metric, attribute)
+        for choice, fairness in ((fairness_metrics, True), (performance_metrics, False))
+        for metric, attribute, weight in _listed(choice, fairness)
+        if callable(metric) and weight
+    ]
+
+
+def _listed(choice: Any, fairness: bool) -> Iterator[tuple[Any, str | None, Any]]:
+    """Each metric, with its attribute and its weight."""
+    if isinstance(choice, str) or not isinstance(choice, Iterable):
+        choice = [choice]
+    for given, weight in choice.items() if isinstance(choice, Mapping) else ((each, 1.0) for each in choice):
+        yield (*_and_attribute(given), weight) if fairness else (given, None, weight)
 
 
 def _parse(choice: Any, fairness: bool) -> list[Term]:
     setting, other = ("fairness_metrics", "performance_metrics")[:: 1 if fairness else -1]
-    if isinstance(choice, str) or not isinstance(choice, Iterable):
-        choice = [choice]
     terms = []
-    for metric, weight in choice.items() if isinstance(choice, Mapping) else ((each, 1.0) for each in choice):
+    for metric, attribute, weight in _listed(choice, fairness):
         name = _function_name(metric, fairness) if callable(metric) else check_metric(metric, setting)
         if not callable(metric) and (name in FAIRNESS) != fairness:
             raise InputError(f"{setting} names {name!r}, which belongs in {other}. Move it there.")
         check_number(f"The weight of {name!r}", weight, 0)
         if weight:
-            terms.append(Term(name, float(weight), fairness, metric if callable(metric) else None))
+            terms.append(Term(name, float(weight), fairness, metric if callable(metric) else None, attribute))
     if not terms:
         raise InputError(f"{setting} is empty. Name at least one metric, with a weight above 0.")
     return terms
+
+
+def _and_attribute(given: Any) -> tuple[Any, str | None]:
+    """From a pair such as ("dp", "race"), or from its name in tables, dp[race]."""
+    if isinstance(given, str) and (found := _ON_ATTRIBUTE.fullmatch(given)):
+        return found[1], found[2]
+    return (given[0], str(given[1])) if isinstance(given, tuple | list) and len(given) == 2 else (given, None)
 
 
 def _function_name(function: Any, fairness: bool) -> str:
     name = getattr(getattr(function, "func", function), "__name__", "<lambda>")
     if name == "<lambda>":
         return "own_fairness" if fairness else "own_performance"
-    return f"own_{name}" if name in (*METRICS, "fitness", "unfairness", "error", "threshold") else name
+    return f"own_{name}" if name in _TAKEN else name

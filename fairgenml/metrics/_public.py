@@ -34,7 +34,7 @@ def evaluate(
     s : array-like or DataFrame
         One column for each sensitive attribute. A row with a missing value belongs to no group.
     y_score : array-like, default=None
-        Scores that rise with the positive class. ABROCA and AUC need them.
+        Scores that rise with the positive class. ABROCA, AUC and KS need them.
     bins : mapping, default=None
         Edges that cut a numeric attribute into bands; each edge starts a band.
     min_group_size : int, default=30

@@ -35,6 +35,11 @@ class Curve:
     def auc(self) -> float:
         return float(np.trapezoid(self.tpr, self.fpr))
 
+    @property
+    def ks(self) -> float:
+        """Kolmogorov and Smirnov's statistic: the widest distance between the two classes' distributions of scores."""
+        return float(np.abs(self.tpr - self.fpr).max())
+
     def lines(self, starts: Array) -> tuple[Array, Array, Array]:
         """Just right of each FPR below 1: the corner that came last, the height, and the slope."""
         corner = np.searchsorted(self.fpr, starts, side="right") - 1

@@ -6,10 +6,11 @@ import math
 
 from fairgenml._errors import listing
 from fairgenml._types import Json
+from fairgenml.metrics._evidence import reasons, verdict
 from fairgenml.model._record import Record
 
 _MOST_GROUPS = 12  # so that the explanation fits on one screen
-_SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy")
+_SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
 _THROUGH_PROXIES = (
     "through columns that are related to the group, at a cost in calibration within groups. In some places that is "
     "unlawful; train_on_groups=False switches it off."
@@ -17,7 +18,13 @@ _THROUGH_PROXIES = (
 
 
 def explain(record: Record) -> str:
-    lines = [f"{title}: {text}" for title, text in describe_pipeline(record)]
+    winner, lines = record.winner, []
+    if record.baseline.given:
+        lines.append(
+            f"{verdict(winner.gain)}. {reasons(winner.gain, record.data.labels) if winner.gain else ''}".strip()
+        )
+        lines += [f"Baseline: {record.baseline.learner}", f"Why this one: {' '.join(winner.why)}"]
+    lines += [f"{title}: {text}" for title, text in describe_pipeline(record)]
     lines += _rows_kept(record.winner.genome, record.data.labels)
     lines += filter(None, [group_caveat(record.winner.genome)])
     lines += _estimates(record)
@@ -33,7 +40,8 @@ def _estimates(record: Record) -> list[str]:
     winner = record.winner
     columns = {"baseline": record.baseline.scores, "at the model's rate": winner.matched, "model": winner.scores}
     shown = {title: scores for title, scores in columns.items() if scores}
-    names = [*_SHOWN, *(name for name in winner.scores if "[" in name)]
+    names = [name for name in _SHOWN if name in winner.scores]  # a model of format 1 to 3 has no KS
+    names += [name for name in winner.scores if "[" in name or name == "cost" or name in record.own_metrics]
     width = max(map(len, names))
     lines = [
         "The search's own cross-validated estimates (audit new rows for evidence):",
@@ -75,6 +83,13 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         ("Columns withheld beforehand", (withheld or "none") + (f" and {more:,} more" if more > 0 else "")),
         ("Sensitive columns as inputs", listing(used) or "none"),
         *([("Inputs that nearly repeat an attribute", ", ".join(near[:20]))] if near else []),
+        *([("Monotone", _directions(data.monotone, data.labels[1]))] if data.monotone else []),
+        *(
+            [("Reference groups", ", ".join(f"{group!r} ({name})" for name, group in data.references.items()))]
+            if data.references
+            else []
+        ),
+        *([("Rows", "weighted by sample_weight, in training and in every figure")] if data.weighted else []),
         ("Groups in training", _use_of_groups(genome, members, bool(used))),
         *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome.get("shift") else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
@@ -125,6 +140,12 @@ def _use_of_groups(genome: Json, members: list[Json], as_inputs: bool) -> str:
     if used := [use for use in uses if uses[use]]:
         return f"used {', and '.join(used)}"
     return "not used; they only scored the candidates"
+
+
+def _directions(monotone: dict[str, int], positive: object) -> str:
+    ways = {way: [name for name in monotone if monotone[name] == sign] for way, sign in (("rises", 1), ("falls", -1))}
+    clauses = (f"only {way} with {listing(names, most=20)}" for way, names in ways.items() if names)
+    return f"the probability of {positive!r} {', and '.join(clauses)}"
 
 
 def _shifts(by_group: dict[str, float]) -> str:

@@ -7,14 +7,14 @@ import json
 import os
 import zipfile
 from collections.abc import Collection
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import InputError
+from fairgenml._errors import InputError, warn
 from fairgenml._plain import strict
 from fairgenml._types import Array, Json
 from fairgenml.data._labels import Labels
@@ -23,13 +23,16 @@ from fairgenml.data._preparation import Preparation
 from fairgenml.data._row_digests import RowDigests
 from fairgenml.data._schema import Column
 from fairgenml.learners._fitted import KINDS, FittedLearner, FittedLightGBM
+from fairgenml.learners._layout import Layout
+from fairgenml.learners._skops import dump_estimator
 from fairgenml.model._average import Average, Member
+from fairgenml.model._current import CurrentModel, ScoreColumn, StoredClassifier
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
-FORMAT = 3
+FORMAT = 4
 _MAGIC = "fairgenml model"
 _PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
 
@@ -59,6 +62,10 @@ def dump_model(fitted: Fitted) -> bytes:
     }
     if fitted.training_rows:
         members["rows.json"] = _json(vars(fitted.training_rows))
+    if fitted.recipes:
+        members["recipes.json"] = _json(fitted.recipes)
+    if fitted.current:
+        members |= _dump_current(fitted.current)
     for role, predictor in predictors.items():
         members |= _dump_learner(predictor.learner, role)
         if shift := predictor.rule.shift:
@@ -118,12 +125,38 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
 
     bits = np.frombuffer(archive.read("instance_mask.bits"), np.uint8)
     trials, front = (
-        pd.DataFrame({name: list(map(_number, values)) for name, values in json.loads(archive.read(member)).items()})
+        pd.DataFrame({name: list(map(_cell, values)) for name, values in json.loads(archive.read(member)).items()})
         for member in ("trials.json", "front.json")
     )
     mask = np.unpackbits(bits)[: record.data.rows].astype(bool)
     rows = RowDigests(**json.loads(archive.read("rows.json"))) if "rows.json" in archive.namelist() else None
-    return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record, rows)
+    recipes = json.loads(archive.read("recipes.json")) if "recipes.json" in archive.namelist() else None
+    current = CurrentModel(_read_current(archive, trusted), labels) if record.baseline.given else None
+    return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record, rows, current, recipes)
+
+
+def _dump_current(current: CurrentModel) -> dict[str, bytes]:
+    """A baseline that cannot be stored is no reason to lose the model."""
+    source = current.source
+    if isinstance(source, ScoreColumn):
+        return {"current.json": _json(asdict(source))}
+    try:
+        return {
+            "current.sklearn": source.content
+            if isinstance(source, StoredClassifier)
+            else dump_estimator(current.estimator)
+        }
+    except InputError as error:
+        warn(f"The model is saved without your baseline, so an audit after loading cannot compare the two. {error}")
+        return {}
+
+
+def _read_current(archive: zipfile.ZipFile, trusted: Collection[str]) -> ScoreColumn | StoredClassifier | None:
+    if "current.json" in archive.namelist():
+        return ScoreColumn(**json.loads(archive.read("current.json")))
+    return (
+        StoredClassifier(archive.read("current.sklearn"), trusted) if "current.sklearn" in archive.namelist() else None
+    )
 
 
 def _read_learner(archive: zipfile.ZipFile, described: Json, name: str, trusted: Collection[str]) -> Any:
@@ -135,7 +168,8 @@ def _read_learner(archive: zipfile.ZipFile, described: Json, name: str, trusted:
         )
     steps = described["preparation"]
     preparation = steps and Preparation(*(steps[step] for step in _PREPARATION))
-    return KINDS[kind].load(archive.read(f"{name}.{kind}"), preparation, trusted)
+    learner = KINDS[kind].load(archive.read(f"{name}.{kind}"), preparation, trusted)
+    return replace(learner, layout=Layout(**described["layout"])) if described.get("layout") else learner
 
 
 def _dump_learner(learner: FittedLearner | Average, name: str) -> dict[str, bytes]:
@@ -169,7 +203,7 @@ def _describe_learner(learner: FittedLearner | Average) -> Json:
         members = [_describe_learner(each.learner) | {"columns": each.columns} for each in learner.members]
         return {"kind": learner.kind, "members": members}
     preparation = learner.preparation and {name: getattr(learner.preparation, name) for name in _PREPARATION}
-    return {"kind": learner.kind, "preparation": preparation}
+    return {"kind": learner.kind, "preparation": preparation, "layout": learner.layout and learner.layout._asdict()}
 
 
 def _probe(predictor: Predictor) -> Array:
@@ -183,6 +217,10 @@ def _probe(predictor: Predictor) -> Array:
 
 def _json(value: Any) -> bytes:
     return json.dumps(strict(value), allow_nan=False).encode()
+
+
+def _cell(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else _number(value)
 
 
 def _number(value: Any) -> Any:

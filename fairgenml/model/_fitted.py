@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fairgenml._types import Array
+from fairgenml._types import Array, Json
 from fairgenml.data._row_digests import RowDigests
+from fairgenml.model._current import CurrentModel
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 
@@ -23,3 +24,5 @@ class Fitted:
     front: pd.DataFrame
     record: Record
     training_rows: RowDigests | None = None  # a model of format 1 or 2 has none
+    current: CurrentModel | None = None  # the user's baseline; `baseline` is then only the first genome
+    recipes: list[Json] | None = None  # for each trial, what is needed to fit it again; formats 1 to 3 have none

@@ -15,6 +15,7 @@ from fairgenml._types import Json
 from fairgenml.data._groups import Bins, check_bins
 from fairgenml.data._schema import FORMAT_1_CATEGORIES
 from fairgenml.data._training import InputRules, TrainingData
+from fairgenml.metrics._names import FITNESS, METRICS
 
 _EARLIER_RELEASE = (
     "This search began under an earlier release, which did not withhold or name one-hot columns of a sensitive "
@@ -51,6 +52,10 @@ class DataRecord:
     withholds_determined: bool = False
     near_repeats: dict[str, str] = field(default_factory=dict)  # columns, with the attribute that each nearly repeats
     clustered: bool = False  # whether `groups=` joined any rows
+    weighted: bool = False
+    probable: bool = False  # whether an attribute came from `group_probabilities`
+    references: dict[str, str] = field(default_factory=dict)
+    monotone: dict[str, int] = field(default_factory=dict)
 
     @property
     def rules(self) -> InputRules:
@@ -71,6 +76,10 @@ class DataRecord:
             *rules,
             data.near_repeats,
             data.clusters is not None and int(data.clusters.max()) + 1 < len(data.y),
+            data.weights is not None,
+            data.chances is not None,
+            data.references,
+            {column.name: int(sign) for column, sign in zip(data.columns, data.monotone, strict=True) if sign},
         )
 
 
@@ -86,15 +95,20 @@ class WinnerRecord:
     warnings: list[str]
     matched: dict[str, float] | None = None  # the baseline's scores, where it selects as many as the model
     noise: dict[str, float] = field(default_factory=dict)  # the mean DP and EO that equal rates would show
+    gain: Json | None = None  # the test against the baseline, whose "improved" is `improved_`; None if not tested
+    why: list[str] = field(default_factory=list)  # it was chosen
+    ratios: dict[str, float] = field(default_factory=dict)  # of the groups at the baseline's selection rate
 
 
 @dataclass(frozen=True)
 class BaselineRecord:
-    """The unmitigated model, and the search's own estimates for it."""
+    """The user's model or else an unmitigated one, and the search's own estimates for it."""
 
     learner: str
     scores: dict[str, float]
     by_cut: dict[str, list[float]] = field(default_factory=dict)  # each metric, at rising selection rates
+    given: bool = False  # whether it is the user's
+    ratios: dict[str, float] = field(default_factory=dict)  # of the groups, as `trials_` has them
 
     def selecting(self, rate: float) -> dict[str, float] | None:
         if not self.by_cut:
@@ -117,6 +131,11 @@ class Record:
     notices: list[str]
     front_metric: str = "unfairness"  # what the front sets against error
     alarms: list[str] = field(default_factory=list)  # those of the notices that put the figures in doubt
+
+    @property
+    def own_metrics(self) -> list[str]:
+        """The names under which the user's functions were scored."""
+        return [name for name in self.winner.scores if name.partition("[")[0] not in (*METRICS, "cost", *FITNESS)]
 
     @property
     def caveats(self) -> list[str]:

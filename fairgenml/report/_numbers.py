@@ -6,6 +6,7 @@ from typing import Any
 
 from fairgenml._errors import InputError, nearest
 from fairgenml._types import Json
+from fairgenml.metrics._evidence import verdict
 
 NAMES = {
     "dp": "Demographic parity gap (DP)",
@@ -22,6 +23,8 @@ NAMES = {
     "f1": "F1",
     "precision": "Precision",
     "auc": "Area under the ROC curve (AUC)",
+    "ks": "Kolmogorov–Smirnov statistic (KS)",
+    "cost": "Mean cost of a decision",
     "selection_rate": "Selection rate",
 }
 MAIN_GAPS = ("dp", "eo", "abroca")
@@ -91,6 +94,14 @@ def is_reference(row: Json) -> bool:
 def matched_of(numbers: Json) -> Json | None:
     """The baseline at the model's selection rate. An audit from the first release lacks it."""
     return numbers["baseline"] and numbers["baseline"].get("matched")
+
+
+def alternative_of(numbers: Json) -> str | None:
+    """The first line of a search against the user's own baseline."""
+    search = numbers["search"]
+    if not (search and search["baseline"].get("given")):
+        return None
+    return verdict(search["winner"]["gain"], numbers.get("confirmation"))
 
 
 def outcome_of(numbers: Json) -> str:

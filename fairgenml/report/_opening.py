@@ -12,6 +12,7 @@ from fairgenml._types import Json
 from fairgenml.report._cards import Card, accuracy_card, attribute_card
 from fairgenml.report._numbers import (
     NAME_WIDTH,
+    alternative_of,
     clipped,
     compared,
     matched_of,
@@ -56,8 +57,9 @@ _ROOMS = (  # the first that fits is taken, so attributes are the last to go
 class Opening:
     """All that a report shows before its folded parts."""
 
+    alternative: str | None  # whether one was found; it comes first, and then there is no other headline
     scope: str
-    headline: str
+    headline: str | None
     checks: list[Check]
     warnings: list[str]
     cards: list[Card]
@@ -91,8 +93,9 @@ def _within(numbers: Json, room: _Room) -> Opening:
     cards = [attribute_card(numbers, title) for title in attributes] + accuracy_card(numbers)
     asides = [_too_small(numbers), intersections(numbers)] if room.asides else []
     return Opening(
+        alternative_of(numbers),
         short_scope(numbers if room.asides else numbers | {"rows_note": None}),
-        headline(numbers),
+        None if alternative_of(numbers) else headline(numbers),
         checks[: room.bounds],
         [first_sentence(text, room.letters) for text in warnings[: room.warnings]],
         [replace(card, lines=card.lines[: room.lines]) for card in cards],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from fairgenml._types import Json
 from fairgenml.report._numbers import (
     MAIN_GAPS,
+    NAMES,
     against_highest,
     extremes,
     matched_of,
@@ -56,7 +57,9 @@ def findings(numbers: Json) -> dict[str, list[str]]:
     found = [*filter(None, [" ".join(selection(numbers))]), *(_found(numbers, title) for title in titles), *bounds]
     return {
         "What changed" if changed else "What was found": found,
-        "What it cost" if changed else "How well it predicts": [" ".join(performance(numbers) + _moves(numbers))],
+        "What it cost" if changed else "How well it predicts": [
+            " ".join(performance(numbers) + own_metrics(numbers) + _moves(numbers))
+        ],
         "What is uncertain": [f"By {title}: {' '.join(_doubts(numbers, title))}" for title in titles],
     }
 
@@ -128,6 +131,7 @@ def bound_clauses(check: Json) -> list[str]:
     if check["value"] is None:
         return [f"{verdict}, where it is undefined"]
     wider, value = check["with_left_out"], ratio(check["value"], 3, check["limit"])
+    value += "" if check.get("baseline") is None else f" against {check['baseline']:.3f}"
     spans = not (check["sure"] or wider or check["by_regression"] is not None)
     clauses = [f"{verdict}, at {value}" + ", though its interval spans the bound" * spans]
     if check["by_regression"] is not None:
@@ -159,6 +163,18 @@ def performance(numbers: Json) -> list[str]:
     if matched and (same := f"{metrics_of(matched)['accuracy']['value']:.1%}") != f"{old['accuracy']['value']:.1%}":
         sentences.append(f"At the model's selection rate, the baseline's accuracy is {same}.")
     return sentences
+
+
+def own_metrics(numbers: Json) -> list[str]:
+    """The user's functions, and the cost, which only they can define."""
+    before = metrics_of(matched_of(numbers) or numbers["baseline"]) if numbers["baseline"] else {}
+    there = "at the same selection rate" if matched_of(numbers) else "at its own cut-off"
+    return [
+        f"{NAMES.get(name, f'Your metric {name}')} is {figure(row['value'])}"
+        + (f", and the baseline's {there} {figure(before[name]['value'])}." if before else ".")
+        for name, row in metrics_of(numbers).items()
+        if name not in NAMES or name == "cost"
+    ]
 
 
 def _found(numbers: Json, title: str) -> str:

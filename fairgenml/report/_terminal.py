@@ -8,7 +8,7 @@ import textwrap
 from fairgenml._types import Json
 from fairgenml.report import _opening, _prose
 from fairgenml.report._cards import failing_against_highest
-from fairgenml.report._numbers import clipped, extremes, latest_ratio, matched_of, metrics_of, rows_of
+from fairgenml.report._numbers import alternative_of, clipped, extremes, latest_ratio, matched_of, metrics_of, rows_of
 from fairgenml.report._prose import p_value, people, ratio
 from fairgenml.report._verdict import headline
 
@@ -18,6 +18,8 @@ _MOST_GROUPS, _MOST_WARNINGS = 8, 3  # for each attribute, those with the lowest
 
 def as_text(numbers: Json) -> str:
     lines = [*_wrapped(_opening.short_scope(numbers)), "", f"{headline(numbers)}."]
+    if alternative := alternative_of(numbers):
+        lines[:0] = _wrapped(f"{alternative}.")
     for check in numbers["bounds"]:
         first, *others = _prose.bound_clauses(check)
         lines += _wrapped(first, "  ") + [f"    {clause}" for clause in others]
@@ -29,7 +31,12 @@ def as_text(numbers: Json) -> str:
     for title in numbers["attributes"]:
         lines += ["", *table(_groups(numbers, title)), *(f"  {line}" for line in _remarks(numbers, title))]
     lines.append("")
-    closing = _opening.intersections(numbers), *_prose.selection(numbers), *_prose.performance(numbers)
+    closing = (
+        _opening.intersections(numbers),
+        *_prose.selection(numbers),
+        *_prose.performance(numbers),
+        *_prose.own_metrics(numbers),
+    )
     for text in filter(None, closing):
         lines += _wrapped(text)
     return "\n".join(lines)

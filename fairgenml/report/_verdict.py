@@ -16,7 +16,7 @@ _SUBJECTS = {
     "dp_ratio": "Lowest ratio",
     "dp": "Selection gap (DP)",
     "eo": "Error gap (EO)",
-    **{name: name.upper() for name in ("abroca", "mcc", "tpr", "auc", "f1")},
+    **{name: name.upper() for name in ("abroca", "mcc", "tpr", "auc", "ks", "f1")},
 }
 
 
@@ -51,11 +51,11 @@ def headline(numbers: Json) -> str:
 
 def checks_of(numbers: Json) -> list[Check]:
     """The broken ones first, then the unsure."""
-    sides: dict[tuple[str, str | None, str | None], list[Json]] = {}
+    sides: dict[tuple[str, str | None, str | None, float | None], list[Json]] = {}
     for side in numbers["bounds"]:
-        sides.setdefault((side["metric"], side["attribute"], side["period"]), []).append(side)
+        sides.setdefault((side["metric"], side["attribute"], side["period"], side.get("baseline")), []).append(side)
     checks, verdicts = [], ("Not met", "Met, not surely", "Met")
-    for (metric, attribute, period), ends in sides.items():
+    for (metric, attribute, period, baseline), ends in sides.items():
         asked = _SUBJECTS.get(metric, metric.replace("_", " ").capitalize())
         if attribute:
             asked += f" by {clipped(attribute, NAME_WIDTH)}"
@@ -63,7 +63,10 @@ def checks_of(numbers: Json) -> list[Check]:
             asked += " across intersections"
         asked += f" in {clipped(period, NAME_WIDTH)}" if period else ""
         limits = "–".join(f"{end['limit']:g}" for end in ends)
-        asked += f", {limits}" if ends[1:] else f", at {'most' if ends[0]['upper'] else 'least'} {limits}"
+        if baseline is not None:
+            asked += f" within {abs(ends[0]['limit'] - baseline):.3g} of the baseline's {baseline:.3f}"
+        else:
+            asked += f", {limits}" if ends[1:] else f", at {'most' if ends[0]['upper'] else 'least'} {limits}"
         met, sure = (all(end[name] for end in ends) for name in ("met", "sure"))
         value = max((ratio(end["value"], 3, end["limit"]) for end in ends), key=len)
         if not sure or not met:

@@ -51,7 +51,7 @@ class Archive:
         self._seconds_of[trial.genome.learner] += trial.seconds * (_TIMEOUT_PENALTY if trial.status == "timeout" else 1)
         if solution := trial.solution:
             if (baseline := trial.unmitigated) and not self.leaders:
-                self._objective = self._objective.with_floor(baseline.point.metrics["mcc"], baseline.mcc_error)
+                self._objective = baseline.objective(self._objective)
             if not self.leaders or solution.rank < self.best.solved.rank:
                 self.best = trial
             pool = self._front + [(len(self.trials), point) for point in solution.front]

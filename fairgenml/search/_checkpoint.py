@@ -24,8 +24,12 @@ from fairgenml.data._training import InputRules
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._trial import Trial
 
-FORMAT = 3
+FORMAT = 4
 _MAGIC = "fairgenml checkpoint"
+# The settings that earlier formats lack, as their searches had them
+_SINCE_ADDED = {"train_on_groups": True} | dict.fromkeys(
+    ("baseline", "max_loss", "monotone", "error_costs", "reference", "unknown")
+)
 
 
 class Checkpoint:
@@ -36,7 +40,7 @@ class Checkpoint:
         self.rules = InputRules()
         self.has_shifts = False  # whether any stored trial needs the group model
         self._file, self._version = file, 0
-        self._inherited: list[tuple[str, Genome]] = []  # the trials of format 1, which today's search does not ask for
+        self._inherited: list[tuple[str, Genome]] = []  # trials of an earlier search, which today's does not ask for
         self._trials: dict[tuple[str, Genome], Trial] = {}
         self._identity: Json | None = None
         self._code: Json = {}  # digests of the user's own code, by the version of Python that compiled it
@@ -70,7 +74,7 @@ class Checkpoint:
         self._trials = {(stage, trial.genome): trial for (stage, _), trial in upgraded.items()}
 
     def inherited(self, stage: str) -> list[Trial]:
-        """The trials of format 1 that have not been found yet."""
+        """The trials of an earlier search that have not been found yet."""
         return [self._trials.pop(key) for key in self._inherited if key[0] == stage and key in self._trials]
 
     def find(self, stage: str, genome: Genome) -> Trial | None:
@@ -122,15 +126,20 @@ class Checkpoint:
                 continue
             trial = Trial.from_json(record["trial"])
             self._trials[record["stage"], trial.genome] = trial
-            self._inherited += [(record["stage"], trial.genome)] * (self._version == 1)
+            self._inherited += [(record["stage"], trial.genome)] * self._searched_otherwise
             self.elapsed = record["elapsed"]
             self.has_shifts |= bool(trial.solution and trial.solution.weights)
+
+    @property
+    def _searched_otherwise(self) -> bool:
+        """Format 1 had other genes. Before format 4, a search without groups in training tried all columns alike."""
+        return self._version == 1 or (self._version < 4 and not (self._identity or {})["train_on_groups"])
 
     def _read_header(self, header: Json, path: Path) -> None:
         if header["version"] > FORMAT:
             raise InputError(f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade.")
         self._version, self.seed = header["version"], header["seed"]
-        self._identity = {"train_on_groups": True} | header["identity"]
+        self._identity = _SINCE_ADDED | header["identity"]
         self._code |= header.get("code", {})
         most_categories = header.get("most_categories", FORMAT_1_CATEGORIES)
         self.rules = InputRules(most_categories, header.get("withholds_determined", False))

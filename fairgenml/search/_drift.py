@@ -28,6 +28,7 @@ def without_drift(model: Winner, folds: Sequence[Fold], seconds_left: Callable[[
     """The model's point, moved to select its estimated share of new rows; or as it is, where that cannot be told."""
     data, point, fits = model.trainer.data, model.point, len(model.learners[0])
     tested = tested_rows(folds)
+    tested = tested[model.trainer.instance_mask(None)[tested]]
     rows, batches = np.random.default_rng(0).permutation(tested)[:_MOST_ROWS], [np.empty((1 + fits, 0))]
     for start in range(0, len(rows), _ROWS_A_BATCH):
         if seconds_left() > 0:
@@ -36,14 +37,16 @@ def without_drift(model: Winner, folds: Sequence[Fold], seconds_left: Callable[[
     rows = rows[: len(whole)]
     if len(rows) < min(len(tested), _FEWEST_ROWS) or not 0 < data.y[rows].sum() < len(rows):
         return point
-    memorised = Curve.of(data.y[rows], whole).auc - point.metrics["auc"]
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    memorised = Curve.of(data.y[rows], whole, weights).auc - point.metrics["auc"]
     if memorised > (_MOST_MEMORISED_BY_FOLDS if fits > 1 else _MOST_MEMORISED):
         return point
     share = point.metrics["selection_rate"] if data.labels.favours_positive else 1 - point.metrics["selection_rate"]
     if fits > 1:
         selected = np.array([point.selects(scores) for scores in by_fold])
-        share += selected.mean() - selected[np.array([np.isin(rows, test) for _, test in folds[:fits]])].mean()
-    return point.selecting(share, whole)
+        unseen = np.array([np.isin(rows, test) for _, test in folds[:fits]])
+        share += np.average(selected.mean(axis=0), weights=weights) - np.average(selected, weights=unseen * weights)
+    return point.selecting(share, whole, weights)
 
 
 def _scores(model: Winner, matrix: Array) -> Array:

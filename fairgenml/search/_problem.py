@@ -11,9 +11,10 @@ import numpy as np
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
 from fairgenml.data._splits import hold_out
+from fairgenml.data._training import TrainingData
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._optimism import PARTS
-from fairgenml.decision._out_of_fold import Membership, OutOfFold
+from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold
 from fairgenml.decision._solution import BaselineScores
 from fairgenml.evaluation._folds import Fold, check_folds, pool_scores, pooled_parts, tested_rows
 from fairgenml.evaluation._trainer import Trainer
@@ -33,12 +34,14 @@ class Problem:
     folds: list[Fold]
     objective: Objective
     membership: Membership | None = None  # once the group model is fitted
+    baseline: BaselineOutput | None = None  # for every row, where a bound or the claim of a gain follows from it
+    revealed: TrainingData | None = None  # under a user's baseline: the data with no group held back, for one last test
 
     def out_of_fold(self, scores: Sequence[Array]) -> OutOfFold:
-        return pool_scores(self.trainer.data, self.folds, scores, self.membership)
+        return pool_scores(self.trainer.data, self.folds, scores, self.membership, self.baseline)
 
     def objective_given(self, baseline: BaselineScores) -> Objective:
-        return self.objective.with_floor(baseline.point.metrics["mcc"], baseline.mcc_error)
+        return baseline.objective(self.objective)
 
     @cached_property
     def parts(self) -> Array:
@@ -55,7 +58,16 @@ class Problem:
     @property
     def shifted_attributes(self) -> list[str]:
         """Those that the group model is about; none where no shift may be solved."""
-        return self.objective.shifted_attributes(list(self.trainer.data.groups.levels)) if self.space.shifts else []
+        data = self.trainer.data
+        return (
+            self.objective.shifted_attributes(list(data.groups.levels))
+            if self.space.shifts and not data.monotone.all()
+            else []
+        )
+
+    @property
+    def has_users_baseline(self) -> bool:
+        return self.trainer.data.held_back is not None
 
     def sampled(self) -> Problem | None:
         """The same folds on an even share of every group and label, or None where a sample would not serve.
@@ -80,5 +92,8 @@ class Problem:
             objective = objective.on_rows(sample, tested_rows(folds), Remarks(silent=True))
         except InputError:  # in the sample, a fold or a group that the objective rests on is too small
             return None
-        membership = self.membership and self.membership.take(kept)
-        return Problem("sample", self.space, replace(self.trainer, data=sample), folds, objective, membership)
+        membership, baseline = (
+            self.membership and self.membership.take(kept),
+            self.baseline and self.baseline.take(kept),
+        )
+        return Problem("sample", self.space, replace(self.trainer, data=sample), folds, objective, membership, baseline)

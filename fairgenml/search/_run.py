@@ -19,16 +19,18 @@ from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._population import Proposal
 from fairgenml.evolution._space import GenomeSpace
+from fairgenml.model._current import CurrentModel
 from fairgenml.model._record import DataRecord
 from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
 from fairgenml.parallel._workers import Shared, T, Worker
 from fairgenml.search import _scoring
 from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
+from fairgenml.search._current import Scored, as_it_is, check_output, named_columns, needs_fitting
 from fairgenml.search._ensemble import Candidate
 from fairgenml.search._problem import Problem
 from fairgenml.search._progress import Progress
-from fairgenml.search._settings import Settings
+from fairgenml.search._settings import Rows, Settings
 from fairgenml.search._trial import Trial
 from fairgenml.search._winner import Winner
 
@@ -41,6 +43,7 @@ _FOR_THE_VERDICT = 1 / 3  # of those
 _UNSPENT_GRACE = 0.9  # seconds, for building a model of several learners and a shift
 _FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
 _RESTART_SECONDS = 1.5  # for a new worker to import its libraries
+HELD_BACK = 0.3  # of the rows, whose groups test a gain over the user's baseline
 
 
 @dataclass(frozen=True)
@@ -59,13 +62,22 @@ class Run:
     progress: Progress
     remarks: Remarks
     group_model: GroupModel | None = None
+    current: CurrentModel | None = None  # the user's baseline
 
-    def with_group_model(self, group_model: GroupModel) -> Run:
-        problem = replace(self.problem, membership=group_model.membership)
-        fresh = self.fresh and replace(self.fresh, membership=group_model.membership)
-        run = replace(self, problem=problem, fresh=fresh, sample=problem.sampled(), group_model=group_model)
+    def knowing(self, **found: Any) -> Run:
+        """With these fields set in every stage's problem, and sent to the workers."""
+        problem, fresh = replace(self.problem, **found), self.fresh and replace(self.fresh, **found)
+        run = replace(self, problem=problem, fresh=fresh, sample=problem.sampled())
         run.share()
         return run
+
+    def with_group_model(self, group_model: GroupModel) -> Run:
+        return replace(self.knowing(membership=group_model.membership), group_model=group_model)
+
+    def with_current(self, scored: Scored) -> Run:
+        current, output = scored
+        check_output(output, self.problem.trainer.data, tested_rows(self.problem.folds))
+        return replace(self.knowing(baseline=output), current=current)
 
     def model_of(self, candidate: Candidate) -> Winner:
         specs = [self.problem.space.decode(trial.genome) for trial in candidate.trials]
@@ -147,26 +159,36 @@ class Run:
 
 
 @contextmanager
-def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Iterator[Run]:
+def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
     """Check the data, split it, and send it to the workers. They are opened first, so that they start meanwhile."""
     budget, remarks = Budget(settings.time_budget, started), Remarks()
     modules = [_scoring.__name__, *(name for learner in settings.learners.values() for name in learner.slow_imports)]
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
-        data = settings.check_data(X, y, s, clusters, remarks, checkpoint.rules)
+        data = settings.check_data(given, remarks, checkpoint.rules, named_columns(settings.baseline))
+        for notice in settings.notices_for(data):
+            remarks.notice(notice)
         objective = settings.objective_for(data)
         described = DataRecord.of(data, settings.bins, checkpoint.rules)
-        folds, fresh_folds = make_folds(settings.cv, data, X, checkpoint.seed)
+        revealed, scored = None, None
+        if settings.baseline is not None:
+            revealed, data = data, data.holding_back(HELD_BACK, checkpoint.seed)
+            scored = None if needs_fitting(settings.baseline) else as_it_is(settings.baseline, given.X, data, remarks)
+        folds, fresh_folds = make_folds(settings.cv, data, given.X, checkpoint.seed)
         objective = objective.on_rows(data, tested_rows(folds), remarks)
         splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
+        if scored:
+            splits.update(b"".join(part.astype("<f4").tobytes() for part in scored[1]))
         space = settings.space(data, training_rows=len(folds[0][0]))
         identity = settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}
         code = settings.own_code() if settings.checkpoint else {}
         checkpoint.begin(identity, code, partial(_upgraded, space, objective), remarks)
         budget.earlier = checkpoint.elapsed
 
-        problem = Problem("search", space, Trainer(data, settings.learners, checkpoint.seed), folds, objective)
+        problem = Problem(
+            "search", space, Trainer(data, settings.learners, checkpoint.seed), folds, objective, revealed=revealed
+        )
         rescores = fresh_folds and settings.evolution.rescore_finalists
         fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
         progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
@@ -174,7 +196,7 @@ def start_run(settings: Settings, started: float, X: Any, y: Any, s: Any, cluste
         run = Run(settings, described, rows, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)
         run.share()
         stack.enter_context(on_interrupt(budget.interrupt))
-        yield run
+        yield run.with_current(scored) if scored else run
 
 
 def _upgraded(space: GenomeSpace, objective: Objective, trial: Trial) -> Trial:

@@ -8,10 +8,12 @@ from dataclasses import replace
 from functools import partial
 
 from fairgenml._types import Array
+from fairgenml.decision._baseline import as_it_decides, solve_for_mcc
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._solution import BaselineScores, Solution
-from fairgenml.decision._solve import USUAL, Rounds, best_penalised_fitness, solve, solve_for_mcc
+from fairgenml.decision._solve import USUAL, Rounds, best_penalised_fitness, solve
 from fairgenml.decision._weights import Weights
+from fairgenml.evaluation._column_effects import drop_priorities
 from fairgenml.evaluation._group_model import GroupTrees, fit_group_fold
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
@@ -112,11 +114,18 @@ def fit_groups(number: int, problem: Problem, deadline: float) -> tuple[GroupTre
 
 
 def measure_baseline(scores: list[Array], problem: Problem, deadline: float) -> BaselineScores:
-    return solve_for_mcc(problem.out_of_fold(scores), problem.out_of_fold(scores[:1]), problem.objective)
+    given = problem.out_of_fold(scores), problem.out_of_fold(scores[:1]), problem.objective
+    ours = solve_for_mcc(*given)
+    return as_it_decides(ours, *given) if problem.has_users_baseline else ours
+
+
+def rank_columns(baseline: BaselineScores, problem: Problem, deadline: float) -> tuple[float, ...]:
+    return drop_priorities(problem.trainer, problem.folds[0], problem.objective_given(baseline), deadline)
 
 
 def screen_first_fold(scores: Array, baseline: BaselineScores, problem: Problem, deadline: float) -> float:
     objective = problem.objective.with_floor(baseline.first_fold_mcc)
+    objective = objective.against(baseline.first_fold) if baseline.first_fold else objective
     return best_penalised_fitness(problem.out_of_fold([scores]), objective)
 
 

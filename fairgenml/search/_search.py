@@ -1,54 +1,57 @@
-"""The method, from top to bottom: the baseline, the group model, evolution, the finalists, their average, the
-verdict, the front."""
+"""The method, from top to bottom: the baseline, the group model or the order of the columns, evolution, the finalists,
+their average, the verdict, the front."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
-from fairgenml._errors import InputError, SearchError, listing
-from fairgenml.decision._solution import BaselineScores, OperatingPoint
-from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel
+from fairgenml.decision._solution import OperatingPoint
+from fairgenml.evaluation._trainer import feature_mask
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
-from fairgenml.learners._fitted import FittedLearner
 from fairgenml.model._fitted import Fitted
-from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
+from fairgenml.parallel._scheduler import run_jobs
 from fairgenml.search._archive import Archive
 from fairgenml.search._drift import without_drift
 from fairgenml.search._ensemble import Candidate, grown, trace
+from fairgenml.search._groundwork import (
+    admit_baseline,
+    check_signal,
+    cross_validate_current,
+    fit_baseline,
+    fit_group_model,
+    order_columns,
+    pair_with_baseline,
+)
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import summarise
 from fairgenml.search._run import Reserve, Run, start_run
 from fairgenml.search._scoring import (
-    fit_groups,
     refit,
     rescore,
     rescore_baseline,
     score,
     score_baseline,
-    solve_baseline,
 )
-from fairgenml.search._settings import Settings
-from fairgenml.search._trial import Trial
+from fairgenml.search._settings import Rows, Settings
 from fairgenml.search._verdict import Verdict, judge
 
 _LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
-_TOO_GOOD = 0.995  # an AUC that outcomes about people do not reach, unless columns together give them away
 _MOST_ON_SAMPLE = 400  # genomes; a longer search there would fit the luck of the sample
 _PROMOTED, _FEWEST_PROMOTED = 4, 2  # from the sample to all rows, where each is slow; with two there is still a choice
 _OUT_OF_TIME = 0.1  # seconds left, at most, when it is the deadline that has stopped a job
 _BARREN_GENERATIONS = 50  # so many without a new genome, through several restarts, mean that the space is used up
 
 
-def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters: Any) -> Fitted:
-    with start_run(settings, started, X, y, s, clusters) as run:
+def search(settings: Settings, started: float, given: Rows) -> Fitted:
+    with start_run(settings, started, given) as run:
         archive = Archive(run.problem.space, run.problem.objective, settings.by_clock)
+        run = cross_validate_current(run, archive, given.X)
         baseline, baseline_learner = fit_baseline(run, archive)
-        run = fit_group_model(run)
+        check_signal(run, baseline, _LEAST_SIGNAL)
+        run = order_columns(fit_group_model(pair_with_baseline(run, baseline)), baseline)
         baseline = admit_baseline(run, archive, baseline)
         founders = evolve_on_sample(run, run.sample, archive) if run.sample else []
         ended_by = evolve(run, run.problem, archive, settings.most_trials, run.reserve, founders)
@@ -64,95 +67,6 @@ def search(settings: Settings, started: float, X: Any, y: Any, s: Any, clusters:
         front = trace_front(run, archive, winner)
         run.progress.finish(verdict.model.solution.point, verdict.baseline)
     return summarise(run, archive, ended_by, finalists, winner, front, verdict, baseline_learner)
-
-
-def fit_baseline(run: Run, archive: Archive) -> tuple[Trial, FittedLearner]:
-    """Score the first learner with no masks, and fit it on all rows, so that there is a model whatever follows.
-
-    If that learner fails, the next takes its place.
-    """
-    problem, budget = run.problem, run.budget
-    run.progress.enter("scoring the baseline", archive)
-    for learner in problem.space.learners:
-        proposal = Proposal(problem.space.starts(learner)[0], "baseline")
-        stored = run.checkpoint.find(problem.stage, proposal.genome)
-        jobs: list[Job[Any]] = [refit(proposal.genome)] + ([] if stored else [score_baseline(problem, proposal.genome)])
-        replies = dict(run_jobs(run.workers, problem.stage, jobs, budget.left_for_baseline, run.progress.refresh))
-        if len(replies) < len(jobs) and budget.interrupted:
-            raise KeyboardInterrupt("Interrupted before the baseline was fitted, so there is no model.")
-        if len(replies) < len(jobs):
-            raise SearchError(
-                f"time_budget={budget.seconds:g} is too short to score and fit even the baseline ({learner}) on "
-                f"{run.data.rows:,} rows. Raise time_budget, or use fewer rows, columns or folds."
-            )
-        fitted = replies[0]
-        trial = Trial.of(proposal, fitted) if fitted.value is None else stored or Trial.of(proposal, replies[1])
-        if fitted.value is not None and trial.unmitigated:
-            _check_signal(run, trial.unmitigated)
-            return trial, fitted.value
-        if not stored:
-            run.checkpoint.add(problem.stage, trial, budget.elapsed)
-        archive.add(trial)
-    reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in archive.trials)
-    raise SearchError(f"Every learner failed, so there is no model. {reasons}")
-
-
-def _check_signal(run: Run, baseline: BaselineScores) -> None:
-    auc, data = baseline.point.metrics["auc"], run.problem.trainer.data
-    if baseline.signal < _LEAST_SIGNAL:
-        raise InputError(
-            f"The data shows no signal: the baseline's cross-validated AUC is {auc:.3f}, which chance alone could give "
-            "on so many rows. Check that y lines up with X, or add rows or informative columns."
-        )
-    if auc >= _TOO_GOOD and not data.leaks:
-        run.remarks.alarm(
-            f"The baseline's cross-validated AUC is {auc:.3f}, so some columns together may give the outcome away. The "
-            f"strongest are {listing(data.strongest[:3])}. Name any that are recorded after the outcome in exclude."
-        )
-
-
-def fit_group_model(run: Run) -> Run:
-    """Fit what shifts are made from, in at most half of the time that is left. Without it, rules are thresholds."""
-    problem, budget = run.problem, run.budget
-    if not problem.shifted_attributes:
-        return run
-    run.progress.enter("fitting the group model")
-    needed = run.checkpoint.has_shifts
-    half = (budget.left_with_grace() - 1) / 2 if budget.seconds < math.inf else 0.0
-    job = in_workers(*(partial(fit_groups, number) for number in range(GROUP_FOLDS)))
-    kept_back = 0.0 if needed else half
-    reply = dict(
-        run_jobs(
-            run.workers, problem.stage, [job], lambda: budget.left_for_baseline() - kept_back, run.progress.refresh
-        )
-    ).get(0)
-    if reply and (fits := reply.value):
-        data, seed = problem.trainer.data, problem.trainer.seed
-        return run.with_group_model(GroupModel.of(data, problem.shifted_attributes, seed, fits))
-    if needed and budget.interrupted:
-        raise KeyboardInterrupt("Interrupted before the stored genomes could be used, so there is no model.")
-    cause = f"failed ({reply.reason})" if reply else "could not be fitted in time"
-    remedy = "Run again, with more memory if that was the cause." if reply else "Raise time_budget."
-    if needed:
-        raise SearchError(f"The checkpoint's genomes need the group model, which {cause}. {remedy}")
-    if not budget.interrupted:
-        run.remarks.warn(
-            f"The group model {cause}, so there is no shift, and closing a gap costs more accuracy. {remedy}"
-        )
-    return run
-
-
-def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> Trial:
-    """The baseline's genome competes like any other, with a shift; and so do the trials of an older release."""
-    problem = run.problem
-    if baseline.scores is not None:  # or it is from the checkpoint
-        jobs = [solve_baseline(problem, baseline)] if run.group_model else []
-        baseline = next(filter(None, run.values(problem, jobs, run.budget.left_for_baseline)), baseline)
-        run.checkpoint.add(problem.stage, baseline, run.budget.elapsed)
-    for trial in [baseline, *run.checkpoint.inherited(problem.stage)]:
-        if not archive.leaders or len(archive.trials) < run.settings.most_trials:
-            archive.add(trial)
-    return baseline
 
 
 def evolve_on_sample(run: Run, sample: Problem, archive: Archive) -> list[Genome]:
@@ -242,6 +156,9 @@ def average(run: Run, fresh: Problem, archive: Archive, finalists: list[Candidat
     """The average of a few finalists; or if time runs out, the best alone."""
     run.progress.enter("averaging the finalists", archive)
     ranked, size = sorted(finalists, key=lambda each: each.solution.rank), run.settings.evolution.ensemble_size
+    if fresh.space.priorities:  # a partner must not bring back a column that the best has dropped
+        masks = [feature_mask(fresh.trainer.data, each.trials[0].genome.features) for each in ranked]
+        ranked = [each for each, mask in zip(ranked, masks, strict=True) if (mask <= masks[0]).all()]
     # Fold models need no last fit, so they may use the time that was kept for one, and then the grace.
     for_averaging, rest = run.left_for_finalists([] if size > 1 else ranked[0].trials), run.left_to_spare
     seconds_left = (lambda: max(for_averaging(), rest())) if size > 1 else for_averaging
@@ -262,7 +179,8 @@ def fit_winner(run: Run, archive: Archive, winner: Candidate, baseline: Candidat
     run.remarks.warn(
         f"The best genome ({genome.learner}) could not be fitted on all rows: "
         f"{reply.reason if reply else 'time ran out'}. "
-        "The model is the baseline with its best decision rule. Raise time_budget, or leave that learner out."
+        f"The model is the {'first genome' if run.current else 'baseline'} with its best decision rule. Raise "
+        "time_budget, or leave that learner out."
     )
     return baseline
 

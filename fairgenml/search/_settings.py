@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import numbers
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,17 +17,34 @@ from fairgenml._seeds import check_random_state
 from fairgenml._settings import Evolution
 from fairgenml._types import Json
 from fairgenml.data._groups import Bins
+from fairgenml.data._monotone import check_monotone
 from fairgenml.data._preparation import MOST_INDICATORS
-from fairgenml.data._training import DATA_SETTINGS, InputRules, TrainingData, check_training_data
+from fairgenml.data._training import DATA_SETTINGS, InputRules, SearchInput, TrainingData, check_training_data
 from fairgenml.decision._objective import Objective
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Learner, Shape
+from fairgenml.learners._families import family_of, settings_of
+from fairgenml.learners._own import weight_parameter
 from fairgenml.learners._registry import resolve_learners
-from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._bounds import parse_constraints, parse_max_loss
+from fairgenml.metrics._costs import parse_costs, require_costs
 from fairgenml.metrics._fitness import parse_terms
+from fairgenml.metrics._names import check_attribute, subject_of
 from fairgenml.search._code_digest import code_digest
+from fairgenml.search._current import check_baseline, needs_fitting
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
+
+
+class Rows(NamedTuple):
+    """The arguments of `fit`, as the user gave them."""
+
+    X: Any
+    y: Any
+    s: Any
+    sample_weight: Any
+    group_probabilities: Any
+    clusters: Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +53,9 @@ class Settings:
 
     time_budget: float | None
     max_evaluations: int | None
-    objective: Objective  # without its bounds, which name attributes of the data
+    objective: Objective  # without the bounds of `constraints`, which name attributes of the data
     constraints: Any
+    baseline: Any
     bins: Bins | None
     cv: Any
     checkpoint: str | os.PathLike[str] | None
@@ -45,6 +64,7 @@ class Settings:
     verbose: bool | str
     learners: dict[str, Learner]
     evolution: Evolution
+    notices: list[str]
     given: Json  # all parameters as the user gave them, for the record
 
     @classmethod
@@ -71,15 +91,24 @@ class Settings:
         ):
             if not valid:
                 raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
-        evolution, learners = given["evolution"] or Evolution(), resolve_learners(given["learners"])
+        check_baseline(given["baseline"])
+        check_monotone(given["monotone"])
+        evolution, learners = (
+            given["evolution"] or Evolution(),
+            resolve_learners(given["learners"], family_of(given["baseline"])),
+        )
         if not given["train_on_groups"]:
             evolution, learners = _without_groups(evolution, learners, given["use_sensitive"])
+        learners, notices = _obeying(learners) if any((given["monotone"] or {}).values()) else (learners, [])
         objective = Objective(
             terms=parse_terms(given["fairness_metrics"], given["performance_metrics"]),
+            bounds=parse_max_loss(given["max_loss"]),
+            costs=parse_costs(given["error_costs"]),
             tune_threshold=evolution.tune_threshold,
             **{name: given[name] for name in ("alpha", "caution", "mcc_floor", "min_group_size")},
         )
         values: Json = given | {"objective": objective, "learners": learners, "evolution": evolution, "given": given}
+        values["notices"] = notices
         return cls(**{field.name: values[field.name] for field in fields(cls)})
 
     @property
@@ -91,12 +120,49 @@ class Settings:
         """Under `max_evaluations` the clock decides nothing but the end, so that a seeded search repeats."""
         return self.max_evaluations is None
 
-    def check_data(self, X: Any, y: Any, s: Any, clusters: Any, remarks: Remarks, rules: InputRules) -> TrainingData:
+    def check_data(
+        self, rows: Rows, remarks: Remarks, rules: InputRules, baseline_columns: Sequence[str]
+    ) -> TrainingData:
         settings = {name: self.given[name] for name in DATA_SETTINGS}
-        return check_training_data(X, y, s, remarks, clusters=clusters, rules=rules, **settings)
+        of_search = {name: self.given[name] for name in ("reference", "unknown", "monotone")}
+        search = SearchInput(
+            rows.sample_weight, rows.group_probabilities, baseline_columns=baseline_columns, **of_search
+        )
+        return check_training_data(
+            rows.X, rows.y, rows.s, remarks, clusters=rows.clusters, search=search, rules=rules, **settings
+        )
+
+    def notices_for(self, data: TrainingData) -> list[str]:
+        """Of the settings that cannot take full effect."""
+        notices = list(self.notices)
+        unweighted = [name for name, learner in self.learners.items() if not learner.takes_weights]
+        unweighted += ["the baseline"] * (needs_fitting(self.baseline) and not weight_parameter(self.baseline))
+        if data.weights is not None and unweighted:
+            notices.append(
+                f"Trained without sample_weight, which they do not take, but judged with it: {listing(unweighted)}."
+            )
+        if data.monotone.all() and self.evolution.instance_selection == "cells":
+            notices.append("Every column is monotone, and a shift reads no such column. So the model has no shift.")
+        return notices
 
     def objective_for(self, data: TrainingData) -> Objective:
-        return replace(self.objective, bounds=parse_constraints(self.constraints, list(data.groups.levels)))
+        attributes, terms = list(data.groups.levels), self.objective.terms
+        bounds = parse_constraints(self.constraints, attributes) + self.objective.bounds
+        built_in = [term.name for term in terms if not term.function] + [bound.metric for bound in bounds]
+        costs = self.objective.costs
+        require_costs(costs, built_in)
+        for term in terms:
+            check_attribute(term.attribute, attributes, "fairness_metrics")
+            if term.function and term.name in [*built_in, *["cost"] * bool(costs)]:
+                raise InputError(
+                    f"Your function {term.name} has the name of a built-in metric that is in use. Rename it."
+                )
+            if term.function and not term.takes_weights and not (data.weights is None and data.chances is None):
+                raise InputError(
+                    f"Your metric {term.name} takes no sample_weight, so it cannot count weighted rows or probable "
+                    "groups. Give it that keyword argument."
+                )
+        return replace(self.objective, bounds=bounds)
 
     def space(self, data: TrainingData, training_rows: int) -> GenomeSpace:
         sizes = np.array([len(column.categories) for column in data.columns])
@@ -104,7 +170,9 @@ class Settings:
         shape = Shape(training_rows, len(sizes), int(sizes.clip(1, MOST_INDICATORS).sum()))
         n_levels = sum(map(len, data.groups.levels.values()))
         choices = tuple(choice for choice in needed if needed[choice])
-        return GenomeSpace(self.learners, shape, len(data.y), n_levels, choices, self.evolution)
+        family = family_of(self.baseline)
+        adopted = (family, settings_of(self.baseline, shape)) if family in self.learners else None
+        return GenomeSpace(self.learners, shape, len(data.y), n_levels, choices, self.evolution, adopted)
 
     def identity(self) -> Json:
         """What a resumed run must share. Defaults of `Evolution` are left out, so that a later release may add more."""
@@ -118,6 +186,7 @@ class Settings:
         learners = self.given["learners"]
         listed = learners if isinstance(learners, list | tuple) else [learners]
         own = {"learners": [each for each in listed if not isinstance(each, str | None)]}
+        own["baseline"] = [self.baseline] * needs_fitting(self.baseline)
         for setting, fairness in (("fairness_metrics", True), ("performance_metrics", False)):
             own[setting] = [
                 term.function for term in self.objective.terms if term.function and term.fairness == fairness
@@ -125,7 +194,7 @@ class Settings:
         return {setting: code_digest(values) for setting, values in own.items() if values}
 
     def to_json(self) -> Json:
-        """Constraints become a list, since their keys may be pairs."""
+        """Keys that are pairs cannot stay so: constraints become a list, and metrics take their names in tables."""
         cv = self.cv
         replaced = {
             "constraints": self.constraints and list(self.constraints.items()),
@@ -134,7 +203,22 @@ class Settings:
             "checkpoint": self.checkpoint and os.path.basename(self.checkpoint),
             "random_state": self.random_state if isinstance(self.random_state, numbers.Integral) else None,
         }
+        if isinstance(chosen := self.given["fairness_metrics"], Mapping):
+            names = (subject_of(plain(each[0]), each[1]) if isinstance(each, tuple) else each for each in chosen)
+            replaced["fairness_metrics"] = dict(zip(names, chosen.values(), strict=True))
         return plain(self.given | replaced)
+
+
+def _obeying(learners: dict[str, Learner]) -> tuple[dict[str, Learner], list[str]]:
+    """The learners that can keep columns monotone, and a notice of the others."""
+    barred = [name for name, learner in learners.items() if not learner.obeys_monotone]
+    if len(barred) == len(learners):
+        raise InputError(
+            f"The learner {listing(barred)} cannot keep a column monotone. Add one that can, such as 'lightgbm', or a "
+            "classifier with the parameter monotonic_cst or monotone_constraints."
+        )
+    notices = [f"The learner {listing(barred)} cannot keep a column monotone, so it is left out."] * bool(barred)
+    return {name: learner for name, learner in learners.items() if name not in barred}, notices
 
 
 def _without_groups(

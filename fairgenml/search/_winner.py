@@ -79,7 +79,7 @@ class Winner:
             {"trial": trial, "fits": len(learners)} | self._member(spec)
             for trial, spec, learners in zip(trials, self.specs, self.learners, strict=True)
         ]
-        names = [*data.groups.partition().names, "unknown group"]
+        names = [*data.groups.partition().names, "unknown group" if data.held_back is None else "unknown or held back"]
         group = data.groups.of_rows() % len(names)
         counts = Counts.of(data.y, rows, group, len(names))
         table = np.column_stack([counts.negatives, counts.positives, counts.fp, counts.tp]).astype(int).tolist()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from typing import Any
 
@@ -12,9 +13,10 @@ _SIGNED_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front."""
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front. A tuple becomes JSON."""
 
     def defuse(cell: Any) -> Any:
+        cell = json.dumps(cell, ensure_ascii=False) if isinstance(cell, tuple) else cell
         risky = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
         return f"'{cell}" if risky else cell
 

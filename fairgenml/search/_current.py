@@ -1,0 +1,144 @@
+"""The setting `baseline`: the user's current model, and its output on rows that it was not trained on."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import _safe_indexing
+
+from fairgenml._errors import InputError, Remarks
+from fairgenml._types import Array
+from fairgenml.data._frames import as_frame, as_numbers, find_columns
+from fairgenml.data._training import TrainingData
+from fairgenml.decision._out_of_fold import BaselineOutput
+from fairgenml.evaluation._folds import by_row
+from fairgenml.learners._own import seeded, weighted
+from fairgenml.metrics._counts import Counts, performance
+from fairgenml.metrics._scores import scores_fall
+from fairgenml.model._current import CurrentModel, ScoreColumn
+from fairgenml.parallel._scheduler import Job, in_workers
+from fairgenml.search._problem import Problem
+
+Scored = tuple[CurrentModel, BaselineOutput]
+_CUTS = 400  # at which a column of scores is tried, where the user gives none
+
+
+def check_baseline(baseline: Any) -> None:
+    if baseline is None or named_columns(baseline):
+        return
+    scoring = hasattr(baseline, "predict_proba") or hasattr(baseline, "decision_function")
+    if isinstance(baseline, type) or not (scoring and hasattr(baseline, "predict") and hasattr(baseline, "get_params")):
+        raise InputError(
+            "baseline must be an instance of a scikit-learn classifier with predict_proba or decision_function, or "
+            'name a column of X that holds your model\'s scores, as in "score", ("score", 0.2) with its cut-off, or '
+            f'("score", "decision"). It is {baseline!r:.200}.'
+        )
+
+
+def named_columns(baseline: Any) -> list[str]:
+    """Those of X that the setting names; none if it is a classifier."""
+    match baseline:
+        case str():
+            return [baseline]
+        case (str(scores), str(decisions)):
+            return [scores, decisions]
+        case (str(scores), numbers.Real() as cut) if math.isfinite(cut):
+            return [scores]
+    return []
+
+
+def needs_fitting(baseline: Any) -> bool:
+    return not (baseline is None or named_columns(baseline) or isinstance(baseline, FrozenEstimator))
+
+
+def as_it_is(baseline: Any, X: Any, data: TrainingData, remarks: Remarks) -> Scored:
+    """A frozen classifier, or columns of its output."""
+    if named_columns(baseline):
+        current = CurrentModel(_score_column(baseline, X, data, remarks), data.labels)
+        return current, BaselineOutput(*current.output(X))
+    current = CurrentModel(baseline, data.labels)
+    try:
+        return current, BaselineOutput(*current.output(X))
+    except InputError:
+        raise
+    except Exception as error:  # a user's classifier may raise anything
+        raise failed(f"{type(error).__name__}: {error}") from error
+
+
+def cross_validated(estimator: Any, X: Any, problem: Problem) -> Job[Scored]:
+    """On the search's folds, and once on all rows."""
+    tasks = (partial(_fit, estimator, X, number) for number in (None, *range(len(problem.folds))))
+    current, *outputs = yield from in_workers(*tasks)
+    rows = len(problem.trainer.data.y)
+    return current, BaselineOutput(*(by_row(problem.folds, part, rows) for part in zip(*outputs, strict=True)))
+
+
+def failed(reason: str) -> InputError:
+    return InputError(
+        f"The baseline failed on X ({reason}). It is given X as it came, so put any encoding in a Pipeline with it, "
+        "and pass attributes that it does not read in s instead of in X."
+    )
+
+
+def check_output(output: BaselineOutput, data: TrainingData, tested: Array) -> None:
+    scores, selected = output.take(tested)
+    if not np.isfinite(scores).all():
+        raise InputError(
+            "The baseline gives scores that are not finite. Mend it, or drop the rows that it cannot score."
+        )
+    if selected.all() or not selected.any():
+        raise InputError(
+            f"The baseline gives every row the outcome {data.labels.names[int(selected[0])]!r}, so no group is behind "
+            "and there is no selection rate to match. Give it the cut-off that you use: wrap a classifier in "
+            "scikit-learn's FixedThresholdClassifier, or give a column of scores its cut-off."
+        )
+    if scores_fall(scores, data.y[tested], selected):
+        raise InputError(
+            f"The baseline's scores or its decisions run against the positive class, {data.labels.names[1]!r}. Check "
+            "that it was trained on the same labels as y, and that its decisions are written in them."
+        )
+
+
+def _fit(estimator: Any, X: Any, number: int | None, problem: Problem, deadline: float) -> Any:
+    """One fold's output, or with no fold the model of all rows."""
+    data = problem.trainer.data
+    train, test = (np.arange(len(data.y)), None) if number is None else problem.folds[number]
+    train = train[problem.trainer.instance_mask(None)[train]]
+    fitted = seeded(estimator, problem.trainer.seed)
+    fitted.set_params(
+        **{name: 1 for name in fitted.get_params() if name.split("__")[-1] == "n_jobs"}
+    )  # a worker's share
+    weights = None if data.weights is None else data.weights[train]
+    fitted.fit(_safe_indexing(X, train), data.labels.decode(data.y[train]), **weighted(fitted, weights))
+    current = CurrentModel(fitted, data.labels)
+    return current if test is None else current.output(_safe_indexing(X, test))
+
+
+def _score_column(baseline: Any, X: Any, data: TrainingData, remarks: Remarks) -> ScoreColumn:
+    (name, *decisions), frame = named_columns(baseline), as_frame(X)
+    values = as_numbers(frame[find_columns(name, frame, "baseline")[0]], f"The baseline's column {name!r}")
+    falls, positive = scores_fall(values, data.y, data.y), data.labels.names[1]
+    if falls:
+        remarks.notice(f"The baseline's scores in {name!r} fall with the outcome {positive!r}, so low ones predict it.")
+    centre = None if 0 <= values.min() <= values.max() <= 1 else float(values.mean())
+    cut = None if isinstance(baseline, str) or decisions else float(baseline[1])
+    column = ScoreColumn(name, next(iter(decisions), None), cut, -1 if falls else 1, centre, float(values.std()) or 1.0)
+    if not isinstance(baseline, str):
+        return column
+    cuts = np.unique(np.quantile(column.sign * values, np.linspace(0, 1, _CUTS), method="lower"))
+    counts = Counts.sweep(
+        data.y, column.sign * values, np.zeros(len(values), int), 1, np.nextafter(cuts, np.inf), data.weights
+    )
+    cut = column.sign * float(cuts[performance("mcc", counts.total()).argmax()])
+    remarks.warn(
+        f"The baseline has no cut-off, so it is taken to predict {positive!r} {'below' if falls else 'above'} {cut:g}, "
+        f"where its MCC is highest. That sets its selection rate. Give the cut-off that you use, as in "
+        f"baseline=({name!r}, {cut:g})."
+    )
+    return replace(column, cut=cut)

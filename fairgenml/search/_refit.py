@@ -1,0 +1,141 @@
+"""Another model from a finished search: a point of its front, or any of its trials."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fairgenml._errors import InputError, Remarks, SearchError
+from fairgenml._types import Json
+from fairgenml.data._training import BASELINE_OUTPUT
+from fairgenml.decision._solution import OperatingPoint
+from fairgenml.decision._solve import solve
+from fairgenml.evaluation._folds import make_folds, pool_scores, tested_rows
+from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
+from fairgenml.evaluation._trainer import PipelineSpec, Trainer
+from fairgenml.evolution._genome import Genome
+from fairgenml.learners._registry import resolve_learners
+from fairgenml.model._fitted import Fitted
+from fairgenml.search._run import HELD_BACK
+from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._shortfalls import Standing
+from fairgenml.search._winner import Winner
+
+_NO_MARGIN = (
+    "A point of the front is the best of many estimates, and has no margin. So a constraint that it meets may not hold "
+    "on new rows. Audit them, or fit again with constraints near this point's figures."
+)
+_ONE_OF_MANY = (
+    "A trial's estimates are one of many, on the folds that chose its rule. So a constraint that it meets may not "
+    "hold on new rows. Audit them."
+)
+
+
+class Refit:
+    """The search's rows, checked again, since a model holds none of them."""
+
+    def __init__(self, settings: Settings, fitted: Fitted, rows: Rows) -> None:
+        record = self._record = fitted.record
+        of_baseline = [name for name, reason in record.data.withheld.items() if reason == BASELINE_OUTPUT]
+        data = settings.check_data(rows, Remarks(record.notices), record.data.rules, of_baseline)
+        if data.fingerprint() != record.data.fingerprint:
+            raise InputError(
+                "These are not the rows that the search ran on. Pass the same X, y and s, with any sample_weight and "
+                "group_probabilities, in the same order."
+            )
+        self._data = data.holding_back(HELD_BACK, record.run.seed) if record.baseline.given else data
+        # A loaded model no longer shows which family its baseline added to the default learners.
+        added = resolve_learners(list(fitted.trials["learner"].unique())) if settings.given["learners"] is None else {}
+        self._settings = replace(settings, learners=settings.learners | added)
+        self._fitted, self._X, self._trainer = (
+            fitted,
+            rows.X,
+            Trainer(self._data, self._settings.learners, record.run.seed),
+        )
+
+    def front_point(self, position: int) -> Fitted:
+        recipe, row = self._record.front[position], self._fitted.front.iloc[position]
+        point = OperatingPoint.from_recipe(recipe, {name: float(row[name]) for name in self._record.baseline.scores})
+        if "unfairness" in recipe:  # the front's may be that of a constraint; None is undefined
+            point.metrics["unfairness"] = math.nan if recipe["unfairness"] is None else recipe["unfairness"]
+        specs = [self._spec(genome) for genome in (recipe["genome"], *recipe.get("others", []))]
+        trials, group_model = recipe.get("trials", [int(row["trial"])]), self._group_model() if point.weights else None
+        winner = self._winner(specs, point, group_model, recipe.get("fits", 1))
+        return self._as_result(
+            winner, trials, _NO_MARGIN, f"It was picked from the Pareto front, as point {position}.", {}
+        )
+
+    def trial(self, number: int) -> Fitted:
+        """With the rule that the search solved for it; or if it was not scored in full, with one that is solved now."""
+        if self._fitted.recipes is None:
+            raise InputError(
+                "This model is from a release that did not store each trial. Use from_front, or fit again."
+            )
+        recipe, row = self._fitted.recipes[number], self._fitted.trials.iloc[number]
+        spec, scored = self._spec(recipe["genome"]), row["status"] == "ok"
+        group_model = (
+            self._group_model() if (recipe["weights"] if scored else self._record.run.shifted_attributes) else None
+        )
+        try:
+            if scored:
+                point = OperatingPoint.from_recipe(
+                    recipe, {name: float(row[name]) for name in self._record.baseline.scores}
+                )
+            else:
+                point = self._solved(spec, group_model)
+            winner = self._winner([spec], point, group_model, 1)
+        except InputError:
+            raise
+        except Exception as error:  # a user's learner may raise anything
+            raise SearchError(
+                f"Trial {number} cannot be fitted ({type(error).__name__}: {error}). Pick another."
+            ) from error
+        ratios = {name: float(row[name]) for name in self._record.winner.ratios if scored}
+        return self._as_result(
+            winner, [number], _ONE_OF_MANY, f"It was picked from the trials, as trial {number}.", ratios
+        )
+
+    def _spec(self, genome: Json) -> PipelineSpec:
+        space = self._settings.space(self._data, training_rows=len(self._data.y))
+        return space.decode(space.completed(Genome.from_json(genome)))
+
+    def _group_model(self) -> GroupModel:
+        given = self._data, self._record.run.shifted_attributes, self._record.run.seed
+        return GroupModel.of(*given, [fit_group_fold(*given, number, math.inf) for number in range(GROUP_FOLDS)])
+
+    def _solved(self, spec: PipelineSpec, group_model: GroupModel | None) -> OperatingPoint:
+        settings, data, baseline = self._settings, self._data, self._record.baseline.scores
+        cv = self._record.run.folds if isinstance(settings.cv, str) else settings.cv  # a loaded model has no splitter
+        folds = make_folds(cv, data, self._X, self._record.run.seed)[0]
+        objective = settings.objective_for(data).on_rows(data, tested_rows(folds), Remarks(silent=True))
+        scores = [self._trainer.score_fold(spec, fold, math.inf)[0] for fold in folds]
+        rows = pool_scores(data, folds, scores, group_model.membership if group_model else None)
+        return solve(rows, objective.with_floor(baseline["mcc"]).against(baseline)).point
+
+    def _winner(
+        self, specs: list[PipelineSpec], point: OperatingPoint, group_model: GroupModel | None, fits: int
+    ) -> Winner:
+        parts = [np.arange(len(self._data.y))]
+        if fits > 1:
+            parts = [train for train, _ in make_folds(fits, self._data, self._X, self._record.run.seed)[1][:fits]]
+        learners = [[self._trainer.fit(spec, rows, math.inf) for rows in parts] for spec in specs]
+        return Winner(self._trainer, specs, learners, point, group_model)
+
+    def _as_result(self, winner: Winner, trials: list[int], doubt: str, why: str, ratios: dict[str, float]) -> Fitted:
+        """The same search's result, with another winner. `doubt` is warned of if it meets any bound."""
+        record, scores = self._record, winner.point.metrics
+        bounds = [bound.against(record.baseline.scores) for bound in self._settings.objective_for(self._data).bounds]
+        doubts = [doubt] * any(bound.holds(scores[bound.subject]) for bound in bounds)
+        matched = record.baseline.selecting(scores["selection_rate"])
+        standing = Standing(
+            scores, record.baseline.scores, matched, bounds, record.run.floor, self._data.labels, doubts
+        )
+        described = replace(winner.describe(standing, trials, noise=record.winner.noise), why=[why], ratios=ratios)
+        return replace(
+            self._fitted,
+            predictor=winner.predictor,
+            instance_mask=winner.instance_mask,
+            record=replace(record, winner=described),
+        )

@@ -1,0 +1,135 @@
+"""KS, the cost of a decision, and a user's own metrics."""
+
+import numpy as np
+import pytest
+from helpers import borrowers, quick
+from scipy.stats import ks_2samp
+from sklearn.metrics import f1_score
+
+from fairgenml import InputError, Notice, audit, load, metrics
+
+X, Y, S = borrowers(6_000)
+NEW = borrowers(30_000, seed=1)
+ALONE = {"alpha": 0, "mcc_floor": 0, "max_evaluations": 2}
+
+
+def cost_of(decisions, y, fp, fn):
+    return np.mean(fp * (decisions > y) + fn * (decisions < y))
+
+
+def black_white_gap(y_true, y_pred, sensitive_features):
+    return abs(y_pred[sensitive_features == "Black"].mean() - y_pred[sensitive_features == "White"].mean())
+
+
+@pytest.mark.parametrize("decimals", [0, 6], ids=["tied", "distinct"])
+def test_ks_is_scipys(decimals):
+    scores = (X["debt"] - X["income"]).round(decimals)
+    expected = ks_2samp(scores[Y == 1], scores[Y == 0]).statistic
+    assert metrics.evaluate(Y, scores > 1, S, scores)["ks"] == pytest.approx(expected)
+    assert audit(Y, scores > 1, S, scores, n_resamples=19).summary.loc["ks", "value"] == pytest.approx(expected)
+
+
+@pytest.mark.slow
+def test_the_intervals_of_ks_and_cost_cover_the_truth():
+    def measured(rows, seed):
+        X, y, s = borrowers(rows, seed)
+        scores = X["debt"] - X["income"]
+        result = audit(y, scores > 1, s["sex"], scores, error_costs={"fp": 1, "fn": 5}, n_resamples=19)
+        return result.summary.loc[["ks", "cost"]]
+
+    truth, samples = measured(400_000, 999)["value"], [measured(1_500, seed) for seed in range(150)]
+    assert (sum(truth.between(each["low"], each["high"]) for each in samples) / len(samples)).between(0.9, 0.995).all()
+
+
+@pytest.mark.parametrize("fn", [1, 5])
+def test_the_least_cost_is_at_bayes_threshold_in_any_unit(fn):
+    models = [
+        quick(performance_metrics="cost", error_costs={"fp": unit, "fn": fn * unit}, **ALONE).fit(X, Y, S)
+        for unit in (1, 1_000)
+    ]
+    assert models[0].threshold_ == pytest.approx(1 / (1 + fn), abs=0.06)
+    assert models[1].threshold_ == pytest.approx(models[0].threshold_)
+    assert models[1].best_scores_["error"] == pytest.approx(models[0].best_scores_["error"])
+    cost = cost_of(models[0].predict(NEW[0]), NEW[1], 1, fn)
+    assert models[0].best_scores_["cost"] == pytest.approx(cost, rel=0.06)
+    assert models[0].audit(*NEW, n_resamples=19).summary.loc["cost", "value"] == pytest.approx(cost)
+
+
+def test_bounds_on_cost_and_ks_are_kept_while_the_gap_closes():
+    costs = {"fp": 100, "fn": 500}
+    free = quick(alpha=1, mcc_floor=0, error_costs=costs, fairness_metrics="dp").fit(X, Y, S["race"])
+    model = free.set_params(constraints={"cost": 52, "ks": 0.48})
+    assert cost_of(free.predict(NEW[0]), NEW[1], **costs) > 55
+    result = model.fit(X, Y, S["race"]).audit(*NEW[:2], NEW[2]["race"], n_resamples=19)
+    assert [check["constraint"] for check in result.to_dict()["bounds"] if check["met"]] == ["cost <= 52", "ks >= 0.48"]
+    assert result.summary.loc["dp", "value"] < result.matched_summary.loc["dp", "value"] / 2
+
+
+def test_ks_as_the_goal_picks_the_trial_with_the_highest():
+    model = quick(performance_metrics="ks", **ALONE | {"max_evaluations": 8}).fit(X, Y, S)
+    assert model.trials_["ks"].nunique() > 2
+    assert model.best_scores_["ks"] == model.trials_["ks"].max() == pytest.approx(1 - model.best_scores_["fitness"])
+
+
+def test_own_metrics_appear_in_the_explanation_and_the_audit(tmp_path):
+    chosen = {"fairness_metrics": {(black_white_gap, "race"): 2, ("eo", "sex"): 1}, "performance_metrics": [f1_score]}
+    model = quick(**chosen).fit(X, Y, S)
+    assert all(f"\n  {name} " in model.explain() for name in ("black_white_gap[race]", "eo[sex]", "f1_score"))
+    result, decisions = model.audit(*NEW, n_resamples=19), model.predict(NEW[0])
+    gap = black_white_gap(NEW[1], decisions, NEW[2]["race"])
+    assert result.summary.loc[["black_white_gap[race]", "f1_score"], "value"].tolist() == [
+        gap,
+        f1_score(NEW[1], decisions),
+    ]
+    assert result.matched_summary.loc["black_white_gap[race]", "value"] > gap
+    assert all("f1_score" in text for text in (str(result), result.to_html()))
+    model.save(tmp_path / "model.fgml")
+    with pytest.warns(Notice, match=r"'black_white_gap\[race\]', 'f1_score' was not measured"):
+        load(tmp_path / "model.fgml").audit(*NEW, n_resamples=19)
+    assert load(tmp_path / "model.fgml").set_params(**chosen).audit(*NEW, n_resamples=19).summary.equals(result.summary)
+
+
+def test_a_metric_on_one_attribute_is_given_the_rows_that_lack_the_others():
+    def share_given(y_true, y_pred, sensitive_features):
+        return len(y_true) / len(Y)
+
+    s = S.assign(sex=S["sex"].mask(X["noise"] > 0))
+    model = quick(fairness_metrics=[share_given, (share_given, "race")], max_evaluations=1).fit(X, Y, s)
+    expected = {"share_given": s["sex"].notna().mean(), "share_given[race]": 1}
+    assert {name: model.best_scores_[name] for name in expected} == expected
+    assert model.audit(X, Y, s, n_resamples=19).summary.loc[list(expected), "value"].to_dict() == expected
+
+
+def test_a_goal_on_one_attribute_closes_that_gap_and_survives_saving(tmp_path):
+    s = S.assign(debts=X["debt"] > 0)
+    model = quick(fairness_metrics={("dp", "race"): 1}).fit(X, Y, s)
+    gaps = model.audit(*NEW[:2], NEW[2].assign(debts=NEW[0]["debt"] > 0), n_resamples=19).by_attribute["value"]
+    assert gaps["race", "dp"] < 0.06 < 0.2 < gaps["debts", "dp"]
+    model.save(tmp_path / "model.fgml")
+    assert load(tmp_path / "model.fgml").fit(X, Y, s).best_scores_ == model.best_scores_
+
+
+def test_a_function_called_ks_keeps_its_name_unless_the_built_in_one_is_in_use():
+    def ks(y_true, y_pred):
+        return 0.25
+
+    model = quick(performance_metrics=[ks, "mcc"], max_evaluations=1).fit(X, Y, S)
+    assert model.best_scores_["ks"] == model.audit(*NEW, n_resamples=19).matched_summary.loc["ks", "value"] == 0.25
+    with pytest.raises(InputError, match="Rename it"):
+        model.set_params(constraints={"ks": 0.3}).fit(X, Y, S)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"performance_metrics": "cost"}, "needs the cost of each kind of error"),
+        ({"max_loss": {"cost": 1}}, "needs the cost of each kind of error"),
+        ({"error_costs": {"fp": 1}}, "must give both fp and fn"),
+        ({"error_costs": {"fp": 1, "fn": -1}}, "The cost of fn must be a number of at least 0"),
+        ({"error_costs": {"fp": 0, "fn": 0}}, "both 0"),
+        ({"fairness_metrics": [("dp", "rase")]}, "Did you mean 'race'"),
+    ],
+)
+def test_a_wrong_setting_is_named(settings, message):
+    with pytest.raises(InputError, match=message):
+        quick(**settings).fit(X, Y, S)

@@ -1,0 +1,67 @@
+"""What a user's own learner is given, whatever columns a genome drops."""
+
+import numpy as np
+import pytest
+from helpers import Moody, quick
+from lightgbm import LGBMClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+from fairgenml import Evolution, load
+
+COLUMNS = ["income", "district", "credit_score", "debt_ratio"]
+BY_NAME = make_column_transformer(
+    (OneHotEncoder(handle_unknown="ignore"), ["district"]), (StandardScaler(), ["income", "credit_score", "debt_ratio"])
+)
+
+
+class ForArrays(Moody):
+    def predict_proba(self, X):
+        return super().predict_proba(X[:, :])
+
+
+def searched(learner, X, loans):
+    evolution = Evolution(rescore_finalists=False, drop_hopeless=False, instance_selection=None)
+    return quick(learners=[learner], train_on_groups=False, evolution=evolution, max_evaluations=6).fit(X, *loans[1:])
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        HistGradientBoostingClassifier(max_iter=10, monotonic_cst=[1, 0, 1, -1]),
+        HistGradientBoostingClassifier(max_iter=10, monotonic_cst={"income": 1}, categorical_features=["district"]),
+        LGBMClassifier(n_estimators=10, monotone_constraints=[1, 0, 1, -1], n_jobs=1, verbose=-1),
+        make_pipeline(BY_NAME, LogisticRegression()),
+        make_pipeline(PCA(4), LogisticRegression()),
+        ForArrays(),
+    ],
+    ids=["by position", "by name", "lightgbm", "column transformer", "four components", "arrays only"],
+)
+def test_no_genome_fails_for_its_width_and_a_dropped_column_is_not_read(loans, learner):
+    X = loans.X[COLUMNS]
+    model = searched(learner, X, loans)
+    assert set(model.trials_["status"]) == {"ok"}
+    trial = next(row for _, row in model.trials_.iterrows() if row["dropped_columns"])
+    narrow = model.from_trial(trial, X, *loans[1:])
+    assert np.array_equal(narrow.predict_proba(X[list(trial["columns"])]), narrow.predict_proba(X))
+
+
+def test_a_learner_that_fails_on_constant_columns_gets_none(loans):
+    model = searched(QuadraticDiscriminantAnalysis(), loans.X[["income", "credit_score", "debt_ratio", "age"]], loans)
+    assert set(model.trials_["status"]) == {"ok"}
+    assert model.trials_["dropped_columns"].map(len).any()
+
+
+def test_it_gets_the_columns_names_also_after_loading(loans, tmp_path):
+    X = loans.X[COLUMNS]
+    model = searched(make_pipeline(StandardScaler(), LogisticRegression()), X, loans)
+    names = model.baseline_pipeline_.learner.estimator.feature_names_in_.tolist()
+    assert names[0] == "income"
+    assert set(names[1:-2]) == {f"district={each}" for each in X["district"]}
+    model.save(tmp_path / "model.fgml")
+    assert np.array_equal(load(tmp_path / "model.fgml", trusted=[Pipeline]).predict_proba(X), model.predict_proba(X))
