@@ -413,8 +413,10 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         ----------
         point : int or Series
             The row's index, or the row.
-        X, y, s
+        X, y
             Those given to `fit`, since a model holds no training rows.
+        s : default=None
+            The sensitive attributes that it was given.
         **rows
             Any `sample_weight`, `group_probabilities` and `groups` that it was given too.
 
@@ -444,7 +446,11 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         ----------
         trial : int or Series
             The row's index, or the row.
-        X, y, s, **rows
+        X, y
+            Those given to `fit`, since a model holds no training rows.
+        s : default=None
+            The sensitive attributes that it was given.
+        **rows
             As for `from_front`.
 
         Returns

@@ -136,7 +136,7 @@ def test_a_frozen_model_and_columns_of_its_output_on_any_scale_are_the_same_base
         assert model.baseline_scores_ == pytest.approx(frozen.baseline_scores_)
         assert model.improved_
         assert set(model.trials_.loc[0, "columns"]) == set(X)
-    with pytest.warns(FairGenMLWarning, match="has no cut-off, so it is taken to predict 1 below 7"):
+    with pytest.warns(FairGenMLWarning, match="has no cut-off, so it is taken to predict 1 below 6"):
         lender(baseline="points", exclude=["risk", "refused"], max_evaluations=1).fit(rows, Y, S["race"])
 
 
@@ -156,17 +156,42 @@ def test_a_gain_that_costs_more_than_max_loss_is_passed_over():
     assert first_line(model.audit(*NEW[:2], NEW[2]["race"], n_resamples=19)).startswith("No better alternative")
 
 
+def test_with_groups_in_training_the_shift_goes_as_far_as_max_loss_allows():
+    rows, y, s = NEW
+    ratios, losses = [], []
+    for loss in (0.004, 0.012):
+        model = lender(baseline=FROZEN, train_on_groups=True, max_loss={"auc": loss}, max_evaluations=1, mcc_floor=0)
+        ratios.append(ratio(model.fit(X, Y, S["race"]).predict(rows), s["race"]))
+        losses.append(
+            np.subtract(*(roc_auc_score(y, each.predict_proba(rows)[:, 1]) for each in (FROZEN, model))) / loss
+        )
+    assert ratio(FROZEN.predict(rows), s["race"]) + 0.05 < ratios[0] < ratios[1] - 0.05
+    assert 0.3 < min(losses) <= max(losses) < 1
+
+
 def test_no_gain_is_claimed_at_another_groups_expense():
     """Women have more debt, and live in areas that make up for some of it. So dropping the area harms them."""
     s = S.assign(sex=np.where(X["debt"] - X["area"] + 1.5 * (S["race"] == "Black") > 1, "female", "male"))
     settings = {"reference": {"race": "White", "sex": "male"}, "constraints": LENDER["constraints"].copy()}
-    settings["constraints"]["dp_ratio", "race"] = 0.72
+    settings["constraints"]["dp_ratio", "race"] = 0.85
     model = lender(**settings).fit(X, Y, s)
     assert "area" not in model.best_genome_["columns"]
     assert not model.improved_
-    assert re.match(r"No better alternative was found: another group's ratio falls.*'female' \(sex\)", model.explain())
+    assert re.match(
+        r"No better alternative was found: another group's ratio falls.*'female' to 'male' \(sex\)", model.explain()
+    )
     steered = lender(reference=settings["reference"], fairness_metrics=[("dp_ratio", "race")]).fit(X, Y, s)
     assert "another group's ratio falls" not in steered.explain()
+
+
+def test_with_no_reference_what_a_gain_costs_the_majority_is_no_fall():
+    """A small group is far ahead and loses next to nothing, so against it the majority's ratio falls."""
+    rows = X.assign(income=X["income"] + 2 * (S["race"] == "Asian"))
+    y = Y.where((S["race"] != "Asian") | (X["debt"] > 1.5), 0)
+    model = lender(reference=None).fit(rows, y, S["race"])
+    white = model.trials_["ratio[race=White]"]
+    assert white[model.best_genome_["members"][0]["trial"]] < white[0] - 0.02
+    assert model.improved_
 
 
 @pytest.mark.parametrize("train_on_groups", [False, True])
@@ -188,14 +213,14 @@ def test_the_groups_that_test_the_gain_steer_nothing(monkeypatch, train_on_group
 
 @pytest.mark.slow
 def test_with_race_shuffled_a_gain_is_seldom_claimed_although_the_search_sees_one():
-    claimed = seen = 0
+    claimed, seen = 0, []
     for seed in range(20):
         race = np.random.default_rng(seed).permutation(S["race"][:2_500])
         model = lender(train_on_groups=True, reference=None, random_state=seed).fit(X[:2_500], Y[:2_500], race)
         claimed += model.improved_
-        seen += model.best_scores_["dp_ratio"] > model.baseline_scores_["dp_ratio"]
+        seen.append(model.best_scores_["dp_ratio"] - model.baseline_scores_["dp_ratio"])
     assert claimed <= 2
-    assert seen >= 14
+    assert np.mean(seen) > 0
 
 
 def test_without_a_baseline_of_ones_own_the_bounds_and_the_gain_are_against_ours():

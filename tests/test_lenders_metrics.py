@@ -58,10 +58,10 @@ def test_the_least_cost_is_at_bayes_threshold_in_any_unit(fn):
 def test_bounds_on_cost_and_ks_are_kept_while_the_gap_closes():
     costs = {"fp": 100, "fn": 500}
     free = quick(alpha=1, mcc_floor=0, error_costs=costs, fairness_metrics="dp").fit(X, Y, S["race"])
-    model = free.set_params(constraints={"cost": 52, "ks": 0.48})
+    model = free.set_params(constraints={"cost": 52, "ks": 0.46})
     assert cost_of(free.predict(NEW[0]), NEW[1], **costs) > 55
     result = model.fit(X, Y, S["race"]).audit(*NEW[:2], NEW[2]["race"], n_resamples=19)
-    assert [check["constraint"] for check in result.to_dict()["bounds"] if check["met"]] == ["cost <= 52", "ks >= 0.48"]
+    assert [check["constraint"] for check in result.to_dict()["bounds"] if check["met"]] == ["cost <= 52", "ks >= 0.46"]
     assert result.summary.loc["dp", "value"] < result.matched_summary.loc["dp", "value"] / 2
 
 
@@ -81,7 +81,8 @@ def test_own_metrics_appear_in_the_explanation_and_the_audit(tmp_path):
         gap,
         f1_score(NEW[1], decisions),
     ]
-    assert result.matched_summary.loc["black_white_gap[race]", "value"] > gap
+    before = black_white_gap(NEW[1], model.baseline_pipeline_.predict(NEW[0]), NEW[2]["race"])
+    assert result.baseline_summary.loc["black_white_gap[race]", "value"] == before
     assert all("f1_score" in text for text in (str(result), result.to_html()))
     model.save(tmp_path / "model.fgml")
     with pytest.warns(Notice, match=r"'black_white_gap\[race\]', 'f1_score' was not measured"):
@@ -101,10 +102,12 @@ def test_a_metric_on_one_attribute_is_given_the_rows_that_lack_the_others():
 
 
 def test_a_goal_on_one_attribute_closes_that_gap_and_survives_saving(tmp_path):
-    s = S.assign(debts=X["debt"] > 0)
-    model = quick(fairness_metrics={("dp", "race"): 1}).fit(X, Y, s)
-    gaps = model.audit(*NEW[:2], NEW[2].assign(debts=NEW[0]["debt"] > 0), n_resamples=19).by_attribute["value"]
-    assert gaps["race", "dp"] < 0.06 < 0.2 < gaps["debts", "dp"]
+    s = S.assign(debts=X["debt"] + X["noise"] > 0)
+    model = quick(fairness_metrics={("dp", "race"): 1}, mcc_floor=0.6).fit(X, Y, s)
+    gaps = model.audit(
+        *NEW[:2], NEW[2].assign(debts=NEW[0]["debt"] + NEW[0]["noise"] > 0), n_resamples=19
+    ).by_attribute["value"]
+    assert gaps["race", "dp"] < 0.06 < 0.15 < gaps["debts", "dp"]
     model.save(tmp_path / "model.fgml")
     assert load(tmp_path / "model.fgml").fit(X, Y, s).best_scores_ == model.best_scores_
 

@@ -108,8 +108,8 @@ def test_a_damaged_file_gets_a_clear_error(saved, damage):
 
 
 def test_a_newer_or_oversized_file_is_refused(saved, monkeypatch):
-    rewrite(saved, "manifest.json", lambda content: json.dumps(json.loads(content) | {"version": 4}))
-    with pytest.raises(InputError, match="format 4, from a newer fairgenml"):
+    rewrite(saved, "manifest.json", lambda content: json.dumps(json.loads(content) | {"version": 99}))
+    with pytest.raises(InputError, match="format 99, from a newer fairgenml"):
         load(saved)
     monkeypatch.setattr(_limits, "BYTES", 1000)
     with pytest.raises(InputError, match="unpacked; the limit"):

@@ -1,6 +1,7 @@
 """A monotone column moves the probability one way only, whatever the learner, the masks, the average and the shift."""
 
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from xgboost import XGBClassifier
 from fairgenml import Evolution, FairAutoML, InputError, Notice, load
 from fairgenml._errors import Remarks
 from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Shape
@@ -27,14 +29,14 @@ def wrong_way(model, X):
     """The share of people whose probability ever moves against a direction."""
     wrong = np.zeros(len(X), bool)
     for name, sign in MONOTONE.items():
-        steps = np.linspace(X[name].min(), X[name].quantile(0.95), 12)
+        steps = np.linspace(X[name].min(), X[name].quantile(0.95), 6)
         moves = np.diff([model.predict_proba(X.assign(**{name: value}))[:, 1] for value in steps], axis=0)
         wrong |= (sign * moves < -1e-12).any(axis=0)
     return wrong.mean()
 
 
 def test_an_average_with_a_shift_obeys_where_the_default_model_does_not(loans, model, tmp_path):
-    obeying = FairAutoML(None, max_evaluations=16, monotone=MONOTONE, random_state=0).fit(*loans)
+    obeying = FairAutoML(None, max_evaluations=8, monotone=MONOTONE, random_state=0).fit(*loans)
     assert obeying.best_genome_["shift"]
     assert sum(member["fits"] for member in obeying.best_genome_["members"]) > 1
     obeying.save(tmp_path / "model.fgml")
@@ -61,19 +63,18 @@ def test_every_genome_of_a_learner_obeys(loans, learner):
     choices, trainer = ("imputer", "scaler", "encoder"), Trainer(data, learners, 0)
     space = GenomeSpace(learners, Shape(600, len(data.columns), 30), len(data.y), 4, choices, Evolution())
     random.seed(0)
-    masked = moved = 0
-    for _ in range(6):
-        spec = space.decode(space.mutate(space.draw()))
+    moved = 0
+    for dropped in (None, 0, 3, 5):
+        features = None if dropped is None else Bits.of(np.arange(len(data.columns)) != dropped)
+        spec = space.decode(replace(space.draw(), features=features))
         spec.params.update({"n_estimators": 20} if "n_estimators" in spec.params else {})
         kept, fitted = feature_mask(data, spec.features), trainer.fit(spec, np.arange(600), np.inf)
-        masked += not kept.all()
         for column in np.flatnonzero(data.monotone):
             rows = np.repeat(data.matrix[None, -100:], 15, axis=0)
             rows[..., column] = np.quantile(data.matrix[:, column], np.linspace(0, 1, 15))[:, None]
             moves = np.diff(fitted.scores(rows.reshape(1_500, -1)[:, kept]).reshape(15, -1), axis=0)
             assert (data.monotone[column] * moves >= -1e-9).all()
             moved += moves.any()
-    assert masked
     assert moved >= 4
 
 

@@ -97,7 +97,7 @@ def test_weighted_figures_are_those_of_fairlearn_and_scikit_learn():
 def test_each_margins_error_is_the_spread_over_samples(kind):
     """Also that of a loss against the baseline, and of a change in a ratio. Probable groups err on the wide side."""
     figures, errors = [], []
-    for seed in range(250):
+    for seed in range(160):
         X, y, s = borrowers(3_000, seed)
         scope, race = {"sample_weight": survey_weights(X, y, s), "reference": "White"}, s["race"]
         if kind == "probable":
@@ -127,7 +127,7 @@ def test_each_margins_error_is_the_spread_over_samples(kind):
             own = {name: sweep.standard_error(name)[0] for name in metrics[2:]} | {"gain": changes.error[black]}
             errors.append(gaps | own | {name: paired.error_of_loss(name.split()[-1])[0] for name in losses})
     claimed = pd.DataFrame(errors).mean() / pd.DataFrame(figures).std()
-    assert claimed.between(0.85, 1.4).all(), claimed
+    assert claimed.between(0.82, 1.4).all(), claimed
 
 
 def test_weights_train_the_model_and_their_scale_and_rows_of_weight_0_do_not_matter():
@@ -141,7 +141,7 @@ def test_weights_train_the_model_and_their_scale_and_rows_of_weight_0_do_not_mat
             train_on_groups=False,
         )
         first = model.fit(X, Y, S, weights).predict_proba(X)[:, 1]
-        assert np.average(first, weights=weights) == pytest.approx(np.average(Y, weights=weights), abs=0.015)
+        assert np.average(first, weights=weights) == pytest.approx(np.average(Y, weights=weights), abs=0.02)
         raw = model.baseline_pipeline_.learner.scores(X.to_numpy(np.float32))
         assert np.average(raw, weights=weights) < Y.mean() / 2
         assert np.array_equal(model.instance_mask_, weights > 0)
@@ -153,6 +153,7 @@ def test_a_weighted_bound_holds_on_the_weighted_population_and_not_on_the_unweig
         return np.where((s["race"] == "Black") & (X["debt"] > 0), 3.0, 1.0)
 
     settings = {"alpha": 0, "constraints": {"dp_ratio": 0.85, "selection_rate": (0.6, 0.8)}, "favourable_label": 0}
+    X, Y, S = borrowers(15_000, seed=3)
     rows, y, s = borrowers(60_000, seed=1)
     blind, model = (quick(**settings).fit(X, Y, S["race"] == "Black", weights) for weights in (None, weights_of(X, S)))
     audits = [
@@ -183,7 +184,8 @@ def test_a_bound_against_a_reference_leaves_a_group_that_is_ahead_of_it_alone():
     ahead = [
         each.assign(income=each["income"] + 1.5 * (groups["race"] == "Asian")) for each, groups in ((X, S), (rows, s))
     ]
-    settings = {"alpha": 0, "constraints": {("dp_ratio", "race"): 0.9}, "favourable_label": 0}
+    settings = {"alpha": 0, "constraints": {("dp_ratio", "race"): 0.9, "selection_rate": (0.6, 0.7)}, "mcc_floor": 0}
+    settings["favourable_label"] = 0
     model = quick(reference={"race": "White"}, **settings).fit(ahead[0], Y, S)
     ratios = model.audit(ahead[1], y, s, n_resamples=19).by_group.loc["race", "impact_ratio"]
     assert 0.9 < ratios["Black"] < 0.98

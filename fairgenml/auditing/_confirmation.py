@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from fairgenml._types import Json
-from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._people import People
 from fairgenml.metrics._matching import selecting
-from fairgenml.metrics._paired import Paired, RatioChanges, clear_falls
+from fairgenml.metrics._paired import Paired, clear_falls
 
 
 def confirm(claim: Json, people: People, model: Output, baseline: Output, bounds: list[Json]) -> Json | None:
@@ -19,16 +19,16 @@ def confirm(claim: Json, people: People, model: Output, baseline: Output, bounds
     assert baseline.scores is not None
     before = selecting(float(np.average(model.selected, weights=people.weights)), baseline.scores, people.weights)
 
-    def changes(attribute: str, rate: str = "selection_rate") -> RatioChanges:
-        grouping = people.grouping(attribute)
+    def paired(grouping: Grouping) -> Paired:
         y = np.zeros(len(grouping.row), bool) if grouping.y is None else grouping.y
-        paired = Paired(grouping.group, y, model.selected[grouping.row], before[grouping.row], grouping.weight)
-        return paired.changes(grouping.comparison, rate)
+        return Paired(grouping.group, y, model.selected[grouping.row], before[grouping.row], grouping.weight)
 
-    own, group = changes(attribute, rate), people.levels[attribute].index(claim["group"])
-    if np.isnan(own.gain[group]):
+    groupings = {each: people.grouping(each) for each in people.levels}
+    own = paired(groupings[attribute]).changes(groupings[attribute].comparison, rate)
+    if np.isnan(own.gain[group := people.levels[attribute].index(claim["group"])]):
         return None
-    falls = list(clear_falls({each: changes(each) for each in people.levels}, people.levels))
+    changes = {name: paired(each).against_control(each.comparison) for name, each in groupings.items()}
+    falls = list(clear_falls(changes, people.levels))
     missed = [check["constraint"] for check in bounds if check["baseline"] is not None and not check["met"]]
     tested = claim | own.of_group(group, 1) | {"sure": bool(own.beyond_noise(1)[group] > 0)}
     return {"claims": [tested], "falls": falls, "missed": list(dict.fromkeys(missed))}

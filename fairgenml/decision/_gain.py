@@ -18,9 +18,8 @@ from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._matching import selecting
 from fairgenml.metrics._names import FROM_SCORES
-from fairgenml.metrics._paired import Paired, RatioChanges, clear_falls, critical
+from fairgenml.metrics._paired import CLEARLY, Paired, RatioChanges, clear_falls, critical
 
-_CLEARLY = 2  # standard errors
 _MOST_RECORDED = 12  # groups of one attribute; the largest
 
 
@@ -43,30 +42,35 @@ class SideBySide:
         )
 
     def changes(self, attribute: str, rate: str = "selection_rate", among: Array | bool = True) -> RatioChanges:
-        rows = self._rows
-        group = np.where(among, rows.groups.of_rows(attribute), -1)
-        paired = Paired(group, rows.y, *self._decisions, rows.each, rows.clusters, rows.repeats)
-        return paired.changes(self._objective.comparisons[attribute], rate)
+        return self._paired(attribute, among).changes(self._objective.comparisons[attribute], rate)
 
     def fallen(self) -> float:
         """How far groups' ratios fall beyond their noise, summed. The search steers away from that."""
-        every = (self.changes(attribute) for attribute in self._objective.attributes)
-        return float(sum(np.fmax(-each.gain - _CLEARLY * each.error, 0).sum() for each in every))
+        return float(
+            sum(np.fmax(-each.gain - CLEARLY * each.error, 0).sum() for each in self._against_controls().values())
+        )
 
     def gain(self, held_back: Array | None) -> tuple[list[Json], list[Json]]:
         """The claims and the falls. A search flatters its model, so a fall needs no rows held back to be real."""
-        every = {attribute: self.changes(attribute) for attribute in self._objective.attributes}
-        return list(self._claims(held_back)), list(clear_falls(every, self._rows.groups.levels))
+        return list(self._claims(held_back)), list(clear_falls(self._against_controls(), self._rows.groups.levels))
+
+    def _against_controls(self) -> dict[str, RatioChanges]:
+        comparisons = self._objective.comparisons
+        return {each: self._paired(each).against_control(comparisons[each]) for each in self._objective.attributes}
+
+    def _paired(self, attribute: str, among: Array | bool = True) -> Paired:
+        rows = self._rows
+        group = np.where(among, rows.groups.of_rows(attribute), -1)
+        return Paired(group, rows.y, *self._decisions, rows.each, rows.clusters, rows.repeats)
 
     def _claims(self, held_back: Array | None) -> Iterator[Json]:
         """One for each attribute and rate of the goal, with whether it is `sure`."""
         watched = self._objective.watched_rates()
         for attribute, rate in watched:
             seen = self.changes(attribute, rate, True if held_back is None else ~held_back)
-            at_best = np.where(seen.before < 1, seen.before + _CLEARLY * seen.error_before, np.inf)
-            group, count = int(at_best.argmin()), int(np.isfinite(seen.before).sum())
+            group, count = seen.furthest_behind, int(np.isfinite(seen.before).sum())
             tested = seen if held_back is None else self.changes(attribute, rate, held_back)
-            if np.isinf(at_best[group]) or np.isnan(tested.gain[group]):
+            if group is None or np.isnan(tested.gain[group]):
                 continue
             sure = tested.beyond_noise(len(watched))[group] > 0
             if held_back is None:  # a search closes the chance gaps of its own rows too

@@ -222,6 +222,10 @@ class Objective:
         in_fitness = any(term.fairness and term.from_counts for term in self.terms)
         return bool(weighed and in_fitness) or any(bound.metric in RATE_GAPS for bound in self.bounds)
 
+    def without_ranking_bounds(self) -> Objective:
+        kept = [bound for bound in self.bounds if not bound.on_ranking]
+        return replace(self, bounds=kept) if len(kept) < len(self.bounds) else self
+
     def beyond_shift(self) -> Objective:
         """The goal as it would be if a shift closed every gap that it can, at no cost."""
         terms = [term for term in self.terms if not (term.fairness and term.from_counts)]

@@ -33,6 +33,7 @@ _REPAIR, _REPAIRS = (0.1, 20), {USUAL: 2, FAR: 0, THOROUGH: 6}  # more rounds, f
 _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
 _STUCK = 0.01  # a repair that moves no coefficient by more than this starts again, from a weaker shift
 _RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the solver takes part of it back
+_DILUTIONS, _SHORT_OF = 3, 0.95  # steps, and how far each goes, so that the last is seldom just outside
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
@@ -50,6 +51,12 @@ class _Choice(NamedTuple):
     @property
     def rank(self) -> Rank:
         return Rank(*(float(values[self.position]) for values in self.sweep.objective.rank(self.estimates)))
+
+    @property
+    def ranking_excess(self) -> float:
+        """How far AUC or KS is beyond its bound and margin; below 0 inside them."""
+        pairs = zip(self.sweep.objective.bounds, self.estimates.bounds, strict=True)
+        return max(float(bound.excess(values[self.position])) for bound, values in pairs if bound.on_ranking)
 
 
 def solve(
@@ -76,7 +83,10 @@ def choose_again(out_of_fold: OutOfFold, objective: Objective, weights: Weights 
     if weights is None:
         choice = _best(Sweep.of(out_of_fold, objective), None)
     else:
-        choice = _shifted(out_of_fold, objective, weights._replace(calibration=out_of_fold.calibration()), USUAL)
+        start = weights._replace(calibration=out_of_fold.calibration())
+        choice = _diluted(
+            _shifted(out_of_fold, objective.without_ranking_bounds(), start, USUAL), out_of_fold, objective
+        )
     return choice.weights, float(choice.sweep.thresholds[choice.position])
 
 
@@ -100,16 +110,38 @@ def _choose(
     plain = _best(Sweep.of(out_of_fold, objective), None)
     if out_of_fold.membership is None or not objective.gains_by_shift:
         return plain, None
-    found = []
+    found, goal = [], objective.without_ranking_bounds()
+    unshifted = plain if goal is objective else _best(Sweep.of(out_of_fold, goal), None)
     if start is not None:
-        found.append(_shifted(out_of_fold, objective, start._replace(calibration=out_of_fold.calibration()), rounds))
+        found.append(_shifted(out_of_fold, goal, start._replace(calibration=out_of_fold.calibration()), rounds))
     # A fitness often has one valley at a strict threshold and one at a generous one, and a warm start stays in its own.
-    if start is None or (rounds == THOROUGH and (objective.alpha or plain.rank < found[0].rank)):
-        found.append(_shifted(out_of_fold, objective, _first_weights(plain.sweep), THOROUGH))
+    if start is None or (rounds == THOROUGH and (goal.alpha or unshifted.rank < found[0].rank)):
+        found.append(_shifted(out_of_fold, goal, _first_weights(unshifted.sweep), THOROUGH))
     shifted = min(found, key=lambda each: each.rank)
-    if shifted.rank.violation and not plain.rank.violation and _REPAIRS[rounds]:
-        shifted = _retreated(shifted, out_of_fold, objective)
-    return min(plain, shifted, key=lambda each: each.rank), shifted.weights
+    if shifted.rank.violation and not unshifted.rank.violation and _REPAIRS[rounds]:
+        shifted = _retreated(shifted, out_of_fold, goal)
+    return min(plain, _diluted(shifted, out_of_fold, objective, plain), key=lambda each: each.rank), shifted.weights
+
+
+def _diluted(solved: _Choice, out_of_fold: OutOfFold, objective: Objective, plain: _Choice | None = None) -> _Choice:
+    """As much of a shift as the bounds on AUC and KS allow, which the solver cannot follow.
+
+    What a shift costs of those grows about with its square, so a few steps of false position find how much that is.
+    """
+    weights = solved.weights
+    if weights is None or solved.sweep.objective is objective:
+        return solved
+    tried, plain = [_near(weights, out_of_fold, objective)], plain or _best(Sweep.of(out_of_fold, objective), None)
+    (low, inside), (high, outside) = (0.0, plain.ranking_excess), (1.0, tried[0].ranking_excess)
+    for _ in range(_DILUTIONS if inside < 0 < outside else 0):
+        square = low + (high - low) * _SHORT_OF * inside / (inside - outside)
+        part = weights.weakened(square**0.5)
+        tried.append(_best(Sweep.of(part.apply(out_of_fold), objective), part))
+        if (excess := tried[-1].ranking_excess) > 0:
+            high, outside = square, excess
+        else:
+            low, inside = square, excess
+    return min(tried, key=lambda each: each.rank)
 
 
 def _first_weights(sweep: Sweep) -> Weights:
@@ -144,7 +176,7 @@ def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rou
         spare += min((latest.rank.violation + latest.rank.below_floor) / 2, _MOST_SPARE)
         weights, before = relaxation.solve(objective, weights, *_REPAIR, spare), weights
         if np.allclose(weights.coefficients, before.coefficients, atol=_STUCK):
-            weights = relaxation.solve(objective, weights.weakened(), *USUAL[0], spare)
+            weights = relaxation.solve(objective, weights.weakened(0.5), *USUAL[0], spare)
         latest = _near(weights, out_of_fold, objective)
         choice = min(choice, latest, key=lambda each: each.rank)
     return choice

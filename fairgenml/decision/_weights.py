@@ -35,8 +35,8 @@ class Weights(NamedTuple):
         """From the learner's score to one that is a half at the centre, so that rare labels need no other scale."""
         return self.calibration._replace(intercept=self.calibration.intercept - float(logit(self.centre)))
 
-    def weakened(self) -> Weights:
-        return self._replace(coefficients=tuple(each / 2 for each in self.coefficients))
+    def weakened(self, share: float) -> Weights:
+        return self._replace(coefficients=tuple(each * share for each in self.coefficients))
 
     def moved(self, distance: float) -> Weights:
         """With the threshold raised by so much, in log-odds."""

@@ -36,7 +36,10 @@ def dump_estimator(estimator: Any) -> bytes:
 
 
 def load_estimator(content: bytes, trusted: Collection[str], *, by_default: bool = False) -> Any:
-    """With `by_default`, an estimator whose every type skops trusts need not be named in `trusted`."""
+    """With `by_default`, the estimator's own type need not be in `trusted` if skops trusts it.
+
+    It must be if it holds trees, since only those of a bare forest are checked.
+    """
     from sklearn.exceptions import InconsistentVersionWarning
     from skops import io as skops
 
@@ -45,7 +48,8 @@ def load_estimator(content: bytes, trusted: Collection[str], *, by_default: bool
         schema = json.loads(archive.read("schema.json"))
     outermost, untrusted = f"{schema['__module__']}.{schema['__class__']}", skops.get_untrusted_types(data=content)
     needed = {outermost, *untrusted}
-    if (strangers := sorted(needed - _TRUSTED - set(trusted))) and (untrusted or not by_default):
+    asked = needed if not by_default or _TRUSTED.intersection(untrusted) else set(untrusted)
+    if strangers := sorted(asked - _TRUSTED - set(trusted)):
         raise InputError(
             f"The model holds types that are not trusted by default. If you trust the file and these types, load it "
             f"with trusted={strangers}, or on the command line with --trust for each."

@@ -39,6 +39,11 @@ class Bound:
         """Whether it is one side of the baseline's selection rate."""
         return self.metric == "selection_rate" and self.from_baseline is not None
 
+    @property
+    def on_ranking(self) -> bool:
+        """Whether it bounds how well the scores rank all rows, which no cut changes."""
+        return self.metric in ("auc", "ks")
+
     def against(self, baseline: Mapping[str, float]) -> Bound:
         """With the limit that follows from the baseline's metrics, if it is one that does."""
         return self if self.from_baseline is None else replace(self, limit=baseline[self.metric] + self.from_baseline)

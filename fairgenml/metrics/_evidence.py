@@ -59,7 +59,8 @@ def _against(evidence: Json) -> str | None:
 
 def _change(row: Json, labels: Sequence[Any]) -> str:
     among = f" among those whose true outcome is {labels[_AMONG[row['rate']]]!r}" if row["rate"] in _AMONG else ""
+    against = f" to {row['against']!r}" if row.get("against") else ""
     return (
-        f"the ratio of {row['group']!r} ({row['attribute']}){among} goes from {row['before']:.3f} to {row['now']:.3f} "
-        f"(a change of {row['low']:+.3f} to {row['high']:+.3f}, with 95% confidence)"
+        f"the ratio of {row['group']!r}{against} ({row['attribute']}){among} goes from {row['before']:.3f} to "
+        f"{row['now']:.3f} (a change of {row['low']:+.3f} to {row['high']:+.3f}, with 95% confidence)"
     )

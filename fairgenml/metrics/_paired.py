@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from fairgenml.metrics._counts import Comparison, divide
 _PRIOR = 0.5  # rows of each group on which the two are taken to disagree, each way, or no change would seem certain
 _BY_CHANCE = 0.025  # of a false claim, or of a false fall: one end of a 95% interval, shared among all the tests
 _NOTICEABLE = 0.005  # a smaller change in a ratio rounds away at two decimals
+CLEARLY = 2  # standard errors
 _NOW, _BEFORE = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])  # who is favoured, in the four kinds of row
 
 
@@ -25,11 +27,18 @@ class RatioChanges(NamedTuple):
     now: Array
     error: Array  # of the change, which the pairing makes small
     error_before: Array
+    reference: int | None  # None where each classifier's highest rate is
 
     @property
     def gain(self) -> Array:
         """The change as far as it lies below 1: a group that is ahead of its reference neither gains nor loses."""
         return np.minimum(self.now, 1) - np.minimum(self.before, 1)
+
+    @property
+    def furthest_behind(self) -> int | None:
+        """The group whose ratio was most surely low before: a small one may be lowest by chance."""
+        at_best = np.where(self.before < 1, self.before + CLEARLY * self.error_before, np.inf)
+        return int(at_best.argmin()) if np.isfinite(at_best).any() else None
 
     def beyond_noise(self, tests: int) -> Array:
         """1 for a group that clearly gains, -1 for one that clearly loses, and otherwise 0."""
@@ -58,7 +67,8 @@ def clear_falls(changes: Mapping[str, RatioChanges], levels: Mapping[str, list[s
     for attribute, each in changes.items():
         for group in np.flatnonzero(each.beyond_noise(tests) < 0).tolist():
             subject = {"attribute": attribute, "group": levels[attribute][group], "rate": "selection_rate"}
-            yield subject | each.of_group(group, tests)
+            against = None if each.reference is None else levels[attribute][each.reference]
+            yield subject | each.of_group(group, tests) | {"against": against}
 
 
 class Paired(NamedTuple):
@@ -71,6 +81,19 @@ class Paired(NamedTuple):
     weights: Array
     clusters: Array | None = None
     repeats: float = 1.0  # how many times each row is among the entries
+
+    def against_control(self, comparison: Comparison) -> RatioChanges:
+        """The changes in which to look for a fall. With no reference group, a majority stands in for one.
+
+        At the same selection rate, one group's gain comes from the majority. Against a small group with a higher rate
+        still, the majority's own ratio would then fall with every gain. It is no control if it is furthest behind.
+        """
+        changes, rows = self.changes(comparison), comparison.positives + comparison.negatives
+        largest = int(rows.argmax())
+        stands_in = rows[largest] > rows.sum() / 2 and largest != changes.furthest_behind
+        if comparison.reference is None and stands_in:
+            return self.changes(replace(comparison, reference=largest))
+        return changes
 
     def changes(self, comparison: Comparison, rate: str = "selection_rate") -> RatioChanges:
         """Of the share that is favoured: among all, or for "tpr" and "fpr" among the positives or the negatives.
@@ -100,7 +123,7 @@ class Paired(NamedTuple):
                 variance = np.maximum(variance, ((influence @ (sums.T @ sums).toarray()) * influence).sum(axis=1))
             return np.sqrt(variance)
 
-        return RatioChanges(earlier, ratios, error(on_now - on_before), error(on_before))
+        return RatioChanges(earlier, ratios, error(on_now - on_before), error(on_before), comparison.reference)
 
 
 def _ratios(table: Array, favoured: Array, counted: Array, reference: int | None) -> tuple[Array, Array]:
