@@ -9,13 +9,14 @@ import pytest
 from helpers import Moody, borrowers, clockless, quick
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier, KFold, TimeSeriesSplit, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, load
@@ -81,9 +82,15 @@ def test_the_report_opens_with_the_finding_and_checks_the_loss_against_the_basel
     assert check["limit"] == pytest.approx(theirs - 0.02)
     assert check["high"] - check["low"] < np.ptp(audit.summary.loc["auc", ["low", "high"]]) / 2
     assert "It does without &#39;area&#39;" in audit.to_html()
-    assert "confirm" not in first_line(found.audit(X, Y, S["race"], n_resamples=19))
+
+    def opening(*rows):
+        return " ".join(str(found.audit(*rows, n_resamples=19)).split(".")[0].split())
+
+    assert opening(X, Y, S["race"]) == "The search found an alternative, which these rows cannot test"
+    assert opening(*NEW[:2], NEW[2]["race"].str[0]) == "The search found an alternative, which these rows cannot test"
+    assert opening(NEW[0], None, NEW[2]["race"]).endswith("its gain; not every bound could be checked")
     unrelated = np.random.default_rng(0).permutation(NEW[2]["race"])
-    assert "on these rows no gain is beyond noise" in first_line(found.audit(*NEW[:2], unrelated, n_resamples=19))
+    assert "on these rows no gain is beyond noise" in opening(*NEW[:2], unrelated)
 
 
 def test_the_plot_has_every_alternative_with_the_baseline_and_the_allowed_loss(found):
@@ -154,6 +161,30 @@ def test_a_gain_that_costs_more_than_max_loss_is_passed_over():
     assert not model.improved_
     assert re.search(r"broke auc >= baseline - 0\.001.*smaller gaps than the winner", model.explain())
     assert first_line(model.audit(*NEW[:2], NEW[2]["race"], n_resamples=19)).startswith("No better alternative")
+
+
+def test_a_far_worse_model_is_no_alternative_and_a_missed_bound_on_a_gap_is_mentioned():
+    model = lender(max_loss=None, exclude=["income", "area"], max_evaluations=1).fit(X, Y, S["race"])
+    assert model.explain().startswith("No better alternative was found: the model loses too much performance")
+    model = lender(constraints={"selection_rate": "baseline", "dp_ratio": 0.99}).fit(X, Y, S["race"])
+    assert model.improved_
+    assert model.explain().startswith("A less discriminatory alternative was found; it misses a bound on a gap")
+
+
+def test_other_inputs_that_sound_protected_are_named():
+    rows = X.rename(columns={"noise": "borrowerAge", "history": "mortgage_percentage"}).join(S)
+    with pytest.warns(FairGenMLWarning, match="The learners see 'borrowerAge', 'sex', which may be protected"):
+        lender(baseline=("debt", 1), max_evaluations=1).fit(rows, Y, "race")
+
+
+@pytest.mark.parametrize(("changed", "message"), [(lambda p: 1 - p, "the other way"), (lambda p: 100 * p, "scale")])
+def test_an_audit_refuses_scores_that_are_not_as_in_fit(changed, message):
+    model = lender(baseline=("risk", 0.3)).fit(X.assign(risk=FROZEN.predict_proba(X)[:, 1]), Y, S["race"])
+    rows = NEW[0].assign(risk=changed(FROZEN.predict_proba(NEW[0])[:, 1]))
+    with pytest.warns(FairGenMLWarning, match=f"no comparison with your baseline.*{message}"):
+        summary = str(model.audit(rows, NEW[1], NEW[2]["race"], n_resamples=19))
+    assert summary.startswith("The search found an alternative, which these rows cannot test")
+    assert "No bound was checked" in summary
 
 
 def test_with_groups_in_training_the_shift_goes_as_far_as_max_loss_allows():
@@ -278,6 +309,12 @@ def test_a_saved_model_keeps_its_baseline_and_predicts_without_trusting_it(tmp_p
     model.set_params(baseline=make_pipeline(FunctionTransformer(lambda rows: rows), CURRENT)).fit(X, Y, S["race"])
     model.save(path)
     assert load(path).improved_ == model.improved_
+    with pytest.raises(InputError, match="as a loaded model has it"):
+        load(path).fit(X, Y, S["race"])
+    encoded = make_pipeline(make_column_transformer((OneHotEncoder(), ["sex"]), remainder="passthrough"), CURRENT)
+    model.set_params(baseline=encoded).fit(X.join(S["sex"]), Y, S["race"]).save(path)
+    rows = NEW[0].join(NEW[2]["sex"])
+    assert np.array_equal(load(path).baseline_pipeline_.predict(rows), model.baseline_pipeline_.predict(rows))
 
 
 def test_a_resumed_search_is_the_same_and_another_baseline_is_refused(tmp_path):

@@ -62,7 +62,7 @@ def audit_model(
 
     columns, seen = fitted.baseline.columns, None
     absent = [column.name for column in columns if column.name not in frame.columns]
-    baseline = _baseline_output(fitted, X, absent, remarks)
+    baseline = _baseline_output(fitted, X, people, absent, remarks)
     if not absent:
         matrix, counted = encode(frame, columns, remarks), people.everyone.row
         if seen := _seen_in_training(fitted, matrix, people):
@@ -93,13 +93,13 @@ def audit_model(
         seed=seed,
         rows_note=rows_note,
     )
-    numbers["search"], claims = describe_search(fitted), (record.winner.gain or {}).get("claims")
-    if record.baseline.given and claims and baseline and not seen:
-        numbers["confirmation"] = strict(confirm(claims[0], people, model, baseline, numbers["bounds"]))
+    numbers["search"] = describe_search(fitted)
+    if record.baseline.given:
+        numbers["confirmation"] = strict(confirm(record, people, model, None if seen else baseline, numbers["bounds"]))
     return Audit(numbers, people, model)
 
 
-def _baseline_output(fitted: Fitted, X: Any, absent: list[str], remarks: Remarks) -> Output | None:
+def _baseline_output(fitted: Fitted, X: Any, people: People, absent: list[str], remarks: Remarks) -> Output | None:
     """`absent` are the columns of the fit that X lacks."""
     unseen = "cannot tell whether the model has seen these rows"
     if fitted.current is None and absent:
@@ -117,6 +117,12 @@ def _baseline_output(fitted: Fitted, X: Any, absent: list[str], remarks: Remarks
         scores, selected = fitted.current.output(X)
     except Exception as error:  # a user's classifier may raise anything
         remarks.alarm(f"There is no comparison with your baseline, which could not score these rows. {error}")
+        return None
+    if people.scores_fall(Output(selected, scores)):
+        remarks.alarm(
+            "There is no comparison with your baseline, whose scores or decisions run the other way on these rows "
+            "than in fit. Give them as they were there."
+        )
         return None
     return Output(selected, scores)
 

@@ -25,10 +25,10 @@ from fairgenml.cli._common import (
     require_groups,
 )
 from fairgenml.data._attributes import known_groups
+from fairgenml.data._frames import as_numbers
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import learn_columns
 from fairgenml.data._splits import cluster_codes, hold_out
-from fairgenml.model._current import ScoreColumn
 from fairgenml.model._file import dump_model
 from fairgenml.search._checkpoint import discard_checkpoint
 from fairgenml.tables._writing import to_csv
@@ -114,7 +114,9 @@ def _check_audited(test: pd.DataFrame, labels: Labels, model: FairAutoML, argume
     scope, silent = Scope(unknown=model.unknown, **_counted(test, arguments)), Remarks(silent=True)
     gather(None, labels, sensitive, scope, {}, silent, bins=model.bins, min_group_size=0, error_costs=None)
     if arguments.baseline is not None:
-        ScoreColumn(arguments.baseline, arguments.baseline_prediction, 0.0, 1, None, 1.0).output(test, labels)
+        as_numbers(test[arguments.baseline], f"The baseline's column {arguments.baseline!r}")
+    if arguments.baseline_prediction is not None:
+        labels.encode(test[arguments.baseline_prediction], f"The baseline's column {arguments.baseline_prediction!r}")
 
 
 def _baseline(arguments: Namespace) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
+from fairgenml._errors import Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._schema import Column
@@ -18,6 +20,7 @@ _FIRST_LOOK = 2_000  # rows, which rule out nearly every column
 _NEARLY_REPEATS, _GIVES_AWAY = 0.78, 0.9
 _PURE, _OF_CLASS = 0.99, 0.5  # or it gives an outcome away if some value means it so surely, in so many of its rows
 _FEWEST_ROWS = 20  # of a level or class, and in a bin of numbers
+_PROTECTED = re.compile(r"(?<![a-z])((race|sex|gender|age)(?![a-z])|ethnic|religio|nationality|marital|disab|pregnan)")
 _MOST_BINS, _MOST_LEVELS = 500, 20
 _CELLS_READ, _FEWEST_READ, _MOST_READ = 3_000_000, 2_000, 30_000  # a sample of rows bounds the time
 
@@ -55,6 +58,16 @@ def find_sensitive_columns(
         ):
             determined.append(column.name)
     return repeating, determined
+
+
+def warn_of_protected_names(columns: Sequence[Column], sensitive_columns: Sequence[str], remarks: Remarks) -> None:
+    """A search may close the gaps that it is told of by opening others."""
+    words = {column.name: re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower() for column in columns}
+    if named := [name for name in words if _PROTECTED.search(words[name]) and name not in sensitive_columns]:
+        remarks.warn(
+            f"The learners see {listing(named)}, which may be protected too, and no gap by them is examined. Name them "
+            "among the sensitive attributes, or in exclude."
+        )
 
 
 def repeats(column: Column, values: Array, level: Array) -> bool:

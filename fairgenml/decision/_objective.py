@@ -177,8 +177,7 @@ class Objective:
 
     @property
     def losses(self) -> list[Bound]:
-        """Those of `max_loss`."""
-        return [bound for bound in self.bounds if bound.from_baseline is not None and not bound.holds_rate]
+        return [bound for bound in self.bounds if bound.is_loss]
 
     @property
     def attributes(self) -> list[str]:

@@ -40,6 +40,11 @@ class Bound:
         return self.metric == "selection_rate" and self.from_baseline is not None
 
     @property
+    def is_loss(self) -> bool:
+        """Whether it comes from `max_loss`."""
+        return self.from_baseline is not None and not self.holds_rate
+
+    @property
     def on_ranking(self) -> bool:
         """Whether it bounds how well the scores rank all rows, which no cut changes."""
         return self.metric in ("auc", "ks")

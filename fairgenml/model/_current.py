@@ -18,6 +18,8 @@ from fairgenml.data._labels import Labels
 from fairgenml.learners._families import innermost
 from fairgenml.learners._skops import load_estimator
 
+_FAR, _ROWS_TO_TELL = 3, 30  # no drift moves the mean of so many rows by so many standard deviations
+
 
 @dataclass(frozen=True)
 class ScoreColumn:
@@ -38,6 +40,11 @@ class ScoreColumn:
         frame = as_frame(X)
         find_columns(self.columns, frame, "baseline")
         values = as_numbers(frame[self.scores], f"The baseline's column {self.scores!r}")
+        if self._on_another_scale(values):
+            raise InputError(
+                f"The baseline's scores in {self.scores!r} run from {values.min():g} to {values.max():g}, which is "
+                "another scale than in fit. Give them as they were there."
+            )
         if self.centre is None:
             scores = values if self.sign > 0 else 1 - values
         else:  # not a sigmoid, which would round the far ends into ties
@@ -45,6 +52,11 @@ class ScoreColumn:
         if self.decisions is not None:
             return scores, labels.encode(frame[self.decisions], f"The baseline's column {self.decisions!r}")
         return scores, self.sign * (values - (self.cut or 0.0)) > 0
+
+    def _on_another_scale(self, values: Array) -> bool:
+        if self.centre is None:
+            return not 0 <= np.median(values) <= 1
+        return len(values) >= _ROWS_TO_TELL and abs(values.mean() - self.centre) > _FAR * self.spread
 
 
 @dataclass(frozen=True)

@@ -33,11 +33,14 @@ def headline(numbers: Json) -> str:
     verdicts = [check.verdict for check in checks_of(numbers)]
     if not verdicts:
         rows = [row for title in numbers["attributes"] for row in compared(numbers, title)]
+        none = (
+            f"No bound was {'checked' if numbers['search'] and numbers['search']['winner']['constraints'] else 'set'}"
+        )
         if not rows:
-            return "No bound was set, and no ratio can be measured"
+            return f"{none}, and no ratio can be measured"
         below = sum(row["below_four_fifths"] for row in rows)
         count = f"{below} groups have" if below > 1 else f"{below or 'No'} group has"
-        return f"No bound was set. {count} an impact ratio below 0.8"
+        return f"{none}. {count} an impact ratio below 0.8"
     broken, total = verdicts.count("Not met"), len(verdicts)
     if broken:
         return (

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -37,7 +38,7 @@ def check_baseline(baseline: Any) -> None:
         raise InputError(
             "baseline must be an instance of a scikit-learn classifier with predict_proba or decision_function, or "
             'name a column of X that holds your model\'s scores, as in "score", ("score", 0.2) with its cut-off, or '
-            f'("score", "decision"). It is {baseline!r:.200}.'
+            f'("score", "decision"); an array\'s columns are "x0", "x1" and so on. It is {baseline!r:.200}.'
         )
 
 
@@ -51,6 +52,14 @@ def named_columns(baseline: Any) -> list[str]:
         case (str(scores), numbers.Real() as cut) if math.isfinite(cut):
             return [scores]
     return []
+
+
+def check_not_text(baseline: Any, X: Any) -> None:
+    if isinstance(baseline, str) and re.fullmatch(r"[A-Z]\w*\(.*\)", baseline) and baseline not in as_frame(X):
+        raise InputError(
+            f"baseline is only the text {baseline!r:.60}…, as a loaded model has it. Give it the classifier again, "
+            "with set_params(baseline=...)."
+        )
 
 
 def needs_fitting(baseline: Any) -> bool:
@@ -81,8 +90,8 @@ def cross_validated(estimator: Any, X: Any, problem: Problem) -> Job[Scored]:
 
 def failed(reason: str) -> InputError:
     return InputError(
-        f"The baseline failed on X ({reason}). It is given X as it came, so put any encoding in a Pipeline with it, "
-        "and pass attributes that it does not read in s instead of in X."
+        f"The baseline failed on X ({reason}). It is given X and y as they came, so put any encoding in a Pipeline "
+        "with it, and pass attributes that it does not read in s instead of in X."
     )
 
 

@@ -11,18 +11,23 @@ from fairgenml._types import Json
 from fairgenml.decision._gain import Gain
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._evidence import holds
+from fairgenml.metrics._names import FAIRNESS
 from fairgenml.search._ensemble import Candidate
 from fairgenml.search._shortfalls import Standing
 
 
-def evidence_of(gain: Gain | None, standing: Standing) -> Json:
+def evidence_of(gain: Gain | None, standing: Standing, attributes: list[str]) -> Json:
     """As a model records it, with whether it has `improved`. There is no `gain` if time ran out before the test."""
-    missed = [str(bound) for bound in standing.bounds if bound.from_baseline is not None and not standing.meets(bound)]
-    evidence: Json = {"claims": None, "falls": [], "held_back": None, "missed": missed}
+    unmet = [bound for bound in standing.bounds if not standing.meets(bound)]
+    missed = [str(bound) for bound in unmet if bound.metric not in FAIRNESS]
+    caveats = ["it misses a bound on a gap"] * (len(missed) < len(unmet))
+    if standing.below_floor and not any(bound.is_loss for bound in standing.bounds):  # which would say what is as good
+        missed.append(f"the floor of {standing.floor:.3f} on MCC")
+    evidence: Json = {"claims": None, "falls": [], "held_back": None}
     if gain:
-        evidence |= gain._asdict() | {
-            "claims": sorted(gain.claims, key=lambda each: (not each["sure"], each["before"] - each["now"]))
-        }
+        claims = sorted(gain.claims, key=lambda each: (not each["sure"], each["before"] - each["now"]))
+        evidence |= gain._asdict() | {"claims": claims}
+    evidence |= {"attributes": attributes, "missed": missed, "caveats": caveats}
     return evidence | {"improved": holds(evidence)}
 
 
@@ -66,7 +71,11 @@ def why_it_won(
 def _lead(first: Candidate, second: Candidate) -> str:
     ahead, behind = first.solution.rank, second.solution.rank
     if ahead.violation < behind.violation:
-        return "the other broke a bound or its margin" if not ahead.violation else "it came nearer to the bounds"
+        return (
+            "on those folds the other broke a bound or its margin"
+            if not ahead.violation
+            else "it came nearer to the bounds"
+        )
     if ahead[:-1] < behind[:-1]:
         return "it came nearer to the floor on MCC"
     return (

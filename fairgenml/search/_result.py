@@ -63,7 +63,10 @@ def summarise(
     against = baseline.metrics, matched, bounds, floor, trainer.data.labels
     standing = Standing(verdict.estimate.metrics, *against, doubts_of(verdict), verdict.estimate.broken)
     described = model.describe(standing, numbers, chosen.rescored, verdict.estimate.noise)
-    gain, why = evidence_of(verdict.gain, standing), why_it_won(trials, on_search_folds, finalists, numbers)
+    gain, why = (
+        evidence_of(verdict.gain, standing, run.data.attributes),
+        why_it_won(trials, on_search_folds, finalists, numbers),
+    )
     described = replace(described, gain=gain, why=why, ratios=chosen.solution.at_baseline_rate or {})
     if run.current and not gain["improved"]:
         run.remarks.warn(

@@ -13,6 +13,7 @@ from typing import Any
 from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
 from fairgenml.data._row_digests import RowDigests
+from fairgenml.data._suspects import warn_of_protected_names
 from fairgenml.decision._objective import Objective
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._group_model import GroupModel
@@ -26,7 +27,7 @@ from fairgenml.parallel._workers import Shared, T, Worker
 from fairgenml.search import _scoring
 from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
-from fairgenml.search._current import Scored, as_it_is, check_output, named_columns, needs_fitting
+from fairgenml.search._current import Scored, as_it_is, check_not_text, check_output, named_columns, needs_fitting
 from fairgenml.search._ensemble import Candidate
 from fairgenml.search._problem import Problem
 from fairgenml.search._progress import Progress
@@ -161,6 +162,7 @@ class Run:
 @contextmanager
 def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
     """Check the data, split it, and send it to the workers. They are opened first, so that they start meanwhile."""
+    check_not_text(settings.baseline, given.X)
     budget, remarks = Budget(settings.time_budget, started), Remarks()
     modules = [_scoring.__name__, *(name for learner in settings.learners.values() for name in learner.slow_imports)]
     with ExitStack() as stack:
@@ -173,6 +175,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         described = DataRecord.of(data, settings.bins, checkpoint.rules)
         revealed, scored = None, None
         if settings.baseline is not None:
+            warn_of_protected_names(data.columns, data.sensitive_columns, remarks)
             revealed, data = data, data.holding_back(HELD_BACK, checkpoint.seed)
             scored = None if needs_fitting(settings.baseline) else as_it_is(settings.baseline, given.X, data, remarks)
         folds, fresh_folds = make_folds(settings.cv, data, given.X, checkpoint.seed)

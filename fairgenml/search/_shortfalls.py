@@ -32,10 +32,14 @@ class Standing:
     def meets(self, bound: Bound) -> bool:
         return bound.holds(self.scores[bound.subject]) and bound not in self.broken
 
+    @property
+    def below_floor(self) -> bool:
+        return self.scores["mcc"] < self.floor - 1e-12
+
     def shortfalls(self) -> Iterator[str]:
         yield from self._of_constraints()
         yield from self.doubts
-        if self.scores["mcc"] < self.floor - 1e-12:
+        if self.below_floor:
             yield (
                 f"The model's MCC, {self.scores['mcc']:.3f}, is below the floor of {self.floor:.3f} (mcc_floor times "
                 f"the baseline's {self.baseline['mcc']:.3f}), {_ESTIMATES}."
@@ -75,9 +79,10 @@ class Standing:
                 causes.append(f"Its fitness is worse too: {scores['fitness']:.3f} against {baseline['fitness']:.3f}.")
         if scores["dp_ratio"] < baseline["dp_ratio"] - _NOTICEABLE:
             worse.append(f"its dp_ratio is {scores['dp_ratio']:.3f} against {baseline['dp_ratio']:.3f}")
-            if scores["selection_rate"] < baseline["selection_rate"]:
+            if scores["selection_rate"] < baseline["selection_rate"] - _NOTICEABLE:
                 causes.append("It selects fewer people, which can shrink a gap and lower the ratio.")
-            causes.append("To hold the ratio, add a constraint on dp_ratio or selection_rate.")
+            held = any(bound.metric == "selection_rate" for bound in self.bounds)
+            causes.append(f"To hold the ratio, add a constraint on dp_ratio{'' if held else ' or selection_rate'}.")
         if worse:
             # Which ratio is the fairer depends on which outcome people want.
             assumed = self.labels.favourable is None and scores["unfairness"] <= baseline["unfairness"] + _NOTICEABLE
