@@ -1,6 +1,6 @@
 """The search for a less discriminatory alternative: python benchmarks/alternative.py PART
 
-`proxy` and `shuffled` read the US mortgages of docs/alternative.md from --data. `margins` needs no data.
+`proxy` and `shuffled` read the US mortgages that docs/benchmarks.md describes from --data. The others need no data.
 """
 
 from __future__ import annotations
@@ -134,8 +134,32 @@ def margins(arguments: argparse.Namespace) -> None:
     print(runs.groupby(["design", "warned"]).agg(summary).round(3).to_string())
 
 
+def speed(arguments: argparse.Namespace) -> None:
+    """The seconds that one genome's decision rule and figures take, beside its learner's."""
+
+    def own_cost(y_true: np.ndarray, y_pred: np.ndarray) -> float:
+        return 1 - np.mean((y_pred > y_true) + 5 * (y_pred < y_true)) / 5
+
+    costs, rows = {"error_costs": {"fp": 1, "fn": 5}}, arguments.rows or 100_000
+    for name, design, settings in (
+        ("mcc and tpr", "plain", {}),
+        ("ks", "plain", {"performance_metrics": "ks"}),
+        ("cost", "plain", {"performance_metrics": "cost"} | costs),
+        ("cost as a user's function", "plain", {"performance_metrics": own_cost}),
+        ("a bound on accuracy", "plain", {"constraints": {"accuracy": 0.6}}),
+        ("a bound on auc", "plain", {"constraints": {"auc": 0.6}}),
+        ("a bound on ks", "plain", {"constraints": {"ks": 0.2}}),
+        ("a bound on cost", "plain", {"constraints": {"cost": 2}} | costs),
+        ("weights", "weights", {}),
+        ("probabilities", "probabilities", {}),
+    ):
+        model = FairAutoML(None, max_evaluations=8, learners=["logistic_regression"], random_state=0, **settings)
+        trials = model.fit(**sample(design, rows, 0)).trials_.query("status == 'ok' and trial > 0")
+        print(f"{name}: {(trials['seconds'] - trials['learner_seconds']).median():.3f} s", flush=True)
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (proxy, shuffled, margins)}
+    parts = {part.__name__: part for part in (proxy, shuffled, margins, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="hmda.parquet")

@@ -18,7 +18,7 @@ from fairgenml.auditing._scope import Scope, gather
 from fairgenml.data._copies import count_copies
 from fairgenml.data._frames import as_series, indexed_like, names_columns, sensitive_table
 from fairgenml.data._schema import encode
-from fairgenml.data._training import fingerprint
+from fairgenml.data._training_data import fingerprint
 from fairgenml.metrics._fitness import Term
 from fairgenml.model._description import describe_search
 from fairgenml.model._fitted import Fitted

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +13,6 @@ from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._attributes import PROBABLE_CAVEAT, crossed, known_groups, reference_groups
 from fairgenml.data._copies import count_copies
-from fairgenml.data._entries import Entries
 from fairgenml.data._frames import (
     as_frame,
     as_series,
@@ -31,8 +28,9 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._monotone import directions
 from fairgenml.data._schema import MOST_CATEGORIES, Column, encode, learn_columns
-from fairgenml.data._splits import cluster_codes, hold_out
+from fairgenml.data._splits import cluster_codes
 from fairgenml.data._suspects import find_sensitive_columns, find_suspects, repeats
+from fairgenml.data._training_data import TrainingData
 from fairgenml.data._unknowns import notice_unknowns_left
 from fairgenml.data._weights import check_weights, probability_table
 
@@ -59,64 +57,6 @@ class SearchInput(NamedTuple):
 
 
 _TODAY = InputRules()
-
-
-@dataclass(frozen=True)
-class TrainingData:
-    """The checked input of a fit: an encoded matrix, with each row's label and group."""
-
-    names: list[str]  # of every column of X
-    named: bool  # False where X was an array
-    columns: list[Column]  # those that learners may see
-    withheld: dict[str, str]  # the others, each with its reason
-    sensitive_columns: list[str]  # those that are an attribute, or follow from the attributes
-    matrix: Array
-    y: Array  # True for the positive class
-    labels: Labels
-    groups: Groups
-    clusters: Array | None  # rows with the same code stay in one fold
-    near_repeats: dict[str, str]  # other columns that nearly repeat an attribute, with its name
-    leaks: list[str]  # columns that give the outcome away
-    strongest: list[str]  # the columns, with the one that foretells the outcome best first
-    monotone: Array  # for each of `columns`: 1, -1, or 0 where it is free
-    references: dict[str, str]  # by attribute
-    weights: Array | None = None  # those above 0 have a mean of 1
-    chances: sparse.csr_array | None = None  # rows by cells, where some groups are only probable
-    held_back: Array | None = None  # the rows whose groups the search must not see
-
-    def take(self, rows: Array) -> TrainingData:
-        by_row = {name: getattr(self, name) for name in ("matrix", "y", "clusters", "weights", "chances", "held_back")}
-        taken: dict[str, Any] = {name: values[rows] for name, values in by_row.items() if values is not None}
-        return replace(self, groups=self.groups.take(rows), **taken)
-
-    def entries(self, rows: Array) -> Entries:
-        return Entries.of(rows, self.groups.cell, self.weights, self.chances)
-
-    def holding_back(self, share: float, seed: int) -> TrainingData:
-        """With the groups of an even share of the rows made unknown. Their columns and labels stay."""
-        groups, stratum = self.groups, self.y * self.groups.n_cells + self.groups.cell
-        held = hold_out(stratum, self.clusters, share, np.random.default_rng([seed, 1]))
-        cell_levels = np.vstack([groups.cell_levels, np.full(len(groups.levels), -1)])
-        groups = Groups(groups.levels, cell_levels, np.where(held, groups.n_cells, groups.cell))
-        chances = self.chances
-        if chances is not None:
-            chances = sparse.hstack([chances * ~held[:, None], sparse.csr_array(held[:, None])], "csr")
-            chances.eliminate_zeros()
-        return replace(self, groups=groups, chances=chances, held_back=held)
-
-    def fingerprint(self) -> str:
-        counted = [] if self.weights is None else [self.weights]
-        counted += [] if self.chances is None else [self.chances.data]
-        return fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)
-
-
-def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Groups, *more: Array) -> str:
-    """A SHA-256 digest of the usable columns, the labels and the groups."""
-    described = [(column.name, column.kind, column.categories) for column in columns]
-    digest = hashlib.sha256(repr((described, groups.levels)).encode())
-    for array in (*matrix.T, y, groups.cell, groups.cell_levels, *more):
-        digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
-    return digest.hexdigest()
 
 
 def check_training_data(

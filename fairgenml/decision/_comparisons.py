@@ -8,7 +8,7 @@ from dataclasses import replace
 from fairgenml._errors import Remarks
 from fairgenml._types import Array
 from fairgenml.data._attributes import notice_no_reference, reference_intersection, too_small_a_reference
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._decisions import describe_left_out

@@ -10,7 +10,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._comparisons import comparisons_of
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._costs import Costs

@@ -4,23 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from fairgenml._types import Array
+from fairgenml.decision._choice import Choice, best_of, steadied
 from fairgenml.decision._front import front_positions
 from fairgenml.decision._gain import SideBySide, at_baseline_rate
-from fairgenml.decision._margins import Margin, margin
-from fairgenml.decision._objective import FIRM_PRICE, MARGIN_PRICE, Estimates, Objective, Rank
+from fairgenml.decision._objective import Objective, Rank
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._relaxation import Relaxation
 from fairgenml.decision._solution import OperatingPoint, Solution
 from fairgenml.decision._sweep import Sweep
 from fairgenml.decision._weights import Weights
-from fairgenml.metrics._counts import Counts
-from fairgenml.model._rule import Calibration, log_odds
+from fairgenml.model._rule import Calibration
 
 # The rounds of the solver, each a softness in log-odds and the most steps. A soft decision finds the region, and a
 # sharp one the point. Each round starts from the hard counts of the last.
@@ -36,27 +34,6 @@ _RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the 
 _DILUTIONS, _SHORT_OF = 3, 0.95  # steps, and how far each goes, so that the last is seldom just outside
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
-_RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
-
-
-class _Choice(NamedTuple):
-    """One threshold of a sweep, ranked on hard counts."""
-
-    sweep: Sweep
-    position: int
-    estimates: Estimates
-    margins: list[Margin]
-    weights: Weights | None
-
-    @property
-    def rank(self) -> Rank:
-        return Rank(*(float(values[self.position]) for values in self.sweep.objective.rank(self.estimates)))
-
-    @property
-    def ranking_excess(self) -> float:
-        """How far AUC or KS is beyond its bound and margin; below 0 inside them."""
-        pairs = zip(self.sweep.objective.bounds, self.estimates.bounds, strict=True)
-        return max(float(bound.excess(values[self.position])) for bound, values in pairs if bound.on_ranking)
 
 
 def solve(
@@ -69,7 +46,7 @@ def solve(
         _point(sweep, calibration, position, choice.weights)
         for position in (choice.position, *front_positions(sweep.table, objective))
     )
-    rank = _steadied(choice, calibration)
+    rank = steadied(choice, calibration)
     if out_of_fold.baseline is None or objective.baseline_share is None:
         return Solution(point, rank, front, weights)
     selected = point.selects(sweep.out_of_fold.scores)
@@ -81,7 +58,7 @@ def solve(
 def choose_again(out_of_fold: OutOfFold, objective: Objective, weights: Weights | None) -> tuple[Weights | None, float]:
     """The weights and the cut of the same kind of rule on other rows: with a shift near `weights`, or with none."""
     if weights is None:
-        choice = _best(Sweep.of(out_of_fold, objective), None)
+        choice = best_of(Sweep.of(out_of_fold, objective), None)
     else:
         start = weights._replace(calibration=out_of_fold.calibration())
         choice = _diluted(
@@ -92,7 +69,7 @@ def choose_again(out_of_fold: OutOfFold, objective: Objective, weights: Weights 
 
 def rank_as_read(sweep: Sweep) -> Rank:
     """The rank of a sweep's one threshold by the figures that users read, in which small groups count in full."""
-    choice = _best(sweep, None)
+    choice = best_of(sweep, None)
     terms = [sweep.value(term) for term in sweep.objective.terms]
     return choice._replace(estimates=choice.estimates._replace(terms=terms)).rank
 
@@ -100,18 +77,18 @@ def rank_as_read(sweep: Sweep) -> Rank:
 def best_penalised_fitness(out_of_fold: OutOfFold, objective: Objective) -> float:
     """A quick look at what solving could give: without margins, and as if a shift cost nothing."""
     objective = replace(objective if out_of_fold.membership is None else objective.beyond_shift(), caution=0.0)
-    return float(_best(Sweep.of(out_of_fold, objective), None).rank.penalised_fitness())
+    return float(best_of(Sweep.of(out_of_fold, objective), None).rank.penalised_fitness())
 
 
 def _choose(
     out_of_fold: OutOfFold, objective: Objective, start: Weights | None, rounds: Rounds
-) -> tuple[_Choice, Weights | None]:
+) -> tuple[Choice, Weights | None]:
     """The best rule, with or without a shift, and the weights that were solved."""
-    plain = _best(Sweep.of(out_of_fold, objective), None)
+    plain = best_of(Sweep.of(out_of_fold, objective), None)
     if out_of_fold.membership is None or not objective.gains_by_shift:
         return plain, None
     found, goal = [], objective.without_ranking_bounds()
-    unshifted = plain if goal is objective else _best(Sweep.of(out_of_fold, goal), None)
+    unshifted = plain if goal is objective else best_of(Sweep.of(out_of_fold, goal), None)
     if start is not None:
         found.append(_shifted(out_of_fold, goal, start._replace(calibration=out_of_fold.calibration()), rounds))
     # A fitness often has one valley at a strict threshold and one at a generous one, and a warm start stays in its own.
@@ -123,7 +100,7 @@ def _choose(
     return min(plain, _diluted(shifted, out_of_fold, objective, plain), key=lambda each: each.rank), shifted.weights
 
 
-def _diluted(solved: _Choice, out_of_fold: OutOfFold, objective: Objective, plain: _Choice | None = None) -> _Choice:
+def _diluted(solved: Choice, out_of_fold: OutOfFold, objective: Objective, plain: Choice | None = None) -> Choice:
     """As much of a shift as the bounds on AUC and KS allow, which the solver cannot follow.
 
     What a shift costs of those grows about with its square, so a few steps of false position find how much that is.
@@ -131,12 +108,12 @@ def _diluted(solved: _Choice, out_of_fold: OutOfFold, objective: Objective, plai
     weights = solved.weights
     if weights is None or solved.sweep.objective is objective:
         return solved
-    tried, plain = [_near(weights, out_of_fold, objective)], plain or _best(Sweep.of(out_of_fold, objective), None)
+    tried, plain = [_near(weights, out_of_fold, objective)], plain or best_of(Sweep.of(out_of_fold, objective), None)
     (low, inside), (high, outside) = (0.0, plain.ranking_excess), (1.0, tried[0].ranking_excess)
     for _ in range(_DILUTIONS if inside < 0 < outside else 0):
         square = low + (high - low) * _SHORT_OF * inside / (inside - outside)
         part = weights.weakened(square**0.5)
-        tried.append(_best(Sweep.of(part.apply(out_of_fold), objective), part))
+        tried.append(best_of(Sweep.of(part.apply(out_of_fold), objective), part))
         if (excess := tried[-1].ranking_excess) > 0:
             high, outside = square, excess
         else:
@@ -162,7 +139,7 @@ def _starting_cuts(sweep: Sweep) -> Array:
     return sweep.thresholds[[sweep.metric("mcc").argmax(), *(allowed[[0, -1]] if objective.alpha else [])]]
 
 
-def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rounds: Rounds) -> _Choice:
+def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rounds: Rounds) -> Choice:
     """The solver's rule is checked on hard counts. If it fails, the best threshold near it serves."""
     relaxation = Relaxation(out_of_fold, weights)
     for softness, steps in rounds:
@@ -182,7 +159,7 @@ def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rou
     return choice
 
 
-def _retreated(failed: _Choice, out_of_fold: OutOfFold, objective: Objective) -> _Choice:
+def _retreated(failed: Choice, out_of_fold: OutOfFold, objective: Objective) -> Choice:
     """The nearest stricter or more generous rule that keeps the bounds, since gaps shrink toward both ends.
 
     Without this, a shift that narrowly misses would lose to a threshold that selects next to nobody.
@@ -199,58 +176,14 @@ def _retreated(failed: _Choice, out_of_fold: OutOfFold, objective: Objective) ->
     return best
 
 
-def _near(weights: Weights, out_of_fold: OutOfFold, objective: Objective) -> _Choice:
+def _near(weights: Weights, out_of_fold: OutOfFold, objective: Objective) -> Choice:
     shifted = weights.apply(out_of_fold)
     # The solver cannot follow a user's own metric, so any threshold may be the best; a held rate allows one only.
     if objective.has_own_metrics or objective.held_share is not None:
-        return _best(Sweep.of(shifted, objective, also=0.5), weights)
-    best = _best(Sweep(shifted, objective, _NEARBY), weights)
+        return best_of(Sweep.of(shifted, objective, also=0.5), weights)
+    best = best_of(Sweep(shifted, objective, _NEARBY), weights)
     solved = best._replace(position=len(_NEARBY) // 2)
     return solved if solved.rank.feasible else best  # the best of many would fit the luck of the labels
-
-
-def _best(sweep: Sweep, weights: Weights | None) -> _Choice:
-    objective, margins = sweep.objective, [margin(sweep, bound) for bound in sweep.objective.bounds]
-    bounded = [
-        sweep.metric(bound.metric, bound.attribute) + (each.required if bound.upper else -each.required)
-        for bound, each in zip(objective.bounds, margins, strict=True)
-    ]
-    unsure = FIRM_PRICE * _missing(sweep, [each.firm for each in margins])
-    unsure += MARGIN_PRICE * _missing(sweep, [each.wanted for each in margins])
-    unweighed = np.zeros(len(sweep.thresholds))
-    terms = [sweep.shrunk(term) if objective.alpha or not term.fairness else unweighed for term in objective.terms]
-    unfairness = None if objective.most_unfairness is None else sweep.table["unfairness"]
-    estimates = Estimates(sweep.metric("mcc"), terms, bounded, unsure, unfairness)
-    return _Choice(sweep, int(np.lexsort(objective.rank(estimates)[::-1])[0]), estimates, margins, weights)
-
-
-def _missing(sweep: Sweep, distances: list[Array]) -> Array:
-    """How far each threshold is from keeping these distances from the bounds, summed."""
-    missing = np.zeros(len(sweep.thresholds))
-    for bound, distance in zip(sweep.objective.bounds, distances, strict=True):
-        missing += np.fmax(bound.excess(sweep.metric(bound.metric, bound.attribute)) + distance, 0) / bound.unit
-    return missing
-
-
-def _steadied(choice: _Choice, calibration: Calibration) -> Rank:
-    """The rank among genomes. Its performance counts a row near the threshold as partly selected.
-
-    Good genomes differ in few decisions, and the labels of those rows would rank them mostly by luck.
-    """
-    sweep, rows = choice.sweep, choice.sweep.out_of_fold
-    distance = calibration.slope * (log_odds(rows.scores) - log_odds(sweep.thresholds[choice.position]))
-    fp, tp = np.bincount(rows.y, expit(distance / _RANKING_SOFTNESS) * rows.each)
-    total, objective = Counts(tp, fp, *np.bincount(rows.y, rows.each)[::-1]), sweep.objective
-    terms = [
-        np.full(len(values), objective.comparisons[None].performance(term.name, total))
-        if term.from_counts and not term.fairness and objective.tune_threshold
-        else values
-        for term, values in zip(objective.terms, choice.estimates.terms, strict=True)
-    ]
-    unsure = choice.estimates.unsure
-    if choice.weights:  # a solved rule misses its firm margin by the jitter of hard counts, which is luck too
-        unsure = MARGIN_PRICE * _missing(sweep, [each.wanted for each in choice.margins])
-    return choice._replace(estimates=choice.estimates._replace(terms=terms, unsure=unsure)).rank
 
 
 def _point(sweep: Sweep, calibration: Calibration, position: int, weights: Weights | None) -> OperatingPoint:

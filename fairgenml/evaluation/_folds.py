@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
 from fairgenml.data._splits import deal
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows

@@ -21,7 +21,7 @@ from fairgenml._errors import OutOfTime
 from fairgenml._types import Array
 from fairgenml.data._groups import Groups
 from fairgenml.data._splits import deal
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._out_of_fold import Membership
 
 GROUP_FOLDS = 3

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache, partial
 import numpy as np
 
 from fairgenml._types import Array, Json
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.evaluation._folds import Fold
 from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
 from fairgenml.learners._base import EncodedTable, Learner, TrainingSet

@@ -17,11 +17,11 @@ from fairgenml.data._preparation import CHOICES
 from fairgenml.evaluation._masks import Bits, KeepRates
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._mask_operators import MOST_CHANGED, as_gene, cross_masks, mutate_bits, numpy_generator
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._dimensions import Range, Space
 
 _SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned
-_MOST_CHANGED = 0.1  # the share of a mask that one mutation may touch, as in Simões and Correia
 _FIRST_DROPS = 3  # columns that the first generation drops, each alone and with those before it
 _LEAST_PRIORITY = 0.03  # of the highest, so that any column may still be tried
 _LEAST_SHARE = 0.2  # of the rows, when every cell is thinned alike; thinning saves time, but closes no gap
@@ -73,7 +73,7 @@ class GenomeSpace:
             leads[replace(start, params=tuple(genes))] = "baseline_settings"
         order = [each for each in np.argsort(-np.array(self.priorities), kind="stable") if self.priorities[each]]
         drops = [drop for count in range(len(order[:_FIRST_DROPS])) for drop in (order[count], order[: count + 1])]
-        masks = [_as_gene(~np.isin(np.arange(self.shape.columns), drop)) for drop in drops]
+        masks = [as_gene(~np.isin(np.arange(self.shape.columns), drop)) for drop in drops]
         dropping = [
             replace(start, features=mask)
             for start in (usual, *leads)
@@ -115,10 +115,8 @@ class GenomeSpace:
         learner = random.choice(list(self.learners))
         features = None
         if self.selects_features and random.random() < 0.5:
-            luck, kept = _generator().random(self.shape.columns), random.uniform(0.6, 1)
-            features = _as_gene(
-                luck < (kept if self._odds is None else 1 - (1 - kept) * self._odds / self._odds.mean())
-            )
+            luck, kept = numpy_generator().random(self.shape.columns), random.uniform(0.6, 1)
+            features = as_gene(luck < (kept if self._odds is None else 1 - (1 - kept) * self._odds / self._odds.mean()))
         return Genome(
             learner,
             tuple((name, dimension.draw()) for name, dimension in self.spaces[learner].items()),
@@ -129,8 +127,8 @@ class GenomeSpace:
 
     def cross(self, first: Genome, second: Genome) -> tuple[Genome, Genome]:
         """Uniform over genes, and one-point inside a mask. Hyperparameters mix only within one learner."""
-        features = _cross_masks(first.features, second.features)
-        instances = _cross_masks(first.instances, second.instances)
+        features = cross_masks(first.features, second.features)
+        instances = cross_masks(first.instances, second.instances)
         if first.learner == second.learner:
             params = tools.cxUniform(list(first.params), list(second.params), 0.5)
             steps = tools.cxUniform(list(first.preprocessing), list(second.preprocessing), 0.5)
@@ -180,9 +178,9 @@ class GenomeSpace:
         return [choice for choice in self.learners[learner].preprocessing if choice in self.preprocessing]
 
     def _draw_instances(self) -> KeepRates | Bits | None:
-        generator = _generator()
+        generator = numpy_generator()
         if self.settings.instance_selection == "rows":
-            return _as_gene(generator.random(self.n_rows) < random.uniform(0.3, 1))
+            return as_gene(generator.random(self.n_rows) < random.uniform(0.3, 1))
         share = 1.0 if random.random() < 0.7 else round(random.uniform(0.4, 1), 2)
         rates = replace(self.neutral_rates, share=share, seed=random.randrange(4))
         return rates.tilted(generator.normal(0, random.uniform(0.1, 1.0), 1 + len(rates.tilts)))
@@ -191,19 +189,19 @@ class GenomeSpace:
         if genome.instances is not None and random.random() < _SWITCH_OFF:
             return replace(genome, instances=None)
         if self.settings.instance_selection == "rows":
-            return replace(genome, instances=_mutate_bits(genome.instances, self.n_rows))
+            return replace(genome, instances=mutate_bits(genome.instances, self.n_rows))
         rates = genome.instances if isinstance(genome.instances, KeepRates) else self.neutral_rates
         # Mostly move the tilts, which close gaps, and in steps of about 0.4 in log-odds: a third of one label's rows.
         step, luck = np.zeros(1 + len(rates.tilts)), random.random()
         if luck < 0.1:
-            share = np.clip(rates.share + random.uniform(-_MOST_CHANGED, _MOST_CHANGED), _LEAST_SHARE, 1)
+            share = np.clip(rates.share + random.uniform(-MOST_CHANGED, MOST_CHANGED), _LEAST_SHARE, 1)
             rates = replace(rates, share=round(float(share), 2))
         elif luck < 0.2 and genome.instances is not None:
             rates = replace(rates, seed=random.randrange(2**16))
         elif luck < 0.45 or not rates.tilts:
             step[0] = random.gauss(0, 0.4)
         else:
-            changed = random.randint(1, max(1, int(_MOST_CHANGED * len(rates.tilts))))
+            changed = random.randint(1, max(1, int(MOST_CHANGED * len(rates.tilts))))
             for position in random.sample(range(1, len(step)), changed):
                 step[position] = random.gauss(0, 0.35)
         return replace(genome, instances=rates.tilted(step))
@@ -211,7 +209,7 @@ class GenomeSpace:
     def _mutate_features(self, genome: Genome) -> Genome:
         if genome.features is not None and random.random() < _SWITCH_OFF:
             return replace(genome, features=None)
-        return replace(genome, features=_mutate_bits(genome.features, self.shape.columns, self._odds))
+        return replace(genome, features=mutate_bits(genome.features, self.shape.columns, self._odds))
 
     def _mutate_param(self, genome: Genome) -> Genome:
         name, gene = random.choice(genome.params)
@@ -226,43 +224,3 @@ class GenomeSpace:
     def _mutate_learner(self, genome: Genome) -> Genome:
         start = self.starts(random.choice([name for name in self.learners if name != genome.learner]))[-1]
         return replace(start, features=genome.features, instances=genome.instances)
-
-
-def _generator() -> np.random.Generator:
-    return np.random.default_rng(random.getrandbits(64))
-
-
-def _as_gene(mask: Array) -> Bits | None:
-    """A mask that keeps everything is the same genome as none, and one that keeps nothing is of no use."""
-    return Bits.of(mask) if 0 < mask.sum() < len(mask) else None
-
-
-def _mutate_bits(gene: KeepRates | Bits | None, length: int, odds: Array | None = None) -> Bits | None:
-    """Swap, add or drop up to a tenth of the bits. One with high `odds` is dropped sooner, and added later."""
-    mask = gene.unpack() if isinstance(gene, Bits) else np.ones(length, bool)
-    kept, dropped = np.flatnonzero(mask), np.flatnonzero(~mask)
-    move = random.choice(("swap", "add", "drop")) if len(dropped) else "drop"
-    count, generator = random.randint(1, max(1, int(_MOST_CHANGED * length))), _generator()
-
-    def shuffled(bits: Array, power: int) -> Array:
-        if odds is None:
-            return generator.permutation(bits)
-        return bits[np.argsort(generator.exponential(size=len(bits)) / odds[bits] ** power)]
-
-    if move == "swap":
-        count = min(count, len(kept), len(dropped))
-    if move != "drop":
-        mask[shuffled(dropped, -1)[:count]] = True
-    if move != "add":
-        mask[shuffled(kept, 1)[: min(count, mask.sum() - 1)]] = False
-    return _as_gene(mask)
-
-
-def _cross_masks(first: Any, second: Any) -> list[Any]:
-    if first is None or second is None or first == second or random.random() < 0.5:
-        return random.sample([first, second], 2)
-    if isinstance(first, Bits):
-        halves = tools.cxOnePoint(bytearray(first.unpack()), bytearray(second.unpack()))
-        return [_as_gene(np.frombuffer(half, bool)) for half in halves]
-    halves = tools.cxOnePoint(*([rates.share, rates.offset, *rates.tilts, rates.seed] for rates in (first, second)))
-    return [KeepRates(share, offset, tuple(tilts), seed) for share, offset, *tilts, seed in halves]

@@ -12,7 +12,7 @@ import numpy as np
 from fairgenml._errors import OutOfTime
 from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.learners._dimensions import Space
 from fairgenml.learners._fitted import FittedLearner
 

@@ -14,7 +14,8 @@ from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.data._groups import Bins, check_bins
 from fairgenml.data._schema import FORMAT_1_CATEGORIES
-from fairgenml.data._training import InputRules, TrainingData
+from fairgenml.data._training import InputRules
+from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._names import FITNESS, METRICS
 
 _EARLIER_RELEASE = (

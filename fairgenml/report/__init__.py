@@ -1,8 +1,9 @@
 """The report's plots, as matplotlib figures. Each takes an `Audit`, or the plain data of its JSON."""
 
+from fairgenml.report._alternatives_plot import plot_alternatives
 from fairgenml.report._audit_plots import plot_gaps, plot_group_rates, plot_roc
 from fairgenml.report._ratio_plots import plot_impact_ratios, plot_periods
-from fairgenml.report._search_plots import plot_alternatives, plot_pareto_front, plot_progress
+from fairgenml.report._search_plots import plot_pareto_front, plot_progress
 
 __all__ = [
     "plot_alternatives",

@@ -39,6 +39,13 @@ def numbers_of(source: Any) -> Json:
     return source._numbers
 
 
+def search_of(source: Any) -> Json:
+    search = source._describe_search() if hasattr(source, "_describe_search") else numbers_of(source)["search"]
+    if search is None:
+        raise InputError("This audit holds no search. Pass a fitted FairAutoML, or the audit that its audit() returns.")
+    return search
+
+
 def pick_view(numbers: Json, attribute: str | None) -> str:
     """An attribute's title; by default that of the intersections."""
     titles = list(numbers["unknown"])

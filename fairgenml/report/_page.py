@@ -11,6 +11,7 @@ from fairgenml._settings import restore_settings
 from fairgenml._types import Json
 from fairgenml.metrics import _evidence
 from fairgenml.report import _audit_plots, _numbers, _prose, _ratio_plots, _search_plots
+from fairgenml.report._alternatives_plot import plot_alternatives
 from fairgenml.report._drawing import as_data_uri
 from fairgenml.report._opening import opening, warnings_of
 
@@ -31,7 +32,7 @@ def render_report(numbers: Json) -> str:
     if numbers["search"]:
         plots["front"] = as_data_uri(_search_plots.plot_pareto_front(numbers))
         if numbers["search"].get("alternatives"):
-            plots["alternatives"] = as_data_uri(_search_plots.plot_alternatives(numbers))
+            plots["alternatives"] = as_data_uri(plot_alternatives(numbers))
         plots["progress"] = as_data_uri(_search_plots.plot_progress(numbers))
     return render(
         "report.html", audit=numbers, opening=first, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS

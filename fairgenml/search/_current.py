@@ -16,7 +16,7 @@ from sklearn.utils import _safe_indexing
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
 from fairgenml.data._frames import as_frame, as_numbers, find_columns
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._out_of_fold import BaselineOutput
 from fairgenml.evaluation._folds import by_row
 from fairgenml.learners._own import seeded, weighted

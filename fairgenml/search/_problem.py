@@ -11,7 +11,7 @@ import numpy as np
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
 from fairgenml.data._splits import hold_out
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._optimism import PARTS
 from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold

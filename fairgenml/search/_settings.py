@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairgenml._errors import InputError, Remarks, check_number, listing, warn
+from fairgenml._errors import InputError, Remarks, check_number, listing
 from fairgenml._plain import plain
 from fairgenml._seeds import check_random_state
 from fairgenml._settings import Evolution
@@ -19,7 +19,8 @@ from fairgenml._types import Json
 from fairgenml.data._groups import Bins
 from fairgenml.data._monotone import check_monotone
 from fairgenml.data._preparation import MOST_INDICATORS
-from fairgenml.data._training import DATA_SETTINGS, InputRules, SearchInput, TrainingData, check_training_data
+from fairgenml.data._training import DATA_SETTINGS, InputRules, SearchInput, check_training_data
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._objective import Objective
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Learner, Shape
@@ -30,6 +31,7 @@ from fairgenml.metrics._bounds import parse_constraints, parse_max_loss
 from fairgenml.metrics._costs import parse_costs, require_costs
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import check_attribute, subject_of
+from fairgenml.search._allowed_learners import obeying_monotone, without_groups
 from fairgenml.search._code_digest import code_digest
 from fairgenml.search._current import check_baseline, needs_fitting
 
@@ -93,13 +95,11 @@ class Settings:
                 raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
         check_baseline(given["baseline"])
         check_monotone(given["monotone"])
-        evolution, learners = (
-            given["evolution"] or Evolution(),
-            resolve_learners(given["learners"], family_of(given["baseline"])),
-        )
+        evolution = given["evolution"] or Evolution()
+        learners = resolve_learners(given["learners"], family_of(given["baseline"]))
         if not given["train_on_groups"]:
-            evolution, learners = _without_groups(evolution, learners, given["use_sensitive"])
-        learners, notices = _obeying(learners) if any((given["monotone"] or {}).values()) else (learners, [])
+            evolution, learners = without_groups(evolution, learners, given["use_sensitive"])
+        learners, notices = obeying_monotone(learners) if any((given["monotone"] or {}).values()) else (learners, [])
         objective = Objective(
             terms=parse_terms(given["fairness_metrics"], given["performance_metrics"]),
             bounds=parse_max_loss(given["max_loss"]),
@@ -207,34 +207,3 @@ class Settings:
             names = (subject_of(plain(each[0]), each[1]) if isinstance(each, tuple) else each for each in chosen)
             replaced["fairness_metrics"] = dict(zip(names, chosen.values(), strict=True))
         return plain(self.given | replaced)
-
-
-def _obeying(learners: dict[str, Learner]) -> tuple[dict[str, Learner], list[str]]:
-    """The learners that can keep columns monotone, and a notice of the others."""
-    barred = [name for name, learner in learners.items() if not learner.obeys_monotone]
-    if len(barred) == len(learners):
-        raise InputError(
-            f"The learner {listing(barred)} cannot keep a column monotone. Add one that can, such as 'lightgbm', or a "
-            "classifier with the parameter monotonic_cst or monotone_constraints."
-        )
-    notices = [f"The learner {listing(barred)} cannot keep a column monotone, so it is left out."] * bool(barred)
-    return {name: learner for name, learner in learners.items() if name not in barred}, notices
-
-
-def _without_groups(
-    evolution: Evolution, learners: dict[str, Learner], use_sensitive: Any
-) -> tuple[Evolution, dict[str, Learner]]:
-    """The settings under which groups only score candidates."""
-    if use_sensitive:
-        raise InputError(
-            "use_sensitive=True gives the groups to the learners, which train_on_groups=False forbids. Change one."
-        )
-    allowed = {name: learner for name, learner in learners.items() if not learner.uses_groups}
-    if not allowed:
-        raise InputError(
-            f"The learner {listing(learners)} pairs rows by group, which train_on_groups=False forbids. Choose another."
-        )
-    if barred := [name for name in learners if name not in allowed]:
-        warn(f"The learner {listing(barred)} pairs rows by group, so train_on_groups=False leaves it out.")
-    by_label = evolution.instance_selection == "cells"
-    return replace(evolution, instance_selection="labels") if by_label else evolution, allowed

@@ -16,7 +16,8 @@ from fairgenml.automl import FairAutoML
 from fairgenml.contrastive import FairContrastClassifier
 from fairgenml.data._frames import as_frame
 from fairgenml.data._schema import encode
-from fairgenml.data._training import TrainingData, check_training_data
+from fairgenml.data._training import check_training_data
+from fairgenml.data._training_data import TrainingData
 from fairgenml.datasets import Dataset
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.search._settings import Settings
