@@ -175,7 +175,7 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
         assert path.read_bytes() == content
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3"])
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4"])
 def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
     """Never write these fixtures again: they stand for the files that users have."""
     fixtures = Path(__file__).parent / "fixtures"
@@ -185,6 +185,8 @@ def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
     given = (rows[model.feature_names_in_], rows["approved"], ["sex"])
     with pytest.raises(InputError, match=r"other settings \('train_on_groups'\)"):
         clone(model).set_params(checkpoint=path, train_on_groups=False).fit(*given)
+    with pytest.raises(InputError, match=r"other settings \('monotone'\)"):
+        clone(model).set_params(checkpoint=path, monotone={model.best_genome_["columns"][0]: -1}).fit(*given)
     for _ in range(2):  # the second time, the file holds trials of this release too
         stored = model.trials_
         model.set_params(checkpoint=path, max_evaluations=len(stored) + 2).fit(*given)

@@ -155,6 +155,18 @@ def test_format_3_still_opens():
     assert "trained on" in loaded.audit(rows[50:], rows["approved"][50:], n_resamples=19).to_dict()["rows_note"]
 
 
+def test_format_4_still_opens():
+    """Never write this fixture again: it stands for the files that users have."""
+    loaded, rows = load(FIXTURES / "format4.fgml"), pd.read_csv(FIXTURES / "format4.csv")
+    assert loaded.predict_proba(rows)[:, 1] == pytest.approx(rows["expected"], abs=1e-12)
+    assert loaded.predict(rows).tolist() == rows["expected_label"].tolist()
+    assert (loaded.baseline_pipeline_.predict(rows) == "yes").tolist() == (rows["score"] > 610).tolist()
+    assert "Baseline: the scores in 'score'" in loaded.explain()
+    assert "The alternatives" in loaded.audit(rows, rows["approved"], n_resamples=19).to_html()
+    trial = loaded.from_trial(1, rows[loaded.feature_names_in_], rows["approved"], "sex")
+    assert trial.predict_proba(rows)[:, 1] == pytest.approx(rows["expected_of_trial"], abs=1e-6)
+
+
 def test_a_model_of_format_1_loses_nothing_when_it_is_saved_again(tmp_path):
     def holds(new, old):
         return all(holds(new[name], old[name]) for name in old) if isinstance(old, dict) else new == old
