@@ -29,7 +29,7 @@ CASES = {  # the attributes, whether the added column is there, and the settings
     "race": (["race"], True, {}),
     "race, no reference": (["race"], True, {"reference": None}),
     "three attributes": (ATTRIBUTES, True, {}),
-    "race, monotone": (["race"], True, {"monotone": MONOTONE}),
+    "race, monotone": (["race"], True, {"monotone": MONOTONE, "max_loss": {"auc": 0.02}}),
     "race, no added column": (["race"], False, {}),
     "race, groups in training": (["race"], True, {"train_on_groups": True}),
 }

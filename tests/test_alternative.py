@@ -200,6 +200,46 @@ def test_with_groups_in_training_the_shift_goes_as_far_as_max_loss_allows():
     assert 0.3 < min(losses) <= max(losses) < 1
 
 
+def test_at_the_baselines_rate_a_shift_that_would_break_the_floor_is_weakened_and_not_lost():
+    model = lender(train_on_groups=True, max_loss=None, mcc_floor=0.97, max_evaluations=8).fit(X, Y, S["race"])
+    near = model.trials_.query(f"mcc >= {0.97 * model.baseline_scores_['mcc']}")
+    assert len(near) >= 3
+    assert (near["ratio[race=Black]"] > model.baseline_scores_["dp_ratio"] + 0.04).all()
+
+
+class Bolder(LogisticRegression):
+    """The more rows it has seen, the fewer it calls positive."""
+
+    def fit(self, X, y):
+        self.cut_ = 0.26 + len(y) / 300_000
+        return super().fit(X, y)
+
+    def predict(self, X):
+        return (self.predict_proba(X)[:, 1] > self.cut_) * 1
+
+
+def test_the_rate_that_is_held_is_that_of_the_baseline_fitted_on_all_rows():
+    model = lender(baseline=Bolder()).fit(X, Y, S["race"])
+    theirs = 1 - model.baseline_pipeline_.predict(X).mean()
+    assert theirs > model.baseline_scores_["selection_rate"] + 0.008
+    assert 1 - model.predict(X).mean() == pytest.approx(theirs, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    "evolution",
+    [Evolution(sample_rows=3_000), Evolution(instance_selection="rows"), Evolution(tune_threshold=False)],
+    ids=["on a sample", "one bit a row", "at one half"],
+)
+def test_other_ways_to_search_take_a_baseline_with_weights_and_probable_groups(evolution):
+    given = {"sample_weight": 1 + (X["noise"] > 0), "group_probabilities": 0.02 + 0.94 * pd.get_dummies(S["race"])}
+    model = lender(evolution=evolution, reference="White", constraints=None, max_evaluations=8).fit(X, Y, **given)
+    assert "failed" not in set(model.trials_["status"])
+    assert ("area",) in model.trials_["dropped_columns"].tolist()
+    assert "alternative was found" in model._repr_html_inner()
+    last = model.trials_.iloc[1]
+    assert tuple(model.from_trial(last, X, Y, **given).best_genome_["columns"]) == last["columns"]
+
+
 def test_no_gain_is_claimed_at_another_groups_expense():
     """Women have more debt, and live in areas that make up for some of it. So dropping the area harms them."""
     s = S.assign(sex=np.where(X["debt"] - X["area"] + 1.5 * (S["race"] == "Black") > 1, "female", "male"))

@@ -32,10 +32,12 @@ class Choice(NamedTuple):
         return Rank(*(float(values[self.position]) for values in self.sweep.objective.rank(self.estimates)))
 
     @property
-    def ranking_excess(self) -> float:
-        """How far AUC or KS is beyond its bound and margin; below 0 inside them."""
-        pairs = zip(self.sweep.objective.bounds, self.estimates.bounds, strict=True)
-        return max(float(bound.excess(values[self.position])) for bound, values in pairs if bound.on_ranking)
+    def overspent(self) -> float:
+        """How far performance is beyond its tightest bound, or the floor, with their margins; below 0 inside all."""
+        objective, place = self.sweep.objective, self.position
+        pairs = zip(objective.bounds, self.estimates.bounds, strict=True)
+        excesses = [bound.excess(values[place]) / bound.unit for bound, values in pairs if bound.on_performance]
+        return float(max([objective.floor - self.estimates.mcc[place], *excesses]))
 
 
 def best_of(sweep: Sweep, weights: Weights | None) -> Choice:

@@ -31,7 +31,7 @@ _REPAIR, _REPAIRS = (0.1, 20), {USUAL: 2, FAR: 0, THOROUGH: 6}  # more rounds, f
 _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
 _STUCK = 0.01  # a repair that moves no coefficient by more than this starts again, from a weaker shift
 _RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the solver takes part of it back
-_DILUTIONS, _SHORT_OF = 3, 0.95  # steps, and how far each goes, so that the last is seldom just outside
+_MOST_DILUTIONS, _SHORT_OF = 6, 0.9  # until one is inside, each step stops further short, by this factor
 _NEARBY = expit(np.linspace(-0.4, 0.4, 33))  # thresholds around the solved one, which is in the middle
 _FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
 
@@ -101,21 +101,25 @@ def _choose(
 
 
 def _diluted(solved: Choice, out_of_fold: OutOfFold, objective: Objective, plain: Choice | None = None) -> Choice:
-    """As much of a shift as the bounds on AUC and KS allow, which the solver cannot follow.
+    """As much of a shift as performance allows. The solver cannot follow a bound on AUC or KS; and at a held selection
+    rate, no other threshold can make up for its narrowly missing another.
 
-    What a shift costs of those grows about with its square, so a few steps of false position find how much that is.
+    What a shift costs grows about with its square, so a few steps of false position find how much that is.
     """
-    weights = solved.weights
-    if weights is None or solved.sweep.objective is objective:
+    weights, followed = solved.weights, solved.sweep.objective is objective
+    if weights is None or (followed and objective.held_share is None):
         return solved
-    tried, plain = [_near(weights, out_of_fold, objective)], plain or best_of(Sweep.of(out_of_fold, objective), None)
-    (low, inside), (high, outside) = (0.0, plain.ranking_excess), (1.0, tried[0].ranking_excess)
-    for _ in range(_DILUTIONS if inside < 0 < outside else 0):
-        square = low + (high - low) * _SHORT_OF * inside / (inside - outside)
+    tried = [solved if followed else _near(weights, out_of_fold, objective)]
+    low, inside = 0.0, (plain or best_of(Sweep.of(out_of_fold, objective), None)).overspent
+    high, outside = 1.0, tried[0].overspent
+    for step in range(_MOST_DILUTIONS if inside < 0 < outside else 0):
+        square = low + (high - low) * inside / (inside - outside) * (_SHORT_OF ** (step + 1) if not low else 1)
         part = weights.weakened(square**0.5)
         tried.append(best_of(Sweep.of(part.apply(out_of_fold), objective), part))
-        if (excess := tried[-1].ranking_excess) > 0:
+        if (excess := tried[-1].overspent) > 0:
             high, outside = square, excess
+        elif low:
+            break
         else:
             low, inside = square, excess
     return min(tried, key=lambda each: each.rank)

@@ -10,6 +10,7 @@ from typing import Any
 from fairgenml._errors import InputError, check_number
 from fairgenml.metrics._names import FAIRNESS, GAPS, LOWER_IS_BETTER, check_attribute, check_metric, subject_of
 
+_NOT_PERFORMANCE = (*FAIRNESS, "selection_rate")
 _NEAR_BASELINE = 0.01  # how far from the baseline's a selection rate of "baseline" may be
 
 
@@ -43,6 +44,10 @@ class Bound:
     def is_loss(self) -> bool:
         """Whether it comes from `max_loss`."""
         return self.from_baseline is not None and not self.holds_rate
+
+    @property
+    def on_performance(self) -> bool:
+        return self.metric not in _NOT_PERFORMANCE
 
     @property
     def on_ranking(self) -> bool:
@@ -94,7 +99,7 @@ def parse_max_loss(max_loss: Any) -> list[Bound]:
         raise InputError(f'max_loss must be a mapping such as {{"auc": 0.01}}, not {max_loss!r}.')
     bounds = []
     for metric, loss in max_loss.items():
-        if check_metric(metric, "max_loss") in (*FAIRNESS, "selection_rate"):
+        if check_metric(metric, "max_loss") in _NOT_PERFORMANCE:
             raise InputError(f"max_loss is for measures of performance, such as auc. Bound {metric} in constraints.")
         upper = metric in LOWER_IS_BETTER
         check_number(f"The max_loss of {metric}", loss, 0, math.inf if upper else 1)

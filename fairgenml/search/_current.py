@@ -7,7 +7,7 @@ import numbers
 import re
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
@@ -26,8 +26,16 @@ from fairgenml.model._current import CurrentModel, ScoreColumn
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._problem import Problem
 
-Scored = tuple[CurrentModel, BaselineOutput]
+_ROWS_FOR_DRIFT = 100_000
 _CUTS = 400  # at which a column of scores is tried, where the user gives none
+
+
+class Scored(NamedTuple):
+    """The user's baseline, with its output on each row."""
+
+    model: CurrentModel
+    output: BaselineOutput
+    drift: float = 0.0  # how much more of the rows it calls positive, fitted on all of them, than its fold models do
 
 
 def check_baseline(baseline: Any) -> None:
@@ -70,10 +78,10 @@ def as_it_is(baseline: Any, X: Any, data: TrainingData, remarks: Remarks) -> Sco
     """A frozen classifier, or columns of its output."""
     if named_columns(baseline):
         current = CurrentModel(_score_column(baseline, X, data, remarks), data.labels)
-        return current, BaselineOutput(*current.output(X))
+        return Scored(current, BaselineOutput(*current.output(X)))
     current = CurrentModel(baseline, data.labels)
     try:
-        return current, BaselineOutput(*current.output(X))
+        return Scored(current, BaselineOutput(*current.output(X)))
     except InputError:
         raise
     except Exception as error:  # a user's classifier may raise anything
@@ -81,11 +89,14 @@ def as_it_is(baseline: Any, X: Any, data: TrainingData, remarks: Remarks) -> Sco
 
 
 def cross_validated(estimator: Any, X: Any, problem: Problem) -> Job[Scored]:
-    """On the search's folds, and once on all rows."""
+    """On the search's folds, and once on all rows. The drift is read from each fit's own training rows."""
     tasks = (partial(_fit, estimator, X, number) for number in (None, *range(len(problem.folds))))
-    current, *outputs = yield from in_workers(*tasks)
+    (current, *outputs), (share, *of_folds) = zip(*(yield from in_workers(*tasks)), strict=True)
     rows = len(problem.trainer.data.y)
-    return current, BaselineOutput(*(by_row(problem.folds, part, rows) for part in zip(*outputs, strict=True)))
+    output = BaselineOutput(*(by_row(problem.folds, part, rows) for part in zip(*outputs, strict=True)))
+    # Where the folds train on other rows than the whole does, as out of time, the shares differ for that reason too.
+    evenly = np.ptp(np.bincount(np.concatenate([train for train, _ in problem.folds]), minlength=rows)) == 0
+    return Scored(current, output, float(share - np.mean(of_folds)) if evenly else 0.0)
 
 
 def failed(reason: str) -> InputError:
@@ -114,8 +125,8 @@ def check_output(output: BaselineOutput, data: TrainingData, tested: Array) -> N
         )
 
 
-def _fit(estimator: Any, X: Any, number: int | None, problem: Problem, deadline: float) -> Any:
-    """One fold's output, or with no fold the model of all rows."""
+def _fit(estimator: Any, X: Any, number: int | None, problem: Problem, deadline: float) -> tuple[Any, float]:
+    """A fold's output, or with no fold the model of all rows; and the share of its own rows that it calls positive."""
     data = problem.trainer.data
     train, test = (np.arange(len(data.y)), None) if number is None else problem.folds[number]
     train = train[problem.trainer.instance_mask(None)[train]]
@@ -126,7 +137,10 @@ def _fit(estimator: Any, X: Any, number: int | None, problem: Problem, deadline:
     weights = None if data.weights is None else data.weights[train]
     fitted.fit(_safe_indexing(X, train), data.labels.decode(data.y[train]), **weighted(fitted, weights))
     current = CurrentModel(fitted, data.labels)
-    return current if test is None else current.output(_safe_indexing(X, test))
+    own = train[np.random.default_rng(0).random(len(data.y))[train] * len(data.y) < _ROWS_FOR_DRIFT]
+    selected = current.output(_safe_indexing(X, own))[1]
+    share = float(np.average(selected, weights=None if data.weights is None else data.weights[own]))
+    return current if test is None else current.output(_safe_indexing(X, test)), share
 
 
 def _score_column(baseline: Any, X: Any, data: TrainingData, remarks: Remarks) -> ScoreColumn:

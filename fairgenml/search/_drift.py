@@ -24,8 +24,13 @@ _MOST_MEMORISED, _MOST_MEMORISED_BY_FOLDS = 0.025, 0.08
 _ROWS_A_BATCH, _MOST_ROWS, _FEWEST_ROWS = 10_000, 200_000, 50_000  # in fewer, a sample's own error is as large
 
 
-def without_drift(model: Winner, folds: Sequence[Fold], seconds_left: Callable[[], float]) -> OperatingPoint:
-    """The model's point, moved to select its estimated share of new rows; or as it is, where that cannot be told."""
+def without_drift(
+    model: Winner, folds: Sequence[Fold], seconds_left: Callable[[], float], more: float = 0.0
+) -> OperatingPoint:
+    """The model's point, moved to select its estimated share of new rows; or as it is, where that cannot be told.
+
+    It calls `more` of them positive, to follow a user's baseline that drifts too.
+    """
     data, point, fits = model.trainer.data, model.point, len(model.learners[0])
     tested = tested_rows(folds)
     tested = tested[model.trainer.instance_mask(None)[tested]]
@@ -46,7 +51,7 @@ def without_drift(model: Winner, folds: Sequence[Fold], seconds_left: Callable[[
         selected = np.array([point.selects(scores) for scores in by_fold])
         unseen = np.array([np.isin(rows, test) for _, test in folds[:fits]])
         share += np.average(selected.mean(axis=0), weights=weights) - np.average(selected, weights=unseen * weights)
-    return point.selecting(share, whole, weights)
+    return point.selecting(share + more, whole, weights)
 
 
 def _scores(model: Winner, matrix: Array) -> Array:

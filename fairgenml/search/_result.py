@@ -88,7 +88,7 @@ def summarise(
         versions=library_versions(),
         winner=described,
         baseline=BaselineRecord(
-            run.current.name if run.current else archive.baseline.genome.learner,
+            run.current.model.name if run.current else archive.baseline.genome.learner,
             baseline.metrics,
             pd.DataFrame(by_cut).to_dict("list"),
             run.current is not None,
@@ -104,8 +104,9 @@ def summarise(
         {"genome": each.genome.to_json()} | (each.solved.point.to_recipe() if each.solution else {})
         for each in archive.trials
     ]
+    current = run.current.model if run.current else None
     predictors = model.predictor, unmitigated.predictor
-    return Fitted(*predictors, model.instance_mask, trials, front, record, run.training_rows, run.current, of_trials)
+    return Fitted(*predictors, model.instance_mask, trials, front, record, run.training_rows, current, of_trials)
 
 
 def _trials_table(archive: Archive, problem: Problem, finalists: list[Candidate], bounds: list[Bound]) -> pd.DataFrame:

@@ -20,7 +20,6 @@ from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._population import Proposal
 from fairgenml.evolution._space import GenomeSpace
-from fairgenml.model._current import CurrentModel
 from fairgenml.model._record import DataRecord
 from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
 from fairgenml.parallel._workers import Shared, T, Worker
@@ -63,7 +62,7 @@ class Run:
     progress: Progress
     remarks: Remarks
     group_model: GroupModel | None = None
-    current: CurrentModel | None = None  # the user's baseline
+    current: Scored | None = None  # the user's baseline
 
     def knowing(self, **found: Any) -> Run:
         """With these fields set in every stage's problem, and sent to the workers."""
@@ -76,9 +75,8 @@ class Run:
         return replace(self.knowing(membership=group_model.membership), group_model=group_model)
 
     def with_current(self, scored: Scored) -> Run:
-        current, output = scored
-        check_output(output, self.problem.trainer.data, tested_rows(self.problem.folds))
-        return replace(self.knowing(baseline=output), current=current)
+        check_output(scored.output, self.problem.trainer.data, tested_rows(self.problem.folds))
+        return replace(self.knowing(baseline=scored.output), current=scored)
 
     def model_of(self, candidate: Candidate) -> Winner:
         specs = [self.problem.space.decode(trial.genome) for trial in candidate.trials]
@@ -182,7 +180,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         objective = objective.on_rows(data, tested_rows(folds), remarks)
         splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
         if scored:
-            splits.update(b"".join(part.astype("<f4").tobytes() for part in scored[1]))
+            splits.update(b"".join(part.astype("<f4").tobytes() for part in scored.output))
         space = settings.space(data, training_rows=len(folds[0][0]))
         identity = settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}
         code = settings.own_code() if settings.checkpoint else {}

@@ -209,7 +209,8 @@ def hold_selection_rate(run: Run, verdict: Verdict) -> Verdict:
         or all(each.metric != "selection_rate" for each in objective.bounds)
     ):
         return verdict
-    point = without_drift(run.model_of(verdict.model), (run.fresh or run.problem).folds, run.left_for_verdict)
+    more = run.current.drift if run.current and any(each.holds_rate for each in objective.bounds) else 0.0
+    point = without_drift(run.model_of(verdict.model), (run.fresh or run.problem).folds, run.left_for_verdict, more)
     return verdict._replace(model=verdict.model.at(point))
 
 
