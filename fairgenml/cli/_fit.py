@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> int:
         *probability_columns(arguments),
     ]
     kinds = dict.fromkeys((name for name in withheld if name not in sensitive), "category") | beside
-    table = read_labelled(arguments.data, [*withheld, *beside], arguments, kinds, others=True)
+    table = read_labelled(arguments.data, [*withheld, *beside, *(model.monotone or ())], arguments, kinds, others=True)
     labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks())
     train, test, note = _split(table, labels, withheld, arguments)
     # What would stop the audit should stop the run before the search.
