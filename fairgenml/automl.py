@@ -129,8 +129,9 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         Whether `best_scores_` meets every constraint.
     improved_ : bool
         Whether, at the same selection rate, the ratio of a group that the baseline leaves behind rises beyond noise,
-        while no group's clearly falls and `max_loss` is kept. Under your own `baseline`, the rise is tested on rows
-        whose groups the search never saw. False for a model from `from_front` or `from_trial`, which is not tested.
+        while no group's clearly falls and the model is as good: it keeps `max_loss`, or else the floor on MCC, and
+        every constraint on performance. Under your own `baseline`, the rise is tested on rows whose groups the search
+        never saw. False for a model from `from_front` or `from_trial`, which is not tested.
     instance_mask_, feature_mask_ : ndarray of bool
         The rows and the columns of X that any part of the model was trained on.
     trials_ : DataFrame
