@@ -19,7 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
-from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, load
+from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, audit, load
 from fairgenml.cli import main
 from fairgenml.data._training import TrainingData
 from fairgenml.report import plot_alternatives
@@ -48,8 +48,8 @@ def ratio(decisions, race):
     return approved["Black"] / approved["White"]
 
 
-def first_line(audit):
-    page = re.sub(r"<(style|h1|head)\b.*?</\1>", "", audit.to_html(), flags=re.S)
+def first_line(result):
+    page = re.sub(r"<(style|h1|head)\b.*?</\1>", "", result.to_html(), flags=re.S)
     return re.sub(r"<[^>]+>", "\n", page).strip().splitlines()[0]
 
 
@@ -73,15 +73,15 @@ def test_the_proxy_is_dropped_and_the_ratio_rises_on_new_rows_at_the_baselines_r
 
 
 def test_the_report_opens_with_the_finding_and_checks_the_loss_against_the_baseline_on_its_own_rows(found):
-    audit = found.audit(*NEW[:2], NEW[2]["race"], n_resamples=19)
-    assert first_line(audit) == "A less discriminatory alternative was found, and these rows confirm it"
-    assert str(audit).startswith("A less discriminatory")
-    assert audit.to_dict()["reference"] == {"race": "White"}
-    check = next(each for each in audit.to_dict()["bounds"] if each["metric"] == "auc")
+    result = found.audit(*NEW[:2], NEW[2]["race"], n_resamples=19)
+    assert first_line(result) == "A less discriminatory alternative was found, and these rows confirm it"
+    assert str(result).startswith("A less discriminatory")
+    assert result.to_dict()["reference"] == {"race": "White"}
+    check = next(each for each in result.to_dict()["bounds"] if each["metric"] == "auc")
     theirs = roc_auc_score(NEW[1], found.baseline_pipeline_.predict_proba(NEW[0])[:, 1])
     assert check["limit"] == pytest.approx(theirs - 0.02)
-    assert check["high"] - check["low"] < np.ptp(audit.summary.loc["auc", ["low", "high"]]) / 2
-    assert "It does without &#39;area&#39;" in audit.to_html()
+    assert check["high"] - check["low"] < np.ptp(result.summary.loc["auc", ["low", "high"]]) / 2
+    assert "It does without &#39;area&#39;" in result.to_html()
 
     def opening(*rows):
         return " ".join(str(found.audit(*rows, n_resamples=19)).split(".")[0].split())
@@ -418,8 +418,25 @@ def test_on_the_mortgages_a_column_that_tracks_race_is_dropped(real_data):
     current = FixedThresholdClassifier(LGBMClassifier(n_estimators=40, verbose=-1), threshold=0.2)
     settings = LENDER | {"baseline": current, "max_loss": {"auc": 0.01}, "unknown": ["Unknown"], "max_evaluations": 3}
     model = FairAutoML(None, random_state=0, **settings).fit(rows[:50_000], y[:50_000], race[:50_000])
-    audit = model.audit(rows[50_000:], y[50_000:], race[50_000:], n_resamples=19)
+    result = model.audit(rows[50_000:], y[50_000:], race[50_000:], n_resamples=19)
     assert "tract" not in model.best_genome_["columns"]
     assert model.improved_
-    assert audit.constraints_met
-    assert audit.summary.loc["dp_ratio", "value"] > audit.matched_summary.loc["dp_ratio", "value"] + 0.04
+    assert result.constraints_met
+    assert result.summary.loc["dp_ratio", "value"] > result.matched_summary.loc["dp_ratio", "value"] + 0.04
+
+
+def test_the_terminal_lists_as_many_bounds_as_its_headline_counts(found):
+    X_new, y_new, s_new = NEW
+    result = found.audit(X_new, y_new, s_new["race"], n_resamples=19)
+    text = " ".join(str(result).split())
+    assert "Both bounds are met" in text
+    assert text.count("The bound ") == 2
+    assert "The bound selection_rate >= baseline - 0.01 and <= baseline + 0.01 is met" in text
+
+
+@pytest.mark.parametrize(("limits", "broken"), [((0.1, 0.3), "<= 0.3"), ((0.7, 0.9), ">= 0.7")])
+def test_the_terminal_names_the_end_of_a_range_that_is_broken(limits, broken):
+    decisions = np.arange(len(Y)) % 2
+    text = str(audit(Y, decisions, S["race"], constraints={"selection_rate": limits}, n_resamples=19))
+    assert text.count("  The bound ") == 1
+    assert f"The bound selection_rate {broken} is NOT met" in text

@@ -52,13 +52,18 @@ def headline(numbers: Json) -> str:
     return met + ", but not surely" * ("Met, not surely" in verdicts)
 
 
-def checks_of(numbers: Json) -> list[Check]:
-    """The broken ones first, then the unsure."""
+def ends_by_bound(numbers: Json) -> dict[tuple[str, str | None, str | None, float | None], list[Json]]:
+    """Both ends of a range count as one bound."""
     sides: dict[tuple[str, str | None, str | None, float | None], list[Json]] = {}
     for side in numbers["bounds"]:
         sides.setdefault((side["metric"], side["attribute"], side["period"], side.get("baseline")), []).append(side)
+    return sides
+
+
+def checks_of(numbers: Json) -> list[Check]:
+    """The broken ones first, then the unsure."""
     checks, verdicts = [], ("Not met", "Met, not surely", "Met")
-    for (metric, attribute, period, baseline), ends in sides.items():
+    for (metric, attribute, period, baseline), ends in ends_by_bound(numbers).items():
         asked = _SUBJECTS.get(metric, metric.replace("_", " ").capitalize())
         if attribute:
             asked += f" by {clipped(attribute, NAME_WIDTH)}"
