@@ -33,11 +33,18 @@ class Choice(NamedTuple):
 
     @property
     def overspent(self) -> float:
-        """How far performance is beyond its tightest bound, or the floor, with their margins; below 0 inside all."""
+        """How far performance is beyond its tightest bound that no other cut could keep; below 0 inside them all.
+
+        Those are the bounds on AUC and KS, and at a held selection rate also the others and the floor. A free cut spends
+        whatever room the others have, so they would always look tight. Margins count.
+        """
         objective, place = self.sweep.objective, self.position
-        pairs = zip(objective.bounds, self.estimates.bounds, strict=True)
-        excesses = [bound.excess(values[place]) / bound.unit for bound, values in pairs if bound.on_performance]
-        return float(max([objective.floor - self.estimates.mcc[place], *excesses]))
+        held = objective.held_share is not None
+        excesses = [objective.floor - self.estimates.mcc[place]] if held else []
+        for bound, values in zip(objective.bounds, self.estimates.bounds, strict=True):
+            if bound.on_performance if held else bound.on_ranking:
+                excesses.append(bound.excess(values[place]) / bound.unit)
+        return float(max(excesses))
 
 
 def best_of(sweep: Sweep, weights: Weights | None) -> Choice:
