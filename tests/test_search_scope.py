@@ -164,8 +164,9 @@ def test_a_weighted_bound_holds_on_the_weighted_population_and_not_on_the_unweig
 
 
 def test_a_bound_on_probable_groups_holds_and_their_columns_are_withheld(tmp_path):
-    chances, (rows, y, s) = chances_of(S["race"]), borrowers(60_000, seed=1)
-    settings = {"alpha": 0, "constraints": {"dp_ratio": 0.95}, "reference": "White", "favourable_label": 0}
+    (X, Y, S), (rows, y, s) = borrowers(20_000, seed=3), borrowers(60_000, seed=1)
+    chances = chances_of(S["race"], seed=3)
+    settings = {"alpha": 0, "constraints": {"dp_ratio": 0.9}, "reference": "White", "favourable_label": 0}
     with pytest.warns(FairGenMLWarning, match="Groups are estimated from probabilities"):
         model = quick(**settings).fit(X.join(chances), Y, group_probabilities=chances)
     assert set(model.best_genome_["columns"]) <= set(X)

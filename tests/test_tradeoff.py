@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from fairlearn.metrics import demographic_parity_difference
-from helpers import quick
+from helpers import borrowers, quick
 from sklearn.metrics import accuracy_score, roc_auc_score
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, metrics
@@ -86,6 +86,14 @@ def test_a_constraint_may_cost_half_the_floor_and_no_more(loans):
     with pytest.warns(FairGenMLWarning, match="below the floor"):
         fitted = quick(constraints={"selection_rate": (0, 0.001)}).fit(*loans)
     assert 0.45 <= fitted.best_scores_["mcc"] / fitted.baseline_scores_["mcc"] < 0.5
+
+
+@pytest.mark.parametrize("seed", [0, 1, 3])
+def test_tpr_does_not_buy_its_way_below_a_floor_that_the_bound_leaves_within_reach(seed):
+    X, y, s = borrowers(20_000, seed)
+    model = quick(alpha=0, constraints={"dp_ratio": 0.9}, favourable_label=0, max_evaluations=2).fit(X, y, s["race"])
+    assert model.constraints_met_
+    assert model.best_scores_["mcc"] >= 0.9 * model.baseline_scores_["mcc"]
 
 
 def test_the_favourable_outcome_need_not_be_the_positive_class(loans, new_loans):

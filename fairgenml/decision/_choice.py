@@ -35,8 +35,8 @@ class Choice(NamedTuple):
     def overspent(self) -> float:
         """How far performance is beyond its tightest bound that no other cut could keep; below 0 inside them all.
 
-        Those are the bounds on AUC and KS, and at a held selection rate also the others and the floor. A free cut spends
-        whatever room the others have, so they would always look tight. Margins count.
+        Those are the bounds on AUC and KS, and at a held selection rate also the others and the floor. A free cut
+        spends whatever room the others have, so they would always look tight. Margins count.
         """
         objective, place = self.sweep.objective, self.position
         held = objective.held_share is not None

@@ -51,21 +51,24 @@ class Relaxation:
         self._weighted = self._by_cell.copy()
         self._expected = np.array([1 - eta, eta], np.float32)
 
-    def solve(self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0) -> Weights:
+    def solve(
+        self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0, pull: float = 1.0
+    ) -> Weights:
         """Repeat `step` for as long as the selection rate moves as far as a step allows."""
         for _ in range(_MOST_STRIDES):
-            weights, held_back = self.step(objective, weights, softness, steps, spare)
+            weights, held_back = self.step(objective, weights, softness, steps, spare, pull)
             if not held_back:
                 break
         return weights
 
     def step(
-        self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0
+        self, objective: Objective, weights: Weights, softness: float, steps: int, spare: float = 0.0, pull: float = 1.0
     ) -> tuple[Weights, bool]:
         """Improve `weights` in at most so many steps, with the decision blurred by `softness`, in log-odds.
 
-        It stays `spare` inside every limit. Selecting nobody closes every gap, and is a trap that no slope leads out
-        of. So under a bound on a gap the selection rate moves one stride at most; the flag says that it went so far.
+        It stays `spare` inside every limit, and weighs the fitness by `pull` against the limits' prices. Selecting
+        nobody closes every gap, and is a trap that no slope leads out of. So under a bound on a gap the selection rate
+        moves one stride at most; the flag says that it went so far.
         """
         here = Sweep(weights.apply(self._out_of_fold), objective, np.array([0.5]))
         fitness, limits = smooth_fitness(here), smooth_limits(here)
@@ -83,6 +86,7 @@ class Relaxation:
             values = np.array([figure(by_cell, total) for figure in (fitness, *(each for each, _ in limits))])
             values[np.isnan(values)] = 0
             values[:, 1:] = (values[:, 1:] - values[:, :1]) / _DIFFERENCE
+            values[0] *= pull
             values[1:, 0] += spare
             values[0] += np.append(self._ridge @ coefficients**2, 2 * self._ridge * coefficients)
             return values

@@ -29,6 +29,7 @@ THOROUGH: Rounds = ((0.15, 40), (0.12, 30))
 _FIRST_TRY = (0.3, 25)  # from no shift
 _REPAIR, _REPAIRS = (0.1, 20), {USUAL: 2, FAR: 0, THOROUGH: 6}  # more rounds, for a rule that fails on hard counts
 _MOST_SPARE = 0.005  # for each repair; a wider miss means that the bounds conflict
+_LESS_PULL = 0.5  # of the fitness, for each repair of a rule that is below the floor
 _STUCK = 0.01  # a repair that moves no coefficient by more than this starts again, from a weaker shift
 _RETREATS = (0.8,) * 5  # in log-odds of the threshold, each from the last; the solver takes part of it back
 _MOST_DILUTIONS, _SHORT_OF = 6, 0.9  # until one is inside, each step stops further short, by this factor
@@ -149,15 +150,18 @@ def _shifted(out_of_fold: OutOfFold, objective: Objective, weights: Weights, rou
     for softness, steps in rounds:
         weights = relaxation.solve(objective, weights, softness, steps)
     choice = _near(weights, out_of_fold, objective)
-    latest, spare = choice, 0.0
+    latest, spare, pull = choice, 0.0, 1.0
     for _ in range(_REPAIRS[rounds]):
         if choice.rank.feasible:
             break
         # Where many rows are alike, hard counts jump. So each repair aims further inside, by half of the last miss.
         spare += min((latest.rank.violation + latest.rank.below_floor) / 2, _MOST_SPARE)
-        weights, before = relaxation.solve(objective, weights, *_REPAIR, spare), weights
+        # Under a bound the floor is cheap, and TPR would buy its way below it. A held rate has `_diluted`.
+        if latest.rank.below_floor and objective.bounds and objective.held_share is None:
+            pull *= _LESS_PULL
+        weights, before = relaxation.solve(objective, weights, *_REPAIR, spare, pull), weights
         if np.allclose(weights.coefficients, before.coefficients, atol=_STUCK):
-            weights = relaxation.solve(objective, weights.weakened(0.5), *USUAL[0], spare)
+            weights = relaxation.solve(objective, weights.weakened(0.5), *USUAL[0], spare, pull)
         latest = _near(weights, out_of_fold, objective)
         choice = min(choice, latest, key=lambda each: each.rank)
     return choice
