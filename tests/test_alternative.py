@@ -1,5 +1,6 @@
 """The search for a less discriminatory alternative to the user's own model."""
 
+import html
 import re
 from pathlib import Path
 
@@ -440,3 +441,10 @@ def test_the_terminal_names_the_end_of_a_range_that_is_broken(limits, broken):
     text = str(audit(Y, decisions, S["race"], constraints={"selection_rate": limits}, n_resamples=19))
     assert text.count("  The bound ") == 1
     assert f"The bound selection_rate {broken} is NOT met" in text
+
+
+def test_the_reports_findings_list_as_many_bounds_as_its_opening(found):
+    X_new, y_new, s_new = NEW
+    page = html.unescape(found.audit(X_new, y_new, s_new["race"], n_resamples=19).to_html())
+    assert page.count("The bound ") == page.count('<p class="check">') == 2
+    assert "The bound selection_rate >= baseline - 0.01 and <= baseline + 0.01 is met" in page

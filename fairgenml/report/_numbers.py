@@ -103,6 +103,14 @@ def matched_of(numbers: Json) -> Json | None:
     return numbers["baseline"] and numbers["baseline"].get("matched")
 
 
+def ends_by_bound(numbers: Json) -> dict[tuple[str, str | None, str | None, float | None], list[Json]]:
+    """Both ends of a range count as one bound."""
+    sides: dict[tuple[str, str | None, str | None, float | None], list[Json]] = {}
+    for side in numbers["bounds"]:
+        sides.setdefault((side["metric"], side["attribute"], side["period"], side.get("baseline")), []).append(side)
+    return sides
+
+
 def alternative_of(numbers: Json) -> str | None:
     """The first line of a search against the user's own baseline."""
     search = numbers["search"]

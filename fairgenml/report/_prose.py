@@ -7,6 +7,7 @@ from fairgenml.report._numbers import (
     MAIN_GAPS,
     NAMES,
     against_highest,
+    ends_by_bound,
     extremes,
     matched_of,
     metrics_of,
@@ -53,8 +54,8 @@ def interval_of(row: Json, pattern: str = ".3f") -> str:
 def findings(numbers: Json) -> dict[str, list[str]]:
     """Paragraphs under their headings, with each attribute before the intersections."""
     changed, titles = numbers["baseline"] is not None, list(numbers["unknown"])
-    bounds = ["; ".join(bound_clauses(check)) + "." for check in numbers["bounds"]]
-    found = [*filter(None, [" ".join(selection(numbers))]), *(_found(numbers, title) for title in titles), *bounds]
+    checks = ["; ".join(clauses) + "." for clauses in bounds(numbers)]
+    found = [*filter(None, [" ".join(selection(numbers))]), *(_found(numbers, title) for title in titles), *checks]
     return {
         "What changed" if changed else "What was found": found,
         "What it cost" if changed else "How well it predicts": [
@@ -125,7 +126,21 @@ def surely_changed(numbers: Json, title: str, metric: str) -> bool:
     return bool(old["high"] < now["low"] or now["high"] < old["low"])
 
 
-def bound_clauses(check: Json) -> list[str]:
+def bounds(numbers: Json) -> list[list[str]]:
+    """Each bound's verdict, then what qualifies it."""
+    return [_bound_clauses(_as_one(ends)) for ends in ends_by_bound(numbers).values()]
+
+
+def _as_one(ends: list[Json]) -> Json:
+    """A range by its broken end, or else by both, as surely as the less sure."""
+    worst = min(ends, key=lambda end: (end["met"], end["sure"]))
+    if not worst["met"]:
+        return worst
+    first, *others = (end["constraint"] for end in ends)
+    return worst | {"constraint": " and ".join([first, *(text.removeprefix(f"{worst['metric']} ") for text in others)])}
+
+
+def _bound_clauses(check: Json) -> list[str]:
     verdict = f"The bound {check['constraint']} is {'met' if check['met'] else 'NOT met'}"
     verdict += f" in the latest period, {check['period']}" if check["period"] else " on these rows"
     if check["value"] is None:

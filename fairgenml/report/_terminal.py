@@ -10,7 +10,7 @@ from fairgenml.report import _opening, _prose
 from fairgenml.report._cards import failing_against_highest
 from fairgenml.report._numbers import alternative_of, clipped, extremes, latest_ratio, matched_of, metrics_of, rows_of
 from fairgenml.report._prose import p_value, people, ratio
-from fairgenml.report._verdict import ends_by_bound, headline
+from fairgenml.report._verdict import headline
 
 _WIDTH, _NAME = 100, 38  # letters in a line, and in a user's name for a column or a group
 _MOST_GROUPS, _MOST_WARNINGS = 8, 3  # for each attribute, those with the lowest rates; the report has all
@@ -20,8 +20,7 @@ def as_text(numbers: Json) -> str:
     lines = [*_wrapped(_opening.short_scope(numbers)), "", f"{headline(numbers)}."]
     if alternative := alternative_of(numbers):
         lines[:0] = _wrapped(f"{alternative}.")
-    for ends in ends_by_bound(numbers).values():
-        first, *others = _prose.bound_clauses(_as_one(ends))
+    for first, *others in _prose.bounds(numbers):
         lines += _wrapped(first, "  ") + [f"    {clause}" for clause in others]
     warnings = _opening.warnings_of(numbers)
     for text in warnings[:_MOST_WARNINGS]:
@@ -40,15 +39,6 @@ def as_text(numbers: Json) -> str:
     for text in filter(None, closing):
         lines += _wrapped(text)
     return "\n".join(lines)
-
-
-def _as_one(ends: list[Json]) -> Json:
-    """A range by its broken end, or else by both, as surely as the less sure."""
-    worst = min(ends, key=lambda end: (end["met"], end["sure"]))
-    if not worst["met"]:
-        return worst
-    first, *others = (end["constraint"] for end in ends)
-    return worst | {"constraint": " and ".join([first, *(text.removeprefix(f"{worst['metric']} ") for text in others)])}
 
 
 def table(rows: list[list[str]], text_columns: int = 1) -> list[str]:

@@ -9,6 +9,7 @@ from fairgenml.report._numbers import (
     NAME_WIDTH,
     clipped,
     compared,
+    ends_by_bound,
 )
 from fairgenml.report._prose import ratio
 
@@ -50,14 +51,6 @@ def headline(numbers: Json) -> str:
         )
     met = "The bound is met" if total == 1 else "Both bounds are met" if total == 2 else f"All {total} bounds are met"
     return met + ", but not surely" * ("Met, not surely" in verdicts)
-
-
-def ends_by_bound(numbers: Json) -> dict[tuple[str, str | None, str | None, float | None], list[Json]]:
-    """Both ends of a range count as one bound."""
-    sides: dict[tuple[str, str | None, str | None, float | None], list[Json]] = {}
-    for side in numbers["bounds"]:
-        sides.setdefault((side["metric"], side["attribute"], side["period"], side.get("baseline")), []).append(side)
-    return sides
 
 
 def checks_of(numbers: Json) -> list[Check]:
