@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
-import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -16,24 +15,23 @@ from sklearn.utils.validation import check_is_fitted
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import check_number
 from fairgenml._settings import Evolution, restore_settings
-from fairgenml._types import Array, Json
-from fairgenml.auditing._audit import Audit
-from fairgenml.auditing._of_model import audit_model
-from fairgenml.auditing._scope import Scope
+from fairgenml._types import Json
 from fairgenml.data._frames import one_of
 from fairgenml.metrics._fitness import MetricChoice, own_terms
-from fairgenml.model._description import describe_search
+from fairgenml.model._description import describe_importances, describe_search
 from fairgenml.model._explanation import explain
 from fairgenml.model._file import dump_model, read_model
-from fairgenml.model._fitted import Fitted
+from fairgenml.model._serving import ServingMixin
 
+# The search, the audit and the report are imported where they are used, so that a server loads none of them.
 if TYPE_CHECKING:
+    from fairgenml.auditing._audit import Audit
     from fairgenml.search._refit import Refit
 
 __all__ = ["FairAutoML", "load"]
 
 
-class FairAutoML(ClassifierMixin, BaseEstimator):
+class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     """Search for a useful binary classifier with smaller gaps between groups.
 
     A genetic algorithm evolves which rows and columns to train on, the learner and its hyperparameters, to minimise
@@ -116,7 +114,11 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
     classes_, n_features_in_, feature_names_in_
         As in scikit-learn.
     threshold_ : float
-        A row is positive where the probability of the positive class is at least this.
+        A row is positive where the probability of the positive class is at least this. Setting it does to this model
+        what `with_threshold` does to a copy.
+    feature_importances_ : ndarray
+        For each column of X, its share of how far the log-odds move when a row takes another's value in one column.
+        It is worked out on first use, on invented rows that follow each column's distribution in training.
     best_genome_ : dict
         The leading genome's learner, hyperparameters and preprocessing; the model's columns, and its rows kept by group
         and label; under "members" every genome that is averaged, and under "shift" the mean shift of each group.
@@ -126,12 +128,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         The search's own cross-validated estimates, by metric: on the same folds, and less what each gained by its
         threshold's being chosen there. They are no substitute for an audit of new rows.
     constraints_met_ : bool
-        Whether `best_scores_` meets every constraint.
+        Whether `best_scores_` meets every constraint. At another threshold than the search's, none counts as met.
     improved_ : bool
         Whether, at the same selection rate, the ratio of a group that the baseline leaves behind rises beyond noise,
         while no group's clearly falls and the model is as good: it keeps `max_loss`, or else the floor on MCC, and
         every constraint on performance. Under your own `baseline`, the rise is tested on rows whose groups the search
-        never saw. False for a model from `from_front` or `from_trial`, which is not tested.
+        never saw. False for a model from `from_front`, `from_trial` or `with_threshold`, which is not tested.
     instance_mask_, feature_mask_ : ndarray of bool
         The rows and the columns of X that any part of the model was trained on.
     trials_ : DataFrame
@@ -267,63 +269,11 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         False
         """
         started = time.monotonic()
-        # Imported here, so that a loaded model predicts without the search.
         from fairgenml.search._search import search
         from fairgenml.search._settings import Rows, Settings
 
         rows = Rows(X, y, one_of(s, sensitive_features), sample_weight, group_probabilities, groups)
         return self._adopt(search(Settings.check(self.get_params(deep=False)), started, rows))
-
-    def predict(self, X: Any) -> Array:
-        """The label of each row. Columns are matched by name, and no sensitive attribute is needed.
-
-        Parameters
-        ----------
-        X : DataFrame or array
-            Rows with the columns that `fit` was given.
-
-        Returns
-        -------
-        ndarray of shape (n_rows,)
-            The positive class where its probability is at least `threshold_`, and elsewhere the other.
-
-        Examples
-        --------
-        >>> from fairgenml import FairAutoML
-        >>> from fairgenml.datasets import make_loans
-        >>> X, y, s = make_loans(2_000)
-        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
-        >>> sorted(set(model.predict(X.drop(columns=["sex", "ethnicity"])).tolist()))
-        [0, 1]
-        """
-        check_is_fitted(self)
-        return self.best_pipeline_.predict(X)
-
-    def predict_proba(self, X: Any) -> Array:
-        """Probabilities in the order of `classes_`, calibrated over all rows but not within each group.
-
-        Parameters
-        ----------
-        X : DataFrame or array
-            Rows with the columns that `fit` was given.
-
-        Returns
-        -------
-        ndarray of shape (n_rows, 2)
-            Each row sums to 1.
-
-        Examples
-        --------
-        >>> from fairgenml import FairAutoML
-        >>> from fairgenml.datasets import make_loans
-        >>> X, y, s = make_loans(2_000)
-        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
-        >>> selected = model.predict_proba(X)[:, 1] >= model.threshold_
-        >>> bool((selected == model.predict(X)).all())
-        True
-        """
-        check_is_fitted(self)
-        return self.best_pipeline_.predict_proba(X)
 
     def explain(self) -> str:
         """The winner in a few readable lines.
@@ -401,6 +351,9 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         >>> list(result.summary)
         ['value', 'low', 'high', 'chance', 'p_value']
         """
+        from fairgenml.auditing._of_model import audit_model
+        from fairgenml.auditing._scope import Scope
+
         check_is_fitted(self)
         scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period)
         s = one_of(s, sensitive_features)
@@ -503,30 +456,12 @@ class FairAutoML(ClassifierMixin, BaseEstimator):
         rows = Rows(X, y, s, sample_weight, group_probabilities, groups)
         return Refit(Settings.check(self.get_params(deep=False)), self._fitted, rows)
 
-    def _adopt(self, fitted: Fitted) -> FairAutoML:
-        predictor, record = fitted.predictor, fitted.record
-        winner = copy.deepcopy(record.winner)
-        self._fitted = fitted
-        self.classes_ = predictor.classes_
-        self.n_features_in_ = len(predictor.names)
-        self.__dict__.pop("feature_names_in_", None)
-        if predictor.named:
-            self.feature_names_in_ = np.array(predictor.names, dtype=object)
-        self.threshold_ = predictor.threshold
-        self.best_pipeline_, self.baseline_pipeline_ = predictor, fitted.current or fitted.baseline
-        self.improved_ = bool(winner.gain and winner.gain["improved"])
-        self.best_genome_ = winner.genome
-        self.best_scores_, self.baseline_scores_ = winner.scores, dict(record.baseline.scores)
-        self.constraints_met_ = all(check["met"] for check in winner.constraints)
-        self.instance_mask_ = fitted.instance_mask
-        self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
-        self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
-        self.notices_ = record.notices + winner.warnings
-        return self
-
     def _describe_search(self) -> Json:
         check_is_fitted(self)
         return describe_search(self._fitted)
+
+    def _describe_importances(self) -> list[Json]:
+        return describe_importances(self._checked)
 
     def _repr_html_inner(self) -> str:
         if not hasattr(self, "_fitted"):

@@ -15,9 +15,9 @@ from fairgenml.data._training import check_training_data
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._solve import solve
+from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
-from fairgenml.model._rule import log_odds
 
 
 def draw(rows, seed):

@@ -15,7 +15,7 @@ def public_names():
     for module in (fairgenml, *(getattr(fairgenml, name) for name in PUBLIC_MODULES)):
         for name in module.__all__:
             yield name, getattr(module, name)
-            members = vars(getattr(module, name)) if inspect.isclass(getattr(module, name)) else {}
+            members = dict(inspect.getmembers(getattr(module, name))) if inspect.isclass(getattr(module, name)) else {}
             for method, function in members.items():
                 ours = inspect.isfunction(function) and function.__module__.startswith("fairgenml")
                 if ours and not method.startswith("_"):

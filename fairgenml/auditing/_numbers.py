@@ -93,6 +93,7 @@ def compute(
         "alarms": remarks.alarms,
         "versions": library_versions(),
         "search": None,
+        "importances": None,
         "confirmation": None,
     }
     matched = numbers["baseline"] and numbers["baseline"]["matched"]

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from fairgenml._errors import Remarks, listing
 from fairgenml._plain import strict
 from fairgenml._types import Array
@@ -20,8 +23,10 @@ from fairgenml.data._frames import as_series, indexed_like, names_columns, sensi
 from fairgenml.data._schema import encode
 from fairgenml.data._training_data import fingerprint
 from fairgenml.metrics._fitness import Term
-from fairgenml.model._description import describe_search
+from fairgenml.model._current import ScoreColumn
+from fairgenml.model._description import describe_importances, describe_search
 from fairgenml.model._fitted import Fitted
+from fairgenml.model._importances import importances_of_current
 
 _ALL_SEEN = "the rows that the model was trained on"
 
@@ -78,6 +83,7 @@ def audit_model(
             "The model was fitted with groups=, but the audit's intervals take every row as independent. If these rows "
             "hold several for one person, the intervals are too narrow: audit one row for each."
         )
+    of_current = None if baseline is None else _importances_of_current(fitted, X, frame, remarks)
     inputs = frame[[name for name in predictor.names if name in frame.columns]]
     used = record.winner.genome["columns"]
     numbers = compute(
@@ -94,6 +100,7 @@ def audit_model(
         rows_note=rows_note,
     )
     numbers["search"] = describe_search(fitted)
+    numbers["importances"] = describe_importances(fitted, of_current)
     if record.baseline.given:
         numbers["confirmation"] = strict(confirm(record, people, model, None if seen else baseline, numbers["bounds"]))
     return Audit(numbers, people, model)
@@ -125,6 +132,18 @@ def _baseline_output(fitted: Fitted, X: Any, people: People, absent: list[str], 
         )
         return None
     return Output(selected, scores)
+
+
+def _importances_of_current(fitted: Fitted, X: Any, frame: pd.DataFrame, remarks: Remarks) -> dict[str, float] | None:
+    """Only a classifier has any: a column of scores does not show what they came from."""
+    current = fitted.current
+    if current is None or isinstance(current.source, ScoreColumn) or not isinstance(X, pd.DataFrame | np.ndarray):
+        return None
+    try:
+        return dict(zip(frame.columns, importances_of_current(current, X).tolist(), strict=True))
+    except Exception as error:  # a user's classifier may raise anything
+        remarks.notice(f"Your baseline's importances are left out, since it could not score shuffled columns: {error}")
+        return None
 
 
 def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | None:

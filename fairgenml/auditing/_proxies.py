@@ -10,7 +10,8 @@ import pandas as pd
 from fairgenml._errors import FairGenMLWarning, Remarks
 from fairgenml._types import Array, Json
 from fairgenml.auditing._people import People
-from fairgenml.data._schema import learn_columns
+from fairgenml.data._inference import learn_columns
+from fairgenml.data._schema import encode
 
 _MOST_ROWS = 50_000  # a sample of this size gives Cramér's V to about two decimals
 _SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its end
@@ -22,8 +23,8 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rn
     sample, binned = frame.iloc[rows], {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FairGenMLWarning)  # nothing is learned from this reading of the columns
-        for column in learn_columns(sample, Remarks())[0]:
-            values = column.encode(sample[column.name], Remarks())
+        columns = learn_columns(sample, Remarks())[0]
+        for column, values in zip(columns, encode(sample, columns, Remarks()).T, strict=True):
             binned[column.name] = _bins(values, column.kind == "category")
     found, sampled = [], people.take(rows)
     for attribute in people.levels:

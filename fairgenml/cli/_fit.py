@@ -26,8 +26,8 @@ from fairgenml.cli._common import (
 )
 from fairgenml.data._attributes import known_groups
 from fairgenml.data._frames import as_numbers
+from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
-from fairgenml.data._schema import learn_columns
 from fairgenml.data._splits import cluster_codes, hold_out
 from fairgenml.model._file import dump_model
 from fairgenml.search._checkpoint import discard_checkpoint

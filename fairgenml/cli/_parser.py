@@ -32,11 +32,13 @@ def build_parser() -> ArgumentParser:
         ("demo", "search on generated loan applications, and write a report", _demo),
         ("fit", "search for a model, audit it on held-out rows, and save both", _fit),
         ("predict", "apply a saved model to a table", _predict),
+        ("export", "write a saved model as one ONNX graph, checked against its own predictions", _export),
         ("audit", "audit any classifier's decisions; with bounds, exit with 1 if one is broken", _audit),
         ("experiment", "run what is missing of a repeated cross-validation experiment", _experiment),
         ("stats", "compare setups with a baseline by paired tests", _stats),
     ):
-        add_flags(commands.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.", allow_abbrev=False))
+        sentence = f"{purpose[0].upper()}{purpose[1:]}."
+        add_flags(commands.add_parser(name, help=purpose, description=sentence, allow_abbrev=False))
     return parser
 
 
@@ -124,6 +126,19 @@ def _predict(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--id", action="append", default=[], metavar="COL", help="a column to carry through; repeatable"
     )
+    parser.add_argument("--reasons", type=int, metavar="N", help="also write the N columns that most harm each row")
+    _saved_model(parser)
+
+
+def _export(parser: ArgumentParser) -> None:
+    parser.add_argument("model", type=Path, metavar="MODEL")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
+    parser.add_argument("--check", dest="data", type=Path, metavar="DATA", help="rows of your own to check it on too")
+    _saved_model(parser)
+
+
+def _saved_model(parser: ArgumentParser) -> None:
+    parser.add_argument("--threshold", type=float, metavar="P", help="another cut-off on the probability")
     parser.add_argument("--trust", action="append", default=[], metavar="TYPE", help="a type of your own learner")
     _overwrite(parser)
     _file_flags(parser)

@@ -7,35 +7,28 @@ from argparse import Namespace
 import pandas as pd
 
 from fairgenml._atomic import write_atomically
-from fairgenml._errors import InputError
-from fairgenml.cli._common import read, refuse_existing
+from fairgenml._errors import InputError, Remarks
+from fairgenml.cli._saved_model import open_model, read_inputs
 from fairgenml.data._values import spell
-from fairgenml.model._file import read_model
+from fairgenml.model._reasons import check_top, reasons_table
 from fairgenml.tables._writing import to_csv
 
 
 def run(arguments: Namespace) -> int:
-    if arguments.out.is_file() and any(
-        path.exists() and arguments.out.samefile(path) for path in (arguments.model, arguments.data)
-    ):
-        raise InputError(f"--out names an input, {arguments.out}. Choose another file.")
-    if not arguments.overwrite:
-        refuse_existing([arguments.out])
-    if clash := {"prediction", "probability"} & set(arguments.id):
+    if arguments.reasons is not None:
+        check_top(arguments.reasons, "--reasons")
+    outputs = {"prediction", "probability", *(f"reason_{place + 1}" for place in range(arguments.reasons or 0))}
+    if clash := outputs & set(arguments.id):
         raise InputError(f"--id {clash.pop()} would clash with a column of the output. Rename it in the table.")
-    predictor = read_model(arguments.model, arguments.trust).predictor
-    kinds = {column.name: column.kind for column in predictor.columns}
-    table = read(
-        arguments.data,
-        [*kinds, *arguments.id],
-        arguments,
-        dict.fromkeys(arguments.id, "category") | kinds,
-        others=False,
-    )
-    probability = predictor.probability(table.reindex(columns=predictor.names) if not predictor.named else table)
-    result = pd.DataFrame({name: _as_written(table[name]) for name in arguments.id}, index=table.index)
+    predictor, remarks = open_model(arguments).predictor, Remarks()
+    table, carried = read_inputs(predictor, arguments, arguments.id)
+    matrix, index = predictor.inputs.encode(table, remarks)
+    probability = predictor.probability_of(matrix)
+    result = pd.DataFrame({name: _as_written(column) for name, column in carried.items()}, index=index)
     result["prediction"] = predictor.labels.decode(predictor.rule.selects(probability))
     result["probability"] = probability
+    if arguments.reasons:
+        result = result.assign(**reasons_table(predictor, matrix, index, arguments.reasons, remarks))
     write_atomically(arguments.out, to_csv(result))
     if arguments.out.is_file():
         print(f"Wrote {len(result):,} rows to {arguments.out}; probability is that of {predictor.labels.names[1]!r}.")

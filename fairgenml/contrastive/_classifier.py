@@ -16,11 +16,10 @@ from fairgenml._seeds import check_random_state, draw_seed
 from fairgenml._types import Array
 from fairgenml.contrastive._pairs import can_cross, most_favoured
 from fairgenml.contrastive._recipe import Recipe
-from fairgenml.data._empty import warn_of_empty
-from fairgenml.data._frames import match_columns, one_of
+from fairgenml.data._frames import one_of
 from fairgenml.data._groups import Groups
+from fairgenml.data._new_rows import Inputs
 from fairgenml.data._preparation import Preparation
-from fairgenml.data._schema import encode
 from fairgenml.data._training import DATA_SETTINGS, check_training_data
 from fairgenml.data._values import key
 
@@ -290,9 +289,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
 
     def _dense(self, X: Any) -> Array:
         check_is_fitted(self)
-        frame = match_columns(X, self._names, self._named, type(self).__name__)
-        matrix = encode(frame, self._columns, Remarks())
-        warn_of_empty(matrix, self._columns, frame.index, Remarks())
+        matrix, _ = Inputs(self._names, self._named, self._columns, type(self).__name__).encode(X, Remarks())
         return self._preparation.apply(matrix)
 
     def __sklearn_tags__(self) -> Tags:

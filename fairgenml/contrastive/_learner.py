@@ -9,7 +9,8 @@ from fairgenml.contrastive._pairs import most_favoured
 from fairgenml.contrastive._recipe import LOSSES, Recipe
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
-from fairgenml.learners._fitted import FittedLearner, FittedNetwork
+from fairgenml.learners.fitted._arrays import FittedNetwork
+from fairgenml.learners.fitted._base import FittedLearner
 
 _BATCH_SIZE = 128  # small, since the contrastive loss compares every pair of rows in a batch
 

@@ -40,19 +40,6 @@ def has_names(X: Any) -> bool:
     return hasattr(X, "columns")
 
 
-def match_columns(X: Any, names: list[str], named: bool, owner: str) -> pd.DataFrame:
-    """New rows for a fitted model. Columns match by name where both tables have names, and otherwise by position."""
-    frame = as_frame(X)
-    if named and has_names(X):
-        return frame
-    if frame.shape[1] != len(names):
-        raise InputError(
-            f"X has {frame.shape[1]} features, but {owner} is expecting {len(names)} features as input. "
-            "Pass the columns that it was fitted on, in the same order."
-        )
-    return frame.set_axis(names, axis=1)
-
-
 def as_series(values: Any, what: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values

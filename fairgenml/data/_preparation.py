@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,25 @@ CHOICES = {
 }
 MOST_INDICATORS = 32  # for one column; rarer categories would widen the table for few rows each
 _INDICATOR_BUDGET = 2_000  # for all columns together, which bounds the memory of a dense table
+_CELLS_A_BLOCK = 250_000  # so that the steps' interim results stay in the processor's cache
+LARGEST = 1e30  # of a prepared number, which keeps it finite in single precision
+
+
+class Steps(NamedTuple):
+    """A preparation as arrays over all columns at once. A source is an input column, and a place a dense one."""
+
+    indicator_places: Array
+    indicator_sources: Array
+    indicator_codes: Array
+    places: Array  # of the other columns, which the rest describes
+    sources: Array
+    looked_up: Array  # positions among those
+    table: Array  # their lookups end to end, each closed by NaN for a missing category
+    ends: Array  # where those NaNs are
+    sizes: Array
+    fills: Array
+    centres: Array
+    spreads: Array
 
 
 @dataclass(frozen=True)
@@ -54,23 +75,46 @@ class Preparation:
             lookups.append(lookup.tolist())
         return cls(indicators, lookups, *map(list, zip(*numbers, strict=True)))
 
-    @property
+    @cached_property
     def widths(self) -> Array:
         """How many dense columns each column becomes."""
         return np.maximum(self.indicators, 1)
 
+    @cached_property
+    def steps(self) -> Steps:
+        indicators, sources = np.array(self.indicators), np.repeat(np.arange(len(self.widths)), self.widths)
+        places, single = np.flatnonzero(indicators[sources]), np.flatnonzero(indicators == 0)
+        starts, sizes = (
+            np.cumsum(self.widths) - self.widths,
+            np.array([len(self.lookups[each]) for each in single], int),
+        )
+        tables = [[*self.lookups[each], np.nan] for each in single[sizes > 0]]
+        return Steps(
+            places,
+            sources[places],
+            (places - starts[sources[places]]).astype(np.float32),
+            starts[single],
+            single,
+            np.flatnonzero(sizes),
+            np.concatenate([np.empty(0), *tables]),
+            np.cumsum(sizes[sizes > 0] + 1) - 1,
+            sizes[sizes > 0],
+            *(np.array(numbers, float)[single] for numbers in (self.fills, self.centres, self.spreads)),
+        )
+
     def apply(self, matrix: Array) -> Array:
-        widths = self.widths
-        dense = np.empty((len(matrix), widths.sum()), np.float32, order="F")
-        for position, start in enumerate(np.cumsum(widths) - widths):
-            values = matrix[:, position]
-            if count := self.indicators[position]:
-                dense[:, start : start + count] = (np.arange(count)[:, None] == values).T
-                continue
-            if lookup := self.lookups[position]:
-                values = np.array([*lookup, np.nan])[np.nan_to_num(values, nan=len(lookup)).astype(int)]
-            filled = np.where(np.isnan(values), self.fills[position], values.astype(float))
-            dense[:, start] = ((filled - self.centres[position]) / self.spreads[position]).clip(-1e30, 1e30)
+        steps = self.steps
+        dense = np.empty((len(matrix), len(steps.indicator_places) + len(steps.places)), np.float32, order="F")
+        step = max(_CELLS_A_BLOCK // dense.shape[1], 1)
+        for start in range(0, len(matrix), step):
+            rows, block = matrix[start : start + step], dense[start : start + step]
+            block[:, steps.indicator_places] = rows[:, steps.indicator_sources] == steps.indicator_codes
+            values = rows[:, steps.sources].astype(float)
+            if len(steps.looked_up):
+                codes = np.fmin(values[:, steps.looked_up], steps.sizes)
+                values[:, steps.looked_up] = steps.table[(codes + (steps.ends - steps.sizes)).astype(int)]
+            scaled = (np.where(np.isnan(values), steps.fills, values) - steps.centres) / steps.spreads
+            block[:, steps.places] = scaled.clip(-LARGEST, LARGEST)
         return dense
 
 

@@ -24,10 +24,11 @@ from fairgenml.data._frames import (
     sensitive_table,
 )
 from fairgenml.data._groups import Bins, Groups
+from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._monotone import directions
-from fairgenml.data._schema import MOST_CATEGORIES, Column, encode, learn_columns
+from fairgenml.data._schema import MOST_CATEGORIES, Column, encode
 from fairgenml.data._splits import cluster_codes
 from fairgenml.data._suspects import find_sensitive_columns, find_suspects, repeats
 from fairgenml.data._training_data import TrainingData
@@ -43,6 +44,7 @@ class InputRules(NamedTuple):
 
     most_categories: int = MOST_CATEGORIES  # told apart in one column
     withholds_determined: bool = True  # formats 1 and 2 withheld only a column that repeats a whole attribute
+    reads_spellings: bool = True  # formats 1 to 4 read only plain numbers and ISO 8601 dates from a DataFrame's text
 
 
 class SearchInput(NamedTuple):
@@ -119,9 +121,10 @@ def check_training_data(
 
     withheld = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
     withheld |= dict.fromkeys(find_columns(given.baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
-    columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, rules.most_categories)
+    offered = frame.drop(columns=list(withheld))
+    columns, aside = learn_columns(offered, remarks, rules.most_categories, rules.reads_spellings)
     withheld |= aside
-    matrix = encode(frame, columns, remarks)
+    matrix = encode(frame, columns, remarks, rules.reads_spellings)
     repeating, determined = find_sensitive_columns(columns, matrix, recorded, sensitive, probabilities, bins)
     sensitive_columns = [column.name for column in columns if column.name in repeating + determined]
     if rules.withholds_determined:

@@ -33,6 +33,18 @@ def key(value: object) -> str:
     return whole[1] if whole else text
 
 
+def factorize(column: pd.Series) -> tuple[Array, list[Any]]:
+    """Each row's code, -1 where it is missing, and the distinct cells as they are."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {column.name!r} holds lists or other containers, but each argument must be a string, "
+            "a number or a date. Spread them over columns of their own."
+        ) from error
+    return codes, distinct.tolist()
+
+
 @dataclass(frozen=True)
 class Levels:
     """A column as codes into its distinct values, in the order of their keys. A missing value has code -1."""
@@ -44,14 +56,7 @@ class Levels:
 
     @classmethod
     def of(cls, column: pd.Series) -> Levels:
-        try:
-            raw_codes, distinct = pd.factorize(column)
-        except TypeError as error:
-            raise TypeError(
-                f"Column {column.name!r} holds lists or other containers, but each argument must be a string, "
-                "a number or a date. Spread them over columns of their own."
-            ) from error
-        raw = list(distinct)
+        raw_codes, raw = factorize(column)
         sizes = np.bincount(raw_codes + 1, minlength=len(raw) + 1)[1:]
         spellings: dict[str, list[int]] = {}
         for position in np.argsort(-sizes, kind="stable").tolist():
@@ -66,6 +71,11 @@ class Levels:
             [raw[spellings[each][0]] for each in keys],
             [[raw[position] for position in spellings[each]] for each in keys if len(spellings[each]) > 1],
         )
+
+    @classmethod
+    def of_cell(cls, cell: Any) -> Levels:
+        own = key(cell)
+        return cls(np.array([-1]), [], [], []) if own in BLANK else cls(np.array([0]), [own], [cell], [])
 
     @property
     def sizes(self) -> Array:

@@ -12,8 +12,9 @@ from fairgenml.decision._margins import Margin, margin
 from fairgenml.decision._objective import FIRM_PRICE, MARGIN_PRICE, Estimates, Rank
 from fairgenml.decision._sweep import Sweep
 from fairgenml.decision._weights import Weights
+from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._counts import Counts
-from fairgenml.model._rule import Calibration, log_odds
+from fairgenml.model._rule import Calibration
 
 _RANKING_SOFTNESS = 0.4  # in log-odds; it about halves the noise in the difference between two genomes
 

@@ -10,8 +10,9 @@ from sklearn.linear_model import LogisticRegression
 
 from fairgenml._types import Array
 from fairgenml.data._groups import Groups
+from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._counts import Counts
-from fairgenml.model._rule import Calibration, log_odds
+from fairgenml.model._rule import Calibration
 
 _BINS = 512  # scores are pooled in these for calibration, so that its cost does not grow with the rows
 _LEAST_SLOPE = 1e-3  # a slope of 0 or less would flatten or reverse the order of the scores

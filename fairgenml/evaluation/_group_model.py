@@ -23,6 +23,7 @@ from fairgenml.data._groups import Groups
 from fairgenml.data._splits import deal
 from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._out_of_fold import Membership
+from fairgenml.learners.fitted._trees import lightgbm_blocks, lightgbm_booster
 
 GROUP_FOLDS = 3
 _LEAVES, _STEP = 8, 0.3
@@ -74,17 +75,9 @@ class GroupModel:
         for fold in self.folds:
             leaves = np.einsum("tlyk,yk->tyl", fold.leaves, weights[:, 1:])
             leaves[0] += weights[:, :1]
-            blocks = fold.text.partition("end of trees")[0].split("Tree=")[1:]
-            for block, by_label in zip(blocks, leaves / len(self.folds), strict=True):
+            for block, by_label in zip(lightgbm_blocks(fold.text), leaves / len(self.folds), strict=True):
                 trees += [_with_leaves(block, values, position) for values in by_label]
-        count = int(columns.sum())
-        header = (
-            f"tree\nversion=v4\nnum_class=2\nnum_tree_per_iteration=2\nlabel_index=0\nmax_feature_idx={count - 1}\n"
-            f"feature_names={' '.join(f'Column_{each}' for each in range(count))}\n"
-            f"feature_infos={' '.join(['none'] * count)}\n\n"
-        )
-        body = "".join(f"Tree={number}\n{tree}\n\n" for number, tree in enumerate(trees))
-        return lightgbm.Booster(model_str=f"{header}{body}end of trees\n")
+        return lightgbm_booster(trees, int(columns.sum()), outputs=2)
 
 
 def fit_group_fold(

@@ -14,7 +14,7 @@ from fairgenml.data._training_data import TrainingData
 from fairgenml.evaluation._folds import Fold
 from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
 from fairgenml.learners._base import EncodedTable, Learner, TrainingSet
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 
 # Relatives share feature masks, so a worker keeps the tables of the latest: 80 MB of them, but from 2 to 12.
 _CACHED_CELLS, _FEWEST_TABLES, _MOST_TABLES = 20_000_000, 2, 12

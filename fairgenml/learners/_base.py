@@ -14,7 +14,7 @@ from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
 from fairgenml.data._training_data import TrainingData
 from fairgenml.learners._dimensions import Space
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 
 
 @dataclass(frozen=True)

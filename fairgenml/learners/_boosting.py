@@ -10,7 +10,8 @@ import numpy as np
 from fairgenml._types import Array, Json
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
-from fairgenml.learners._fitted import FittedLearner, FittedLightGBM, FittedXGBoost
+from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners.fitted._boosters import FittedLightGBM, FittedXGBoost
 
 _WIDE = 100  # beyond this many columns, each tree of a starting point sees only this many
 _WATCHED, _PATIENCE = 10, 15  # early stopping watches one training row in ten, and waits so many trees for a gain

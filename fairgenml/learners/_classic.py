@@ -14,7 +14,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from fairgenml._types import Array, Json
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
-from fairgenml.learners._fitted import FittedLearner, FittedLinear, FittedSklearn
+from fairgenml.learners.fitted._arrays import FittedLinear
+from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners.fitted._sklearn import FittedForest, FittedNeighbours
 
 
 class Logistic(Learner):
@@ -105,7 +107,7 @@ class RandomForest(Learner):
             training.check_deadline()
             forest.set_params(n_estimators=min(grown + self._TREES_A_STEP, params["n_estimators"]))
             forest.fit(dense, y, training.weights)
-        return FittedSklearn(forest, preparation)
+        return FittedForest(forest, preparation)
 
     @staticmethod
     def _usual_features(shape: Shape) -> float:
@@ -145,4 +147,4 @@ class Neighbours(Learner):
         neighbours = KNeighborsClassifier(
             min(params["n_neighbors"], len(y)), weights=params["weights"], algorithm="brute"
         )
-        return FittedSklearn(neighbours.fit(dense, y), preparation)
+        return FittedNeighbours(neighbours.fit(dense, y), preparation)

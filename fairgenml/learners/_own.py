@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from lightgbm import LGBMModel
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
@@ -18,8 +19,9 @@ from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Space, parse_dimension
-from fairgenml.learners._fitted import FittedLearner, FittedSklearn
 from fairgenml.learners._layout import Layout
+from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners.fitted._sklearn import FittedSklearn
 
 _DIRECTIONS = ("monotonic_cst", "monotone_constraints")  # scikit-learn's name, and that of LightGBM and XGBoost
 _BY_COLUMN = (
@@ -105,16 +107,21 @@ class OwnLearner(Learner):
             theirs = estimator.get_params().get(self._directions)
             estimator.set_params(**{self._directions: _merged(directions, theirs, layout)})
         estimator.fit(dense if layout is None else layout.apply(dense), y, **weighted(estimator, training.weights))
-        fitted = FittedSklearn(estimator, preparation, layout)
+        fitted = FittedSklearn.of(estimator, preparation, layout)
         fitted.scores(training.table.matrix[training.rows[:2]])  # some fit on a DataFrame, and cannot score one
         return fitted
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """A clone, with a seed wherever it has none."""
+    """A clone, with a seed wherever it has none, and with any LightGBM in it on one thread.
+
+    LightGBM's own default is every core, whatever OpenMP is told, and workers whose threads wait for each other crawl.
+    """
     own = estimator.get_params()
     unseeded = [name for name in own if name.split("__")[-1] == "random_state" and own[name] is None]
-    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+    parts = {"": estimator} | {f"{name}__": value for name, value in own.items()}
+    threaded = [f"{prefix}n_jobs" for prefix, part in parts.items() if isinstance(part, LGBMModel)]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed) | dict.fromkeys(threaded, 1))
 
 
 def weight_parameter(estimator: Any) -> str | None:

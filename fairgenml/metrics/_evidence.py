@@ -25,7 +25,7 @@ def holds(evidence: Json) -> bool:
 def verdict(gain: Json | None, confirmation: Json | None = None) -> str:
     """A first line. `gain` is the search's evidence, and `confirmation` that of an audit's rows."""
     if gain is None:
-        return "This alternative was picked by hand, so the search did not test it"
+        return "This alternative or its cut-off was picked by hand, so the search did not test it"
     if cause := _against(gain):
         return f"No better alternative was found: {cause}"
     if confirmation is None:

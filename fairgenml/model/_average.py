@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from fairgenml._types import Array
-from fairgenml.learners._fitted import FittedLearner
-from fairgenml.model._rule import log_odds
+from fairgenml.learners._log_odds import log_odds
+from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners.fitted._contributions import Contributions
+
+if TYPE_CHECKING:
+    from fairgenml.learners.fitted._graph import Graph, Tensor
 
 
 def mean_score(scores: Sequence[Array]) -> Array:
@@ -39,3 +43,16 @@ class Average:
     def scores(self, matrix: Array) -> Array:
         matrix = np.ascontiguousarray(matrix)  # or each booster would make its own copy
         return mean_score([member.scores(matrix) for member in self.members])
+
+    def contributions(self, matrix: Array, reference: Array) -> Contributions:
+        base, parts = 0.0, np.zeros(matrix.shape)
+        for learner, columns in self.members:
+            own = learner.contributions(matrix[:, columns], reference[:, columns])
+            base += own.base
+            parts[:, columns] += own.parts
+        mean = Contributions(base, parts).scaled(1 / len(self.members))
+        return mean.through(lambda margin: log_odds(expit(margin))) if len(self.members) > 1 else mean
+
+    def export(self, graph: Graph, matrix: Tensor) -> Tensor:
+        scores = [learner.export(graph, graph.columns(matrix, columns)) for learner, columns in self.members]
+        return graph.expit(graph.add("Sum", *map(graph.log_odds, scores)) / len(scores)) if scores[1:] else scores[0]

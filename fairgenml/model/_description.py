@@ -38,6 +38,18 @@ def describe_search(fitted: Fitted) -> Json:
     )
 
 
+def describe_importances(fitted: Fitted, of_current: dict[str, float] | None = None) -> list[Json]:
+    """Each column that the model or the baseline uses. Those of a user's baseline must be measured on rows."""
+    of_baseline = of_current
+    if fitted.current is None:
+        of_baseline = dict(zip(fitted.baseline.names, fitted.baseline_importances.tolist(), strict=True))
+    return [
+        {"column": name, "model": share, "baseline": None if of_baseline is None else of_baseline.get(name, 0.0)}
+        for name, share in zip(fitted.predictor.names, fitted.importances.tolist(), strict=True)
+        if name in fitted.record.winner.genome["columns"] or (of_baseline and of_baseline.get(name))
+    ]
+
+
 def _alternatives(record: Record, trials: pd.DataFrame) -> Json:
     """Performance, by the first measure of `max_loss` or else AUC, and each group's ratio at the baseline's rate."""
     loss = next(iter(parse_max_loss(record.settings["max_loss"])), None)

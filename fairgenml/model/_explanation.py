@@ -30,6 +30,7 @@ def explain(record: Record) -> str:
     lines += _estimates(record)
     lines += [
         f"  {check['constraint']}: {'met' if check['met'] else 'MISSED'} at {_figure(check['value'])}"
+        + _at_searched(record)
         for check in record.winner.constraints
     ]
     return "\n".join([*lines, *(f"Warning: {warning}" for warning in record.caveats + record.winner.warnings)])
@@ -44,7 +45,7 @@ def _estimates(record: Record) -> list[str]:
     names += [name for name in winner.scores if "[" in name or name == "cost" or name in record.own_metrics]
     width = max(map(len, names))
     lines = [
-        "The search's own cross-validated estimates (audit new rows for evidence):",
+        f"The search's own cross-validated estimates{_at_searched(record)} (audit new rows for evidence):",
         f"  {'':<{width}}" + "".join(f"  {title:>9}" for title in shown),
     ]
     lines += [
@@ -63,6 +64,11 @@ def _estimates(record: Record) -> list[str]:
             "set favourable_label."
         )
     return lines
+
+
+def _at_searched(record: Record) -> str:
+    searched = record.winner.searched
+    return f", for the threshold {searched['threshold']:.3f} and not this model's" if searched else ""
 
 
 def _figure(value: float) -> str:

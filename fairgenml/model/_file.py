@@ -7,7 +7,7 @@ import json
 import os
 import zipfile
 from collections.abc import Collection
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +22,12 @@ from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
 from fairgenml.data._row_digests import RowDigests
 from fairgenml.data._schema import Column
-from fairgenml.learners._fitted import KINDS, FittedLearner, FittedLightGBM
 from fairgenml.learners._layout import Layout
 from fairgenml.learners._skops import dump_estimator
+from fairgenml.learners.fitted._arrays import FittedLinear, FittedNetwork
+from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners.fitted._boosters import FittedLightGBM, FittedXGBoost
+from fairgenml.learners.fitted._sklearn import FittedNeighbours, FittedSklearn
 from fairgenml.model._average import Average, Member
 from fairgenml.model._current import CurrentModel, ScoreColumn, StoredClassifier
 from fairgenml.model._fitted import Fitted
@@ -32,8 +35,12 @@ from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
-FORMAT = 4
+FORMAT = 5
 _MAGIC = "fairgenml model"
+_KINDS: dict[str, type[FittedLearner]] = {
+    each.kind: each for each in (FittedLightGBM, FittedXGBoost, FittedLinear, FittedNetwork, FittedSklearn)
+}
+_STEADY_NEIGHBOURS = 5  # the first format whose probe of k-nearest neighbours does not depend on the number of threads
 _PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
 
 
@@ -69,7 +76,7 @@ def dump_model(fitted: Fitted) -> bytes:
     for role, predictor in predictors.items():
         members |= _dump_learner(predictor.learner, role)
         if shift := predictor.rule.shift:
-            members[f"{role}.shift"] = FittedLightGBM(shift.trees).dump()
+            members[f"{role}.shift"] = shift.learner.dump()
     check_bytes(sum(map(len, members.values())), "The model")
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -113,15 +120,17 @@ def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> F
             trees = FittedLightGBM.load(archive.read(f"{role}.shift"), None, trusted).estimator
             shift = Shift(Calibration(**described["shift"]), trees)
             scores = shift(scores, rows)
-        if not np.allclose(scores, probe["scores"], rtol=0, atol=1e-6):
+        columns = [Column(**{name: _tupled(value) for name, value in each.items()}) for each in described["columns"]]
+        rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"], shift)
+        read = Predictor(manifest["input"]["names"], manifest["input"]["named"], columns, learner, rule, labels)
+        has_neighbours = any(isinstance(member.learner, FittedNeighbours) for member in read.members)
+        unsteady = has_neighbours and manifest["version"] < _STEADY_NEIGHBOURS
+        if not unsteady and not np.allclose(scores, probe["scores"], rtol=0, atol=1e-6):
             raise InputError(
                 f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
                 f"versions that it was fitted with, {record.versions}, or fit it again."
             )
-        columns = [Column(**each | {"categories": tuple(each["categories"])}) for each in described["columns"]]
-        rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"], shift)
-        names, named = manifest["input"]["names"], manifest["input"]["named"]
-        return Predictor(names, named, columns, learner, rule, labels)
+        return read
 
     bits = np.frombuffer(archive.read("instance_mask.bits"), np.uint8)
     trials, front = (
@@ -168,7 +177,7 @@ def _read_learner(archive: zipfile.ZipFile, described: Json, name: str, trusted:
         )
     steps = described["preparation"]
     preparation = steps and Preparation(*(steps[step] for step in _PREPARATION))
-    learner = KINDS[kind].load(archive.read(f"{name}.{kind}"), preparation, trusted)
+    learner = _KINDS[kind].load(archive.read(f"{name}.{kind}"), preparation, trusted)
     return replace(learner, layout=Layout(**described["layout"])) if described.get("layout") else learner
 
 
@@ -190,7 +199,7 @@ def _describe(predictor: Predictor) -> Json:
     rows, shift = _probe(predictor), predictor.rule.shift
     scores = predictor.learner.scores(rows)
     return _describe_learner(predictor.learner) | {
-        "columns": [vars(each) for each in predictor.columns],
+        "columns": [{field.name: getattr(each, field.name) for field in fields(each)} for each in predictor.columns],
         "shift": shift and shift.calibration._asdict(),
         "calibration": predictor.rule.calibration._asdict(),
         "threshold": predictor.rule.threshold,
@@ -220,7 +229,11 @@ def _json(value: Any) -> bytes:
 
 
 def _cell(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else _number(value)
+    return _number(_tupled(value))
+
+
+def _tupled(value: Any) -> Any:
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _number(value: Any) -> Any:

@@ -5,7 +5,7 @@ A default is what a model of an earlier format, which lacks the field, was made 
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,7 @@ class DataRecord:
     sensitive_columns: list[str]
     most_categories: int = FORMAT_1_CATEGORIES  # told apart in one column
     withholds_determined: bool = False
+    reads_spellings: bool = False
     near_repeats: dict[str, str] = field(default_factory=dict)  # columns, with the attribute that each nearly repeats
     clustered: bool = False  # whether `groups=` joined any rows
     weighted: bool = False
@@ -60,7 +61,7 @@ class DataRecord:
 
     @property
     def rules(self) -> InputRules:
-        return InputRules(self.most_categories, self.withholds_determined)
+        return InputRules(self.most_categories, self.withholds_determined, self.reads_spellings)
 
     @classmethod
     def of(cls, data: TrainingData, bins: Bins | None, rules: InputRules) -> DataRecord:
@@ -99,6 +100,15 @@ class WinnerRecord:
     gain: Json | None = None  # the test against the baseline, whose "improved" is `improved_`; None if not tested
     why: list[str] = field(default_factory=list)  # it was chosen
     ratios: dict[str, float] = field(default_factory=dict)  # of the groups at the baseline's selection rate
+    searched: Json | None = None  # the search's "threshold" and "gain", while the model has another threshold
+
+    def at(self, threshold: float) -> WinnerRecord:
+        """The gain was tested at the search's threshold, and is claimed at no other."""
+        searched = self.searched or {"threshold": self.genome["threshold"], "gain": self.gain}
+        genome = self.genome | {"threshold": threshold}
+        if threshold == searched["threshold"]:
+            return replace(self, genome=genome, gain=searched["gain"], searched=None)
+        return replace(self, genome=genome, gain=None, searched=searched)
 
 
 @dataclass(frozen=True)
@@ -141,7 +151,17 @@ class Record:
     @property
     def caveats(self) -> list[str]:
         """What a reader must know before any figure."""
-        return [_EARLIER_RELEASE] * (not self.data.withholds_determined) + self.alarms
+        return self.moved_cut_off + [_EARLIER_RELEASE] * (not self.data.withholds_determined) + self.alarms
+
+    @property
+    def moved_cut_off(self) -> list[str]:
+        if self.winner.searched is None:
+            return []
+        before, now = self.winner.searched["threshold"], self.winner.genome["threshold"]
+        return [
+            f"The search's estimates were for another cut-off: the threshold was moved from {before:.4g} to {now:.4g}. "
+            "That changes every gap and ratio, so only an audit of new rows shows whether a constraint holds."
+        ]
 
     @classmethod
     def from_json(cls, stored: Json) -> Record:

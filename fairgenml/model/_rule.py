@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
 
 from fairgenml._types import Array
+from fairgenml.learners._log_odds import log_odds
+from fairgenml.learners.fitted._boosters import FittedLightGBM, predict_lightgbm
+from fairgenml.learners.fitted._contributions import Contributions
 
-_SQUEEZE = 1e-4  # keeps the log-odds of a forest's 0 and 1 finite
+if TYPE_CHECKING:
+    from fairgenml.learners.fitted._graph import Graph, Tensor
+
 _LEAST_WEIGHT = 0.02  # a solved weight may be 0 or less; this keeps the shift finite, at about 4 in log-odds
-
-
-def log_odds(scores: Array | float) -> Array:
-    return logit(_SQUEEZE + (1 - 2 * _SQUEEZE) * np.clip(scores, 0.0, 1.0))
 
 
 def reweigh(probability: Array, weights: Array) -> Array:
@@ -30,7 +31,13 @@ class Calibration(NamedTuple):
     intercept: float
 
     def __call__(self, scores: Array | float) -> Array:
-        return expit(self.slope * log_odds(scores) + self.intercept)
+        return expit(self.margin(scores))
+
+    def margin(self, scores: Array | float) -> Array:
+        return self.slope * log_odds(scores) + self.intercept
+
+    def export_margin(self, graph: Graph, scores: Tensor) -> Tensor:
+        return graph.log_odds(scores) * self.slope + self.intercept
 
 
 class Shift(NamedTuple):
@@ -39,8 +46,12 @@ class Shift(NamedTuple):
     calibration: Calibration  # of the learner's score
     trees: Any  # a LightGBM booster, whose two outputs are a row's weights on the negative and the positive class
 
+    @property
+    def learner(self) -> FittedLightGBM:
+        return FittedLightGBM(self.trees)
+
     def weights(self, matrix: Array) -> Array:
-        return self.trees.predict(matrix, raw_score=True)
+        return predict_lightgbm(self.trees, matrix, raw_score=True)
 
     def added(self, matrix: Array) -> Array:
         """What is added to each row's log-odds."""
@@ -48,6 +59,20 @@ class Shift(NamedTuple):
 
     def __call__(self, scores: Array, matrix: Array) -> Array:
         return reweigh(self.calibration(scores), self.weights(matrix))
+
+    def contributions(self, of_scores: Contributions, matrix: Array) -> Contributions:
+        """From those to a score's log-odds, those to the shifted score's."""
+        negative, positive = (
+            Contributions.from_library(values).through(lambda weight: np.log(np.maximum(weight, _LEAST_WEIGHT)))
+            for values in np.hsplit(predict_lightgbm(self.trees, matrix, pred_contrib=True), 2)
+        )
+        added = of_scores.scaled(*self.calibration).plus(positive).plus(negative.scaled(-1))
+        return added.through(lambda margin: log_odds(expit(margin)))
+
+    def export(self, graph: Graph, scores: Tensor, matrix: Tensor) -> Tensor:
+        trees = self.learner.trees()
+        negative, positive = (graph.add("Max", graph.sum_of_trees(matrix, trees[y::2]), _LEAST_WEIGHT) for y in (0, 1))
+        return graph.expit(self.calibration.export_margin(graph, scores) + graph.add("Log", positive / negative))
 
 
 class DecisionRule(NamedTuple):
@@ -66,3 +91,12 @@ class DecisionRule(NamedTuple):
 
     def selects(self, probability: Array) -> Array:
         return probability >= self.threshold
+
+    def contributions(self, of_scores: Contributions, matrix: Array) -> Contributions:
+        """From those to a score's log-odds, those to the logit of the probability."""
+        return (self.shift.contributions(of_scores, matrix) if self.shift else of_scores).scaled(*self.calibration)
+
+    def export(self, graph: Graph, scores: Tensor, matrix: Tensor) -> Tensor:
+        """Add `probability` to an ONNX graph."""
+        shifted = self.shift.export(graph, scores, matrix) if self.shift else scores
+        return graph.expit(self.calibration.export_margin(graph, shifted))

@@ -2,6 +2,7 @@
 
 from fairgenml.report._alternatives_plot import plot_alternatives
 from fairgenml.report._audit_plots import plot_gaps, plot_group_rates, plot_roc
+from fairgenml.report._importances_plot import plot_importances
 from fairgenml.report._ratio_plots import plot_impact_ratios, plot_periods
 from fairgenml.report._search_plots import plot_pareto_front, plot_progress
 
@@ -10,6 +11,7 @@ __all__ = [
     "plot_gaps",
     "plot_group_rates",
     "plot_impact_ratios",
+    "plot_importances",
     "plot_pareto_front",
     "plot_periods",
     "plot_progress",

@@ -13,6 +13,7 @@ from fairgenml.metrics import _evidence
 from fairgenml.report import _audit_plots, _numbers, _prose, _ratio_plots, _search_plots
 from fairgenml.report._alternatives_plot import plot_alternatives
 from fairgenml.report._drawing import as_data_uri
+from fairgenml.report._importances_plot import plot_importances
 from fairgenml.report._opening import opening, warnings_of
 
 
@@ -34,6 +35,8 @@ def render_report(numbers: Json) -> str:
         if numbers["search"].get("alternatives"):
             plots["alternatives"] = as_data_uri(plot_alternatives(numbers))
         plots["progress"] = as_data_uri(_search_plots.plot_progress(numbers))
+    if numbers.get("importances"):
+        plots["importances"] = as_data_uri(plot_importances(numbers))
     return render(
         "report.html", audit=numbers, opening=first, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS
     )

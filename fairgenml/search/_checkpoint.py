@@ -24,7 +24,7 @@ from fairgenml.data._training import InputRules
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._trial import Trial
 
-FORMAT = 4
+FORMAT = 5
 _MAGIC = "fairgenml checkpoint"
 # The settings that earlier formats lack, as their searches had them
 _SINCE_ADDED = {"train_on_groups": True} | dict.fromkeys(
@@ -142,7 +142,9 @@ class Checkpoint:
         self._identity = _SINCE_ADDED | header["identity"]
         self._code |= header.get("code", {})
         most_categories = header.get("most_categories", FORMAT_1_CATEGORIES)
-        self.rules = InputRules(most_categories, header.get("withholds_determined", False))
+        self.rules = InputRules(
+            most_categories, header.get("withholds_determined", False), header.get("reads_spellings", False)
+        )
 
 
 @contextmanager

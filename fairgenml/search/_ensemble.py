@@ -12,7 +12,7 @@ from fairgenml.decision._front import at_levels, least_error
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._solution import OperatingPoint, Solution
 from fairgenml.decision._solve import FAR, THOROUGH, USUAL, Rounds
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.model._average import mean_score
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.parallel._workers import Task

@@ -12,7 +12,7 @@ from fairgenml.decision._out_of_fold import BaselineOutput
 from fairgenml.evaluation._folds import by_row
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel
 from fairgenml.evolution._population import Proposal
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
 from fairgenml.search._archive import Archive
 from fairgenml.search._current import cross_validated, failed, needs_fitting

@@ -13,7 +13,7 @@ from fairgenml._types import Json
 from fairgenml.decision._front import front_among, front_unfairness, traced_bound
 from fairgenml.decision._solution import OperatingPoint
 from fairgenml.evaluation._trainer import feature_mask
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.metrics import _evidence
 from fairgenml.metrics._bounds import Bound
 from fairgenml.model._fitted import Fitted

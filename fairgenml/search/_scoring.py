@@ -17,7 +17,7 @@ from fairgenml.evaluation._column_effects import drop_priorities
 from fairgenml.evaluation._group_model import GroupTrees, fit_group_fold
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._archive import Archive
 from fairgenml.search._problem import Problem

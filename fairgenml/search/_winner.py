@@ -16,7 +16,7 @@ from fairgenml.decision._solution import OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
-from fairgenml.learners._fitted import FittedLearner
+from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.metrics._counts import Counts
 from fairgenml.model._average import Average, Member
 from fairgenml.model._predictor import Predictor

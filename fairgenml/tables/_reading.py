@@ -14,10 +14,10 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
 from fairgenml.data._frames import as_frame
-from fairgenml.data._schema import MOSTLY, PADDED_CODE
+from fairgenml.data._inference import MOSTLY, PADDED_CODE
+from fairgenml.data._spellings import CURRENCY, NOTATIONS, Meanings
 from fairgenml.data._values import NO_NUMBER, key
 from fairgenml.tables._sheets import read_parquet, read_text, read_workbook
-from fairgenml.tables._spellings import CURRENCY, NOTATIONS, Meanings
 
 
 @dataclass(frozen=True)

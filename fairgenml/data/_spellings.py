@@ -15,6 +15,11 @@ CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _TIME = r"(?:,? ?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?)?"
+ISO_DATE = re.compile(
+    r"\d{4}-\d\d-\d\d(?:[ t]\d\d?(?::?\d\d?(?::?\d\d?(?:\.\d*)?)?)? ?(?:z|[+-]\d\d?(?::?\d\d?)?)?)?", re.IGNORECASE
+)
+SHORT_YEAR = re.compile(r"(?!.*(?<![\d+])(?<!:\d\d\.)\d{4})")  # of a text that is a date
+_FRACTION = re.compile(r"(?<=:\d\d)\.\d*")  # of a second; with nanoseconds, pandas knows only the years 1677 to 2262
 _NUMERIC_DATE = re.compile(rf"(\d\d?)([/.-]) ?(\d\d?)\2 ?(?:\d{{4}}|\d\d){_TIME}", re.IGNORECASE)
 _PLAIN_DATE = re.compile(
     rf"(?:\d{{4}}([/.-])\d\d?\1\d\d?|(?:[a-z]{{3,9}},? )?(?:{_DAY}[ -]?{_MONTH}|{_MONTH} {_DAY})"
@@ -29,11 +34,14 @@ def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _POINT, _COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
+_DIGIT = re.compile(r"\d")
 _GROUPING = str.maketrans("", "", " '’")
 
 
 def number_meanings(text: str) -> Meanings:
     """With a decimal point, and with a decimal comma."""
+    if not _DIGIT.search(text):
+        return None, None
     text = CURRENCY.sub("", unicodedata.normalize("NFKC", text).replace("−", "-")).strip().removeprefix("'")
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1].strip()
@@ -51,6 +59,8 @@ def number_meanings(text: str) -> Meanings:
 def date_meanings(text: str) -> Meanings:
     """With the month first, and with the day first."""
     text = " ".join(text.split())
+    if ISO_DATE.fullmatch(text):
+        return (_date(text),) * 2
     if numeric := _NUMERIC_DATE.fullmatch(text):
         first, separator, second = int(numeric[1]), numeric[2], int(numeric[3])
         rest = text[numeric.end(3) + 1 :].strip()
@@ -62,7 +72,7 @@ def date_meanings(text: str) -> Meanings:
 
 def _date(text: str) -> pd.Timestamp | None:
     try:
-        date = pd.Timestamp(text)
+        date = pd.Timestamp(_FRACTION.sub("", text))
     except ValueError:
         return None
     return date.tz_convert(None) if date.tz else date

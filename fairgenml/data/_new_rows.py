@@ -1,0 +1,113 @@
+"""New rows for a fitted model: a table, or one row as a dict or a Series."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import InputError, Remarks, listing
+from fairgenml._types import Array
+from fairgenml.data._empty import warn_of_empty
+from fairgenml.data._frames import as_frame, has_names
+from fairgenml.data._schema import Column, check_present, encode, encode_row
+
+_FIRST = pd.RangeIndex(1)
+_CONTAINERS = (list, tuple, set, dict, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+
+
+class Inputs(NamedTuple):
+    """The columns that a model was fitted on. New ones match by name where both have names, and else by position."""
+
+    names: list[str]
+    named: bool
+    columns: Sequence[Column]  # those that it reads
+    owner: str = "FairAutoML"
+
+    def encode(self, X: Any, remarks: Remarks) -> tuple[Array, pd.Index]:
+        """The matrix, and the index of its rows."""
+        if (cells := self._one_row(X)) is not None:
+            matrix, index = encode_row(cells, self.columns, remarks), _index_of_row(X)
+        else:
+            frame = self.frame(X)
+            matrix, index = encode(frame, self.columns, remarks), frame.index
+        warn_of_empty(matrix, self.columns, index, remarks)
+        return matrix, index
+
+    def frame(self, X: Any) -> pd.DataFrame:
+        if isinstance(X, Mapping | pd.Series):
+            table = pd.DataFrame([dict(X)], _index_of_row(X)) if self._one_row(X) is not None else _of_columns(X)
+        elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+            table = self._of_records(X)
+        else:
+            table = X
+        frame = as_frame(table)
+        if has_names(table) and self._by_name(X, frame.columns):
+            return frame
+        self._check_width(frame.shape[1])
+        return frame.set_axis(self.names, axis=1)
+
+    def _one_row(self, X: Any) -> list[Any] | None:
+        """The cells that the model reads, if X is a single row."""
+        if isinstance(X, Mapping):
+            labels, values = list(X), list(X.values())
+        elif isinstance(X, pd.Series):
+            labels, values = X.index.tolist(), X.tolist()
+        elif isinstance(X, pd.DataFrame) and len(X) == 1:
+            labels, values = X.columns.tolist(), X.to_numpy(object)[0].tolist()
+        elif isinstance(X, list | tuple) and len(X) == 1 and isinstance(X[0], Mapping):
+            labels, values = list(X[0]), list(X[0].values())
+        else:
+            return None
+        row = dict(zip(map(str, labels), values, strict=True))
+        if len(row) < len(labels):
+            as_frame(pd.DataFrame([values], columns=labels))  # which refuses them, by name
+        if not self._by_name(X, row):
+            self._check_width(len(values))
+            row = dict(zip(self.names, values, strict=True))
+        if isinstance(X, pd.Series) and self.named and row.keys().isdisjoint(self.names):
+            raise InputError(
+                "A Series is taken as one row, but its index names no column of the model. Index it by the columns' "
+                "names, or pass X.to_frame() if it is one column."
+            )
+        check_present(self.columns, row)
+        cells = [row[column.name] for column in self.columns]
+        if any(isinstance(cell, _CONTAINERS) for cell in cells):
+            if isinstance(X, Mapping) and all(isinstance(cell, _CONTAINERS) for cell in cells):
+                return None
+            several = [each.name for each in self.columns if isinstance(row[each.name], _CONTAINERS)]
+            raise InputError(f"The row has a list or other container in {listing(several)}. Give one value a column.")
+        return [cell.item() if isinstance(cell, np.floating) else cell for cell in cells]
+
+    def _of_records(self, rows: Sequence[Mapping[Any, Any]]) -> pd.DataFrame:
+        """A key that one row lacks is refused, as it would be if that row came alone."""
+        table = pd.DataFrame(list(rows))
+        for names in dict.fromkeys(map(tuple, rows)) if self._by_name(rows, table.columns) else ():
+            check_present(self.columns, list(map(str, names)))
+        return table
+
+    def _by_name(self, X: Any, names: Iterable[str]) -> bool:
+        """A model that was fitted on an array takes a table by position, but knows a dict's keys x0, x1 and so on."""
+        return self.named or (not has_names(X) and set(names) <= set(self.names))
+
+    def _check_width(self, width: int) -> None:
+        if width != len(self.names):
+            raise InputError(
+                f"X has {width} features, but {self.owner} is expecting {len(self.names)} features as input. "
+                "Pass the columns that it was fitted on, in the same order."
+            )
+
+
+def _index_of_row(X: Any) -> pd.Index:
+    if isinstance(X, pd.Series) and X.name is not None:
+        return pd.Index([X.name])
+    return X.index if isinstance(X, pd.DataFrame) else _FIRST
+
+
+def _of_columns(X: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(dict(X))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"X is a dict of columns that make no table ({error}). Give each one value a row.") from None

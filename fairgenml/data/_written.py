@@ -1,0 +1,151 @@
+"""A column of numbers or dates that came as text, or as objects of mixed types."""
+
+from __future__ import annotations
+
+import datetime
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairgenml._errors import Remarks, listing
+from fairgenml._types import Array
+from fairgenml.data._spellings import CURRENCY, ISO_DATE, SHORT_YEAR, date_meanings, number_meanings
+from fairgenml.data._values import NO_NUMBER, factorize, key
+
+_PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
+_TRUTH = {"true": 1.0, "false": 0.0}
+_SECONDS_A_DAY = 86_400
+
+
+@dataclass(frozen=True)
+class Written:
+    """A column's distinct cells, with what each means in either style: decimal point or comma, month or day first."""
+
+    kind: str  # "number" or "date"
+    codes: Array  # -1 where the cell is missing
+    cells: list[Any]
+    meanings: Array  # cells by styles; NaN where it means nothing
+
+    @classmethod
+    def of(cls, column: pd.Series, kind: str, spellings: bool = True) -> Written:
+        codes, cells = factorize(column)
+        return cls(kind, codes, cells, np.array([meanings(cell, kind, spellings) for cell in cells]).reshape(-1, 2))
+
+    @classmethod
+    def of_cell(cls, cell: Any, kind: str) -> Written:
+        return cls(kind, np.zeros(1, int), [cell], np.array([meanings(cell, kind)]))
+
+    @cached_property
+    def sizes(self) -> Array:
+        return np.bincount(self.codes + 1, minlength=len(self.cells) + 1)[1:]
+
+    @cached_property
+    def understood(self) -> Array:
+        return np.asarray(~np.isnan(self.meanings).all(axis=1))
+
+    @cached_property
+    def strays(self) -> list[int]:
+        """The cells that are neither understood nor a word for "missing"."""
+        return [code for code in np.flatnonzero(~self.understood).tolist() if key(self.cells[code]) not in NO_NUMBER]
+
+    @cached_property
+    def styles(self) -> set[int]:
+        """Those that some cell can only be in."""
+        return styles_among(~np.isnan(self.meanings))
+
+    @cached_property
+    def ambiguous(self) -> list[int]:
+        first, second = self.meanings.T
+        return np.flatnonzero((first < second) | (first > second)).tolist()
+
+    @property
+    def needs_style(self) -> list[int]:
+        """The ambiguous cells, less those that Python itself would read, as it does 1.234."""
+        return [code for code in self.ambiguous if not _PLAIN_NUMBER.fullmatch(self.cells[code].strip())]
+
+    def shown_style(self, elsewhere: set[int]) -> int | None:
+        """The style that its own cells show, or else the one that the table's other columns do."""
+        shown = self.styles or elsewhere
+        return min(shown) if len(shown) == 1 else None
+
+    def values(self, style: int) -> Array:
+        """For each row. A cell that has only one meaning keeps it."""
+        chosen, other = self.meanings[:, style], self.meanings[:, 1 - style]
+        return np.append(np.where(np.isnan(chosen), other, chosen), np.nan)[self.codes]
+
+    def doubt(self, name: str) -> str:
+        """What makes a column that needs a style ambiguous."""
+        code = self.needs_style[0]
+        first, second = map(self._in_words, self.meanings[code])
+        return f"In column {name!r}, {self.cells[code]!r} could mean {first} or {second}"
+
+    def report(self, name: str, remarks: Remarks) -> None:
+        if self.strays:
+            remarks.warn(
+                f"Column {name!r} holds {self.kind}s, so {self.sizes[self.strays].sum():,} cell(s) with other text "
+                f"count as missing: {listing((self.cells[code] for code in self.strays), most=4)}."
+            )
+        texts = [
+            cell for cell, known in zip(self.cells, self.understood, strict=True) if known and isinstance(cell, str)
+        ]
+        if len(self.styles) == 2:
+            examples = (self.cells[(np.isnan(each) & self.understood).argmax()] for each in self.meanings.T[::-1])
+            remarks.warn(f"Column {name!r} mixes two ways to write {self.kind}s, as in {listing(examples)}. Use one.")
+        if self.kind == "number" and len(currencies := set(CURRENCY.findall(" ".join(texts)))) > 1:
+            remarks.warn(f"Column {name!r} mixes the currencies {listing(sorted(currencies))}. None is converted.")
+        if self.kind == "date" and (short := next(filter(SHORT_YEAR.match, texts), None)):
+            remarks.warn(
+                f"Column {name!r} has years of two digits, as in {short!r}. They are taken to be within 50 years of "
+                "today, which a birth date may not be. Write all four."
+            )
+
+    def _in_words(self, value: float) -> str:
+        return f"{value:.15g}" if self.kind == "number" else str(np.datetime64(math.floor(value), "D"))
+
+
+def styles_among(possible: Array) -> set[int]:
+    """From cells by styles, the styles that are the only possible one for some cell."""
+    return {style for style in (0, 1) if (possible[:, style] & ~possible[:, 1 - style]).any()}
+
+
+def styles_shown(columns: Iterable[object]) -> dict[str, set[int]]:
+    """By kind, over those of a table's columns that are `Written`."""
+    shown: dict[str, set[int]] = {"number": set(), "date": set()}
+    for column in columns:
+        if isinstance(column, Written):
+            shown[column.kind] |= column.styles
+    return shown
+
+
+def meanings(cell: Any, kind: str, spellings: bool = True) -> tuple[float, float]:
+    """As a number or as days since 1970, in either style. Without `spellings`, only plain and ISO 8601 text is read."""
+    if kind == "date":
+        if isinstance(cell, datetime.date | np.datetime64):
+            return (_day(pd.Timestamp(cell)),) * 2
+        readable = isinstance(cell, str) and (spellings or ISO_DATE.fullmatch(cell.strip()))
+        first, second = date_meanings(cell) if readable else (None, None)
+        return (_day(first),) * 2 if first is second else (_day(first), _day(second))
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return (pd.Timedelta(cell) / pd.Timedelta(days=1),) * 2
+    if spellings and isinstance(cell, str) and (pair := number_meanings(cell)) != (None, None):
+        return math.nan if pair[0] is None else pair[0], math.nan if pair[1] is None else pair[1]
+    text = key(cell)
+    return (float(text) if _PLAIN_NUMBER.fullmatch(text) else _TRUTH.get(text, math.nan),) * 2
+
+
+def days(dates: pd.Series) -> Array:
+    """Since 1970, in UTC. By way of whole seconds, in which every version of pandas can hold the year 9999."""
+    if isinstance(dates.dtype, pd.ArrowDtype):
+        dates = pd.Series(dates.array.__arrow_array__().to_numpy())
+    seconds = (dates if dates.dt.tz is None else dates.dt.tz_convert(None)).to_numpy().astype("datetime64[s]")
+    return np.where(np.isnat(seconds), np.nan, seconds.astype(np.int64) / _SECONDS_A_DAY)
+
+
+def _day(date: pd.Timestamp | None) -> float:
+    return math.nan if date is None else int(date.asm8.astype("datetime64[s]").view(np.int64)) / _SECONDS_A_DAY

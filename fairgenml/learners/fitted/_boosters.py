@@ -1,0 +1,90 @@
+"""Fitted LightGBM and XGBoost boosters, which give their own exact contributions."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from scipy.special import logit
+
+from fairgenml._errors import require_extra
+from fairgenml._types import Array
+from fairgenml.data._preparation import Preparation
+from fairgenml.learners.fitted._base import Explained, FittedLearner
+from fairgenml.learners.fitted._contributions import Contributions
+from fairgenml.learners.fitted._trees import Tree, lightgbm_blocks
+
+if TYPE_CHECKING:
+    from fairgenml.learners.fitted._graph import Graph, Tensor
+
+_ROWS_FOR_THREADS = 32  # on fewer, waking the other threads takes longer than the work
+
+
+def predict_lightgbm(booster: Any, matrix: Array, **options: bool) -> Array:
+    return booster.predict(matrix, **options, **{"num_threads": 1} if len(matrix) < _ROWS_FOR_THREADS else {})
+
+
+class FittedLightGBM(FittedLearner):
+    """A LightGBM booster, stored in LightGBM's text format."""
+
+    kind = "lightgbm"
+    explained = Explained(exact=True, by_reference=False)
+
+    def trees(self) -> list[Tree]:
+        return list(map(Tree.from_lightgbm, lightgbm_blocks(self.estimator.model_to_string())))
+
+    def dump(self) -> bytes:
+        return self.estimator.model_to_string().encode()
+
+    @classmethod
+    def load(cls, content: bytes, preparation: Preparation | None, trusted: Collection[str]) -> Self:
+        import lightgbm
+
+        return cls(lightgbm.Booster(model_str=content.decode()), preparation)
+
+    def _predict(self, prepared: Array) -> Array:
+        return predict_lightgbm(self.estimator, prepared)
+
+    def _shapley(self, prepared: Array, reference: Array) -> Contributions:
+        return Contributions.from_library(predict_lightgbm(self.estimator, prepared, pred_contrib=True))
+
+    def _export(self, graph: Graph, prepared: Tensor) -> Tensor:
+        return graph.expit(graph.sum_of_trees(prepared, self.trees()))
+
+
+class FittedXGBoost(FittedLearner):
+    """An XGBoost booster, stored as XGBoost's UBJSON."""
+
+    kind = "xgboost"
+    explained = Explained(exact=True, by_reference=False)
+
+    def trees(self) -> list[Tree]:
+        """The first is one leaf, with the margin that boosting began from."""
+        learner = json.loads(self.estimator.save_raw("json"))["learner"]
+        start = logit(float(np.float32(learner["learner_model_param"]["base_score"].strip("[]"))))
+        trees = map(Tree.from_xgboost, learner["gradient_booster"]["model"]["trees"])
+        return [Tree.from_lightgbm(f"0\nleaf_value={start}"), *trees]
+
+    def dump(self) -> bytes:
+        return bytes(self.estimator.save_raw("ubj"))
+
+    @classmethod
+    def load(cls, content: bytes, preparation: Preparation | None, trusted: Collection[str]) -> Self:
+        require_extra("xgboost", "This model")
+        import xgboost
+
+        return cls(xgboost.Booster(model_file=bytearray(content)), preparation)
+
+    def _predict(self, prepared: Array) -> Array:
+        return self.estimator.inplace_predict(prepared)
+
+    def _shapley(self, prepared: Array, reference: Array) -> Contributions:
+        import xgboost
+
+        rows = xgboost.DMatrix(prepared)
+        return Contributions.from_library(self.estimator.predict(rows, pred_contribs=True, validate_features=False))
+
+    def _export(self, graph: Graph, prepared: Tensor) -> Tensor:
+        return graph.expit(graph.sum_of_trees(prepared, self.trees()))

@@ -1,0 +1,247 @@
+"""What a fitted FairAutoML does with new rows, which needs nothing of the search, the audit or the report."""
+
+from __future__ import annotations
+
+import copy
+import os
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from fairgenml._atomic import write_atomically
+from fairgenml._errors import InputError, Remarks, check_number, warn
+from fairgenml._types import Array
+from fairgenml.model._cut_off import threshold_selecting
+from fairgenml.model._export import export_onnx
+from fairgenml.model._fitted import Fitted
+from fairgenml.model._reasons import check_top, contributions_table, reasons_table
+
+
+class ServingMixin:
+    """The attributes of a fitted model, and the methods that put it to work."""
+
+    @property
+    def threshold_(self) -> float:
+        return self._checked.predictor.threshold
+
+    @threshold_.setter
+    def threshold_(self, threshold: float) -> None:
+        check_number("threshold_", threshold, 0, 1)
+        self._adopt(self._checked.at_threshold(float(threshold)))
+
+    @property
+    def feature_importances_(self) -> Array:
+        fitted = self._checked
+        if fitted.predictor.distributions is None:
+            warn(
+                "This model is from a release that did not store its columns' distributions, so its importances rest "
+                "on a guess of them. Use contributions(X).abs().mean() on your rows, or fit again."
+            )
+        return fitted.importances.copy()
+
+    def predict(self, X: Any) -> Array:
+        """The label of each row. Columns are matched by name, and no sensitive attribute is needed.
+
+        Parameters
+        ----------
+        X : DataFrame, array, dict or Series
+            Rows with the columns that the model uses. A dict or a Series is one row, and a list of dicts is several.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The positive class where its probability is at least `threshold_`, and elsewhere the other.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> sorted(set(model.predict(X.drop(columns=["sex", "ethnicity"])).tolist()))
+        [0, 1]
+        """
+        return self._checked.predictor.predict(X)
+
+    def predict_proba(self, X: Any) -> Array:
+        """Probabilities in the order of `classes_`, calibrated over all rows but not within each group.
+
+        Parameters
+        ----------
+        X : DataFrame, array, dict or Series
+            As for `predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, 2)
+            Each row sums to 1.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> selected = model.predict_proba(X)[:, 1] >= model.threshold_
+        >>> bool((selected == model.predict(X)).all())
+        True
+        """
+        return self._checked.predictor.predict_proba(X)
+
+    def contributions(self, X: Any) -> pd.DataFrame:
+        """How much each column adds to each row's log-odds of the positive class, against the average training row.
+
+        They are Shapley values of the learners and the shift: exact for trees and linear learners, and for others
+        estimated by sampling, with a notice.
+
+        Parameters
+        ----------
+        X : DataFrame, array, dict or Series
+            As for `predict`.
+
+        Returns
+        -------
+        DataFrame
+            With X's index, each column that the model uses, and "base". A row sums to the logit of its probability.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> log_odds = model.contributions(X[:5]).sum(axis=1)
+        >>> np.allclose(1 / (1 + np.exp(-log_odds)), model.predict_proba(X[:5])[:, 1])
+        True
+        """
+        return contributions_table(self._checked.predictor, X)
+
+    def reasons(self, X: Any, top: int = 4) -> pd.DataFrame:
+        """For each row, the columns whose `contributions` most harm the favourable outcome, the worst first.
+
+        Parameters
+        ----------
+        X : DataFrame, array, dict or Series
+            As for `predict`.
+        top : int, default=4
+            How many to list.
+
+        Returns
+        -------
+        DataFrame
+            With X's index, and names of columns under "reason_1" and so on; None where no more columns harm.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], favourable_label=1).fit(X, y, s)
+        >>> model.reasons(dict(X.iloc[0], credit_score=400), top=1)
+               reason_1
+        0  credit_score
+        """
+        check_top(top)
+        predictor, remarks = self._checked.predictor, Remarks()
+        return reasons_table(predictor, *predictor.inputs.encode(X, remarks), top, remarks)
+
+    def with_threshold(
+        self,
+        threshold: float | None = None,
+        *,
+        selection_rate: float | None = None,
+        X: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """A copy with another cut-off. Its probabilities stay, and every gap changes, so audit it again.
+
+        Its record says that the search's estimates were for another cut-off. `improved_` is then False, and so is
+        `constraints_met_` if there are constraints, since neither was tested there.
+
+        Parameters
+        ----------
+        threshold : float, default=None
+            The probability of the positive class from which a row is positive.
+        selection_rate : float, default=None
+            Instead, the share of X that is to get the favourable outcome.
+        X : DataFrame or array, default=None
+            The rows for `selection_rate`. They need no outcomes.
+        sample_weight : array-like, default=None
+            How much each of them counts.
+
+        Returns
+        -------
+        FairAutoML
+            The copy. This model stays as it is.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> float(model.with_threshold(selection_rate=0.8, X=X).predict(X).mean())
+        0.8
+        """
+        fitted = self._checked
+        if (threshold is None) == (selection_rate is None):
+            raise InputError("Give either a threshold, as in with_threshold(0.1), or selection_rate=0.8 with X.")
+        if selection_rate is not None:
+            threshold = threshold_selecting(fitted.predictor, selection_rate, X, sample_weight)
+        elif X is not None or sample_weight is not None:
+            raise InputError("A threshold needs no rows. To select a share of X, give it as selection_rate=.")
+        check_number("threshold", threshold, 0, 1)
+        return copy.copy(self)._adopt(fitted.at_threshold(float(threshold or 0)))
+
+    def to_onnx(self, path: str | os.PathLike[str], X: Any = None) -> None:
+        """Write the whole model as one ONNX graph, once onnxruntime has reproduced `predict` on invented rows.
+
+        Each column that the model uses is an input of its name and of shape (n_rows, 1): text for categories, and
+        float64 for numbers and for dates, as days since 1970. The outputs are "label", and the positive class's
+        "probability". It needs the extra "onnx", and refuses k-nearest neighbours and most learners of your own.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. One that exists is replaced.
+        X : DataFrame or array, default=None
+            Rows of your own to check it on as well.
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
+        >>> model.to_onnx("model.onnx", X)
+        """
+        write_atomically(path, export_onnx(self._checked, X)[0])
+
+    @property
+    def _checked(self) -> Fitted:
+        if "_fitted" not in vars(self):
+            check_is_fitted(self, "_fitted")
+        return self._fitted
+
+    def _adopt(self, fitted: Fitted) -> Self:
+        predictor, record = fitted.predictor, fitted.record
+        winner = copy.deepcopy(record.winner)
+        self._fitted = fitted
+        self.classes_ = predictor.classes_
+        self.n_features_in_ = len(predictor.names)
+        self.__dict__.pop("feature_names_in_", None)
+        if predictor.named:
+            self.feature_names_in_ = np.array(predictor.names, dtype=object)
+        self.best_pipeline_, self.baseline_pipeline_ = predictor, fitted.current or fitted.baseline
+        self.improved_ = bool(winner.gain and winner.gain["improved"])
+        self.best_genome_ = winner.genome
+        self.best_scores_, self.baseline_scores_ = winner.scores, dict(record.baseline.scores)
+        self.constraints_met_ = all(check["met"] and not winner.searched for check in winner.constraints)
+        self.instance_mask_ = fitted.instance_mask
+        self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
+        self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
+        self.notices_ = record.moved_cut_off + record.notices + winner.warnings
+        return self
