@@ -56,7 +56,8 @@ class Inputs(NamedTuple):
         elif isinstance(X, pd.Series):
             labels, values = X.index.tolist(), X.tolist()
         elif isinstance(X, pd.DataFrame) and len(X) == 1:
-            labels, values = X.columns.tolist(), X.to_numpy(object)[0].tolist()
+            first = X.iloc[0]  # the quicker way, but it casts a row of numbers to one type
+            labels, values = X.columns.tolist(), (first if first.dtype == object else X.to_numpy(object)[0]).tolist()
         elif isinstance(X, list | tuple) and len(X) == 1 and isinstance(X[0], Mapping):
             labels, values = list(X[0]), list(X[0].values())
         else:
@@ -79,7 +80,7 @@ class Inputs(NamedTuple):
                 return None
             several = [each.name for each in self.columns if isinstance(row[each.name], _CONTAINERS)]
             raise InputError(f"The row has a list or other container in {listing(several)}. Give one value a column.")
-        return [cell.item() if isinstance(cell, np.floating) else cell for cell in cells]
+        return [cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "biuf" else cell for cell in cells]
 
     def _of_records(self, rows: Sequence[Mapping[Any, Any]]) -> pd.DataFrame:
         """A key that one row lacks is refused, as it would be if that row came alone."""

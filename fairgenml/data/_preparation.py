@@ -22,7 +22,10 @@ LARGEST = 1e30  # of a prepared number, which keeps it finite in single precisio
 
 
 class Steps(NamedTuple):
-    """A preparation as arrays over all columns at once. A source is an input column, and a place a dense one."""
+    """A preparation as arrays over all columns at once. A source is an input column, and a place a dense one.
+
+    All but positions and the table have the shape (columns, 1).
+    """
 
     indicator_places: Array
     indicator_sources: Array
@@ -31,7 +34,7 @@ class Steps(NamedTuple):
     sources: Array
     looked_up: Array  # positions among those
     table: Array  # their lookups end to end, each closed by NaN for a missing category
-    ends: Array  # where those NaNs are
+    starts: Array  # of each in the table
     sizes: Array
     fills: Array
     centres: Array
@@ -88,18 +91,19 @@ class Preparation:
             np.cumsum(self.widths) - self.widths,
             np.array([len(self.lookups[each]) for each in single], int),
         )
+        lengths = sizes[sizes > 0]
         tables = [[*self.lookups[each], np.nan] for each in single[sizes > 0]]
         return Steps(
             places,
             sources[places],
-            (places - starts[sources[places]]).astype(np.float32),
+            (places - starts[sources[places]]).astype(np.float32)[:, None],
             starts[single],
             single,
             np.flatnonzero(sizes),
             np.concatenate([np.empty(0), *tables]),
-            np.cumsum(sizes[sizes > 0] + 1) - 1,
-            sizes[sizes > 0],
-            *(np.array(numbers, float)[single] for numbers in (self.fills, self.centres, self.spreads)),
+            np.cumsum(lengths + 1)[:, None] - lengths[:, None] - 1.0,
+            lengths[:, None].astype(float),
+            *(np.array(numbers, float)[single, None] for numbers in (self.fills, self.centres, self.spreads)),
         )
 
     def apply(self, matrix: Array) -> Array:
@@ -107,14 +111,16 @@ class Preparation:
         dense = np.empty((len(matrix), len(steps.indicator_places) + len(steps.places)), np.float32, order="F")
         step = max(_CELLS_A_BLOCK // dense.shape[1], 1)
         for start in range(0, len(matrix), step):
-            rows, block = matrix[start : start + step], dense[start : start + step]
-            block[:, steps.indicator_places] = rows[:, steps.indicator_sources] == steps.indicator_codes
-            values = rows[:, steps.sources].astype(float)
+            rows, block = matrix[start : start + step].T, dense[start : start + step].T  # columns by rows
+            if len(steps.indicator_places):
+                block[steps.indicator_places] = rows.take(steps.indicator_sources, axis=0) == steps.indicator_codes
+            values = rows.take(steps.sources, axis=0).astype(float)
             if len(steps.looked_up):
-                codes = np.fmin(values[:, steps.looked_up], steps.sizes)
-                values[:, steps.looked_up] = steps.table[(codes + (steps.ends - steps.sizes)).astype(int)]
-            scaled = (np.where(np.isnan(values), steps.fills, values) - steps.centres) / steps.spreads
-            block[:, steps.places] = scaled.clip(-LARGEST, LARGEST)
+                codes = np.fmin(values[steps.looked_up], steps.sizes) + steps.starts
+                values[steps.looked_up] = steps.table.take(codes.astype(int))
+            np.copyto(values, steps.fills, where=np.isnan(values))
+            scaled = (values - steps.centres) / steps.spreads
+            block[steps.places] = np.minimum(np.maximum(scaled, -LARGEST), LARGEST)
         return dense
 
 

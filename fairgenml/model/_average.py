@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def mean_score(scores: Sequence[Array]) -> Array:
     """The mean is taken in log-odds, where the prior shift of a mask is a constant that calibration removes."""
-    return expit(sum(map(log_odds, scores)) / len(scores)) if len(scores) > 1 else scores[0]
+    return expit(sum(log_odds(np.array(scores))) / len(scores)) if len(scores) > 1 else scores[0]
 
 
 class Member(NamedTuple):

@@ -101,18 +101,18 @@ class Graph:
         steps, parts = preparation.steps, []
         if len(steps.indicator_places):
             equal = self.add(
-                "Equal", self.columns(matrix, steps.indicator_sources), steps.indicator_codes.astype(float)
+                "Equal", self.columns(matrix, steps.indicator_sources), steps.indicator_codes.T.astype(float)
             )
             parts.append(self.add("Cast", equal, to=TensorProto.DOUBLE))
         if len(steps.places):
             values = self.columns(matrix, steps.sources)
             if len(steps.looked_up):
-                codes = self.filled(self.columns(values, steps.looked_up), steps.sizes) + (steps.ends - steps.sizes)
+                codes = self.filled(self.columns(values, steps.looked_up), steps.sizes.T) + steps.starts.T
                 found = self.add("Gather", steps.table, self.add("Cast", codes, to=TensorProto.INT64))
                 positions = np.arange(len(steps.sources))
                 positions[steps.looked_up] = len(positions) + np.arange(len(steps.looked_up))
                 values = self.columns(self.add("Concat", values, found, axis=1), positions)
-            scaled = (self.filled(values, steps.fills) - steps.centres) / steps.spreads
+            scaled = (self.filled(values, steps.fills.T) - steps.centres.T) / steps.spreads.T
             parts.append(self.rounded(self.clip(scaled, -LARGEST, LARGEST)))
         order = np.argsort(np.append(steps.indicator_places, steps.places))
         return self.columns(self.add("Concat", *parts, axis=1), order)
