@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
 
 from fairgenml import Evolution, FairAutoML
+from fairgenml.cli import main
+from fairgenml.datasets import make_loans
+
+FIXTURES = Path(__file__).parent / "fixtures"
+LEARNERS = ["lightgbm", "logistic_regression", "random_forest", "extra_trees", "xgboost", "knn", "faircontrast"]
 
 
 def quick(**settings):
@@ -26,6 +32,20 @@ def quick(**settings):
         "random_state": 0,
     }
     return FairAutoML(**defaults | settings)
+
+
+@cache
+def fitted_with(learner):
+    """A small average of fold models with a shift, which tests read and do not change."""
+    if learner == "faircontrast":
+        pytest.importorskip("torch")
+    settings = {"learners": [learner], "evolution": Evolution(ensemble_size=2), "favourable_label": 1, "cv": 2}
+    return quick(**settings, max_evaluations=3, constraints={"dp": 0.1}).fit(*make_loans(1_200, random_state=1))
+
+
+def run(*parts):
+    """The command line. Text is split at spaces, and a path is not."""
+    return main([word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])])
 
 
 def clockless(trials):

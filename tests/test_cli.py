@@ -5,19 +5,15 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import run
 
 from fairgenml import load, metrics
-from fairgenml.cli import main
 from fairgenml.data._splits import hold_out
 from fairgenml.datasets import make_loans
 
 FIT = "--target decision --positive granted --sensitive sex --sensitive age --bins age=35 --ignore ethnicity"
 FIT += " --learners logistic_regression --max-evaluations 3"
 AUDIT = "--target truth --prediction guess --sensitive group --resamples 19"
-
-
-def run(*parts):
-    return main([word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])])
 
 
 @pytest.fixture(scope="module")

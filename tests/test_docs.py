@@ -3,8 +3,13 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sysconfig
+import venv
+from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fairgenml.cli import main
@@ -18,7 +23,7 @@ def blocks(page, language):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python") and page != "production"])
 def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
     code = "\n".join(blocks(page, "python"))
     if "load_adult" in code:
@@ -29,6 +34,25 @@ def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
     exec(re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=6", code), {})
     assert capsys.readouterr().out
     assert all(Path(name).stat().st_size for name in re.findall(r'(?:save|to_html|to_json)\("(.*?)"', code))
+
+
+@pytest.mark.slow
+def test_an_exported_model_runs_where_only_onnxruntime_is_installed(tmp_path, monkeypatch):
+    exporting, serving = blocks("production", "python")
+    monkeypatch.chdir(tmp_path)
+    exec(re.sub(r"time_budget=\d+", "max_evaluations=6", exporting), made := {})
+    venv.create("server")
+    packages = Path(sysconfig.get_path("purelib", vars={"base": "server"}))
+    for name in ("numpy", "onnxruntime"):
+        for folder in {file.parts[0] for file in metadata.files(name)} - {".."}:
+            (packages / folder).symlink_to(metadata.distribution(name).locate_file(folder))
+    alone = "import importlib.util as u; assert not any(map(u.find_spec, ['fairgenml', 'pandas', 'lightgbm']))"
+    script = f"{alone}\n{serving}\nnp.savez('answers', label=label, probability=probability)"
+    served = subprocess.run(["server/bin/python", "-I", "-c", script], capture_output=True, text=True)
+    assert served.stdout == "30.0% approved\n", served.stderr
+    model, applicants, answers = made["model"], made["applicants"], np.load("answers.npz")
+    assert np.array_equal(answers["label"], model.predict(applicants))
+    assert answers["probability"] == pytest.approx(model.predict_proba(applicants)[:, 1], abs=1e-12)
 
 
 @pytest.mark.slow

@@ -175,14 +175,14 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
         assert path.read_bytes() == content
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4"])
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4", "format4-text"])
 def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
     """Never write these fixtures again: they stand for the files that users have."""
     fixtures = Path(__file__).parent / "fixtures"
     before, path = (fixtures / f"{name}.checkpoint").read_bytes(), tmp_path / "checkpoint"
     path.write_bytes(before)
     rows, model = pd.read_csv(fixtures / f"{name}.csv"), load(fixtures / f"{name}.fgml")
-    given = (rows[model.feature_names_in_], rows["approved"], ["sex"])
+    given = (rows[model.feature_names_in_], rows["approved"], rows[["sex"]])
     with pytest.raises(InputError, match=r"other settings \('train_on_groups'\)"):
         clone(model).set_params(checkpoint=path, train_on_groups=False).fit(*given)
     with pytest.raises(InputError, match=r"other settings \('monotone'\)"):

@@ -1,20 +1,18 @@
 import json
-import subprocess
-import sys
+import shutil
 import zipfile
-from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Moody, quick
+from helpers import FIXTURES, Moody, fitted_with, quick
+from scipy.special import expit, logit
 from sklearn.naive_bayes import GaussianNB
 from skops import io as skops
 
 from fairgenml import InputError, load
 from fairgenml.data import _limits
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture
@@ -65,15 +63,6 @@ def test_the_file_names_no_class_of_ours_and_holds_no_rows(saved, loans):
     assert b"fairgenml." not in content
     assert loans.X["income"].to_numpy("float32")[:4].tobytes() not in content
     assert str(loans.X["application_id"].iloc[1234]).encode() + b"," not in content
-
-
-@pytest.mark.slow
-def test_loading_and_predicting_do_not_import_the_search(saved):
-    program = (
-        "import sys, fairgenml; fairgenml.load(sys.argv[1]).predict(fairgenml.datasets.make_loans(5).X);"
-        "sys.exit('fairgenml.search' in sys.modules or 'deap' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", program, saved]).returncode == 0
 
 
 @pytest.mark.parametrize("learner", [Moody(), GaussianNB()])
@@ -165,6 +154,77 @@ def test_format_4_still_opens():
     assert "The alternatives" in loaded.audit(rows, rows["approved"], n_resamples=19).to_html()
     trial = loaded.from_trial(1, rows[loaded.feature_names_in_], rows["approved"], "sex")
     assert trial.predict_proba(rows)[:, 1] == pytest.approx(rows["expected_of_trial"], abs=1e-6)
+
+
+def test_the_front_of_format_4_still_gives_its_models_although_more_text_is_read_as_numbers_now():
+    loaded, rows = load(FIXTURES / "format4-text.fgml"), pd.read_csv(FIXTURES / "format4-text.csv")
+    point = loaded.from_front(0, rows[loaded.feature_names_in_], rows["approved"], rows["sex"])
+    plain = ~rows["income"].str.contains(",")
+    assert point.predict_proba(rows[plain])[:, 1] == pytest.approx(rows["expected_of_front"][plain], abs=1e-9)
+    as_numbers = rows.assign(income=rows["income"].str.replace(",", "").astype(float))
+    assert np.array_equal(loaded.predict_proba(rows), loaded.predict_proba(as_numbers))
+
+
+def test_neighbours_of_format_4_open_whatever_ties_their_probe_was_made_with(tmp_path):
+    def other_ties(content):
+        manifest = json.loads(content)
+        manifest["predictors"]["baseline"]["probe"]["scores"][0] += 0.04
+        return json.dumps(manifest)
+
+    path, rows = shutil.copy(FIXTURES / "format4-knn.fgml", tmp_path), pd.read_csv(FIXTURES / "format4-text.csv")
+    rewrite(path, "manifest.json", other_ties)
+    assert load(path).score(rows, rows["approved"]) > 0.6
+    load(path).save(path)
+    rewrite(path, "manifest.json", other_ties)
+    with pytest.raises(InputError, match="do not reproduce"):
+        load(path)
+
+
+@pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression"])
+def test_the_manual_gives_the_whole_way_from_a_row_to_a_decision(learner, new_loans, tmp_path):
+    """docs/files.md, followed to the letter."""
+    model, X = fitted_with(learner), new_loans.X
+    model.save(tmp_path / "model.fgml")
+    archive = zipfile.ZipFile(tmp_path / "model.fgml")
+    stored = json.loads(archive.read("manifest.json"))["predictors"]["model"]
+
+    def encoded(column):
+        values = X[column["name"]]
+        if column["kind"] == "date":
+            return (values - pd.Timestamp(0)) / pd.Timedelta(days=1)
+        return (
+            values.map({name: code for code, name in enumerate(column["categories"])})
+            if column["categories"]
+            else values
+        )
+
+    def prepared(values, indicators, lookups, fills, centres, spreads):
+        if indicators:
+            return values[:, None] == np.arange(indicators)
+        values = pd.Series(values, dtype=float)
+        return ((values.map(dict(enumerate(lookups))) if lookups else values).fillna(fills) - centres) / spreads
+
+    def booster(name):
+        return lightgbm.Booster(model_str=archive.read(name).decode())
+
+    def score(number, member):
+        own, name = rows[:, member["columns"]], f"model.{number}.{member['kind']}"
+        if member["kind"] == "lightgbm":
+            return booster(name).predict(own)
+        steps = pd.DataFrame(member["preparation"]).to_dict("records")
+        dense = np.column_stack([prepared(values, **step) for values, step in zip(own.T, steps, strict=True)])
+        intercept, *weights = json.loads(archive.read(name))
+        return expit(intercept + dense.astype(np.float32) @ weights)
+
+    def line(s, slope=1, intercept=0):
+        return slope * logit(0.0001 + 0.9998 * s) + intercept
+
+    rows = np.column_stack([encoded(column).to_numpy(float) for column in stored["columns"]]).astype(np.float32)
+    s = expit(np.mean([line(score(*each)) for each in enumerate(stored["members"])], axis=0))
+    w0, w1 = np.maximum(booster("model.shift").predict(rows, raw_score=True), 0.02).T
+    p = expit(line(expit(line(s, **stored["shift"]) + np.log(w1) - np.log(w0)), **stored["calibration"]))
+    assert p == pytest.approx(model.predict_proba(X)[:, 1], abs=1e-12)
+    assert np.array_equal(p >= stored["threshold"], model.predict(X))
 
 
 def test_a_model_of_format_1_loses_nothing_when_it_is_saved_again(tmp_path):

@@ -65,3 +65,9 @@ def test_it_gets_the_columns_names_also_after_loading(loans, tmp_path):
     assert set(names[1:-2]) == {f"district={each}" for each in X["district"]}
     model.save(tmp_path / "model.fgml")
     assert np.array_equal(load(tmp_path / "model.fgml", trusted=[Pipeline]).predict_proba(X), model.predict_proba(X))
+
+
+def test_an_own_lightgbm_is_fitted_on_one_thread(loans):
+    """With LightGBM's default of every core, two workers take minutes over a fit of a second."""
+    model = quick(learners=[LGBMClassifier(n_estimators=5, verbosity=-1)], max_evaluations=1).fit(*loans)
+    assert "[num_threads: 1]" in model.baseline_pipeline_.learner.estimator.booster_.model_to_string()

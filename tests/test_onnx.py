@@ -1,0 +1,187 @@
+"""Exported graphs, run in onnxruntime and held against `predict`."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from helpers import FIXTURES, LEARNERS, borrowers, fitted_with, quick, run
+from lightgbm import LGBMClassifier
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from xgboost import XGBClassifier
+
+from fairgenml import InputError, Notice, _errors, load
+from fairgenml.data._preparation import CHOICES, Preparation
+from fairgenml.learners.fitted._graph import OPSETS, Graph, Tensor
+
+
+def answers(path, X):
+    session, feed = onnxruntime.InferenceSession(path), {}
+    for each in session.get_inputs():
+        column = X[each.name]
+        if each.type == "tensor(string)":
+            values = np.array(["" if pd.isna(cell) else str(cell) for cell in column], object)
+        elif "1970" in next(one.doc_string for one in onnx.load(path).graph.input if one.name == each.name):
+            values = ((pd.to_datetime(column) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
+        else:
+            values = column.to_numpy(float)
+        feed[each.name] = values.reshape(-1, 1)
+    return session.run(["label", "probability"], feed)
+
+
+def check(model, X, folder, tolerance=1e-12):
+    model.to_onnx(folder / "model.onnx")
+    onnx.checker.check_model(folder / "model.onnx", full_check=True)
+    label, probability = answers(folder / "model.onnx", X)
+    assert probability == pytest.approx(model.best_pipeline_.probability(X), abs=tolerance)
+    assert label.tolist() == model.predict(X).tolist()
+
+
+@pytest.fixture(scope="module")
+def awkward(new_loans):
+    X, rng = new_loans.X[:4_000].astype({"part_time": float}), np.random.default_rng(0)
+    X = X.mask(rng.random(X.shape) < 0.05)
+    X.loc[:200, "occupation"], X.loc[100:300, "income"], X.loc[400:410, "amount"] = "astronaut", np.inf, -1e39
+    X.loc[500:900, "district"] = "  " + X["district"].str.upper() + " "
+    return X
+
+
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "knn"])
+def test_the_graph_decides_as_predict_does(learner, awkward, tmp_path):
+    model = fitted_with(learner)
+    assert model.best_genome_["shift"]
+    check(model, awkward, tmp_path, 1e-6 if learner in ("xgboost", "faircontrast") else 1e-12)
+    assert [each.name for each in onnx.load(tmp_path / "model.onnx").graph.input] == model.best_genome_["columns"]
+    assert [part.shape for part in answers(tmp_path / "model.onnx", awkward[:0])] == [(0,), (0,)]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        LGBMClassifier(n_estimators=10, verbosity=-1),
+        LGBMClassifier(n_estimators=2, min_child_samples=5_000, verbosity=-1),  # trees of one leaf
+        XGBClassifier(n_estimators=10),
+        LogisticRegression(),
+        ExtraTreesClassifier(5, max_depth=5),
+    ],
+)
+def test_an_own_learner_of_a_known_family_is_exported(own, loans, awkward, tmp_path):
+    model = quick(learners=["logistic_regression", own], max_evaluations=6, train_on_groups=False).fit(*loans)
+    trial = model.trials_.query(f"learner == '{type(own).__name__}'").index[-1]
+    check(model.from_trial(trial, *loans), awkward.replace(np.inf, 1), tmp_path, 1e-6)
+
+
+@pytest.mark.parametrize("encoder", CHOICES["encoder"])
+def test_every_preparation_is_reproduced_to_the_last_bit(encoder):
+    rng = np.random.default_rng(0)
+    matrix = np.column_stack([rng.integers(40, size=300), rng.normal(size=300), rng.integers(3, size=300)])
+    matrix = np.where(rng.random(matrix.shape) < 0.1, np.nan, matrix).astype(np.float32)
+    preparation, graph = (
+        Preparation.learn(matrix, np.array([40, 0, 3]), {"encoder": encoder, "scaler": "robust"}),
+        Graph(),
+    )
+    graph.name(graph.prepare(Tensor(graph, "x"), preparation), "dense")
+    x, dense = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, None)] for name in ("x", "dense"))
+    opsets = [onnx.helper.make_opsetid(*each) for each in OPSETS.items()]
+    model = onnx.helper.make_model(
+        onnx.helper.make_graph(graph.nodes, "g", x, dense, graph.constants), opset_imports=opsets, ir_version=10
+    )
+    [found] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": matrix.astype(float)})
+    assert np.array_equal(found, preparation.apply(matrix))
+
+
+def test_categories_match_as_people_write_them(tmp_path):
+    rng = np.random.default_rng(0)
+    names = np.array(
+        [
+            "São Paulo",
+            "Île de France",
+            "new york city",
+            "new york",
+            "new",
+            "NA",
+            "東京",
+            "7",
+            *(f"c{n}" for n in range(90)),
+        ]
+    )
+    place, branch = rng.integers(len(names), size=6_000), rng.integers(5, size=6_000)
+    y = rng.random(6_000) < (rng.random(len(names))[place] + branch / 4) / 2
+    X = pd.DataFrame({"place": names[place], "branch": pd.Categorical(branch)})
+    model = quick(learners=["lightgbm"], max_evaluations=1).fit(X, y, rng.choice(["f", "m"], 6_000))
+    written = [
+        *names,
+        "SÃO PAULO",
+        "são  paulo ",
+        "Sa\u0303o Paulo",
+        "île de france",
+        "NEW York",
+        "new york city hall",
+        "7.0",
+        None,
+    ]
+    check(model, pd.DataFrame({"place": written, "branch": np.resize([0.0, 4.0, np.nan], len(written))}), tmp_path)
+    with pytest.raises(InputError, match=r"rows of X, so nothing was written.*spelling 'new\\xa0york' in 'place'"):
+        model.to_onnx(tmp_path / "other.onnx", pd.DataFrame({"place": ["new", "new\xa0york"], "branch": 1}))
+    assert not (tmp_path / "other.onnx").exists()
+
+
+@pytest.mark.parametrize("labels", [("repaid", "default"), (False, True), (2.5, -1.0)])
+def test_labels_come_back_as_given_at_a_moved_threshold(labels, tmp_path):
+    X, y, s = borrowers(1_000)
+    model = quick(pos_label=labels[1], max_evaluations=1).fit(X.to_numpy(), np.array(labels)[y], s).with_threshold(0.07)
+    check(model, X.set_axis([f"x{n}" for n in range(5)], axis=1), tmp_path)
+    facts = {each.key: each.value for each in onnx.load(tmp_path / "model.onnx").metadata_props}
+    assert (facts["threshold"], facts["positive_class"]) == ("0.07", str(labels[1]))
+    assert "another cut-off" in facts["caveats"]
+
+
+def test_a_column_that_is_named_as_an_output_gets_another_name(tmp_path):
+    X, y, s = borrowers(1_000)
+    X = X.rename(columns={"debt": "label", "income": "label_", "area": "Debt / income (%)"})
+    model = quick(max_evaluations=1).fit(X, y, s)
+    with pytest.warns(Notice, match="'label' is called 'label__'"):
+        check(model, X.assign(label__=X["label"]), tmp_path)
+
+
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4"])
+def test_a_model_of_an_earlier_format_is_exported(name, tmp_path):
+    check(load(FIXTURES / f"{name}.fgml"), pd.read_csv(FIXTURES / f"{name}.csv"), tmp_path)
+
+
+def test_what_cannot_be_converted_is_refused_by_name(loans, tmp_path):
+    (tmp_path / "model.onnx").write_text("earlier")
+    bayes = quick(learners=[GaussianNB()], max_evaluations=1).fit(*loans)
+    for model, name in ((fitted_with("knn"), "KNeighborsClassifier"), (bayes, "GaussianNB")):
+        with pytest.raises(InputError, match=f"{name}, which cannot be converted to ONNX. Fit again with"):
+            model.to_onnx(tmp_path / "model.onnx")
+    assert (tmp_path / "model.onnx").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("fault", ["threshold", "missing"])
+def test_the_check_notices_a_graph_that_is_slightly_wrong(fault, monkeypatch, tmp_path):
+    right = Graph.sum_of_trees
+
+    def spoilt(tree):
+        if fault == "missing":
+            return tree._replace(missing_left=~tree.missing_left)
+        return tree._replace(thresholds=tree.thresholds + 2e-7 * np.abs(tree.thresholds))
+
+    monkeypatch.setattr(Graph, "sum_of_trees", lambda self, table, trees: right(self, table, list(map(spoilt, trees))))
+    with pytest.raises(InputError, match="does not reproduce predict on the invented rows"):
+        fitted_with("lightgbm").to_onnx(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_command_line_exports(tmp_path, capsys, monkeypatch):
+    path, rows = tmp_path / "model.onnx", pd.read_csv(FIXTURES / "format4.csv")
+    given = ("export", FIXTURES / "format4.fgml", "--out", path)
+    assert run(*given, "--threshold 0.7 --check", FIXTURES / "format4.csv") == 0
+    assert f"agrees with predict on {2_000 + len(rows):,} test rows" in capsys.readouterr().out
+    assert (answers(path, rows)[0] == "yes").tolist() == (rows["expected"] >= 0.7).tolist()
+    assert run(*given) == 2
+    monkeypatch.setattr(_errors, "find_spec", lambda name: None)
+    assert run(*given, "--overwrite") == 2
+    assert 'pip install ".[onnx]"' in capsys.readouterr().err
