@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import check_number
@@ -294,8 +293,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         Learner: logistic_regression (C=...)...
         Groups in training: used to solve a shift of the scores...
         """
-        check_is_fitted(self)
-        return explain(self._fitted.record)
+        return explain(self._checked.record)
 
     def audit(
         self,
@@ -354,11 +352,11 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         from fairgenml.auditing._of_model import audit_model
         from fairgenml.auditing._scope import Scope
 
-        check_is_fitted(self)
+        fitted = self._checked
         scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period)
         s = one_of(s, sensitive_features)
         own = own_terms(self.fairness_metrics, self.performance_metrics)
-        return audit_model(self._fitted, X, y, s, scope, own, n_resamples, random_state, rows_note)
+        return audit_model(fitted, X, y, s, scope, own, n_resamples, random_state, rows_note)
 
     def from_front(self, point: Any, X: Any, y: Any, s: Any = None, **rows: Any) -> FairAutoML:
         """A new fitted model for one row of `pareto_front_`, at the cost of a few fits and no search.
@@ -389,8 +387,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         >>> least_unfair.best_scores_["unfairness"] == float(model.pareto_front_["unfairness"].min())
         True
         """
-        check_is_fitted(self)
-        position = _position(point, "point, an index of pareto_front_,", len(self._fitted.front))
+        position = _position(point, "point, an index of pareto_front_,", len(self._checked.front))
         return copy.copy(self)._adopt(self._refit(X, y, s, **rows).front_point(position))
 
     def from_trial(self, trial: Any, X: Any, y: Any, s: Any = None, **rows: Any) -> FairAutoML:
@@ -422,8 +419,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         >>> best_ranking.best_scores_["auc"] == float(model.trials_["auc"].max())
         True
         """
-        check_is_fitted(self)
-        number = _position(trial, "trial, an index of trials_,", len(self._fitted.trials))
+        number = _position(trial, "trial, an index of trials_,", len(self._checked.trials))
         return copy.copy(self)._adopt(self._refit(X, y, s, **rows).trial(number))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -444,8 +440,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
         >>> model.save("model.fgml")
         """
-        check_is_fitted(self)
-        write_atomically(path, dump_model(self._fitted))
+        write_atomically(path, dump_model(self._checked))
 
     def _refit(
         self, X: Any, y: Any, s: Any, *, sample_weight: Any = None, group_probabilities: Any = None, groups: Any = None
@@ -457,8 +452,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         return Refit(Settings.check(self.get_params(deep=False)), self._fitted, rows)
 
     def _describe_search(self) -> Json:
-        check_is_fitted(self)
-        return describe_search(self._fitted)
+        return describe_search(self._checked)
 
     def _describe_importances(self) -> list[Json]:
         return describe_importances(self._checked)

@@ -62,6 +62,22 @@ def test_setting_the_attribute_takes_effect(tmp_path):
     assert not hasattr(quick(), "threshold_")
 
 
+def test_the_record_follows_a_threshold_that_was_set_on_the_pipeline(tmp_path):
+    model = load(FIXTURES / "format4.fgml")
+    model.best_pipeline_.threshold = 0.875
+    model.save(tmp_path / "model")
+    for each in (model, load(tmp_path / "model")):
+        assert each.threshold_ == each.best_genome_["threshold"] == 0.875
+        assert SAID in each.explain()
+
+
+def test_a_warning_of_the_search_says_which_cut_off_it_is_about():
+    model = quick(constraints={"auc": 0.999}, max_evaluations=1).fit(X, Y, S)
+    warning, moved = model.notices_[-1], model.with_threshold(0.3).with_threshold(0.9)
+    assert moved.notices_[-1] == f"At the search's cut-off: {warning}"
+    assert moved.with_threshold(model.threshold_).notices_ == model.notices_
+
+
 @pytest.mark.parametrize("favourable", [0, 1])
 def test_a_selection_rate_is_of_the_favourable_outcome(favourable):
     model, weights = quick(favourable_label=favourable, max_evaluations=1).fit(X, Y, S), np.exp(X["debt"] / 2)

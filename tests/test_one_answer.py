@@ -19,6 +19,7 @@ from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._schema import Column, encode, encode_row
 from fairgenml.learners.fitted._sklearn import FittedSklearn
+from fairgenml.tables._reading import FileOptions, read_table
 
 
 def read(kind, cells, **known):
@@ -173,7 +174,6 @@ def test_an_ambiguous_cell_is_settled_by_its_column_then_by_training_or_is_refus
     assert read("number", ["1,234", "2,5"], style=0) == pytest.approx([1.234, 2.5])
     assert read("number", ["1.000", "1", "2,5"]) == [1_000, 1, 2.5]
     assert read("number", ["1.250"], style=1) == [1_250]
-    assert read("number", ["1.250"], percentiles=(900.0, 5_000.0)) == [1.25]
     assert read("number", ["$1,250"], percentiles=(0.0, 900.0, 5_000.0)) == [1_250]
     assert read("number", ["1,250"], percentiles=(0.1, 2.0)) == [1.25]
     assert read("date", ["01/02/2024"], style=1) == read("date", ["01/02/2024", "13/02/2024"])[:1] == [day(2024, 2, 1)]
@@ -182,6 +182,72 @@ def test_an_ambiguous_cell_is_settled_by_its_column_then_by_training_or_is_refus
             read("number", ["1,250"], **known)
     with pytest.raises(InputError, match="'01/02/2024' could mean 2024-01-02 or 2024-02-01"):
         read("date", ["01/02/2024"])
+
+
+@pytest.mark.parametrize(
+    ("cells", "known", "expected"),
+    [
+        (["7.730"], {"percentiles": (900.0, 9_000.0)}, 7.73),
+        (["1.125"], {"percentiles": (1.0, 2.0), "style": 1}, 1.125),
+        (["1,125"], {"percentiles": (1.0, 2.0), "style": 0}, 1.125),
+        (["1.125", "0,5"], {"percentiles": (1.0, 2.0)}, 1_125),
+    ],
+)
+def test_a_style_that_gives_a_size_unseen_in_training_is_warned_of(cells, known, expected):
+    with pytest.warns(FairGenMLWarning, match="the sizes seen in training the other"):
+        assert read("number", cells, **known)[0] == pytest.approx(expected)
+
+
+def test_another_column_counts_against_training_only_if_its_own_style_has_changed():
+    row = pd.DataFrame({"born": ["25/01/2024"], "applied": ["01/02/2024"]})
+    for born, applied in ((1, day(2024, 1, 2)), (0, day(2024, 2, 1))):
+        columns = [Column("born", "date", style=born), Column("applied", "date", style=0)]
+        assert encode(row, columns, Remarks())[0, 1] == encode_row(row.iloc[0].tolist(), columns, Remarks())[0, 1]
+        assert encode(row, columns, Remarks())[0, 1] == applied
+
+
+def test_a_stray_comma_elsewhere_does_not_silently_multiply_by_a_thousand():
+    row, fee = pd.DataFrame({"rate": ["1.125"], "fee": ["0,5"]}), Column("fee", "number")
+    for known, expected in (({"percentiles": (1.0, 2.0)}, 1.125), ({}, 1_125)):
+        with pytest.warns(FairGenMLWarning, match="'1.125' could mean 1.125 or 1125"):
+            assert encode(row, [Column("rate", "number", **known), fee], Remarks())[0, 0] == expected
+
+
+_TEXTS = {
+    "number": ["7", "1.125", "7.730", "1,125", "$2,500", "2.5", "0,5", "1.234,5", "n/a"],
+    "date": ["01/02/2024", "03/04/2024", "25/01/2024", "01/25/2024", "2024-05-06"],
+}
+
+
+@pytest.mark.parametrize("kind", _TEXTS)
+def test_what_python_reads_without_doubt_a_file_gives_too(kind, tmp_path):
+    rng, path, compared = np.random.default_rng(0), tmp_path / "rows.csv", 0
+    for _ in range(150):
+        table = pd.DataFrame(rng.choice(_TEXTS[kind], (rng.integers(1, 3), 2)), columns=["a", "b"])
+        sizes = [None, (1.0, 9.0), (900.0, 9_000.0)]
+        columns = [Column(name, kind, (), 0, rng.choice([None, 0, 1]), sizes[rng.integers(3)]) for name in table]
+        table.to_csv(path, index=False)
+        try:
+            with warnings.catch_warnings(action="error"):
+                expected = encode(table, columns, Remarks())
+        except (InputError, FairGenMLWarning):
+            continue
+        kinds = dict.fromkeys(table, kind)
+        found = read_table(path, ["a", "b"], FileOptions(), Remarks(), kinds=kinds, trained=columns)
+        np.testing.assert_equal(encode(found, columns, Remarks()), expected)
+        compared += 1
+    assert compared > 50
+
+
+def test_fit_says_which_text_it_took_for_numbers_or_dates():
+    table = pd.DataFrame({"grade": ["2-", "1"], "plain": ["1.5", "2"], "version": ["2.1.2010", "3.1.2010"]})
+    remarks = Remarks()
+    learn_columns(table, remarks)
+    assert remarks == [
+        "Text is read as numbers or dates in 2 column(s): '2-' as -2 in 'grade'; '2.1.2010' as 2010-01-02 in "
+        "'version'. If a column holds codes, convert it with astype(\"category\")."
+    ]
+    assert {column.kind for column in learn_columns(table.astype("category"), Remarks())[0]} == {"category"}
 
 
 @pytest.mark.parametrize(
@@ -207,4 +273,4 @@ def test_fit_reads_such_text_too_and_remembers_its_style():
     remarks = Remarks()
     columns, _ = learn_columns(pd.DataFrame({"sum": ["1,234", "20"], "day": ["01/02/2024", "01/03/2024"]}), remarks)
     assert [(each.kind, each.style) for each in columns] == [("number", 0), ("category", None)]
-    assert ["could mean" in each for each in remarks] == [True, True]
+    assert ["could mean" in each for each in remarks] == [True, True, False]

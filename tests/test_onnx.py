@@ -1,5 +1,7 @@
 """Exported graphs, run in onnxruntime and held against `predict`."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -7,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import FIXTURES, LEARNERS, borrowers, fitted_with, quick, run
 from lightgbm import LGBMClassifier
+from scipy.special import expit
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
@@ -73,6 +76,43 @@ def test_an_own_learner_of_a_known_family_is_exported(own, loans, awkward, tmp_p
     check(model.from_trial(trial, *loans), awkward.replace(np.inf, 1), tmp_path, 1e-6)
 
 
+@pytest.mark.parametrize(
+    ("settings", "converted"),
+    [
+        ({"linear_tree": False, "boosting_type": "dart"}, True),
+        ({"linear_trees": True}, False),
+        ({"zero_as_missing": True}, False),
+        ({"sigmoid": 2}, False),
+        ({"boosting_type": "rf", "colsample_bytree": 0.5}, False),
+    ],
+)
+def test_an_own_lightgbm_is_converted_only_if_its_settings_leave_it_a_sum_of_trees(settings, converted, tmp_path):
+    X, y, s = borrowers(600)
+    model = quick(learners=[LGBMClassifier(n_estimators=5, verbosity=-1, **settings)], max_evaluations=1).fit(X, y, s)
+    assert expit(model.contributions(X[:5]).sum(axis=1).to_numpy()) == pytest.approx(model.predict_proba(X[:5])[:, 1])
+    with nullcontext() if converted else pytest.raises(InputError, match="cannot be converted"):
+        check(model, X, tmp_path)
+
+
+def test_a_split_just_below_zero_is_where_lightgbm_has_it(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"balance": rng.integers(-2, 3, 1_000), "noise": rng.normal(size=1_000)})
+    y = rng.random(1_000) < np.where(X["balance"] < 0, 0.1, 0.7)
+    model = quick(learners=["lightgbm"], max_evaluations=1).fit(X, y, rng.choice(["f", "m"], 1_000))
+    check(model, X[:6].assign(balance=[-1, -1.0001e-35, -1e-35, -1e-40, 0, 1e-35]), tmp_path)
+
+
+def test_no_split_has_two_children_of_one_number(tmp_path):
+    """onnxruntime 1.21 to 1.23 take such a root for a leaf."""
+    fitted_with("lightgbm").to_onnx(tmp_path / "model.onnx")
+    ensembles = [node for node in onnx.load(tmp_path / "model.onnx").graph.node if node.op_type == "TreeEnsemble"]
+    left, right = (
+        np.concatenate([onnx.helper.get_node_attr_value(node, f"nodes_{side}nodeids") for node in ensembles])
+        for side in ("true", "false")
+    )
+    assert (left != right).all()
+
+
 @pytest.mark.parametrize("encoder", CHOICES["encoder"])
 def test_every_preparation_is_reproduced_to_the_last_bit(encoder):
     rng = np.random.default_rng(0)
@@ -120,11 +160,12 @@ def test_categories_match_as_people_write_them(tmp_path):
         "NEW York",
         "new york city hall",
         "7.0",
+        *("new\xa0york\xa0city", "New york\tcity", "new york\xa0", "\tnew", "São\xa0Paulo"),
         None,
     ]
     check(model, pd.DataFrame({"place": written, "branch": np.resize([0.0, 4.0, np.nan], len(written))}), tmp_path)
-    with pytest.raises(InputError, match=r"rows of X, so nothing was written.*spelling 'new\\xa0york' in 'place'"):
-        model.to_onnx(tmp_path / "other.onnx", pd.DataFrame({"place": ["new", "new\xa0york"], "branch": 1}))
+    with pytest.raises(InputError, match=r"rows of X, so nothing was written.*in 'place'. Write it as 'new york'"):
+        model.to_onnx(tmp_path / "other.onnx", pd.DataFrame({"place": ["new", "new\u2003york"], "branch": 1}))
     assert not (tmp_path / "other.onnx").exists()
 
 

@@ -10,9 +10,10 @@ import pandas as pd
 
 from fairgenml._errors import Remarks, listing
 from fairgenml.data._percentiles import percentiles
-from fairgenml.data._schema import MOST_CATEGORIES, Column
+from fairgenml.data._schema import MOST_CATEGORIES, Column, styles_shown
+from fairgenml.data._styles import Shown, settle
 from fairgenml.data._values import Levels, spell
-from fairgenml.data._written import Written, styles_shown
+from fairgenml.data._written import Written
 
 MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
 PADDED_CODE = re.compile(r"0\d+")
@@ -28,13 +29,16 @@ def learn_columns(
         for name, values in frame.items()
         if values.dtype.kind not in "biufmM"
     }
-    columns, aside, shown = [], {}, styles_shown(texts.values())
+    columns, aside, examples = [], {}, []
+    shown = styles_shown((text, None) for text in texts.values())
     for name, values in frame.items():
         text = texts.pop(name, None)
         column = Column(name, "date" if values.dtype.kind == "M" else "number")
         if isinstance(text, Written):
             if settled := _settled(name, text, shown[text.kind], remarks):
                 column = settled
+                if example := text.example(column.style or 0):
+                    examples.append(f"{example} in {name!r}")
             else:
                 text = Levels.of(values)
         if isinstance(text, Levels):
@@ -47,6 +51,11 @@ def learn_columns(
         else:
             seen = percentiles(encoded.to_numpy(), column.kind)
             columns.append(replace(column, missing=float(encoded.isna().mean()), percentiles=seen))
+    if examples:
+        remarks.notice(
+            f"Text is read as numbers or dates in {len(examples):,} column(s): {'; '.join(examples[:10])}. "
+            'If a column holds codes, convert it with astype("category").'
+        )
     for reason in ("identifier", "constant"):
         names = [name for name in aside if aside[name] == reason]
         if names:
@@ -70,9 +79,9 @@ def _read_text(name: str, values: pd.Series, remarks: Remarks, spellings: bool) 
     return levels
 
 
-def _settled(name: str, written: Written, elsewhere: set[int], remarks: Remarks) -> Column | None:
+def _settled(name: str, written: Written, shown: Shown, remarks: Remarks) -> Column | None:
     """None for dates whose order nothing shows. Numbers in the wrong style would only be in another unit."""
-    style = written.shown_style(elsewhere)
+    style = settle(name, written, shown, remarks, plain=False)
     if style is None and written.needs_style:
         if written.kind == "date":
             remarks.warn(f"{written.doubt(name)}, so it is read as categories. Convert it with pandas.to_datetime.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,15 +13,14 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
+from fairgenml.data._spellings import SHORT_YEAR
+from fairgenml.data._styles import Shown, settle
 from fairgenml.data._values import BLANK, Levels, key, spell
-from fairgenml.data._written import Written, days, meanings, styles_among, styles_shown
+from fairgenml.data._written import Written, days, meanings
 
 MOST_CATEGORIES = 1_000  # rarer ones count as missing, which bounds the memory of free text
 FORMAT_1_CATEGORIES = 250  # the limit that models and checkpoints of format 1 were made with, and go on with
 _LARGEST = float(np.finfo(np.float32).max)
-_LEEWAY = (
-    3  # times beyond the training rows' percentiles that a number is still likely; its two meanings differ by 1,000
-)
 
 
 @dataclass(frozen=True)
@@ -47,13 +46,13 @@ class Column:
             return values.to_numpy(float, na_value=np.nan)
         return Written.of(values, self.kind, spellings)
 
-    def encode(self, read: Array | Levels | Written, shown: dict[str, set[int]], remarks: Remarks) -> Array:
+    def encode(self, read: Array | Levels | Written, shown: Mapping[str, Shown], remarks: Remarks) -> Array:
         """Numbers as they are, dates as days since 1970, categories as codes; NaN for the missing and the unseen."""
         if isinstance(read, Levels):
             return self._codes(read, remarks)
         if isinstance(read, Written):
             read.report(self.name, remarks)
-            read = read.values(self._style(read, shown[self.kind]))
+            read = read.values(self._style(read, shown[self.kind], remarks))
         endless = np.abs(read) > _LARGEST
         if not endless.any():
             return read
@@ -71,6 +70,8 @@ class Column:
             return math.nan
         if self.kind == "category":
             return self._code_of_spelling.get(spell(cell))
+        if self.kind == "date" and isinstance(cell, str) and SHORT_YEAR.match(cell):
+            return None
         first, second = meanings(cell, self.kind)
         only = second if math.isnan(first) else first if math.isnan(second) or first == second else math.nan
         return only if abs(only) <= _LARGEST else None
@@ -103,21 +104,10 @@ class Column:
             )
         return levels.spread([known.get(each, np.nan) for each in levels.keys])
 
-    def _style(self, written: Written, elsewhere: set[int]) -> int:
-        """What the table shows comes first, as in a file, and then what training did."""
-        if not written.ambiguous:
-            return 0
-        for style in (written.shown_style(elsewhere), self.style):
-            if style is not None:
-                return style
-        if not written.needs_style:
-            return 0
-        sizes = np.abs([each for each in self.percentiles or () if each])
-        if self.kind == "number" and len(sizes):
-            meant = np.abs(written.meanings[written.ambiguous])
-            likely = styles_among((meant >= sizes.min() / _LEEWAY) & (meant <= sizes.max() * _LEEWAY))
-            if len(likely) == 1:
-                return min(likely)
+    def _style(self, written: Written, shown: Shown, remarks: Remarks) -> int:
+        style = settle(self.name, written, shown, remarks, self.style, self.percentiles) if written.ambiguous else 0
+        if style is not None:
+            return style
         remedy = "Give it as a number." if self.kind == "number" else "Give it as a date, or write it as in 2024-01-31."
         raise InputError(f"{written.doubt(self.name)}. {remedy}")
 
@@ -131,7 +121,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks, spe
             written[position] = read
         else:
             matrix[:, position] = column.encode(read, {}, remarks)
-    shown = styles_shown(written.values())
+    shown = styles_shown((read, columns[position].style) for position, read in written.items())
     for position, read in written.items():
         matrix[:, position] = columns[position].encode(read, shown, remarks)
     return matrix
@@ -146,10 +136,19 @@ def encode_row(cells: Sequence[Any], columns: Sequence[Column], remarks: Remarks
             for position, (column, cell) in enumerate(zip(columns, cells, strict=True))
             if values[position] is None or (isinstance(cell, str) and column.kind != "category")
         }
-        shown = styles_shown(read.values())
+        shown = styles_shown((each, columns[position].style) for position, each in read.items())
         for position in (position for position in read if values[position] is None):
             values[position] = columns[position].encode(read[position], shown, remarks)[0]
     return np.array([values], np.float32)
+
+
+def styles_shown(columns: Iterable[tuple[object, int | None]]) -> dict[str, Shown]:
+    """By kind, over those of a table's columns that are `Written`, each with its style in training."""
+    written = [(read, trained) for read, trained in columns if isinstance(read, Written)]
+    return {
+        kind: Shown.by((read.styles, trained) for read, trained in written if read.kind == kind)
+        for kind in ("number", "date")
+    }
 
 
 def check_present(columns: Sequence[Column], names: Collection[str]) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -69,21 +68,23 @@ class Written:
         """The ambiguous cells, less those that Python itself would read, as it does 1.234."""
         return [code for code in self.ambiguous if not _PLAIN_NUMBER.fullmatch(self.cells[code].strip())]
 
-    def shown_style(self, elsewhere: set[int]) -> int | None:
-        """The style that its own cells show, or else the one that the table's other columns do."""
-        shown = self.styles or elsewhere
-        return min(shown) if len(shown) == 1 else None
-
     def values(self, style: int) -> Array:
         """For each row. A cell that has only one meaning keeps it."""
         chosen, other = self.meanings[:, style], self.meanings[:, 1 - style]
         return np.append(np.where(np.isnan(chosen), other, chosen), np.nan)[self.codes]
 
     def doubt(self, name: str) -> str:
-        """What makes a column that needs a style ambiguous."""
-        code = self.needs_style[0]
+        """What makes an ambiguous column so."""
+        code = (self.needs_style or self.ambiguous)[0]
         first, second = map(self._in_words, self.meanings[code])
         return f"In column {name!r}, {self.cells[code]!r} could mean {first} or {second}"
+
+    def example(self, style: int) -> str | None:
+        """A cell that is neither a plain number nor an ISO 8601 date, with how it is read."""
+        for code in np.flatnonzero(self.understood).tolist():
+            if math.isnan(meanings(self.cells[code], self.kind, spellings=False)[0]):
+                return f"{self.cells[code]!r} as {self._in_words(self.values(style)[(self.codes == code).argmax()])}"
+        return None
 
     def report(self, name: str, remarks: Remarks) -> None:
         if self.strays:
@@ -114,23 +115,14 @@ def styles_among(possible: Array) -> set[int]:
     return {style for style in (0, 1) if (possible[:, style] & ~possible[:, 1 - style]).any()}
 
 
-def styles_shown(columns: Iterable[object]) -> dict[str, set[int]]:
-    """By kind, over those of a table's columns that are `Written`."""
-    shown: dict[str, set[int]] = {"number": set(), "date": set()}
-    for column in columns:
-        if isinstance(column, Written):
-            shown[column.kind] |= column.styles
-    return shown
-
-
 def meanings(cell: Any, kind: str, spellings: bool = True) -> tuple[float, float]:
     """As a number or as days since 1970, in either style. Without `spellings`, only plain and ISO 8601 text is read."""
     if kind == "date":
         if isinstance(cell, datetime.date | np.datetime64):
-            return (_day(pd.Timestamp(cell)),) * 2
+            return (as_days(pd.Timestamp(cell)),) * 2
         readable = isinstance(cell, str) and (spellings or ISO_DATE.fullmatch(cell.strip()))
         first, second = date_meanings(cell) if readable else (None, None)
-        return (_day(first),) * 2 if first is second else (_day(first), _day(second))
+        return (as_days(first),) * 2 if first is second else (as_days(first), as_days(second))
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return (pd.Timedelta(cell) / pd.Timedelta(days=1),) * 2
     if spellings and isinstance(cell, str) and (pair := number_meanings(cell)) != (None, None):
@@ -147,5 +139,5 @@ def days(dates: pd.Series) -> Array:
     return np.where(np.isnat(seconds), np.nan, seconds.astype(np.int64) / _SECONDS_A_DAY)
 
 
-def _day(date: pd.Timestamp | None) -> float:
+def as_days(date: pd.Timestamp | None) -> float:
     return math.nan if date is None else int(date.asm8.astype("datetime64[s]").view(np.int64)) / _SECONDS_A_DAY

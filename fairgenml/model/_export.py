@@ -11,6 +11,7 @@ from fairgenml._errors import InputError, Remarks, require_extra
 from fairgenml._types import Array
 from fairgenml.data._percentiles import PERCENTILES, invent_rows
 from fairgenml.data._schema import MOST_CATEGORIES, Column
+from fairgenml.data._values import key
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._reasons import names_beside
@@ -74,8 +75,8 @@ def _cause(predictor: Predictor, row: pd.Series) -> str:
     for column in predictor.columns:
         cell = row[column.name]
         unusual = isinstance(cell, str) and not (cell.isascii() and cell.isprintable())
-        if unusual and column.categories and cell not in column.categories:
-            return f"The graph may not know the spelling {cell!r} in {column.name!r}. Write it as in training."
+        if unusual and (known := [each for each in column.categories if key(each) == key(cell) and each != cell]):
+            return f"The graph does not know the spelling {cell!r} in {column.name!r}. Write it as {known[0]!r}."
     return "Upgrade onnxruntime, or serve the model from Python."
 
 

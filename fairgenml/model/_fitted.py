@@ -50,4 +50,8 @@ class Fitted:
     def at_threshold(self, threshold: float) -> Fitted:
         predictor = copy.copy(self.predictor)
         predictor.threshold = threshold
-        return replace(self, predictor=predictor, record=replace(self.record, winner=self.record.winner.at(threshold)))
+        return replace(self, predictor=predictor).recorded()
+
+    def recorded(self) -> Fitted:
+        """With a record that knows the threshold which the predictor has now."""
+        return replace(self, record=replace(self.record, winner=self.record.winner.at(self.predictor.threshold)))

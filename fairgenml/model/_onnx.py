@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from collections.abc import Iterator
 from functools import reduce
 from typing import Any
 
@@ -21,6 +22,7 @@ OUTPUTS = ("label", "probability")
 _IR_VERSION = 10  # the lowest for these operator sets, so that older runtimes open the file
 _MOST_BYTES = 2**31 - 1  # of a protocol buffer
 _END = "\x1f"  # pads a text to a fixed number of words; no category holds it, since Python takes it for a space
+_OTHER_SPACES = "\t\xa0"
 _INPUTS = {
     "number": (TensorProto.DOUBLE, "A number; NaN if missing."),
     "date": (TensorProto.DOUBLE, "Days since 1970-01-01 in UTC; NaN if missing."),
@@ -115,5 +117,16 @@ def _spellings(column: Column) -> dict[str, float]:
         cases = (category, own, category.lower(), category.upper(), category.title(), category.capitalize(), f"{own}.0")
         for text in (unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")):
             if key(text) == own:
-                spellings[" ".join(text.split()).encode().lower().decode()] = float(code)
+                spellings |= dict.fromkeys(
+                    _spaced([each.encode().lower().decode() for each in text.split()]), float(code)
+                )
     return spellings
+
+
+def _spaced(words: list[str]) -> Iterator[str]:
+    """With plain spaces; and with a space that ONNX does not split at, in every gap, in one, or at an end."""
+    yield " ".join(words)
+    for space in _OTHER_SPACES:
+        yield space.join(words)
+        for gap in range(len(words) + 1):
+            yield " ".join(words[:gap]) + space + " ".join(words[gap:])

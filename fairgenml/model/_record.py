@@ -100,15 +100,20 @@ class WinnerRecord:
     gain: Json | None = None  # the test against the baseline, whose "improved" is `improved_`; None if not tested
     why: list[str] = field(default_factory=list)  # it was chosen
     ratios: dict[str, float] = field(default_factory=dict)  # of the groups at the baseline's selection rate
-    searched: Json | None = None  # the search's "threshold" and "gain", while the model has another threshold
+    searched: Json | None = None  # the search's "threshold", "gain" and "warnings", once the threshold is moved
 
     def at(self, threshold: float) -> WinnerRecord:
         """The gain was tested at the search's threshold, and is claimed at no other."""
-        searched = self.searched or {"threshold": self.genome["threshold"], "gain": self.gain}
+        searched = self.searched or {
+            "threshold": self.genome["threshold"],
+            "gain": self.gain,
+            "warnings": self.warnings,
+        }
         genome = self.genome | {"threshold": threshold}
         if threshold == searched["threshold"]:
-            return replace(self, genome=genome, gain=searched["gain"], searched=None)
-        return replace(self, genome=genome, gain=None, searched=searched)
+            return replace(self, genome=genome, gain=searched["gain"], warnings=searched["warnings"], searched=None)
+        warnings = [f"At the search's cut-off: {each}" for each in searched["warnings"]]
+        return replace(self, genome=genome, gain=None, warnings=warnings, searched=searched)
 
 
 @dataclass(frozen=True)

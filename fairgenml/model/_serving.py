@@ -224,6 +224,8 @@ class ServingMixin:
     def _checked(self) -> Fitted:
         if "_fitted" not in vars(self):
             check_is_fitted(self, "_fitted")
+        if self._fitted.predictor.threshold != self._fitted.record.winner.genome["threshold"]:  # set on best_pipeline_
+            self._adopt(self._fitted.recorded())
         return self._fitted
 
     def _adopt(self, fitted: Fitted) -> Self:

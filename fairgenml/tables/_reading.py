@@ -15,8 +15,11 @@ from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
 from fairgenml.data._frames import as_frame
 from fairgenml.data._inference import MOSTLY, PADDED_CODE
+from fairgenml.data._schema import Column
 from fairgenml.data._spellings import CURRENCY, NOTATIONS, Meanings
+from fairgenml.data._styles import Shown, settle
 from fairgenml.data._values import NO_NUMBER, key
+from fairgenml.data._written import Written, as_days
 from fairgenml.tables._sheets import read_parquet, read_text, read_workbook
 
 
@@ -46,6 +49,10 @@ class _Reading:
     def ambiguous(self) -> int | None:
         return next((code for code, pair in enumerate(self.meanings) if None not in pair and pair[0] != pair[1]), None)
 
+    def written(self) -> Written:
+        meanings = self.meanings if self.kind == "number" else [tuple(map(as_days, pair)) for pair in self.meanings]
+        return Written(self.kind, self.codes, self.cells, np.array(meanings, float))
+
 
 def read_table(
     path: str | os.PathLike[str],
@@ -55,11 +62,13 @@ def read_table(
     *,
     kinds: Mapping[str, str] | None = None,
     others: bool = True,
+    trained: Sequence[Column] = (),
 ) -> pd.DataFrame:
     """A CSV, TSV, Parquet or Excel file, indexed by its own line or row numbers.
 
     The `wanted` columns must be there, in any case or spacing; they show which row is the header. `kinds` fixes
     columns as "number", "date" or "category" (text), and `others` says whether to keep the unwanted columns.
+    A model's `trained` columns help to settle ambiguous cells, as they do in a DataFrame.
     """
     path, delimiter = Path(path).expanduser(), None
     if not path.exists() or path.is_dir():
@@ -74,12 +83,17 @@ def read_table(
     frame = frame if others else frame[list(dict.fromkeys(wanted))]
     readings = {name: reading for name in frame if (reading := _read(frame[name], (kinds or {}).get(name)))}
     _refuse_units(frame, list(readings.values()), path)
-    columns = {name: frame[name] for name in frame}
+    columns, known = {name: frame[name] for name in frame}, {column.name: column for column in trained}
     for kind, chosen in (("number", options.decimal), ("date", options.date_order)):
         alike = {name: reading for name, reading in readings.items() if reading.kind == kind}
-        elsewhere = set().union(*(reading.styles() for reading in alike.values()))
+        as_trained = {name: known.get(name, Column(name, kind)) for name in alike}
+        shown = Shown.by((reading.styles(), as_trained[name].style) for name, reading in alike.items())
         for name, reading in alike.items():
-            style = _style(reading, chosen, elsewhere, delimiter, frame[name], path)
+            if chosen is None:
+                # Where commas separate fields, a point is a decimal point.
+                style = _style(reading, as_trained[name], shown, delimiter == ",", frame[name], path, remarks)
+            else:
+                style = NOTATIONS[kind].styles.index(chosen)
             columns[name] = _convert(reading, style, frame[name], path)
     return pd.DataFrame(columns)
 
@@ -145,12 +159,10 @@ def _meanings(cell: Any, kind: str) -> Meanings:
 
 
 def _style(
-    reading: _Reading, chosen: str | None, elsewhere: set[int], delimiter: str | None, column: pd.Series, path: Path
+    reading: _Reading, trained: Column, shown: Shown, plain: bool, column: pd.Series, path: Path, remarks: Remarks
 ) -> int:
-    """The user's choice, or what the column's own cells show, or what the file's other columns agree on."""
+    """As in a DataFrame, except that a column in two styles is refused."""
     notation, own, doubtful = NOTATIONS[reading.kind], reading.styles(), reading.ambiguous()
-    if chosen is not None:
-        return notation.styles.index(chosen)
     if len(own) == 2:
         codes = [
             next(
@@ -164,12 +176,11 @@ def _style(
         raise InputError(
             f"Column {column.name!r} of {path} mixes two ways to write {reading.kind}s: {examples}. Use one."
         )
-    if own or doubtful is None:
+    if doubtful is None:
         return min(own, default=0)
-    if len(elsewhere) == 1:
-        return min(elsewhere)
-    if reading.kind == "number" and delimiter == "," and not any("," in cell for cell in reading.cells):
-        return 0  # where commas separate fields, a point is a decimal point
+    style = settle(trained.name, reading.written(), shown, remarks, trained.style, trained.percentiles, plain)
+    if style is not None:
+        return style
     first, second = (
         str(meaning).removesuffix(" 00:00:00").removesuffix(".0") for meaning in reading.meanings[doubtful]
     )

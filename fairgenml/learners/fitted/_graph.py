@@ -120,6 +120,9 @@ class Graph:
     def sum_of_trees(self, table: Tensor, trees: Sequence[Tree]) -> Tensor:
         trees = [tree if len(tree.features) else _with_a_split(tree) for tree in trees]
         splits, leaves = (np.cumsum([0, *(len(tree[part]) for tree in trees)])[:-1] for part in (0, -1))
+        # onnxruntime before 1.24 takes a root whose children have one number for a leaf, though one may be a split.
+        unused = sum(len(tree.features) for tree in trees)
+        leaves = leaves + unused
         attributes: dict[str, Any] = {}
         for name, side in (("true", [tree.left for tree in trees]), ("false", [tree.right for tree in trees])):
             numbers = (
@@ -130,7 +133,7 @@ class Graph:
             attributes[f"nodes_{name}leafs"] = (_joined(side) < 0).astype(int).tolist()
         sets = [np.append(codes, np.nan) for tree in trees for codes in tree.categories.values()]
         by_set = _joined(np.isin(np.arange(len(tree.features)), list(tree.categories)) for tree in trees)
-        weights = _joined(tree.leaves for tree in trees)
+        weights = _joined([np.zeros(unused), *(tree.leaves for tree in trees)])
         if sets:
             attributes["membership_values"] = _joined(sets)
         return self.add(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from fairgenml.learners.fitted._graph import Graph, Tensor
 
 _ROWS_AT_THE_ROOT = 2**30  # LightGBM counts rows in whole numbers, and a forest's are weighted
+_UNUSUAL_LIGHTGBM = re.compile(r"^(average_output|is_linear=1|\[zero_as_missing: 1\])$", re.MULTILINE)
 
 
 class FittedSklearn(FittedLearner):
@@ -63,16 +65,17 @@ class FittedSklearn(FittedLearner):
             return self.estimator.predict_proba(prepared)[:, 1]
         return expit(self.estimator.decision_function(prepared))
 
-    @property
+    @cached_property
     def _twin(self) -> FittedLearner | None:
         """The same function as a learner of ours, unless a setting makes it another."""
         own, steps = self.estimator, (self.preparation, self.layout and self.layout._replace(named=False))
         match _class_name(own):
             case "sklearn.LogisticRegression" if getattr(own, "multi_class", None) != "multinomial":
                 return FittedLinear(np.append(own.intercept_, own.coef_[0]).astype(float), *steps)
-            case "lightgbm.LGBMClassifier" if own.objective_ == "binary" and own.boosting_type != "rf":
-                unusual = own.get_params().keys() & {"sigmoid", "linear_tree", "zero_as_missing", "boosting", "boost"}
-                return None if unusual else FittedLightGBM(own.booster_, *steps)
+            case "lightgbm.LGBMClassifier":
+                text = own.booster_.model_to_string()  # which has each setting under one name, whatever alias gave it
+                usual = "\nobjective=binary sigmoid:1\n" in text and not _UNUSUAL_LIGHTGBM.search(text)
+                return FittedLightGBM(own.booster_, *steps) if usual else None
             case "xgboost.XGBClassifier" if own.objective == "binary:logistic" and own.booster in (None, "gbtree"):
                 usual = own.feature_types is None and np.isnan(own.missing) and not own.early_stopping_rounds
                 return FittedXGBoost(own.get_booster(), *steps) if usual else None

@@ -9,6 +9,7 @@ import numpy as np
 from fairgenml._types import Array, Json
 
 _CATEGORICAL, _DEFAULT_LEFT, _NAN_IS_MISSING = 1, 2, 8  # bits of LightGBM's decision_type
+_ZERO = np.float32(1e-35)  # LightGBM reads a number that is no further from 0 as 0
 
 
 class Tree(NamedTuple):
@@ -38,6 +39,7 @@ class Tree(NamedTuple):
         # A column that had no missing value in training takes one as 0.
         missing_left = np.where(kinds & _NAN_IS_MISSING, kinds & _DEFAULT_LEFT > 0, thresholds >= 0)
         missing_left &= kinds & _CATEGORICAL == 0
+        thresholds[thresholds == -_ZERO] = np.nextafter(-_ZERO, np.float32(-1))
         children = numbers("left_child"), numbers("right_child")
         return cls(
             numbers("split_feature"), thresholds, categories, missing_left, *children, numbers("leaf_value", float)
