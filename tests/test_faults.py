@@ -175,7 +175,9 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
         assert path.read_bytes() == content
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4", "format4-text"])
+@pytest.mark.parametrize(
+    "name", ["format1", "format1-codes", "format2", "format3", "format4", "format4-text", "format5"]
+)
 def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
     """Never write these fixtures again: they stand for the files that users have."""
     fixtures = Path(__file__).parent / "fixtures"

@@ -156,6 +156,21 @@ def test_format_4_still_opens():
     assert trial.predict_proba(rows)[:, 1] == pytest.approx(rows["expected_of_trial"], abs=1e-6)
 
 
+def test_format_5_still_opens():
+    """Never write this fixture again: it stands for the files that users have."""
+    loaded, rows = load(FIXTURES / "format5.fgml"), pd.read_csv(FIXTURES / "format5.csv")
+    assert loaded.predict_proba(rows)[:, 1] == pytest.approx(rows["expected"], abs=1e-12)
+    assert loaded.predict(rows).tolist() == rows["expected_label"].tolist()
+    assert loaded.reasons(rows, 1)["reason_1"].fillna("").tolist() == rows["expected_reason"].fillna("").tolist()
+    assert loaded.feature_importances_ == pytest.approx([0.296, 0.435, 0.078, 0, 0.192], abs=0.01)
+    assert "moved from 0.3609 to 0.6" in loaded.explain()
+    doubtful, clear = (
+        dict(rows.iloc[0], income=income, applied=day)
+        for income, day in (("2.100", "01/12/2024"), (2100, "2024-12-01"))
+    )
+    assert loaded.contributions(doubtful).equals(loaded.contributions(clear))
+
+
 def test_the_front_of_format_4_still_gives_its_models_although_more_text_is_read_as_numbers_now():
     loaded, rows = load(FIXTURES / "format4-text.fgml"), pd.read_csv(FIXTURES / "format4-text.csv")
     point = loaded.from_front(0, rows[loaded.feature_names_in_], rows["approved"], rows["sex"])

@@ -39,7 +39,7 @@ def test_a_forked_child_predicts_and_the_parent_keeps_its_threads(loans, tmp_pat
     for path in paths:
         fitted_with(path.name).save(path)
     own = quick(learners=[LGBMClassifier(n_estimators=5, verbosity=-1)], max_evaluations=1).fit(*loans)
-    own.best_pipeline_.members[0].learner.estimator.n_jobs = 2
+    own.best_pipeline_.members[0].learner.estimator.set_params(n_jobs=2)
     (tmp_path / "own").write_bytes(pickle.dumps(own))
     threads = os.environ | {"OMP_NUM_THREADS": "2", "OMP_WAIT_POLICY": "passive"}
     command = [sys.executable, "-c", FORKING, tmp_path / "own", *paths]

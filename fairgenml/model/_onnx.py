@@ -111,7 +111,7 @@ def _codes(graph: Graph, texts: Tensor, column: Column) -> Tensor:
 
 def _spellings(column: Column) -> dict[str, float]:
     """Each category's code under its usual spellings, with ASCII in lower case."""
-    spellings = {}
+    spellings: dict[str, float] = {}
     for code, category in enumerate(column.categories):
         own = key(category)
         cases = (category, own, category.lower(), category.upper(), category.title(), category.capitalize(), f"{own}.0")
