@@ -103,7 +103,7 @@ def test_a_split_just_below_zero_is_where_lightgbm_has_it(tmp_path):
 
 
 def test_no_split_has_two_children_of_one_number(tmp_path):
-    """onnxruntime 1.21 to 1.23 take such a root for a leaf."""
+    """onnxruntime 1.23 takes such a root for a leaf."""
     fitted_with("lightgbm").to_onnx(tmp_path / "model.onnx")
     ensembles = [node for node in onnx.load(tmp_path / "model.onnx").graph.node if node.op_type == "TreeEnsemble"]
     left, right = (
@@ -223,6 +223,9 @@ def test_the_command_line_exports(tmp_path, capsys, monkeypatch):
     assert f"agrees with predict on {2_000 + len(rows):,} test rows" in capsys.readouterr().out
     assert (answers(path, rows)[0] == "yes").tolist() == (rows["expected"] >= 0.7).tolist()
     assert run(*given) == 2
+    monkeypatch.setattr(onnxruntime, "__version__", "1.22.1")
+    assert run(*given, "--overwrite") == 2
+    assert "Upgrade it to 1.23" in capsys.readouterr().err
     monkeypatch.setattr(_errors, "find_spec", lambda name: None)
     assert run(*given, "--overwrite") == 2
     assert 'pip install ".[onnx]"' in capsys.readouterr().err

@@ -52,9 +52,10 @@ def test_loading_and_predicting_import_no_search_audit_or_plots(model, loans, tm
     model.save(tmp_path / "model")
     loans.X[:5].to_csv(tmp_path / "rows.csv", index=False)
     program = (
-        "import sys, pandas, fairgenml.cli; model, X = fairgenml.load('model'), pandas.read_csv('rows.csv');"
+        "import sys, lightgbm; theirs = set(sys.modules);"
+        "import pandas, fairgenml.cli; model, X = fairgenml.load('model'), pandas.read_csv('rows.csv');"
         "model.predict(X), model.reasons(X.iloc[0]), model.with_threshold(0.2);"
-        "fairgenml.cli.main('predict model rows.csv --out out.csv'.split()); print(*sys.modules)"
+        "fairgenml.cli.main('predict model rows.csv --out out.csv'.split()); print(*set(sys.modules) - theirs)"
     )
     modules = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True).split()
     ours = {name.split(".")[1] for name in modules if name.startswith("fairgenml.")}

@@ -31,6 +31,10 @@ def export_onnx(fitted: Fitted, X: Any = None) -> tuple[bytes, int]:
 
     from fairgenml.model._onnx import OUTPUTS, convert, label_values
 
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 23):
+        raise InputError(
+            f"onnxruntime {onnxruntime.__version__} can run out of memory on such a graph. Upgrade it to 1.23 or newer."
+        )
     predictor, remarks = fitted.predictor, Remarks()
     names = names_beside([*OUTPUTS, ""], [column.name for column in predictor.columns], remarks)
     content = convert(predictor, names, fitted.record.moved_cut_off)

@@ -120,7 +120,7 @@ class Graph:
     def sum_of_trees(self, table: Tensor, trees: Sequence[Tree]) -> Tensor:
         trees = [tree if len(tree.features) else _with_a_split(tree) for tree in trees]
         splits, leaves = (np.cumsum([0, *(len(tree[part]) for tree in trees)])[:-1] for part in (0, -1))
-        # onnxruntime before 1.24 takes a root whose children have one number for a leaf, though one may be a split.
+        # onnxruntime 1.23 takes a root whose children have one number for a leaf, though one may be a split.
         unused = sum(len(tree.features) for tree in trees)
         leaves = leaves + unused
         attributes: dict[str, Any] = {}
