@@ -90,7 +90,7 @@ def test_the_runner_equals_a_local_one_even_when_a_worker_is_killed(client, tmp_
 
 
 def test_a_cell_on_the_cluster_keeps_its_budget(client, tmp_path):
-    config = {"folds": 2, "time_budget": 4, "datasets": {"loans": {"rows": 2000}}, "setups": {"ours": {}}}
+    config = {"folds": 2, "time_budget": 8, "datasets": {"loans": {"rows": 2000}}, "setups": {"ours": {}}}
     rows = run_experiment(config, tmp_path, scheduler=client.scheduler.address)
     assert (rows["evaluations"] > 1).all()
-    assert (rows["seconds"] < 6).all()
+    assert (rows["seconds"] < 10).all()

@@ -48,7 +48,7 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     assert places == sorted(places)
     assert "rule of thumb" in page
     assert f"{result.summary.loc['dp', 'value']:.3f}" in page
-    assert len(plots_in(page)) == 10
+    assert len(plots_in(page)) == 11
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
 
 
