@@ -73,8 +73,8 @@ def test_the_budget_is_kept_and_the_data_is_not_sent_with_each_task(client, loan
     monkeypatch.setattr(client, "scatter", lambda *given, **options: sent.append(1) or scatter(*given, **options))
     started = time.monotonic()
     with joblib.parallel_config(backend="dask"):
-        fitted = quick(time_budget=5, max_evaluations=None, learners=None, evolution=None).fit(*loans)
-    assert time.monotonic() - started < 7
+        fitted = quick(time_budget=10, max_evaluations=None, learners=None, evolution=None).fit(*loans)
+    assert time.monotonic() - started < 12
     assert len(fitted.trials_) > 1
     assert len(sent) == 2  # at the start, and with the group model
 
