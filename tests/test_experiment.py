@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import FIXTURES
 
 from fairgenml import InputError
 from fairgenml.cli import main
@@ -152,11 +153,10 @@ def test_a_mistake_is_found_before_any_cell_runs(tmp_path, change, message):
 
 def test_a_stored_experiment_of_format_1_opens_whole_and_can_be_extended(tmp_path):
     """Never write this fixture again: it stands for the folders that users have."""
-    fixtures = Path(__file__).parent / "fixtures"
-    shutil.copytree(fixtures / "format1.study", tmp_path / "out")
-    config = tomllib.loads((fixtures / "format1.toml").read_text(encoding="utf-8"))
-    config["datasets"]["stored"]["path"] = str(fixtures / "format1.csv")
+    shutil.copytree(FIXTURES / "format1.study", tmp_path / "out")
+    config = tomllib.loads((FIXTURES / "format1.toml").read_text(encoding="utf-8"))
+    config["datasets"]["stored"]["path"] = str(FIXTURES / "format1.csv")
     results = run_experiment(config | {"seeds": 2}, tmp_path / "out", verbose=False)
-    stored = pd.read_csv(fixtures / "format1.study" / "results.csv")
+    stored = pd.read_csv(FIXTURES / "format1.study" / "results.csv")
     assert len(results) == 2 * len(stored) == 8
     assert results["seconds"][:4].tolist() == pytest.approx(stored["seconds"].tolist(), rel=1e-9)

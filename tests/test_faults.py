@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import Moody, clockless, quick
+from helpers import FIXTURES, Moody, clockless, quick
 from sklearn.base import clone
 
 from fairgenml import Evolution, InputError, load
@@ -180,10 +180,9 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
 )
 def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
     """Never write these fixtures again: they stand for the files that users have."""
-    fixtures = Path(__file__).parent / "fixtures"
-    before, path = (fixtures / f"{name}.checkpoint").read_bytes(), tmp_path / "checkpoint"
+    before, path = (FIXTURES / f"{name}.checkpoint").read_bytes(), tmp_path / "checkpoint"
     path.write_bytes(before)
-    rows, model = pd.read_csv(fixtures / f"{name}.csv"), load(fixtures / f"{name}.fgml")
+    rows, model = pd.read_csv(FIXTURES / f"{name}.csv"), load(FIXTURES / f"{name}.fgml")
     given = (rows[model.feature_names_in_], rows["approved"], rows[["sex"]])
     with pytest.raises(InputError, match=r"other settings \('train_on_groups'\)"):
         clone(model).set_params(checkpoint=path, train_on_groups=False).fit(*given)

@@ -3,13 +3,12 @@
 import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
-from helpers import quick
+from helpers import FIXTURES, quick
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
@@ -25,8 +24,6 @@ from fairgenml.decision._objective import Objective
 from fairgenml.decision._optimism import PARTS, baseline_decisions_without, optimism
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.search._run import Run
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 def applicants(rows=6_000, seed=0):

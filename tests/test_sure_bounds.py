@@ -2,20 +2,18 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import false_positive_rate_difference
-from helpers import quick
+from helpers import FIXTURES, quick
 from scipy.stats import foldnorm
 
 from fairgenml import FairGenMLWarning, Notice, audit, load, metrics
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
 
-FIXTURES = Path(__file__).parent / "fixtures"
 ACCURATE = {"alpha": 0, "performance_metrics": ["accuracy"], "mcc_floor": 0, "max_evaluations": 1}
 OWN_METRICS = [lambda y, selected: (y == selected).mean()]
 

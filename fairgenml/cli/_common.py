@@ -12,6 +12,7 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, nearest
 from fairgenml._types import Json
 from fairgenml.data._attributes import PROBABLE
+from fairgenml.data._schema import Column
 from fairgenml.data._values import key
 from fairgenml.tables._reading import FileOptions, read_table
 
@@ -21,9 +22,14 @@ def file_options(arguments: Namespace) -> FileOptions:
 
 
 def read(
-    path: Path, wanted: Sequence[str], arguments: Namespace, kinds: Mapping[str, str], others: bool
+    path: Path,
+    wanted: Sequence[str],
+    arguments: Namespace,
+    kinds: Mapping[str, str],
+    others: bool,
+    trained: Sequence[Column] = (),
 ) -> pd.DataFrame:
-    return read_table(path, wanted, file_options(arguments), Remarks(), kinds=kinds, others=others)
+    return read_table(path, wanted, file_options(arguments), Remarks(), kinds=kinds, others=others, trained=trained)
 
 
 def read_labelled(

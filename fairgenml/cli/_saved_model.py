@@ -7,12 +7,11 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from fairgenml._errors import InputError, Notice, Remarks, check_number, warn
-from fairgenml.cli._common import file_options, refuse_existing
+from fairgenml._errors import InputError, Notice, check_number, warn
+from fairgenml.cli._common import read, refuse_existing
 from fairgenml.model._file import read_model
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
-from fairgenml.tables._reading import read_table
 
 
 def open_model(arguments: Namespace) -> Fitted:
@@ -37,6 +36,5 @@ def read_inputs(
     """The model's X, and the columns that are `carried` through."""
     kinds = {column.name: column.kind for column in predictor.columns}
     wanted = dict.fromkeys(carried, "category") | kinds
-    names, options = [*kinds, *carried], file_options(arguments)
-    table = read_table(arguments.data, names, options, Remarks(), kinds=wanted, others=False, trained=predictor.columns)
+    table = read(arguments.data, [*kinds, *carried], arguments, wanted, others=False, trained=predictor.columns)
     return table if predictor.named else table.reindex(columns=predictor.names), table[list(dict.fromkeys(carried))]
