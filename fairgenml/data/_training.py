@@ -45,6 +45,8 @@ class InputRules(NamedTuple):
     most_categories: int = MOST_CATEGORIES  # told apart in one column
     withholds_determined: bool = True  # formats 1 and 2 withheld only a column that repeats a whole attribute
     reads_spellings: bool = True  # formats 1 to 4 read only plain numbers and ISO 8601 dates from a DataFrame's text
+    keeps_whole_numbers: bool = True  # formats 1 to 5 rounded those above 16,777,216 to single precision
+    most_rows: int | None = None  # the size of the sample that the time budget allowed; None for all rows
 
 
 class SearchInput(NamedTuple):

@@ -35,7 +35,7 @@ from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
-FORMAT = 5
+FORMAT = 6
 _MAGIC = "fairgenml model"
 _KINDS: dict[str, type[FittedLearner]] = {
     each.kind: each for each in (FittedLightGBM, FittedXGBoost, FittedLinear, FittedNetwork, FittedSklearn)

@@ -52,6 +52,8 @@ class DataRecord:
     most_categories: int = FORMAT_1_CATEGORIES  # told apart in one column
     withholds_determined: bool = False
     reads_spellings: bool = False
+    keeps_whole_numbers: bool = False
+    most_rows: int | None = None
     near_repeats: dict[str, str] = field(default_factory=dict)  # columns, with the attribute that each nearly repeats
     clustered: bool = False  # whether `groups=` joined any rows
     weighted: bool = False
@@ -61,7 +63,7 @@ class DataRecord:
 
     @property
     def rules(self) -> InputRules:
-        return InputRules(self.most_categories, self.withholds_determined, self.reads_spellings)
+        return InputRules(*(getattr(self, name) for name in InputRules._fields))
 
     @classmethod
     def of(cls, data: TrainingData, bins: Bins | None, rules: InputRules) -> DataRecord:

@@ -24,11 +24,14 @@ from fairgenml.data._training import InputRules
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._trial import Trial
 
-FORMAT = 5
+FORMAT = 6
 _MAGIC = "fairgenml checkpoint"
 # The settings that earlier formats lack, as their searches had them
 _SINCE_ADDED = {"train_on_groups": True} | dict.fromkeys(
     ("baseline", "max_loss", "monotone", "error_costs", "reference", "unknown")
+)
+_FORMAT_1_RULES = InputRules(
+    FORMAT_1_CATEGORIES, withholds_determined=False, reads_spellings=False, keeps_whole_numbers=False
 )
 
 
@@ -47,6 +50,10 @@ class Checkpoint:
         self._intact_bytes = 0
         if file is not None:
             self._read(Path(file.name))
+
+    @property
+    def holds_a_run(self) -> bool:
+        return self._identity is not None
 
     def begin(self, identity: Json, code: dict[str, str], upgrade: Callable[[Trial], Trial], remarks: Remarks) -> None:
         """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
@@ -141,10 +148,7 @@ class Checkpoint:
         self._version, self.seed = header["version"], header["seed"]
         self._identity = _SINCE_ADDED | header["identity"]
         self._code |= header.get("code", {})
-        most_categories = header.get("most_categories", FORMAT_1_CATEGORIES)
-        self.rules = InputRules(
-            most_categories, header.get("withholds_determined", False), header.get("reads_spellings", False)
-        )
+        self.rules = _FORMAT_1_RULES._replace(**{name: header[name] for name in InputRules._fields if name in header})
 
 
 @contextmanager
