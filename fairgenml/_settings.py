@@ -47,7 +47,8 @@ class Evolution:
         The most finalists whose fold models are averaged. With 1, the winner alone is fitted on all rows, which gives
         the smallest and fastest model.
     sample_rows : int or None, default=50_000
-        On a table at least three times this long, early genomes are ranked on a sample of so many rows.
+        On a table at least three times this long, early genomes are ranked on a sample of so many rows. None
+        forbids that, and also the sample that a large table is cut to when the time budget is too short for all of it.
 
     Examples
     --------

@@ -69,11 +69,12 @@ def heritage_members():
 class Moody(ClassifierMixin, BaseEstimator):
     """Logistic regression that may raise, hang or kill its process, and that logs each fit."""
 
-    def __init__(self, mood="fine", C=1.0, log=None, pause=0.0):
+    def __init__(self, mood="fine", C=1.0, log=None, pause=0.0, pause_a_row=0.0):
         self.mood = mood
         self.C = C
         self.log = log
         self.pause = pause
+        self.pause_a_row = pause_a_row
 
     def fit(self, X, y):
         if self.log:
@@ -83,7 +84,7 @@ class Moody(ClassifierMixin, BaseEstimator):
             raise ArithmeticError("the moon is in the wrong phase")
         if self.mood == "dies":
             os.kill(os.getpid(), signal.SIGKILL)
-        time.sleep(600 if self.mood == "hangs" else self.pause)
+        time.sleep(600 if self.mood == "hangs" else self.pause + self.pause_a_row * len(X))
         self.fitted_ = LogisticRegression(C=self.C).fit(X, y)
         self.classes_ = self.fitted_.classes_
         return self

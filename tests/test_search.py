@@ -107,13 +107,6 @@ def test_a_failing_genome_is_recorded_and_the_search_goes_on(loans):
     assert fitted.best_genome_["learner"] == "logistic_regression"
 
 
-def test_a_winner_that_cannot_be_refitted_gives_way_to_the_baseline_with_a_warning(loans):
-    evolution = Evolution(instance_selection=None, rescore_finalists=False)
-    estimator = quick(learners=["knn", Moody("fails on all rows")], alpha=0, evolution=evolution, max_evaluations=2)
-    with pytest.warns(FairGenMLWarning, match=r"best genome \(Moody\) could not be fitted on all rows.*wrong phase"):
-        assert estimator.fit(*loans).best_genome_["learner"] == "knn"
-
-
 def test_when_all_fail_the_error_shows_the_cause(loans):
     with pytest.raises(SearchError, match=r"Every learner failed.*wrong phase"):
         quick(learners=[Moody("raises")]).fit(*loans)
@@ -133,7 +126,7 @@ def test_the_budget_holds_when_a_learner_hangs(loans, n_jobs, max_evaluations):
 
 @pytest.mark.slow
 def test_a_budget_too_short_for_the_baseline_says_so(loans):
-    with pytest.raises(SearchError, match=r"time_budget=0\.5 is too short"):
+    with pytest.raises(SearchError, match=r"time_budget=0\.5 is too short.*Try at least \d+ s"):
         quick(time_budget=0.5, learners=[Moody("hangs")]).fit(*loans)
 
 

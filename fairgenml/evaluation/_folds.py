@@ -26,7 +26,7 @@ _FRESH_ROWS, _MOST_REPEATS = 6_000, 4
 def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fold], list[Fold]]:
     """The search's folds, and fresh splits of the same rows for its finalists: none if the user chose the splits."""
     if not isinstance(cv, numbers.Number | str | None):
-        return check_folds(_users_folds(cv, data, X), data.y), []
+        return check_folds(users_folds(cv, X, data.y, data.clusters), data.y), []
     check_number("cv", cv, 2, whole=True)
     count = int(cv)  # type: ignore[arg-type]
     rarest = min(int(data.y.sum()), int((~data.y).sum()))
@@ -101,10 +101,10 @@ def _stratified(data: TrainingData, count: int, generator: np.random.Generator) 
     return [(np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in range(count)]
 
 
-def _users_folds(cv: Any, data: TrainingData, X: Any) -> list[Fold]:
+def users_folds(cv: Any, X: Any, y: Array, clusters: Array | None) -> list[Fold]:
     try:
-        splits = cv.split(X, data.y.astype(int), data.clusters) if hasattr(cv, "split") else cv
-        rows = np.arange(len(data.y))
+        splits = cv.split(X, y.astype(int), clusters) if hasattr(cv, "split") else cv
+        rows = np.arange(len(y))
         return [(np.unique(rows[train]), rows[test]) for train, test in splits]
     except (TypeError, ValueError, IndexError) as error:
         raise InputError(

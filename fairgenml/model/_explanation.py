@@ -82,6 +82,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
     withheld = ", ".join(f"{name!r} ({reason})" for name, reason in list(data.withheld.items())[:20])
     near = [f"{name!r} ({attribute})" for name, attribute in data.near_repeats.items() if name in genome["columns"]]
     more = len(data.withheld) - 20
+    sample = f"a sample of {data.sampled_rows:,} from " if data.sampled_rows else ""
     return [
         ("Learner", _learner(members[0])),
         *(("Averaged with", _learner(member)) for member in members[1:]),
@@ -99,7 +100,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         ("Groups in training", _use_of_groups(genome, members, bool(used))),
         *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome.get("shift") else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
-        ("Training rows kept", f"{genome['rows_kept']:.1%} of {data.rows:,}"),
+        ("Training rows kept", f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
     ]
 
 

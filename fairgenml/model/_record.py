@@ -60,17 +60,18 @@ class DataRecord:
     probable: bool = False  # whether an attribute came from `group_probabilities`
     references: dict[str, str] = field(default_factory=dict)
     monotone: dict[str, int] = field(default_factory=dict)
+    sampled_rows: int | None = None  # those that were searched, if not all; the fingerprint is theirs
 
     @property
     def rules(self) -> InputRules:
         return InputRules(*(getattr(self, name) for name in InputRules._fields))
 
     @classmethod
-    def of(cls, data: TrainingData, bins: Bins | None, rules: InputRules) -> DataRecord:
+    def of(cls, data: TrainingData, bins: Bins | None, rules: InputRules, rows: int) -> DataRecord:
         labels, attributes = plain(data.labels.names), list(data.groups.levels)
         edges = check_bins(bins, attributes)
         return cls(
-            len(data.y),
+            rows,
             data.fingerprint(),
             labels,
             attributes,
@@ -84,6 +85,7 @@ class DataRecord:
             data.chances is not None,
             data.references,
             {column.name: int(sign) for column, sign in zip(data.columns, data.monotone, strict=True) if sign},
+            None if rules.most_rows is None else len(data.y),
         )
 
 

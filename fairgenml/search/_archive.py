@@ -36,7 +36,7 @@ class Archive:
         self.trials: list[Trial] = []
         self.leaders: list[Trial] = []  # the best, best first
         self.generation = 0  # the number of the next one
-        self.best: Trial  # the leader, which alone keeps its out-of-fold scores
+        self.best: Trial  # the leader, which alone keeps its out-of-fold scores and fold models
         self._space, self._objective, self._by_clock = space, objective, by_clock
         self._best_of_style: dict[tuple[object, ...], Trial] = {}
         self._record_holders: list[Trial] = []  # each was the best when it came
@@ -56,7 +56,9 @@ class Archive:
                 self.best = trial
             pool = self._front + [(len(self.trials), point) for point in solution.front]
             self._front = [pool[each] for each in front_among([point for _, point in pool], self._objective)]
-            trial = replace(trial, solution=solution._replace(front=[]), scores=None)  # to free their memory
+            trial = replace(
+                trial, solution=solution._replace(front=[]), scores=None, learners=()
+            )  # to free their memory
             style = self._space.style(trial.genome)
             self._best_of_style[style] = min(self._best_of_style.get(style, trial), trial, key=_rank)
             if not self.leaders:

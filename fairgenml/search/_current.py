@@ -90,7 +90,7 @@ def as_it_is(baseline: Any, X: Any, data: TrainingData, remarks: Remarks) -> Sco
 
 def cross_validated(estimator: Any, X: Any, problem: Problem) -> Job[Scored]:
     """On the search's folds, and once on all rows. The drift is read from each fit's own training rows."""
-    tasks = (partial(_fit, estimator, X, number) for number in (None, *range(len(problem.folds))))
+    tasks = (partial(fit_current, estimator, X, number) for number in (None, *range(len(problem.folds))))
     (current, *outputs), (share, *of_folds) = zip(*(yield from in_workers(*tasks)), strict=True)
     rows = len(problem.trainer.data.y)
     output = BaselineOutput(*(by_row(problem.folds, part, rows) for part in zip(*outputs, strict=True)))
@@ -125,7 +125,7 @@ def check_output(output: BaselineOutput, data: TrainingData, tested: Array) -> N
         )
 
 
-def _fit(estimator: Any, X: Any, number: int | None, problem: Problem, deadline: float) -> tuple[Any, float]:
+def fit_current(estimator: Any, X: Any, number: int | None, problem: Problem, deadline: float) -> tuple[Any, float]:
     """A fold's output, or with no fold the model of all rows; and the share of its own rows that it calls positive."""
     data = problem.trainer.data
     train, test = (np.arange(len(data.y)), None) if number is None else problem.folds[number]

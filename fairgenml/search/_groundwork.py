@@ -16,6 +16,7 @@ from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
 from fairgenml.search._archive import Archive
 from fairgenml.search._current import cross_validated, failed, needs_fitting
+from fairgenml.search._pilot import too_short
 from fairgenml.search._run import Run
 from fairgenml.search._scoring import (
     fit_folds,
@@ -31,12 +32,12 @@ _TOO_GOOD = 0.995  # an AUC that outcomes about people do not reach, unless colu
 _FLATTERED = 0.03  # of AUC; tuning seldom gains so much on a plain LightGBM, and scoring one's own training rows does
 
 
-def cross_validate_current(run: Run, archive: Archive, X: Any) -> Run:
+def cross_validate_current(run: Run, archive: Archive) -> Run:
     """The user's baseline, unless it is scored as it is."""
     if not needs_fitting(run.settings.baseline):
         return run
     run.progress.enter("scoring your baseline", archive)
-    jobs, budget = [cross_validated(run.settings.baseline, X, run.problem)], run.budget
+    jobs, budget = [cross_validated(run.settings.baseline, run.subset.rows.X, run.problem)], run.budget
     reply = dict(run_jobs(run.workers, run.problem.stage, jobs, budget.left_for_baseline, run.progress.refresh)).get(0)
     if reply is None and budget.interrupted:
         raise KeyboardInterrupt("Interrupted before the baseline was fitted, so there is no model.")
@@ -65,10 +66,7 @@ def fit_baseline(run: Run, archive: Archive) -> tuple[Trial, FittedLearner]:
         if len(replies) < len(jobs) and budget.interrupted:
             raise KeyboardInterrupt("Interrupted before the baseline was fitted, so there is no model.")
         if len(replies) < len(jobs):
-            raise SearchError(
-                f"time_budget={budget.seconds:g} is too short to score and fit even the baseline ({learner}) on "
-                f"{run.data.rows:,} rows. Raise time_budget, or use fewer rows, columns or folds."
-            )
+            raise too_short(run.settings, problem.space.shape, len(problem.folds), len(run.workers), budget)
         fitted = replies[0]
         trial = Trial.of(proposal, fitted) if fitted.value is None else stored or Trial.of(proposal, replies[1])
         if fitted.value is not None and trial.unmitigated:
@@ -85,9 +83,10 @@ def check_signal(run: Run, first: Trial, least: float) -> None:
     data, baseline_auc = run.problem.trainer.data, first.measured.point.metrics["auc"]
     auc, whose = (first.solved.point.metrics["auc"], "first genome") if run.current else (baseline_auc, "baseline")
     if first.measured.signal < least:
+        more = "add rows" if run.subset.kept is None else f"raise time_budget, which allowed {len(data.y):,} rows,"
         raise InputError(
             f"The data shows no signal: the {whose}'s cross-validated AUC is {auc:.3f}, which chance alone could give "
-            "on so many rows. Check that y lines up with X, or add rows or informative columns."
+            f"on so many rows. Check that y lines up with X, or {more} or add informative columns."
         )
     if auc >= _TOO_GOOD and not data.leaks:
         run.remarks.alarm(
@@ -157,7 +156,7 @@ def pair_with_baseline(run: Run, baseline: Trial) -> Run:
         if not (fitted := run.values(problem, jobs, run.budget.left_for_baseline)[0]):
             return run
         scores = fitted[0]
-    placed = by_row(problem.folds, scores, run.data.rows)
+    placed = by_row(problem.folds, scores, problem.space.n_rows)
     return run.knowing(baseline=BaselineOutput(placed, baseline.measured.point.selects(placed)))
 
 

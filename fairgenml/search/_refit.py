@@ -21,6 +21,7 @@ from fairgenml.model._fitted import Fitted
 from fairgenml.search._run import HELD_BACK
 from fairgenml.search._settings import Rows, Settings
 from fairgenml.search._shortfalls import Standing
+from fairgenml.search._subset import Sampler
 from fairgenml.search._winner import Winner
 
 _NO_MARGIN = (
@@ -39,8 +40,12 @@ class Refit:
     def __init__(self, settings: Settings, fitted: Fitted, rows: Rows) -> None:
         record = self._record = fitted.record
         of_baseline = [name for name, reason in record.data.withheld.items() if reason == BASELINE_OUTPUT]
-        data = settings.check_data(rows, Remarks(record.notices), record.data.rules, of_baseline)
-        if data.fingerprint() != record.data.fingerprint:
+        if isinstance(settings.cv, str):  # a loaded model has no splitter
+            settings = replace(settings, cv=record.run.folds)
+        sampler = Sampler(settings, rows, record.run.seed)
+        self._subset = sampler.subset(record.data.most_rows)
+        data = settings.check_data(self._subset.rows, Remarks(record.notices), record.data.rules, of_baseline)
+        if data.fingerprint() != record.data.fingerprint or sampler.shape[0] != record.data.rows:
             raise InputError(
                 "These are not the rows that the search ran on. Pass the same X, y and s, with any sample_weight and "
                 "group_probabilities, in the same order."
@@ -51,7 +56,7 @@ class Refit:
         self._settings = replace(settings, learners=settings.learners | added)
         self._fitted, self._X, self._trainer = (
             fitted,
-            rows.X,
+            self._subset.rows.X,
             Trainer(self._data, self._settings.learners, record.run.seed),
         )
 
@@ -107,8 +112,7 @@ class Refit:
 
     def _solved(self, spec: PipelineSpec, group_model: GroupModel | None) -> OperatingPoint:
         settings, data, baseline = self._settings, self._data, self._record.baseline.scores
-        cv = self._record.run.folds if isinstance(settings.cv, str) else settings.cv  # a loaded model has no splitter
-        folds = make_folds(cv, data, self._X, self._record.run.seed)[0]
+        folds = make_folds(self._subset.cv, data, self._X, self._record.run.seed)[0]
         objective = settings.objective_for(data).on_rows(data, tested_rows(folds), Remarks(silent=True))
         scores = [self._trainer.score_fold(spec, fold, math.inf)[0] for fold in folds]
         rows = pool_scores(data, folds, scores, group_model.membership if group_model else None)
@@ -136,6 +140,6 @@ class Refit:
         return replace(
             self._fitted,
             predictor=winner.predictor,
-            instance_mask=winner.instance_mask,
+            instance_mask=self._subset.spread(winner.instance_mask),
             record=replace(record, winner=described),
         )

@@ -27,6 +27,7 @@ from fairgenml.search._shortfalls import Standing, doubts_of
 from fairgenml.search._verdict import Verdict
 from fairgenml.search._winner import Winner
 
+_FEW_GENOMES = 10  # the default learners have about so many starting points, so nothing has been bred yet
 _MOST_FRONT_POINTS = 400  # a smooth curve in a plot; each also stores its genome in the model file
 
 
@@ -53,6 +54,11 @@ def summarise(
         run.remarks.warn(
             f"The search was interrupted after {len(trials):,} genomes. The model is the best of those, not scored "
             "again on fresh folds, so its estimates may flatter it."
+        )
+    if ended_by == "time_budget" and len(trials) < min(_FEW_GENOMES, run.settings.most_trials / 2):
+        run.remarks.warn(
+            f"Hardly anything was searched: time_budget={run.budget.seconds:g} allowed {len(trials)} genome(s). The "
+            "model owes what it gains to its decision rule, more than to evolution. Raise time_budget or n_jobs."
         )
     for name, tried in trials.groupby("learner"):
         if tried["status"].isin(["failed", "timeout"]).all():
@@ -105,8 +111,8 @@ def summarise(
         for each in archive.trials
     ]
     current = run.current.model if run.current else None
-    predictors = model.predictor, unmitigated.predictor
-    return Fitted(*predictors, model.instance_mask, trials, front, record, run.training_rows, current, of_trials)
+    predictors, mask = (model.predictor, unmitigated.predictor), run.subset.spread(model.instance_mask)
+    return Fitted(*predictors, mask, trials, front, record, run.training_rows, current, of_trials)
 
 
 def _trials_table(archive: Archive, problem: Problem, finalists: list[Candidate], bounds: list[Bound]) -> pd.DataFrame:

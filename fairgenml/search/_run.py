@@ -14,6 +14,7 @@ from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
 from fairgenml.data._row_digests import RowDigests
 from fairgenml.data._suspects import warn_of_protected_names
+from fairgenml.data._training import InputRules
 from fairgenml.decision._objective import Objective
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._group_model import GroupModel
@@ -28,16 +29,18 @@ from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
 from fairgenml.search._current import Scored, as_it_is, check_not_text, check_output, named_columns, needs_fitting
 from fairgenml.search._ensemble import Candidate
+from fairgenml.search._pilot import affordable_rows
 from fairgenml.search._problem import Problem
 from fairgenml.search._progress import Progress
 from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._subset import Sampler, Subset
 from fairgenml.search._trial import Trial
 from fairgenml.search._winner import Winner
 
 Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for later stages
 _MOST_FOR_FINALISTS = 0.3  # of the budget; on a short one, rescoring would otherwise crowd out evolution
 _RESCORING_SLACK, _RESCORING_OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
-_REFIT_SLACK = 1.2  # a last fit that runs out of time loses the winner, so allow for a slow one
+_REFIT_SLACK = 1.2  # a last fit that runs out of time is wasted, so allow for a slow one
 _SOLVES_AT_THE_END = 30  # for the averages, the verdict and the front, in units of a trial's time outside its learner
 _FOR_THE_VERDICT = 1 / 3  # of those
 _UNSPENT_GRACE = 0.9  # seconds, for building a model of several learners and a shift
@@ -51,6 +54,7 @@ class Run:
     """What the stages of one search share."""
 
     settings: Settings
+    subset: Subset
     data: DataRecord
     training_rows: RowDigests
     problem: Problem
@@ -148,13 +152,16 @@ class Run:
         solving = min(solving / len(self.workers), _MOST_FOR_FINALISTS / 3 * self.budget.seconds)
         return max(solving, self._refit_seconds(contenders) + _FOR_THE_VERDICT * solving)
 
+    def fit_seconds(self, trial: Trial) -> float:
+        """What its fit on all rows is likely to take."""
+        space = self.problem.space
+        return float((space.n_rows / space.shape.rows) ** _FIT_GROWTH * trial.learner_seconds / len(self.problem.folds))
+
     def _refit_seconds(self, contenders: Sequence[Trial]) -> float:
         space = self.problem.space
-        slowest = max(trial.learner_seconds for trial in contenders) / len(self.problem.folds)
         # A user's learner, which has no cost formula, can be stopped only by killing its worker.
         restart = _RESTART_SECONDS * any(space.cost(space.starts(learner)[0]) is None for learner in space.learners)
-        growth = (self.data.rows / space.shape.rows) ** _FIT_GROWTH
-        return _REFIT_SLACK * growth * slowest + min(restart, self.budget.seconds / 4)
+        return _REFIT_SLACK * max(map(self.fit_seconds, contenders)) + min(restart, self.budget.seconds / 4)
 
 
 @contextmanager
@@ -166,17 +173,26 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
+        sampler = Sampler(settings, given, checkpoint.seed)
+        if not checkpoint.holds_a_run:
+            checkpoint.rules = InputRules(
+                most_rows=affordable_rows(settings, sampler, checkpoint.seed, workers, budget)
+            )
+        subset = sampler.subset(checkpoint.rules.most_rows)
+        if subset.kept is not None:
+            remarks.notice(subset.notice())
+        given = subset.rows
         data = settings.check_data(given, remarks, checkpoint.rules, named_columns(settings.baseline))
         for notice in settings.notices_for(data):
             remarks.notice(notice)
         objective = settings.objective_for(data)
-        described = DataRecord.of(data, settings.bins, checkpoint.rules)
+        described = DataRecord.of(data, settings.bins, checkpoint.rules, sampler.shape[0])
         revealed, scored = None, None
         if settings.baseline is not None:
             warn_of_protected_names(data.columns, data.sensitive_columns, remarks)
             revealed, data = data, data.holding_back(HELD_BACK, checkpoint.seed)
             scored = None if needs_fitting(settings.baseline) else as_it_is(settings.baseline, given.X, data, remarks)
-        folds, fresh_folds = make_folds(settings.cv, data, given.X, checkpoint.seed)
+        folds, fresh_folds = make_folds(subset.cv, data, given.X, checkpoint.seed)
         objective = objective.on_rows(data, tested_rows(folds), remarks)
         splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
         if scored:
@@ -194,7 +210,9 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
         progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
         rows = RowDigests.of(data.matrix)
-        run = Run(settings, described, rows, problem, fresh, sample, workers, budget, checkpoint, progress, remarks)
+        run = Run(
+            settings, subset, described, rows, problem, fresh, sample, workers, budget, checkpoint, progress, remarks
+        )
         run.share()
         stack.enter_context(on_interrupt(budget.interrupt))
         yield run.with_current(scored) if scored else run

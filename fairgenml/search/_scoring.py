@@ -24,6 +24,7 @@ from fairgenml.search._problem import Problem
 from fairgenml.search._trial import Trial
 
 _ROWS_TO_DROP_A_START = 5_000  # in the first fold
+_SLOW_FOLD = 0.5  # seconds; a quicker genome can be fitted again within the grace, so its models are not worth sending
 
 
 def score(problem: Problem, archive: Archive, proposal: Proposal) -> Job[Trial]:
@@ -33,16 +34,19 @@ def score(problem: Problem, archive: Archive, proposal: Proposal) -> Job[Trial]:
     rows = len(problem.folds[0][1])
     spared = proposal.origin in ("promoted", "front") or (proposal.origin == "start" and rows < _ROWS_TO_DROP_A_START)
     drop_above = archive.drop_above(rows) if problem.screens and not spared else math.inf
-    scores, seconds = yield from fit_folds(genome, range(1 if drop_above < math.inf else count))
+    keep_above = _SLOW_FOLD if problem.stage == "search" else math.inf
+    scores, seconds, learners = yield from _fit(genome, range(1 if drop_above < math.inf else count), keep_above)
     first_fold = yield from _screen(problem, scores[0], baseline)
     if first_fold is not None and first_fold > drop_above:
         reason = "far behind the leaders on the first fold"
         return Trial(genome, "dropped", reason, learner_seconds=seconds, first_fold=first_fold)
-    more_scores, more_seconds = yield from fit_folds(genome, range(len(scores), count))
-    scores, seconds = scores + more_scores, seconds + more_seconds
+    keep_above = 0.0 if learners else keep_above  # so that either every fold's model is kept, or in effect none
+    more_scores, more_seconds, more_learners = yield from _fit(genome, range(len(scores), count), keep_above)
+    scores, seconds, learners = scores + more_scores, seconds + more_seconds, learners + more_learners
     [(solution, rows_kept)] = yield from in_workers(partial(solve_genome, genome, scores, baseline, start))
     solution = solution._replace(front=archive.improving_front(solution.front))  # the checkpoint needs no others
-    return Trial(genome, "ok", "", 0.0, seconds, first_fold, solution, rows_kept, scores=scores)
+    kept = learners if len(learners) == count and solution.rank < archive.best.solved.rank else []
+    return Trial(genome, "ok", "", 0.0, seconds, first_fold, solution, rows_kept, scores=scores, learners=kept)
 
 
 def score_baseline(problem: Problem, genome: Genome) -> Job[Trial]:
@@ -80,7 +84,8 @@ def rescore(
 
 
 def _fit_and_keep(genome: Genome, count: int, kept: int) -> Job[tuple[list[Array], list[FittedLearner]]]:
-    fits = yield from in_workers(*(partial(fit_fold, genome, number, number < kept) for number in range(count)))
+    limits = [0.0 if number < kept else math.inf for number in range(count)]
+    fits = yield from in_workers(*(partial(fit_fold, genome, number, limit) for number, limit in enumerate(limits)))
     return [scores for scores, _, _ in fits], [learner for _, _, learner in fits if learner]
 
 
@@ -90,8 +95,15 @@ def refit(genome: Genome) -> Job[FittedLearner]:
 
 
 def fit_folds(genome: Genome, numbers: Iterable[int]) -> Job[tuple[list[Array], float]]:
-    fits = yield from in_workers(*(partial(fit_fold, genome, number, False) for number in numbers))
-    return [scores for scores, _, _ in fits], sum(seconds for _, seconds, _ in fits)
+    return (yield from _fit(genome, numbers, math.inf))[:2]
+
+
+def _fit(
+    genome: Genome, numbers: Iterable[int], keep_above: float
+) -> Job[tuple[list[Array], float, list[FittedLearner]]]:
+    fits = yield from in_workers(*(partial(fit_fold, genome, number, keep_above) for number in numbers))
+    learners = [learner for _, _, learner in fits if learner]
+    return [scores for scores, _, _ in fits], sum(seconds for _, seconds, _ in fits), learners
 
 
 def _screen(problem: Problem, scores: Array, baseline: BaselineScores) -> Job[float | None]:
@@ -99,10 +111,11 @@ def _screen(problem: Problem, scores: Array, baseline: BaselineScores) -> Job[fl
 
 
 def fit_fold(
-    genome: Genome, number: int, keep: bool, problem: Problem, deadline: float
+    genome: Genome, number: int, keep_above: float, problem: Problem, deadline: float
 ) -> tuple[Array, float, FittedLearner | None]:
+    """The learner comes back only if it took at least `keep_above` seconds."""
     scores, seconds, learner = problem.trainer.score_fold(problem.space.decode(genome), problem.folds[number], deadline)
-    return scores, seconds, learner if keep else None
+    return scores, seconds, learner if seconds >= keep_above else None
 
 
 def fit_all_rows(genome: Genome, problem: Problem, deadline: float) -> FittedLearner:

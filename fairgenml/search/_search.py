@@ -12,7 +12,6 @@ from fairgenml.evaluation._trainer import feature_mask
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
 from fairgenml.model._fitted import Fitted
-from fairgenml.parallel._scheduler import run_jobs
 from fairgenml.search._archive import Archive
 from fairgenml.search._drift import without_drift
 from fairgenml.search._ensemble import Candidate, grown, trace
@@ -25,11 +24,11 @@ from fairgenml.search._groundwork import (
     order_columns,
     pair_with_baseline,
 )
+from fairgenml.search._last_fit import fit_winner
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import summarise
 from fairgenml.search._run import Reserve, Run, start_run
 from fairgenml.search._scoring import (
-    refit,
     rescore,
     rescore_baseline,
     score,
@@ -48,7 +47,7 @@ _BARREN_GENERATIONS = 50  # so many without a new genome, through several restar
 def search(settings: Settings, started: float, given: Rows) -> Fitted:
     with start_run(settings, started, given) as run:
         archive = Archive(run.problem.space, run.problem.objective, settings.by_clock)
-        run = cross_validate_current(run, archive, given.X)
+        run = cross_validate_current(run, archive)
         baseline, baseline_learner = fit_baseline(run, archive)
         check_signal(run, baseline, _LEAST_SIGNAL)
         run = order_columns(fit_group_model(pair_with_baseline(run, baseline)), baseline)
@@ -58,11 +57,12 @@ def search(settings: Settings, started: float, given: Rows) -> Fitted:
         if ended_by in ("time_budget", "interrupt"):
             recover_stored_trials(run, archive)
         finalists = rescore_finalists(run, run.fresh, archive) if run.fresh else []
-        winner = average(run, run.fresh, archive, finalists) if run.fresh and finalists else Candidate.of(archive.best)
+        leader = Candidate.of(archive.best, archive.best.learners)
+        winner = average(run, run.fresh, archive, finalists) if run.fresh and finalists else leader
         rival = next((each for each in finalists if each.trials[0].genome == baseline.genome), Candidate.of(baseline))
         rival = rival._replace(learners=[[baseline_learner]])
-        if not winner.learners[0]:
-            winner = fit_winner(run, archive, winner, rival)
+        if not winner.rescored or settings.evolution.ensemble_size == 1:
+            winner = fit_winner(run, archive, winner, finalists, rival)
         verdict = hold_selection_rate(run, compare_with_baseline(run, winner, rival))
         front = trace_front(run, archive, winner)
         run.progress.finish(verdict.model.solution.point, verdict.baseline)
@@ -131,8 +131,7 @@ def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Candid
     contenders = archive.finalists()
     if len(contenders) < 2:
         return []
-    kept = len(run.problem.folds) if run.settings.evolution.ensemble_size > 1 else 0
-    seconds_left, finished = run.left_for_finalists(contenders), []
+    kept, seconds_left, finished = len(run.problem.folds), run.left_for_finalists(contenders), []
     if baseline := run.values(fresh, [rescore_baseline(fresh, archive.baseline, kept)], seconds_left)[0]:
         # The baseline needs only its solve. It comes first, and then the leader.
         others = [trial for trial in contenders if trial.genome != baseline[0].genome]
@@ -166,25 +165,6 @@ def average(run: Run, fresh: Problem, archive: Archive, finalists: list[Candidat
     return run.values(fresh, [grown(ranked, size, fresh, objective)], seconds_left)[0] or ranked[0]
 
 
-def fit_winner(run: Run, archive: Archive, winner: Candidate, baseline: Candidate) -> Candidate:
-    """A winner with no fold models is fitted on all rows; or if that fails, the baseline serves, with a warning."""
-    genome = winner.trials[0].genome
-    if genome == archive.baseline.genome:
-        return winner._replace(learners=baseline.learners)
-    run.progress.enter("fitting the winner on all rows", archive)
-    jobs, seconds_left = [refit(genome)], run.budget.left_with_grace
-    reply = dict(run_jobs(run.workers, run.problem.stage, jobs, seconds_left, run.progress.refresh)).get(0)
-    if reply and reply.value:
-        return winner._replace(learners=[[reply.value]])
-    run.remarks.warn(
-        f"The best genome ({genome.learner}) could not be fitted on all rows: "
-        f"{reply.reason if reply else 'time ran out'}. "
-        f"The model is the {'first genome' if run.current else 'baseline'} with its best decision rule. Raise "
-        "time_budget, or leave that learner out."
-    )
-    return baseline
-
-
 def compare_with_baseline(run: Run, winner: Candidate, baseline: Candidate) -> Verdict:
     """The model to return and its figures; or if time runs out, the winner as it was solved, with a warning."""
     run.progress.enter("comparing with the baseline")
@@ -210,7 +190,8 @@ def hold_selection_rate(run: Run, verdict: Verdict) -> Verdict:
     ):
         return verdict
     more = run.current.drift if run.current and any(each.holds_rate for each in objective.bounds) else 0.0
-    point = without_drift(run.model_of(verdict.model), (run.fresh or run.problem).folds, run.left_for_verdict, more)
+    folds = ((verdict.model.rescored and run.fresh) or run.problem).folds
+    point = without_drift(run.model_of(verdict.model), folds, run.left_for_verdict, more)
     return verdict._replace(model=verdict.model.at(point))
 
 

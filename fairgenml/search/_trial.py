@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from fairgenml._types import Array, Json
 from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
+from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._workers import Reply
 
 _STORED_AS_THEY_ARE = ("status", "reason", "seconds", "learner_seconds", "first_fold", "generation", "origin")
@@ -30,6 +31,7 @@ class Trial:
     generation: int = 0
     origin: str = ""
     scores: list[Array] | None = field(default=None, compare=False)  # for each fold; no checkpoint holds them
+    learners: Sequence[FittedLearner] = field(default=(), compare=False)  # the fold models of a slow leader
 
     @classmethod
     def of(cls, proposal: Proposal, reply: Reply[Trial], generation: int = 0) -> Trial:

@@ -1,0 +1,67 @@
+"""One search on a large generated table: its time, its memory, and its figures on 500,000 new rows.
+
+python benchmarks/scale.py ROWS SECONDS [SEED]
+"""
+
+from __future__ import annotations
+
+import json
+import sys
+import time
+import warnings
+
+import numpy as np
+import pandas as pd
+from memory import watch_memory
+from scipy.special import expit
+
+from fairgenml import FairAutoML, SearchError, metrics
+
+NEW_ROWS = 500_000
+
+
+def people(rows: int, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
+    """16 columns of numbers and 4 of categories, whose interactions take many rows to learn."""
+    world, draw = np.random.default_rng(0), np.random.default_rng(seed)
+    sex, region = draw.integers(2, size=rows), draw.choice(3, rows, p=[0.7, 0.22, 0.08])
+    X, log_odds, before = pd.DataFrame(index=range(rows)), np.full(rows, -1.2), 0.0
+    for number in range(16):
+        values = draw.normal(size=rows) + (number % 4 == 0) * (0.5 * sex - 0.3 * region)
+        straight, bent, joint = world.normal(size=3) * [0.2, 0.35, 0.2]
+        log_odds += (straight + 0.3 * (number % 4 == 0)) * values + bent * np.sin(2 * values) + joint * values * before
+        X[f"x{number}"] = before = values
+    for number, count in enumerate([4, 12, 50, 200]):
+        codes = draw.integers(count, size=rows)
+        log_odds += 0.35 * world.normal(size=count)[codes]
+        X[f"c{number}"] = pd.Categorical.from_codes(codes, [f"k{each}" for each in range(count)])
+    s = {"sex": pd.Categorical.from_codes(sex, list("FM")), "region": pd.Categorical.from_codes(region, list("ABC"))}
+    return X, pd.Series(draw.random(rows) < expit(log_odds)).astype(int), pd.DataFrame(s)
+
+
+def measure(rows: int, seconds: float, seed: int) -> dict[str, object]:
+    table, model = people(rows, 1 + seed), FairAutoML(time_budget=seconds, random_state=seed, favourable_label=1)
+    with watch_memory() as memory, warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        started = time.monotonic()
+        try:
+            model.fit(*table)
+        except SearchError as error:
+            return {"seconds": time.monotonic() - started, "refused": str(error)}
+        taken = time.monotonic() - started
+    X, y, s = people(NEW_ROWS, 0)
+    probability = model.predict_proba(X)[:, 1]
+    figures = metrics.evaluate(y, (probability >= model.threshold_).astype(int), s, probability)
+    return {
+        "seconds": taken,
+        "peak_gb": max(memory.values()),
+        "trained_on": int(model.instance_mask_.sum()),
+        "genomes": model.trials_["status"].value_counts().to_dict(),
+        "fitness": metrics.fitness(figures),
+        **{name: figures[name] for name in ("auc", "mcc", "dp", "eo", "selection_rate")},
+        "said": [str(each.message) for each in said],
+    }
+
+
+if __name__ == "__main__":
+    rows, seconds, seed = int(sys.argv[1]), float(sys.argv[2]), int((sys.argv[3:] or [0])[0])
+    print(json.dumps({"rows": rows, "budget": seconds, "seed": seed} | measure(rows, seconds, seed)))

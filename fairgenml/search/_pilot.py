@@ -1,0 +1,171 @@
+"""How many rows of a large table the time budget allows, from trial fits on samples that grow."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from fairgenml._errors import Remarks, SearchError
+from fairgenml.data._training import InputRules
+from fairgenml.evaluation._folds import make_folds
+from fairgenml.evaluation._trainer import Trainer
+from fairgenml.learners._base import Shape
+from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
+from fairgenml.parallel._workers import Shared, Worker
+from fairgenml.search._budget import Budget
+from fairgenml.search._current import fit_current, named_columns, needs_fitting
+from fairgenml.search._problem import Problem
+from fairgenml.search._scoring import fit_folds
+from fairgenml.search._settings import Settings
+from fairgenml.search._subset import Sampler, Subset
+
+# A smaller table is searched whole, with no trial fit. A user's learner may be far slower than any of ours.
+_LARGE_ROWS, _LARGE_CELLS, _LARGE_FOR_OWN_LEARNER = 50_000, 5_000_000, 10_000
+_FIRST_ROWS, _GROWTH = 2_500, 8
+_FARTHEST = 5  # times the rows of the last trial fit, to which its time is trusted to extend
+_PILOT_FOLDS = 3
+# A whole search takes the time to its first model three times over, which also pays for the group model and the last
+# solves; and so many cross-validations of the baseline, shared among the workers.
+_FIRST_MODELS, _CROSS_VALIDATIONS = 3, 15
+_MOST_FOR_FIRST_MODEL = 0.4  # of the budget, where rows matter more than genomes
+_FEW_ROWS = 20_000  # below this they do
+_NEARLY_ALL = 0.9  # of the rows; so little is not worth leaving out
+_SURELY_TOO_LONG = 1.5  # times the budget; a forecast may be this far off, so anything less is tried
+_SLOW_CORE = 5  # times what a learner's cost formula says
+
+
+class Timing(NamedTuple):
+    """Seconds on a sample of so many rows."""
+
+    rows: int
+    first_model: float  # to check the data, and to score and fit the baseline
+    search: float
+
+
+def affordable_rows(
+    settings: Settings, sampler: Sampler, seed: int, workers: Sequence[Worker], budget: Budget
+) -> int | None:
+    """None for all of them. A budget that is sure to give no model is refused."""
+    if settings.time_budget is None or not _is_large(settings, *sampler.shape):
+        return None
+    rows, size, timings = sampler.shape[0], _FIRST_ROWS, list[Timing]()
+    while timing := _time(settings, sampler, sampler.without_folds(size), seed, workers, budget):
+        timings.append(timing)
+        left = budget.left()
+        if timing.search * (rows / timing.rows) ** 2 <= left:
+            return None
+        searchable = _most_rows(partial(_forecast, timings, "search"), left, rows)
+        fittable = _most_rows(partial(_forecast, timings, "first_model"), _MOST_FOR_FIRST_MODEL * left, rows)
+        allowed = max(searchable, min(fittable, _FEW_ROWS))
+        # One timing cannot tell the fixed cost from the cost of a row.
+        if allowed <= (_FARTHEST if timings[1:] else 1) * size:
+            break
+        size = int(np.clip(allowed / (_FARTHEST - 1), 2 * size, _GROWTH * size))
+    else:  # the learners failed, and the search will say how
+        return None
+    if settings.evolution.sample_rows is None:
+        _refuse_if_too_long(timings, rows, budget)
+        return None
+    # Under max_evaluations, or on a shorter table, rows are left out only where the first model is at stake.
+    if (allowed if settings.by_clock and rows > _LARGE_ROWS else fittable) >= _NEARLY_ALL * rows:
+        return None
+    return _rounded(max(allowed, _FIRST_ROWS), math.floor)
+
+
+def too_short(settings: Settings, shape: Shape, folds: int, workers: int, budget: Budget) -> SearchError:
+    """For a first model that the deadline has cut short."""
+    name, learner = next(iter(settings.learners.items()))
+    cost = learner.cost(learner.starts(shape)[0], shape)
+    needed = 2 * budget.elapsed + _SLOW_CORE * (cost or 0.0) * (folds + 1.5) / min(workers, folds)
+    advice = f"Try at least {_seconds(needed)}" if cost is None else f"It needs about {_seconds(needed)}"
+    return SearchError(
+        f"time_budget={budget.seconds:g} is too short to start the workers, and to score and fit even the baseline "
+        f"({name}). {advice}, and a search far more. Raise time_budget, or use fewer columns or folds."
+    )
+
+
+def _is_large(settings: Settings, rows: int, columns: int) -> bool:
+    if rows <= 2 * _FIRST_ROWS:
+        return False
+    first, shape = next(iter(settings.learners.values())), Shape(rows, columns, columns)
+    own = first.cost(first.starts(shape)[0], shape) is None
+    return rows > (_LARGE_FOR_OWN_LEARNER if own else _LARGE_ROWS) or rows * columns > _LARGE_CELLS
+
+
+def _time(
+    settings: Settings, sampler: Sampler, subset: Subset, seed: int, workers: Sequence[Worker], budget: Budget
+) -> Timing | None:
+    """Fit one fold of the first learner that works, and of the user's baseline."""
+    started = time.monotonic()
+    data = settings.check_data(
+        subset.rows._replace(clusters=None), Remarks(silent=True), InputRules(), named_columns(settings.baseline)
+    )
+    checking, folds = time.monotonic() - started, make_folds(_PILOT_FOLDS, data, None, seed)[0]
+    space = settings.space(data, len(folds[0][0]))
+    problem = Problem("pilot", space, Trainer(data, settings.learners, seed), folds, settings.objective_for(data))
+    shared = Shared({problem.stage: problem})
+    for worker in workers:
+        worker.share(shared)
+    count, passes = sampler.passes
+
+    def seconds_of(job: Job[object]) -> float | None:
+        """For each time that it trains on all of these rows."""
+        reply = dict(run_jobs(workers, problem.stage, [job], budget.left_with_grace, lambda: None)).get(0)
+        if reply is None:
+            raise too_short(settings, space.shape, count, len(workers), budget)
+        return reply.seconds * len(data.y) / space.shape.rows if reply.status == "ok" else None
+
+    fits = (seconds_of(fit_folds(space.starts(learner)[0], [0])) for learner in space.learners)
+    if (ours := next((each for each in fits if each is not None), None)) is None:
+        return None
+    theirs = None
+    if needs_fitting(settings.baseline):
+        theirs = seconds_of(in_workers(partial(fit_current, settings.baseline, subset.rows.X, 0)))
+    first_model = checking + (ours + (theirs or 0.0)) * max((passes + 1) / len(workers), 1)
+    search = _FIRST_MODELS * first_model + _CROSS_VALIDATIONS * ours * passes / len(workers)
+    return Timing(len(data.y), first_model, search)
+
+
+def _forecast(timings: Sequence[Timing], of: str, rows: float) -> float:
+    """From the last two timings: a power of the rows where time rose faster than they did, and else a straight line."""
+    before, last = [timings[0], *timings][-2:]
+    earlier, seconds = getattr(before, of), getattr(last, of)
+    if last.rows <= before.rows or rows <= last.rows:
+        return float(seconds * rows / last.rows)
+    power = math.log(seconds / earlier) / math.log(last.rows / before.rows)
+    if power > 1:
+        return float(seconds * (rows / last.rows) ** min(power, 2))
+    slope = max((seconds - earlier) / (last.rows - before.rows), seconds / last.rows / 2)  # a flatter one is noise
+    return float(seconds + slope * (rows - last.rows))
+
+
+def _most_rows(seconds_for: Callable[[float], float], seconds: float, rows: int) -> float:
+    sizes = np.geomspace(rows, _FIRST_ROWS, 400)
+    return float(next((size for size in sizes if seconds_for(size) <= seconds), 0.0))
+
+
+def _refuse_if_too_long(timings: Sequence[Timing], rows: int, budget: Budget) -> None:
+    """By a straight line, since a power that noise has raised would refuse a budget that is enough."""
+    least = min(_forecast(timings, "first_model", rows), timings[-1].first_model * rows / timings[-1].rows)
+    if least > _SURELY_TOO_LONG * budget.left_with_grace():
+        first, search = (budget.elapsed + _forecast(timings, of, rows) for of in ("first_model", "search"))
+        raise SearchError(
+            f"time_budget={budget.seconds:g} is too short for {rows:,} rows. Judged by a trial fit on "
+            f"{timings[-1].rows:,}, a first model needs about {_seconds(first)}, and a search {_seconds(search)}. "
+            "Raise time_budget, or leave Evolution's sample_rows at its default, which allows a sample of the rows."
+        )
+
+
+def _seconds(seconds: float) -> str:
+    return f"{_rounded(seconds, math.ceil):,} s"
+
+
+def _rounded(number: float, to_whole: Callable[[float], int]) -> int:
+    """To two digits."""
+    unit = 10 ** max(int(math.log10(max(number, 1))) - 1, 0)
+    return int(to_whole(number / unit) * unit)

@@ -1,0 +1,170 @@
+"""The rows of a large table that a search is limited to: a seeded random sample, in which small groups stay large.
+
+A model and a checkpoint store only the seed and the size. So the draw is part of their format, and must not change.
+"""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.utils import _safe_indexing
+
+from fairgenml._errors import Remarks
+from fairgenml._types import Array
+from fairgenml.data._attributes import known_groups
+from fairgenml.data._frames import as_frame, as_series, check_aligned, indexed_like, names_columns, sensitive_table
+from fairgenml.data._labels import Labels
+from fairgenml.data._limits import check_size
+from fairgenml.data._splits import cluster_codes
+from fairgenml.data._weights import check_weights, probability_table
+from fairgenml.evaluation._folds import users_folds
+from fairgenml.search._settings import Rows, Settings
+
+# Rows of each group and label, where the table has them: enough for a rate to within two points. But they may add
+# only a tenth to the sample, unless that would leave a group with next to none.
+_ENOUGH, _MOST_ADDED, _FEWEST = 500, 0.1, 10
+_STREAM = 2  # of the run's seed, apart from those of the folds and of the groups that are held back
+
+
+class Subset(NamedTuple):
+    """The arguments of `fit` and the setting `cv`, for the rows that are kept."""
+
+    rows: Rows
+    cv: Any
+    kept: Array | None = None  # for each row of the table; None where all are
+    uneven: bool = False  # whether some rows were kept at a higher rate, and weigh less
+
+    def spread(self, mask: Array) -> Array:
+        """A mask of the kept rows, as one of the whole table."""
+        if self.kept is None:
+            return mask
+        whole = np.zeros(len(self.kept), bool)
+        whole[self.kept] = mask
+        return whole
+
+    def notice(self) -> str:
+        assert self.kept is not None
+        weighted = " Small groups and rare outcomes are kept at a higher rate, and a sample_weight makes up for that."
+        return (
+            f"The search used a random sample of {self.kept.sum():,} of the {len(self.kept):,} rows, to fit its "
+            f"time_budget.{weighted * self.uneven} A new search with a longer budget would use more."
+        )
+
+
+class Sampler:
+    """Draws subsets of any size. A larger one holds the smaller. Of the rows left out, only X is not checked."""
+
+    def __init__(self, settings: Settings, given: Rows, seed: int) -> None:
+        self._settings, self._given, self._seed = settings, given, seed
+        self._cv: Any = list(settings.cv) if isinstance(settings.cv, Iterator) else settings.cv  # it is read twice
+
+    @cached_property
+    def shape(self) -> tuple[int, int]:
+        shape: Any = getattr(self._given.X, "shape", ())
+        return shape if len(shape) == 2 else self._frame.shape
+
+    def subset(self, size: int | None) -> Subset:
+        """About `size` rows, in the table's order; or with None, all."""
+        if size is None:
+            return Subset(self._given, self._cv)
+        subset = self.without_folds(size)
+        if isinstance(subset.cv, numbers.Number | str | None):
+            return subset
+        kept = subset.spread(np.ones(len(subset.rows.y), bool))
+        place = np.cumsum(kept) - 1
+        return subset._replace(cv=[tuple(place[rows[kept[rows]]] for rows in fold) for fold in self._folds])
+
+    def without_folds(self, size: int) -> Subset:
+        rates = self._rates(size)
+        kept = self._luck < rates.astype(np.float32)[self._stratum]
+        positions = np.flatnonzero(kept)
+        X = self._given.X
+        X = X.take(positions) if isinstance(X, pa.Table | pa.RecordBatch) else _safe_indexing(X, positions)
+        index = X.index if isinstance(X, pd.DataFrame) else pd.Index(positions)
+        parts = {name: part.iloc[positions].set_axis(index) for name, part in self._parts.items()}
+        if uneven := bool(np.ptp(rates[self._sizes > 0])):
+            parts["sample_weight"] = self._weights[positions] / rates[self._stratum[positions]]
+        if "groups" in parts:
+            parts["clusters"] = parts.pop("groups")
+        named = names_columns(self._given.s, self._frame)
+        rows = self._given._replace(X=X, **parts | ({"s": self._given.s} if named else {}))
+        return Subset(rows, self._cv, kept, uneven)
+
+    @cached_property
+    def passes(self) -> tuple[int, float]:
+        """The folds, and how many times over they train on the table."""
+        cv = self._cv
+        if isinstance(cv, numbers.Number | str | None):
+            return (int(cv), int(cv) - 1.0) if isinstance(cv, numbers.Integral) and int(cv) > 1 else (3, 2.0)
+        return len(self._folds), sum(len(train) for train, _ in self._folds) / self.shape[0]
+
+    def _rates(self, size: int) -> Array:
+        """For each stratum. A user's metric that takes no weights needs the same rate in all."""
+        sizes, even = self._sizes, min(size / self.shape[0], 1.0)
+        if any(term.function and not term.takes_weights for term in self._settings.objective.terms):
+            return np.full(len(sizes), even)
+        floors = np.arange(_FEWEST, _ENOUGH + 1)
+        added = (np.minimum(floors[:, None], sizes) - even * sizes).clip(0).sum(axis=1)
+        floor = floors[added <= _MOST_ADDED * size].max(initial=_FEWEST)
+        return np.clip(floor / sizes.clip(1), even, 1)
+
+    @cached_property
+    def _frame(self) -> pd.DataFrame:
+        return as_frame(self._given.X)
+
+    @cached_property
+    def _parts(self) -> dict[str, pd.Series | pd.DataFrame]:
+        """What was given beside X, known to line up with it."""
+        given, frame = self._given, self._frame
+        check_size(len(frame), frame.shape[1], "X")
+        originals = {"s": given.s, "groups": given.clusters, "sample_weight": given.sample_weight}
+        originals |= {"group_probabilities": given.group_probabilities}
+        originals = {"y": given.y} | {name: each for name, each in originals.items() if each is not None}
+        readers = {"s": lambda s: sensitive_table(s, frame), "group_probabilities": probability_table}
+        parts = {
+            name: readers[name](each) if name in readers else as_series(each, name) for name, each in originals.items()
+        }
+        check_aligned(
+            X=indexed_like(given.X, frame), **{name: indexed_like(originals[name], parts[name]) for name in parts}
+        )
+        return parts
+
+    @cached_property
+    def _weights(self) -> Array:
+        given = self._parts.get("sample_weight")
+        return np.broadcast_to(1.0, self.shape[0]) if given is None else check_weights(given)
+
+    @cached_property
+    def _positive(self) -> Array:
+        y, given = self._parts["y"], self._settings.given
+        return Labels.learn(y, given["pos_label"], given["favourable_label"], Remarks(silent=True)).encode(y, "y")
+
+    @cached_property
+    def _stratum(self) -> Array:
+        """By label and recorded group."""
+        positive, given, parts = self._positive, self._settings.given, self._parts
+        groups = None
+        if "s" in parts:
+            attributes = parts["s"], parts.get("group_probabilities"), given["unknown"], given["bins"]
+            groups = known_groups(*attributes, Remarks(silent=True))[0]
+        return positive + 2 * (groups.cell if groups else np.int32(0))
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return np.bincount(self._stratum)
+
+    @cached_property
+    def _luck(self) -> Array:
+        return np.random.default_rng([self._seed, _STREAM]).random(self.shape[0], np.float32)
+
+    @cached_property
+    def _folds(self) -> list[tuple[Array, Array]]:
+        """The user's splits are of the whole table."""
+        clusters = cluster_codes(self._parts["groups"]) if "groups" in self._parts else None
+        return users_folds(self._cv, self._given.X, self._positive, clusters)

@@ -1,0 +1,166 @@
+"""A table that is too large for the budget is searched on a sample. A learner that sleeps by the row makes one so."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from helpers import Moody, borrowers, quick
+from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import TimeSeriesSplit
+
+from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
+from fairgenml.search import _run
+from fairgenml.search._pilot import Timing, _forecast
+from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._subset import Sampler
+
+ROWS = 100_000
+
+
+@pytest.fixture(scope="module")
+def table():
+    """With a group of 150 people, and an index that is not the rows' positions."""
+    X, y, s = (part.set_axis(np.arange(ROWS)[::-1] * 2) for part in borrowers(ROWS))
+    s.iloc[:150, 0] = "Islander"
+    return X, y, s[["race"]]
+
+
+@pytest.fixture
+def allowing_4000_rows(monkeypatch):
+    monkeypatch.setattr(_run, "affordable_rows", lambda *_: 4_000)
+
+
+def sampler(X, y, s, weights=None, seed=0, **settings):
+    checked = Settings.check(quick(**settings).get_params(deep=False))
+    return Sampler(checked, Rows(X, y, s, weights, None, None), seed)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_group_is_kept_whole_and_weights_restore_the_totals(table, seed):
+    X, y, s = table
+    given = pd.Series(np.random.default_rng(seed).uniform(1, 2, ROWS), X.index)
+    subset = sampler(X, y, s, given, seed).subset(10_000)
+    rows = subset.rows
+    assert 9_700 < len(rows.X) < 11_300
+    assert subset.kept[:150].all()
+    for drawn, whole in ((rows.X, X), (rows.y, y), (rows.s, s)):
+        assert drawn.equals(whole[subset.kept])
+    totals = pd.Series(rows.sample_weight, rows.X.index).groupby([rows.s["race"], rows.y]).sum()
+    np.testing.assert_allclose(totals, given.groupby([s["race"], y]).sum(), rtol=0.15)
+
+
+def test_large_groups_need_no_weights_and_a_larger_sample_holds_the_smaller(table):
+    X, y, _ = table
+    draw = sampler(X, y, np.arange(ROWS) % 2)
+    small, large = draw.subset(8_000), draw.subset(20_000)
+    assert small.rows.sample_weight is None
+    assert large.kept[small.kept].all()
+
+
+def test_a_metric_that_takes_no_weights_gets_none(table):
+    def hits(y_true, y_pred):
+        return np.mean(y_true == y_pred)
+
+    assert sampler(*table, performance_metrics=[hits]).subset(5_000).rows.sample_weight is None
+
+
+@pytest.mark.parametrize("convert", [np.asarray, pa.Table.from_pandas, lambda X: X.to_numpy().tolist()])
+def test_other_kinds_of_table_give_the_same_rows(table, convert):
+    X, y, s = (part.reset_index(drop=True) for part in table)
+    usual, given = sampler(X, y, s).subset(3_000), convert(X)
+    other = sampler(given, y.to_numpy(), s["race"].tolist()).subset(3_000)
+    assert type(other.rows.X) is type(given)
+    np.testing.assert_array_equal(np.asarray(other.rows.X), usual.rows.X)
+
+
+def test_rows_that_do_not_line_up_or_lack_a_label_are_refused_wherever_they_are(table):
+    X, y, s = table
+    with pytest.raises(InputError, match="indexes of X and y differ"):
+        sampler(X, y.sort_index(), s).subset(3_000)
+    with pytest.raises(InputError, match="y has 99,999"):
+        sampler(X, y.to_numpy()[1:], s).subset(3_000)
+    left_out = X.index[~sampler(X, y, s).subset(3_000).kept][0]
+    with pytest.raises(InputError, match="missing"):
+        sampler(X, y.drop(left_out).reindex(X.index), s).subset(3_000)
+
+
+def test_the_users_splits_keep_their_rows(table):
+    splits = list(TimeSeriesSplit(3).split(table[0]))
+    subset = sampler(*table, cv=iter(splits)).subset(5_000)
+    positions = np.flatnonzero(subset.kept)
+    for own, given in zip(subset.cv, splits, strict=True):
+        for part, whole in zip(own, given, strict=True):
+            np.testing.assert_array_equal(positions[part], np.intersect1d(whole, positions))
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [((1.0, 8.0), 32.0), ((1.0, 64.0), 1024.0), ((1.5, 5.0), 17.0), ((5.0, 4.0), 10.0)],
+    ids=["in proportion", "by the square", "with a fixed cost", "falling, as only noise does"],
+)
+def test_the_forecast_follows_how_time_grew(seconds, expected):
+    timings = [Timing(rows, each, 0.0) for rows, each in zip((1_000, 8_000), seconds, strict=True)]
+    assert _forecast(timings, "first_model", 32_000) == pytest.approx(expected)
+
+
+def test_a_model_of_a_sample_says_so_and_can_be_fitted_again(table, tmp_path, allowing_4000_rows):
+    X, y, s = table
+    quick(max_evaluations=2, favourable_label=0).fit(X, y, s).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    [count] = re.findall(r"random sample of ([\d,]+) of the 100,000 rows", " ".join(model.notices_))
+    assert f"of a sample of {count} from 100,000" in model.explain()
+    assert model.instance_mask_.shape == (ROWS,)
+    assert model.instance_mask_.sum() == round(model.best_genome_["rows_kept"] * int(count.replace(",", "")))
+    audit = model.audit(X[:2_000], y[:2_000], s[:2_000], n_resamples=19)
+    assert f"a sample of {count} from 100,000" in audit.to_html()
+    again = model.from_trial(model.best_genome_["members"][0]["trial"], X, y, s)
+    np.testing.assert_array_equal(again.instance_mask_, model.instance_mask_)
+    np.testing.assert_allclose(again.predict_proba(X[:500]), model.predict_proba(X[:500]))
+
+
+def test_a_users_baseline_and_clusters_follow_the_sample(table, allowing_4000_rows):
+    X, y, s = table
+    model = quick(max_evaluations=1, baseline=LogisticRegression(), favourable_label=0)
+    model.fit(X, y, s, groups=np.arange(ROWS) // 4)
+    whole = roc_auc_score(y, LogisticRegression().fit(X, y).decision_function(X))
+    assert model.baseline_scores_["auc"] == pytest.approx(whole, abs=0.02)
+
+
+def test_a_resumed_run_keeps_its_sample(table, tmp_path, monkeypatch, allowing_4000_rows):
+    first = quick(max_evaluations=1, checkpoint=tmp_path / "run").fit(*table)
+    monkeypatch.undo()
+    np.testing.assert_array_equal(clone(first).fit(*table).instance_mask_, first.instance_mask_)
+
+
+@pytest.mark.slow
+def test_a_sample_gives_a_model_where_all_rows_would_give_none(table):
+    """One fit on all rows would take 30 s."""
+    model = quick(time_budget=15, max_evaluations=1, learners=[Moody(pause_a_row=3e-4)]).fit(*table)
+    assert 2_500 <= model.instance_mask_.sum() <= 16_000
+
+
+def test_a_budget_that_is_enough_leaves_no_row_out(table):
+    rows = (part[:51_000] for part in table)
+    assert quick(time_budget=600, max_evaluations=1, cv=2).fit(*rows).instance_mask_.all()
+
+
+@pytest.mark.slow
+def test_where_no_sample_is_allowed_the_refusal_gives_the_time_needed(tmp_path):
+    """Three fits' worth of 500,000 rows on one worker is 300 s of sleep."""
+    learner, log = Moody(pause_a_row=2e-4, log=str(tmp_path / "fits")), tmp_path / "fits"
+    estimator = quick(time_budget=60, learners=[learner], n_jobs=1, evolution=Evolution(sample_rows=None))
+    with pytest.raises(SearchError, match="too short for 500,000 rows") as refusal:
+        estimator.fit(*borrowers(500_000))
+    assert 200 <= int(re.search(r"first model needs about ([\d,]+) s", str(refusal.value))[1].replace(",", "")) < 3_000
+    assert max(map(int, re.findall(r"\((\d+),", log.read_text()))) < 20_000
+
+
+@pytest.mark.slow
+def test_a_search_of_a_few_genomes_is_warned_of(loans):
+    learner = (Moody(pause=0.6), {"C": (0.01, 10.0, "log")})
+    with pytest.warns(FairGenMLWarning, match=r"Hardly anything was searched: time_budget=10 allowed \d genome"):
+        quick(time_budget=10, max_evaluations=None, learners=[learner], n_jobs=1).fit(*loans)
