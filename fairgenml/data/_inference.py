@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._errors import Remarks, listing
+from fairgenml.data._centuries import with_centuries
 from fairgenml.data._percentiles import percentiles
 from fairgenml.data._schema import MOST_CATEGORIES, Column, styles_shown
 from fairgenml.data._styles import Shown, settle
@@ -37,6 +38,9 @@ def learn_columns(
         if isinstance(text, Written):
             if settled := _settled(name, text, shown[text.kind], remarks):
                 column = settled
+                if len(text.short_years):
+                    text = with_centuries(name, text, None, remarks)
+                    column = replace(column, percentiles=percentiles(text.values(column.style or 0), "date"))
                 if example := text.example(column.style or 0):
                     examples.append(f"{example} in {name!r}")
             else:

@@ -13,7 +13,8 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
-from fairgenml.data._spellings import SHORT_YEAR
+from fairgenml.data._centuries import in_century, with_centuries
+from fairgenml.data._spellings import has_short_year
 from fairgenml.data._styles import Shown, settle
 from fairgenml.data._values import BLANK, Levels, key, spell
 from fairgenml.data._written import Written, days, meanings
@@ -52,6 +53,7 @@ class Column:
             return self._codes(read, remarks)
         if isinstance(read, Written):
             read.report(self.name, remarks)
+            read = with_centuries(self.name, read, self.percentiles or (), remarks)
             read = read.values(self._style(read, shown[self.kind], remarks))
         endless = np.abs(read) > _LARGEST
         if not endless.any():
@@ -70,10 +72,10 @@ class Column:
             return math.nan
         if self.kind == "category":
             return self._code_of_spelling.get(spell(cell))
-        if self.kind == "date" and isinstance(cell, str) and SHORT_YEAR.match(cell):
-            return None
         first, second = meanings(cell, self.kind)
         only = second if math.isnan(first) else first if math.isnan(second) or first == second else math.nan
+        if self.kind == "date" and not math.isnan(only) and has_short_year(cell):
+            return in_century(only, self.percentiles or ())
         return only if abs(only) <= _LARGEST else None
 
     @cached_property

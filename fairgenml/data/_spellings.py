@@ -14,11 +14,11 @@ Meanings = tuple[Any, Any]  # None where the text means nothing in that style
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_TIME = r"(?:,? ?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?)?"
+_TIME = r"(?:,? ?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
 ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d(?:[ t]\d\d?(?::?\d\d?(?::?\d\d?(?:\.\d*)?)?)? ?(?:z|[+-]\d\d?(?::?\d\d?)?)?)?", re.IGNORECASE
 )
-SHORT_YEAR = re.compile(r"(?!.*(?<![\d+])(?<!:\d\d\.)\d{4})")  # of a text that is a date
+_SHORT_YEAR = re.compile(rf"(?!\d{{4}})[^:]*?(?<!\d)(\d\d){_TIME}", re.IGNORECASE)
 _FRACTION = re.compile(r"(?<=:\d\d)\.\d*")  # of a second; with nanoseconds, pandas knows only the years 1677 to 2262
 _NUMERIC_DATE = re.compile(rf"(\d\d?)([/.-]) ?(\d\d?)\2 ?(?:\d{{4}}|\d\d){_TIME}", re.IGNORECASE)
 _PLAIN_DATE = re.compile(
@@ -57,10 +57,12 @@ def number_meanings(text: str) -> Meanings:
 
 
 def date_meanings(text: str) -> Meanings:
-    """With the month first, and with the day first."""
+    """With the month first, and with the day first. A year of two digits still needs `with_centuries`."""
     text = " ".join(text.split())
     if ISO_DATE.fullmatch(text):
         return (_date(text),) * 2
+    if (short := _SHORT_YEAR.fullmatch(text)) and short[1] == "00":  # pandas may choose a century with no 2/29/00
+        text = f"{text[: short.start(1)]}20{text[short.start(1) :]}"
     if numeric := _NUMERIC_DATE.fullmatch(text):
         first, separator, second = int(numeric[1]), numeric[2], int(numeric[3])
         rest = text[numeric.end(3) + 1 :].strip()
@@ -68,6 +70,11 @@ def date_meanings(text: str) -> Meanings:
         return month_first, _date(f"{second}/{first}/{rest}") if second <= 12 else None
     date = _date(text) if _PLAIN_DATE.fullmatch(text) else None
     return date, date
+
+
+def has_short_year(cell: Any) -> bool:
+    """Of a cell that is a date."""
+    return isinstance(cell, str) and not cell[:4].isdigit() and bool(_SHORT_YEAR.fullmatch(" ".join(cell.split())))
 
 
 def _date(text: str) -> pd.Timestamp | None:

@@ -17,6 +17,8 @@ BLANK = frozenset({"", "?"})
 # Among numbers or dates these mean "missing". Among categories they are values: NA is also North America.
 NO_NUMBER = BLANK | {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "."}
 _WHOLE = re.compile(r"(-?\d+)\.0+")
+# Between the words of a name. Not so a minus sign, as in `lag -1`, nor a point before a digit, as in `pm2.5`.
+_SEPARATORS = re.compile(r"(?<=[^ _.-])(?:[ _]|(?<![ _])-|-(?!\d)|\.(?!\d))+(?=[^ _.-]|-\d)")
 
 
 def spell(value: object) -> str:
@@ -31,6 +33,14 @@ def key(value: object) -> str:
     text = unicodedata.normalize("NFKC", spell(value)).casefold()
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text
+
+
+def same_name(name: object) -> str:
+    """The form in which names of columns are compared: `Debt Ratio`, `debt-ratio` and `debt_ratio` have the same.
+
+    Every other sign counts, and so does whether words are parted at all: `x-1` is not `x1`.
+    """
+    return _SEPARATORS.sub("_", key(name))
 
 
 def factorize(column: pd.Series) -> tuple[Array, list[Any]]:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from fairgenml._errors import Remarks, listing
 from fairgenml._types import Array
-from fairgenml.data._spellings import CURRENCY, ISO_DATE, SHORT_YEAR, date_meanings, number_meanings
+from fairgenml.data._spellings import CURRENCY, ISO_DATE, date_meanings, has_short_year, number_meanings
 from fairgenml.data._values import NO_NUMBER, factorize, key
 
 _PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
@@ -63,6 +63,12 @@ class Written:
         first, second = self.meanings.T
         return np.flatnonzero((first < second) | (first > second)).tolist()
 
+    @cached_property
+    def short_years(self) -> Array:
+        """The dates whose year has two digits."""
+        dates = np.flatnonzero(self.understood).tolist() if self.kind == "date" else []
+        return np.array([code for code in dates if has_short_year(self.cells[code])], int)
+
     @property
     def needs_style(self) -> list[int]:
         """The ambiguous cells, less those that Python itself would read, as it does 1.234."""
@@ -100,11 +106,6 @@ class Written:
             remarks.warn(f"Column {name!r} mixes two ways to write {self.kind}s, as in {listing(examples)}. Use one.")
         if self.kind == "number" and len(currencies := set(CURRENCY.findall(" ".join(texts)))) > 1:
             remarks.warn(f"Column {name!r} mixes the currencies {listing(sorted(currencies))}. None is converted.")
-        if self.kind == "date" and (short := next(filter(SHORT_YEAR.match, texts), None)):
-            remarks.warn(
-                f"Column {name!r} has years of two digits, as in {short!r}. They are taken to be within 50 years of "
-                "today, which a birth date may not be. Write all four."
-            )
 
     def _in_words(self, value: float) -> str:
         return f"{value:.15g}" if self.kind == "number" else str(np.datetime64(math.floor(value), "D"))

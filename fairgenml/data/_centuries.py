@@ -1,0 +1,155 @@
+"""The century of a year of two digits, as in 3/25/68. Today's date plays no part."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from fairgenml._errors import InputError, Remarks
+from fairgenml._types import Array
+from fairgenml.data._percentiles import percentiles as percentiles_of
+from fairgenml.data._written import Written
+
+_DIGITS = np.arange(100)
+_CANDIDATES = _DIGITS[:, None] + np.arange(1600, 2200, 100)  # the years that each two digits may stand for
+_PLACEHOLDERS = (-25_569, -25_567)  # 1899-12-30 to 1900-01-01, which spreadsheets and databases write for "no date"
+_MARGIN = 5  # years by which one century must be nearer than the next to the dates seen
+_FORMAT_5_YEARS = 1976 + (_DIGITS - 1976) % 100  # as runs of format 5 read them: within 50 years of 2026
+_LATEST_UNSEEN = 2039  # for a model that knows no dates; from 40 on, a birth is as likely as a day to come
+_REMEDY = "Write all four digits, or give the column as dates."
+
+
+class _Years(NamedTuple):
+    """For each two digits, from 00 to 99."""
+
+    likeliest: Array
+    next_best: Array
+    settled: Array
+    beyond_doubt: Array
+
+
+def with_centuries(name: str, written: Written, percentiles: Sequence[float] | None, remarks: Remarks) -> Written:
+    """With each year of two digits in the century that is nearest to the dates seen at `fit`, or refused.
+
+    `percentiles` is None at `fit` itself, where the column's own years decide. It is empty for a model that stores
+    none, which reads 76 to 39 as 1976 to 2039. Numbers, and dates with full years, come back as they are.
+    """
+    short = written.short_years
+    if not len(short):
+        return written
+    digits = _years_of(np.fmax(*written.meanings[short].T)) % 100
+    seen = _own_percentiles(name, written, digits) if percentiles is None else tuple(percentiles)
+    years = _years_near(seen)
+    moved = _moved(written, years.likeliest[digits])
+    lost = np.isnan(moved.meanings[short]).all(axis=1)  # 2/29/00, where 1900 is the nearest
+
+    def doubt(place: int) -> str:
+        first, second = sorted((years.likeliest[digits[place]], years.next_best[digits[place]]))
+        return f"In column {name!r}, {written.cells[short[place]]!r} could be in {first} or {second}"
+
+    if (open_ := ~years.settled[digits] | lost).any():
+        source = "the column's other dates" if percentiles is None else "the dates that the model knows"
+        raise InputError(f"{doubt(open_.argmax())}, and {source} do not show which. {_REMEDY}")
+    if percentiles is None:
+        _say_reading(name, written, years.likeliest[digits], remarks)
+    elif (doubtful := ~years.beyond_doubt[digits]).any():
+        remarks.warn(
+            f"{doubt(doubtful.argmax())}. It is read as {years.likeliest[digits[doubtful.argmax()]]}, but years of "
+            f"two digits are a guess where the model knows no dates near them. {_REMEDY}"
+        )
+    return moved
+
+
+def in_century(day: float, percentiles: tuple[float, ...]) -> float | None:
+    """What `with_centuries` gives for one date, or None where it would remark or refuse."""
+    years, days = _years_near(percentiles), np.array([day])
+    digits = _years_of(days) % 100
+    moved = float(_in_years(days, years.likeliest[digits])[0])
+    return moved if years.beyond_doubt[digits[0]] and not np.isnan(moved) else None
+
+
+def with_format_5_centuries(written: Written) -> Written:
+    """As a stored run of format 5 began to read them."""
+    short = written.short_years
+    return _moved(written, _FORMAT_5_YEARS[_years_of(np.fmax(*written.meanings[short].T)) % 100])
+
+
+@lru_cache(256)
+def _years_near(percentiles: tuple[float, ...]) -> _Years:
+    seen = _years_of(_real(np.array(percentiles, float)))
+    if not len(seen):
+        return _Years(_FORMAT_5_YEARS, _FORMAT_5_YEARS - 100, _FORMAT_5_YEARS <= _LATEST_UNSEEN, _DIGITS < 0)
+    distances = np.abs(_CANDIDATES[..., None] - seen).min(axis=2)
+    if np.ptp(seen) < 100:  # then only one candidate can lie among them
+        distances[(seen.min() <= _CANDIDATES) & (seen.max() >= _CANDIDATES)] = -_MARGIN
+    order = np.argsort(distances, axis=1, kind="stable")[:, :2]
+    near, far = np.take_along_axis(distances, order, 1).T
+    likeliest, next_best = np.take_along_axis(_CANDIDATES, order, 1).T
+    return _Years(likeliest, next_best, far >= near + _MARGIN, far >= near + np.maximum(near, 0) + _MARGIN)
+
+
+def _own_percentiles(name: str, written: Written, digits: Array) -> tuple[float, ...]:
+    """Those that a model will keep of this column, so that it reads these cells later as they are read now."""
+    short, days = written.short_years, np.fmax(*written.meanings.T)
+    full = np.setdiff1d(np.flatnonzero(written.understood), short)
+    anchors = _real(np.repeat(days[full], written.sizes[full]))
+    if len(anchors) > written.sizes[short].sum():
+        return percentiles_of(anchors, "date")
+    used = np.union1d(digits, _years_of(anchors) % 100)
+    gaps = np.diff(used, prepend=used[-1] - 100)
+    if gaps.max() < _MARGIN:
+        raise InputError(
+            f"Column {name!r} has years of two digits, as in {written.cells[short[0]]!r}, from all round the century, "
+            f"so nothing shows which are the earliest. {_REMEDY}"
+        )
+    first, length = used[gaps.argmax()], 100 - gaps.max()
+    middle = np.median(_years_of(anchors)) if len(anchors) else 2000
+    start = _CANDIDATES[first, np.abs(_CANDIDATES[first] + length / 2 - middle).argmin()]
+    return percentiles_of(_moved(written, start + (digits - start) % 100).values(0), "date")
+
+
+def _say_reading(name: str, written: Written, years: Array, remarks: Remarks) -> None:
+    """A warning where the years could as well be a century off, or fall in two spans that could change places."""
+    first, last = int(years.min()), int(years.max())
+    reading = (
+        f"Column {name!r} has years of two digits, as in {written.cells[written.short_years[0]]!r}. They are read as "
+        + (f"{first} to {last}" if last > first else str(first))
+    )
+    anchored = written.understood.sum() > len(years) or first < 2000 <= last
+    remote = not anchored and abs((first + last) / 2 - 2000) > 30
+    split = 2 * np.diff(np.unique(years), prepend=first).max() > 100 - (last - first)
+    if remote or split:
+        remarks.warn(f"{reading}, which is a guess: some or all may be a century off. {_REMEDY}")
+    else:
+        remarks.notice(f"{reading}.")
+
+
+def _moved(written: Written, years: Array) -> Written:
+    meanings = written.meanings.copy()
+    for style in (0, 1):
+        meanings[written.short_years, style] = _in_years(meanings[written.short_years, style], years)
+    return replace(written, meanings=meanings)
+
+
+def _in_years(days: Array, years: Array) -> Array:
+    """The same month, day and time in other years. NaN where there is no such day."""
+    seconds = np.round(np.nan_to_num(days) * 86_400).astype(np.int64).astype("datetime64[s]")
+    months = seconds.astype("datetime64[M]")
+    wanted = months + (1200 * np.round((years - _years_of(np.nan_to_num(days))) / 100)).astype("timedelta64[M]")
+    moved = wanted + (seconds - months)
+    return np.where(np.isnan(days) | (moved.astype("datetime64[M]") != wanted), np.nan, moved.astype(np.int64) / 86_400)
+
+
+def _years_of(days: Array) -> Array:
+    return np.floor(days).astype(np.int64).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
+
+
+def _real(days: Array) -> Array:
+    """Without placeholders such as 1900-01-01 and 9999-12-31."""
+    years = _years_of(days)
+    placeholder = (days >= _PLACEHOLDERS[0]) & (days <= _PLACEHOLDERS[1])
+    return np.asarray(days[~placeholder & (years >= _CANDIDATES.min()) & (years <= _CANDIDATES.max())])
