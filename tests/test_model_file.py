@@ -210,7 +210,7 @@ def test_the_manual_gives_the_whole_way_from_a_row_to_a_decision(learner, new_lo
         return (
             values.map({name: code for code, name in enumerate(column["categories"])})
             if column["categories"]
-            else values
+            else values - column["offset"]
         )
 
     def prepared(values, indicators, lookups, fills, centres, spreads):

@@ -83,7 +83,7 @@ def test_a_row_that_cannot_be_meant_is_refused(model, loans):
         ([row, short], "needs the column.*'credit_score'"),
         (row | {"credit_score": [700, 710]}, "list or other container in 'credit_score'"),
         (loans.X["income"], "A Series is taken as one row"),
-        (pd.concat([loans.X.iloc[0]] * 2), "several columns named"),
+        (pd.concat([loans.X.iloc[0], loans.X.iloc[1]]), "several columns named"),
     ):
         with pytest.raises(InputError, match=message):
             model.predict(given_row)
@@ -255,7 +255,7 @@ def test_fit_says_which_text_it_took_for_numbers_or_dates():
     [
         ("number", ["1.5", "2,5"], "mixes two ways to write numbers, as in '1.5', '2,5'"),
         ("number", ["$1", "€2"], "mixes the currencies"),
-        ("date", ["3/25/68"], "years of two digits"),
+        ("date", ["3/25/24"], "years of two digits"),
     ],
 )
 def test_doubtful_text_is_warned_of(kind, cells, message):
@@ -274,3 +274,16 @@ def test_fit_reads_such_text_too_and_remembers_its_style():
     columns, _ = learn_columns(pd.DataFrame({"sum": ["1,234", "20"], "day": ["01/02/2024", "01/03/2024"]}), remarks)
     assert [(each.kind, each.style) for each in columns] == [("number", 0), ("category", None)]
     assert ["could mean" in each for each in remarks] == [True, True, False]
+
+
+def test_a_time_as_postgresql_writes_it_is_the_same_in_fit_and_predict():
+    cells = [
+        "2024-01-10 06:00:00+00",
+        "2024-01-10 20:00:00.25+02",
+        "2024-01-11 01:00:00-05",
+        "2024-01-12 05:30:00+05:30",
+    ]
+    table, expected = pd.DataFrame({"at": cells}), day(2024, 1, 10) + np.array([0.25, 0.75, 1.25, 2])
+    columns, _ = learn_columns(table, Remarks())
+    assert sorted(set(columns[0].percentiles)) == encode(table, columns, Remarks())[:, 0].tolist() == expected.tolist()
+    assert [encode_row([cell], columns, Remarks()).item() for cell in cells] == expected.tolist()

@@ -18,8 +18,9 @@ from fairgenml.auditing._inherited import own_bounds, own_metrics, own_unknowns,
 from fairgenml.auditing._numbers import compute
 from fairgenml.auditing._people import People
 from fairgenml.auditing._scope import Scope, gather
+from fairgenml.data._arrow import is_arrow_table
 from fairgenml.data._copies import count_copies
-from fairgenml.data._frames import as_series, indexed_like, names_columns, sensitive_table
+from fairgenml.data._frames import as_series, has_names, indexed_like, names_columns, sensitive_table
 from fairgenml.data._schema import encode
 from fairgenml.data._training_data import fingerprint
 from fairgenml.metrics._fitness import Term
@@ -43,17 +44,19 @@ def audit_model(
     rows_note: str | None,
 ) -> Audit:
     record, predictor, remarks = fitted.record, fitted.predictor, Remarks()
-    frame, target = predictor.frame(X), None if y is None else as_series(y, "y")
     recorded = record.data.attributes[: -1 if record.data.probable else None]
-    if s is None and (scope.group_probabilities is None or record.data.probable):
-        s = recorded or None
+    by_default = recorded if s is None and (scope.group_probabilities is None or record.data.probable) else []
+    table, frame = _tables(fitted, X, s, by_default, remarks)
+    target = None if y is None else as_series(y, "y")
+    if by_default:
+        s, table = by_default, frame
     sensitive, bins = None, {}
     aligned = {"X": indexed_like(X, frame), "y": None if target is None else indexed_like(y, target)}
     if s is not None:
-        sensitive = sensitive_table(s, frame)
-        if not names_columns(s, frame):
+        sensitive = sensitive_table(s, table)
+        if not names_columns(s, table):
             aligned["s"] = indexed_like(s, sensitive)
-            if not hasattr(s, "keys") and sensitive.shape[1] == len(recorded):
+            if not _has_own_names(s, sensitive, recorded) and sensitive.shape[1] == len(recorded):
                 sensitive = sensitive.set_axis(recorded, axis=1)
         bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
     truth, least = None if target is None else predictor.labels.encode(target, "y"), record.settings["min_group_size"]
@@ -62,12 +65,12 @@ def audit_model(
         truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least, error_costs=costs
     )
     people = with_own_references(record, people, remarks) if scope.reference is None else people
-    scores = predictor.probability(X, remarks)
+    scores = predictor.probability(frame, remarks)
     model = Output(predictor.rule.selects(scores), scores)
 
     columns, seen = fitted.baseline.columns, None
     absent = [column.name for column in columns if column.name not in frame.columns]
-    baseline = _baseline_output(fitted, X, people, absent, remarks)
+    baseline = _baseline_output(fitted, X, frame, people, absent, remarks)
     if not absent:
         matrix, counted = encode(frame, columns, remarks), people.everyone.row
         if seen := _seen_in_training(fitted, matrix, people):
@@ -106,7 +109,25 @@ def audit_model(
     return Audit(numbers, people, model)
 
 
-def _baseline_output(fitted: Fitted, X: Any, people: People, absent: list[str], remarks: Remarks) -> Output | None:
+def _tables(
+    fitted: Fitted, X: Any, s: Any, attributes: list[str], remarks: Remarks
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """X under its own names, and with the model's for the `attributes` and all that it or its baseline reads."""
+    inputs = fitted.predictor.inputs
+    needed = [column.name for column in (*inputs.columns, *fitted.baseline.columns)] + attributes
+    named = [s] if isinstance(s, str) else s if isinstance(s, list | tuple) else []
+    table = inputs.table(X, remarks, {*needed, *(name for name in named if isinstance(name, str))})
+    return table, inputs.renamed(table, needed, remarks)
+
+
+def _has_own_names(s: Any, sensitive: pd.DataFrame, recorded: list[str]) -> bool:
+    """If not, its columns are the model's attributes in their order."""
+    return hasattr(s, "keys") or is_arrow_table(s) or (has_names(s) and sensitive.columns.isin(recorded).any())
+
+
+def _baseline_output(
+    fitted: Fitted, X: Any, frame: pd.DataFrame, people: People, absent: list[str], remarks: Remarks
+) -> Output | None:
     """`absent` are the columns of the fit that X lacks."""
     unseen = "cannot tell whether the model has seen these rows"
     if fitted.current is None and absent:
@@ -116,7 +137,7 @@ def _baseline_output(fitted: Fitted, X: Any, people: People, absent: list[str], 
         )
         return None
     if fitted.current is None:
-        scores = fitted.baseline.probability(X, remarks)
+        scores = fitted.baseline.probability(frame, remarks)
         return Output(fitted.baseline.rule.selects(scores), scores)
     if absent:
         remarks.warn(f"Without the column(s) {listing(absent)}, the audit {unseen}.")

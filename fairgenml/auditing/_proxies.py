@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import FairGenMLWarning, Remarks
+from fairgenml._errors import FairGenMLWarning, InputError, Remarks
 from fairgenml._types import Array, Json
 from fairgenml.auditing._people import People
 from fairgenml.data._inference import learn_columns
@@ -20,12 +20,13 @@ _SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its en
 def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rng: np.random.Generator) -> list[Json]:
     """The strongest columns for each attribute. `used` names the model's inputs, where they are known."""
     rows = np.sort(rng.permutation(np.flatnonzero(people.weights))[:_MOST_ROWS])
-    sample, binned = frame.iloc[rows], {}
+    sample = frame.iloc[rows]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FairGenMLWarning)  # nothing is learned from this reading of the columns
-        columns = learn_columns(sample, Remarks())[0]
-        for column, values in zip(columns, encode(sample, columns, Remarks()).T, strict=True):
-            binned[column.name] = _bins(values, column.kind == "category")
+        try:
+            binned = _binned(sample, fixed_century=False)
+        except InputError:  # a year whose century nothing shows moves only the edge of a bin
+            binned = _binned(sample, fixed_century=True)
     found, sampled = [], people.take(rows)
     for attribute in people.levels:
         grouping = sampled.grouping(attribute)
@@ -44,6 +45,12 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rn
             for name in sorted(strengths, key=strengths.__getitem__, reverse=True)[:_SHOWN]
         ]
     return found
+
+
+def _binned(sample: pd.DataFrame, fixed_century: bool) -> dict[str, Array]:
+    columns = learn_columns(sample, Remarks(), fixed_century=fixed_century)[0]
+    encoded = zip(columns, encode(sample, columns, Remarks()).T, strict=True)
+    return {column.name: _bins(values, column.kind == "category") for column, values in encoded}
 
 
 def _bins(values: Array, categorical: bool) -> Array:

@@ -18,7 +18,7 @@ _DIGITS = np.arange(100)
 _CANDIDATES = _DIGITS[:, None] + np.arange(1600, 2200, 100)  # the years that each two digits may stand for
 _PLACEHOLDERS = (-25_569, -25_567)  # 1899-12-30 to 1900-01-01, which spreadsheets and databases write for "no date"
 _MARGIN = 5  # years by which one century must be nearer than the next to the dates seen
-_FORMAT_5_YEARS = 1976 + (_DIGITS - 1976) % 100  # as runs of format 5 read them: within 50 years of 2026
+FORMAT_5_FIRST_YEAR = 1976  # its runs took years to be within 50 of today, which was 2026
 _LATEST_UNSEEN = 2039  # for a model that knows no dates; from 40 on, a birth is as likely as a day to come
 _REMEDY = "Write all four digits, or give the column as dates."
 
@@ -41,13 +41,13 @@ def with_centuries(name: str, written: Written, percentiles: Sequence[float] | N
     short = written.short_years
     if not len(short):
         return written
-    digits = _years_of(np.fmax(*written.meanings[short].T)) % 100
+    digits = _digits(written)
     seen = _own_percentiles(name, written, digits) if percentiles is None else tuple(percentiles)
     years = _years_near(seen)
     moved = _moved(written, years.likeliest[digits])
     lost = np.isnan(moved.meanings[short]).all(axis=1)  # 2/29/00, where 1900 is the nearest
 
-    def doubt(place: int) -> str:
+    def doubt(place: np.intp) -> str:
         first, second = sorted((years.likeliest[digits[place]], years.next_best[digits[place]]))
         return f"In column {name!r}, {written.cells[short[place]]!r} could be in {first} or {second}"
 
@@ -72,17 +72,23 @@ def in_century(day: float, percentiles: tuple[float, ...]) -> float | None:
     return moved if years.beyond_doubt[digits[0]] and not np.isnan(moved) else None
 
 
-def with_format_5_centuries(written: Written) -> Written:
-    """As a stored run of format 5 began to read them."""
-    short = written.short_years
-    return _moved(written, _FORMAT_5_YEARS[_years_of(np.fmax(*written.meanings[short].T)) % 100])
+def from_first_year(name: str, written: Written, first: int, remarks: Remarks) -> Written:
+    """With each year of two digits in the hundred years from `first`."""
+    if not len(written.short_years):
+        return written
+    remarks.warn(
+        f"Column {name!r} has years of two digits, as in {written.cells[written.short_years[0]]!r}. They are taken to "
+        f"be from {first} to {first + 99}, as when this search began, which a birth date may not be. {_REMEDY}"
+    )
+    return _moved(written, _from(first, _digits(written)))
 
 
 @lru_cache(256)
 def _years_near(percentiles: tuple[float, ...]) -> _Years:
     seen = _years_of(_real(np.array(percentiles, float)))
     if not len(seen):
-        return _Years(_FORMAT_5_YEARS, _FORMAT_5_YEARS - 100, _FORMAT_5_YEARS <= _LATEST_UNSEEN, _DIGITS < 0)
+        usual = _from(FORMAT_5_FIRST_YEAR, _DIGITS)
+        return _Years(usual, usual - 100, usual <= _LATEST_UNSEEN, np.zeros(100, bool))
     distances = np.abs(_CANDIDATES[..., None] - seen).min(axis=2)
     if np.ptp(seen) < 100:  # then only one candidate can lie among them
         distances[(seen.min() <= _CANDIDATES) & (seen.max() >= _CANDIDATES)] = -_MARGIN
@@ -109,7 +115,7 @@ def _own_percentiles(name: str, written: Written, digits: Array) -> tuple[float,
     first, length = used[gaps.argmax()], 100 - gaps.max()
     middle = np.median(_years_of(anchors)) if len(anchors) else 2000
     start = _CANDIDATES[first, np.abs(_CANDIDATES[first] + length / 2 - middle).argmin()]
-    return percentiles_of(_moved(written, start + (digits - start) % 100).values(0), "date")
+    return percentiles_of(_moved(written, _from(start, digits)).values(0), "date")
 
 
 def _say_reading(name: str, written: Written, years: Array, remarks: Remarks) -> None:
@@ -126,6 +132,14 @@ def _say_reading(name: str, written: Written, years: Array, remarks: Remarks) ->
         remarks.warn(f"{reading}, which is a guess: some or all may be a century off. {_REMEDY}")
     else:
         remarks.notice(f"{reading}.")
+
+
+def _digits(written: Written) -> Array:
+    return _years_of(np.fmax(*written.meanings[written.short_years].T)) % 100
+
+
+def _from(first: int, digits: Array) -> Array:
+    return first + (digits - first) % 100
 
 
 def _moved(written: Written, years: Array) -> Written:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +11,23 @@ from scipy import sparse
 
 from fairgenml._errors import InputError, listing, nearest
 from fairgenml._types import Array
+from fairgenml.data._arrow import frame_of_arrow, is_arrow_array, is_arrow_table, series_of_arrow
+from fairgenml.data._names import by_position, without_repeats
+from fairgenml.data._values import EXACT_IN_DOUBLE
 
 
-def as_frame(X: Any, what: str = "X") -> pd.DataFrame:
-    """A table whose column names are text; an array's are x0, x1, and so on."""
+def as_frame(X: Any, what: str = "X", needed: Collection[str] | None = None) -> pd.DataFrame:
+    """A table whose column names are text, and differ. Only `needed` columns are refused for a repeated name."""
+    return without_repeats(as_table(X, what), what, needed)
+
+
+def as_table(X: Any, what: str = "X") -> pd.DataFrame:
+    """A table whose column names are text, and may repeat; an array's are x0, x1, and so on."""
     if sparse.issparse(X):
         raise InputError(f"{what} is a sparse matrix, which is not supported. Pass {what}.toarray().")
-    if has_names(X):
+    if is_arrow_table(X):
+        frame = frame_of_arrow(X, what)
+    elif has_names(X):
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
         frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     else:
@@ -28,12 +38,37 @@ def as_frame(X: Any, what: str = "X") -> pd.DataFrame:
                 "Reshape your data: use reshape(-1, 1) for one column, or reshape(1, -1) for one row."
             )
         frame = pd.DataFrame(array, columns=[f"x{position}" for position in range(array.shape[1])])
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()].unique()
-        raise InputError(f"{what} has several columns named {listing(repeated)}. Give each its own name.")
     if any(dtype.kind == "c" for dtype in frame.dtypes):
         raise InputError(f"Complex data not supported: split those columns of {what} into real and imaginary parts.")
-    return frame.infer_objects()
+    return _inferred(frame)
+
+
+def of_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
+    """A dict of columns as a table."""
+
+    def column(name: Any, values: Any) -> Any:
+        if is_arrow_array(values):
+            return series_of_arrow(values, f"Column {name!r}").array
+        if isinstance(values, list | tuple) and any(
+            type(cell) is int and abs(cell) >= EXACT_IN_DOUBLE for cell in values
+        ):
+            return np.fromiter(values, object)
+        return values
+
+    return pd.DataFrame({name: column(name, values) for name, values in columns.items()})
+
+
+def _inferred(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the types that its objects have, except where whole numbers would lose digits as floats."""
+    inferred = frame.infer_objects()
+    for place, (before, after) in enumerate(zip(frame.dtypes, inferred.dtypes, strict=True)):
+        if before.kind == "O" and after.kind == "f" and _has_long_numbers(inferred.iloc[:, place]):
+            inferred.isetitem(place, frame.iloc[:, place])
+    return inferred
+
+
+def _has_long_numbers(column: pd.Series) -> bool:
+    return bool(column.abs().between(EXACT_IN_DOUBLE, np.inf, inclusive="left").any())
 
 
 def has_names(X: Any) -> bool:
@@ -43,6 +78,10 @@ def has_names(X: Any) -> bool:
 def as_series(values: Any, what: str) -> pd.Series:
     if isinstance(values, pd.Series):
         return values
+    if is_arrow_array(values):
+        return series_of_arrow(values, what)
+    if is_arrow_table(values):
+        values = frame_of_arrow(values, what)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         return values.iloc[:, 0]
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -51,7 +90,9 @@ def as_series(values: Any, what: str) -> pd.Series:
     if array.ndim != 1:
         given = repr(values) if values is None or isinstance(values, str) else f"of shape {array.shape}"
         raise InputError(f"{what} should be a 1d array with one value a row, but it is {given}.")
-    return pd.Series(array).infer_objects()
+    column = pd.Series(array)
+    inferred = column.infer_objects()
+    return column if inferred.dtype.kind == "f" and _has_long_numbers(inferred) else inferred
 
 
 def as_numbers(column: pd.Series, what: str) -> Array:
@@ -93,8 +134,8 @@ def find_columns(wanted: Any, frame: pd.DataFrame, what: str) -> list[str]:
     for each in [wanted] if isinstance(wanted, str | int) else wanted:
         if str(each) in frame.columns:
             found.append(str(each))
-        elif isinstance(each, int | np.integer) and 0 <= each < frame.shape[1]:
-            found.append(frame.columns[each])
+        elif isinstance(each, int | np.integer) and 0 <= each < len(by_position(frame)):
+            found += find_columns(by_position(frame)[int(each)], frame, what)
         else:
             raise InputError(f"{what} names {each!r}, which is not a column. {nearest(each, frame.columns)}")
     return list(dict.fromkeys(found))
@@ -121,10 +162,10 @@ def sensitive_table(s: Any, frame: pd.DataFrame | None = None) -> pd.DataFrame:
     if frame is not None and names_columns(s, frame):
         return frame[find_columns(s, frame, "s")]
     if isinstance(s, Mapping):
-        s = pd.DataFrame(s)
+        s = of_columns(s)
     if has_names(s):
         return as_frame(s, "s")
-    if np.ndim(s) == 2:
+    if not is_arrow_array(s) and np.ndim(s) == 2:
         table = as_frame(s, "s")
         return table.set_axis([f"s{position}" for position in range(table.shape[1])], axis=1)
     column = as_series(s, "s")

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from fairgenml._errors import Remarks, listing
-from fairgenml.data._centuries import with_centuries
+from fairgenml._types import Array
+from fairgenml.data._centuries import FORMAT_5_FIRST_YEAR, with_centuries
+from fairgenml.data._large_numbers import Merging, are_codes, offset_for
 from fairgenml.data._percentiles import percentiles
 from fairgenml.data._schema import MOST_CATEGORIES, Column, styles_shown
 from fairgenml.data._styles import Shown, settle
-from fairgenml.data._values import Levels, spell
+from fairgenml.data._values import EXACT_IN_DOUBLE, Levels, spell
 from fairgenml.data._written import Written
 
 MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
@@ -22,9 +25,19 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^un
 
 
 def learn_columns(
-    frame: pd.DataFrame, remarks: Remarks, most_categories: int = MOST_CATEGORIES, spellings: bool = True
+    frame: pd.DataFrame,
+    remarks: Remarks,
+    most_categories: int = MOST_CATEGORIES,
+    spellings: bool = True,
+    *,
+    keeps_whole_numbers: bool = True,
+    fixed_century: bool = False,
+    ordered: Collection[str] = (),
 ) -> tuple[list[Column], dict[str, str]]:
-    """The columns to learn from, and by name the reason why each other one is set aside."""
+    """The columns to learn from, and by name the reason why each other one is set aside.
+
+    With `fixed_century`, years of two digits are read as in format 5. Numbers in `ordered` never become categories.
+    """
     texts = {
         name: _read_text(name, values, remarks, spellings)
         for name, values in frame.items()
@@ -38,22 +51,29 @@ def learn_columns(
         if isinstance(text, Written):
             if settled := _settled(name, text, shown[text.kind], remarks):
                 column = settled
-                if len(text.short_years):
+                if len(text.short_years) and fixed_century:
+                    column = replace(column, first_year=FORMAT_5_FIRST_YEAR)
+                elif len(text.short_years):
                     text = with_centuries(name, text, None, remarks)
                     column = replace(column, percentiles=percentiles(text.values(column.style or 0), "date"))
-                if example := text.example(column.style or 0):
+                if column.first_year is None and (example := text.example(column.style or 0)):
                     examples.append(f"{example} in {name!r}")
             else:
                 text = Levels.of(values)
         if isinstance(text, Levels):
             column = _of_categories(name, text, remarks, most_categories)
         encoded = pd.Series(column.encode(text or column.read(values), shown, remarks))
-        if _is_identifier(column, values, encoded):
+        if _is_identifier(column, values, encoded, keeps_whole_numbers):
             aside[name] = "identifier"
-        elif encoded.nunique(dropna=False) < 2:
+            continue
+        if column.kind == "number" and keeps_whole_numbers:
+            most = 0 if name in ordered else most_categories
+            column, numbers = _kept_apart(column, values, encoded.to_numpy(), most, remarks)
+            encoded = pd.Series(numbers, copy=False)
+        if encoded.nunique(dropna=False) < 2:
             aside[name] = "constant"
         else:
-            seen = percentiles(encoded.to_numpy(), column.kind)
+            seen = tuple(each + column.offset for each in percentiles(encoded.to_numpy(), column.kind))
             columns.append(replace(column, missing=float(encoded.isna().mean()), percentiles=seen))
     if examples:
         remarks.notice(
@@ -105,13 +125,35 @@ def _of_categories(name: str, levels: Levels, remarks: Remarks, most_categories:
     return Column(name, "category", tuple(spell(levels.values[position]) for position in commonest))
 
 
-def _is_identifier(column: Column, values: pd.Series, encoded: pd.Series) -> bool:
+def _kept_apart(
+    column: Column, values: pd.Series, numbers: Array, most_categories: int, remarks: Remarks
+) -> tuple[Column, Array]:
+    """The column and its encoding, such that rounding to single precision merges no numbers that matter."""
+    merging = Merging.of(values, numbers)
+    if (offset := offset_for(values, numbers, merging)) is not None:
+        return replace(column, offset=offset), numbers - offset if offset else numbers
+    example = listing(values.iloc[merging.rows].drop_duplicates().iloc[:2].map(spell))
+    problem = f"Column {column.name!r} has numbers such as {example}, which single precision cannot tell apart"
+    if are_codes(values, merging, most_categories):
+        remarks.notice(f"{problem}. They look like codes, and are read as categories.")
+        levels = Levels.of(values)
+        column = _of_categories(column.name, levels, remarks, most_categories)
+        return column, column.encode(levels, {}, remarks)
+    remarks.warn(
+        f'{problem}, so the learners see them as one. If they are codes, convert the column with astype("category"), '
+        "or split it into its parts."
+    )
+    return column, numbers
+
+
+def _is_identifier(column: Column, values: pd.Series, encoded: pd.Series, every_digit: bool) -> bool:
     present = values.dropna() if column.kind == "category" else encoded.dropna()
     if column.kind == "date" or len(present) < 20:
         return False
     if column.kind == "category":
         return present.nunique() >= 0.95 * len(present)
-    if not present.is_unique or (present % 1 != 0).any():
+    rounded = every_digit and max(present.max(), -present.min()) >= EXACT_IN_DOUBLE
+    if not (values.iloc[present.index] if rounded else present).is_unique or (present % 1 != 0).any():
         return False
     # Measured whole numbers this close together would repeat about this often; serial numbers never do.
     repeats_expected = len(present) ** 2 / (2 * (present.max() - present.min() + 1))

@@ -29,9 +29,13 @@ def check_monotone(monotone: Any) -> None:
             )
 
 
+def constrained(monotone: Any, frame: pd.DataFrame) -> dict[str, int]:
+    return {find_columns([name], frame, "monotone")[0]: int(sign) for name, sign in (monotone or {}).items() if sign}
+
+
 def directions(monotone: Any, frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> Array:
     """For each column that learners may see: 1, -1, or 0 where it is free."""
-    wanted = {find_columns([name], frame, "monotone")[0]: int(sign) for name, sign in (monotone or {}).items() if sign}
+    wanted = constrained(monotone, frame)
     if unordered := [column.name for column in columns if column.name in wanted and column.categories]:
         raise InputError(
             f"monotone names {listing(unordered)}, whose values are categories with no order. Give them as numbers "

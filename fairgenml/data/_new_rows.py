@@ -10,8 +10,10 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
+from fairgenml.data._arrow import is_arrow_array
 from fairgenml.data._empty import warn_of_empty
-from fairgenml.data._frames import as_frame, has_names
+from fairgenml.data._frames import as_frame, as_table, has_names, of_columns
+from fairgenml.data._names import respelt, without_repeats
 from fairgenml.data._schema import Column, check_present, encode, encode_row
 
 _FIRST = pd.RangeIndex(1)
@@ -28,28 +30,42 @@ class Inputs(NamedTuple):
 
     def encode(self, X: Any, remarks: Remarks) -> tuple[Array, pd.Index]:
         """The matrix, and the index of its rows."""
-        if (cells := self._one_row(X)) is not None:
+        if (cells := self._one_row(X, remarks)) is not None:
             matrix, index = encode_row(cells, self.columns, remarks), _index_of_row(X)
         else:
-            frame = self.frame(X)
+            frame = self.frame(X, remarks)
             matrix, index = encode(frame, self.columns, remarks), frame.index
         warn_of_empty(matrix, self.columns, index, remarks)
         return matrix, index
 
-    def frame(self, X: Any) -> pd.DataFrame:
+    def frame(self, X: Any, remarks: Remarks) -> pd.DataFrame:
+        """A table in which the columns that the model reads have its names."""
+        return self.renamed(self.table(X, remarks), self._needed, remarks)
+
+    def renamed(self, table: pd.DataFrame, needed: Iterable[str], remarks: Remarks) -> pd.DataFrame:
+        names = respelt(table.columns, needed, self.names, remarks)
+        return table.rename(columns=names) if names else table
+
+    def table(self, X: Any, remarks: Remarks, also_needed: Iterable[str] = ()) -> pd.DataFrame:
+        """With the names that X gives its columns, if they count."""
         if isinstance(X, Mapping | pd.Series):
-            table = pd.DataFrame([dict(X)], _index_of_row(X)) if self._one_row(X) is not None else _of_columns(X)
+            alone = self._one_row(X, Remarks(silent=True)) is not None
+            table = _of_row(X) if alone else _of_columns(X)
         elif isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-            table = self._of_records(X)
+            table = self._of_records(X, remarks)
         else:
             table = X
-        frame = as_frame(table)
+        frame = as_table(table)
         if has_names(table) and self._by_name(X, frame.columns):
-            return frame
+            return without_repeats(frame, "X", [*self._needed, *also_needed])
         self._check_width(frame.shape[1])
         return frame.set_axis(self.names, axis=1)
 
-    def _one_row(self, X: Any) -> list[Any] | None:
+    @property
+    def _needed(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def _one_row(self, X: Any, remarks: Remarks) -> list[Any] | None:
         """The cells that the model reads, if X is a single row."""
         if isinstance(X, Mapping):
             labels, values = list(X), list(X.values())
@@ -63,31 +79,43 @@ class Inputs(NamedTuple):
         else:
             return None
         row = dict(zip(map(str, labels), values, strict=True))
-        if len(row) < len(labels):
-            as_frame(pd.DataFrame([values], columns=labels))  # which refuses them, by name
         if not self._by_name(X, row):
             self._check_width(len(values))
             row = dict(zip(self.names, values, strict=True))
-        if isinstance(X, pd.Series) and self.named and row.keys().isdisjoint(self.names):
-            raise InputError(
-                "A Series is taken as one row, but its index names no column of the model. Index it by the columns' "
-                "names, or pass X.to_frame() if it is one column."
-            )
-        check_present(self.columns, row)
+        elif len(row) < len(labels):
+            as_frame(pd.DataFrame([values], columns=labels), needed=self._needed)  # which refuses those that differ
+        if any(column.name not in row for column in self.columns):
+            row = self._completed(row, isinstance(X, pd.Series), remarks)
         cells = [row[column.name] for column in self.columns]
+        if isinstance(X, Mapping) and is_arrow_array(cells[0]):
+            return None
         if any(isinstance(cell, _CONTAINERS) for cell in cells):
-            if isinstance(X, Mapping) and all(isinstance(cell, _CONTAINERS) for cell in cells):
+            if isinstance(X, Mapping) and all(isinstance(cell, _CONTAINERS) or is_arrow_array(cell) for cell in cells):
                 return None
             several = [each.name for each in self.columns if isinstance(row[each.name], _CONTAINERS)]
             raise InputError(f"The row has a list or other container in {listing(several)}. Give one value a column.")
         return [cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "biuf" else cell for cell in cells]
 
-    def _of_records(self, rows: Sequence[Mapping[Any, Any]]) -> pd.DataFrame:
-        """A key that one row lacks is refused, as it would be if that row came alone."""
-        table = pd.DataFrame(list(rows))
-        for names in dict.fromkeys(map(tuple, rows)) if self._by_name(rows, table.columns) else ():
-            check_present(self.columns, list(map(str, names)))
-        return table
+    def _completed(self, row: dict[str, Any], is_series: bool, remarks: Remarks) -> dict[str, Any]:
+        """A row that lacks some of the model's names, with those that it spells otherwise; or refused."""
+        names = respelt(row, self._needed, self.names, remarks)
+        row = {names.get(name, name): cell for name, cell in row.items()}
+        if is_series and self.named and row.keys().isdisjoint(self.names):
+            raise InputError(
+                "A Series is taken as one row, but its index names no column of the model. Index it by the columns' "
+                "names, or pass X.to_frame() if it is one column."
+            )
+        check_present(self.columns, row)
+        return row
+
+    def _of_records(self, rows: Sequence[Mapping[Any, Any]], remarks: Remarks) -> pd.DataFrame:
+        """Each row's keys are matched, or refused, as they would be if that row came alone."""
+        shapes = dict.fromkeys(map(tuple, rows))
+        if self._by_name(rows, (name for shape in shapes for name in shape)):
+            names = {shape: list(self._completed(dict.fromkeys(map(str, shape)), False, remarks)) for shape in shapes}
+            if any(names[shape] != list(shape) and len(names[shape]) == len(shape) for shape in shapes):
+                rows = [dict(zip(names[tuple(row)], row.values(), strict=True)) for row in rows]
+        return pd.DataFrame(list(rows), dtype=object)
 
     def _by_name(self, X: Any, names: Iterable[str]) -> bool:
         """A model that was fitted on an array takes a table by position, but knows a dict's keys x0, x1 and so on."""
@@ -107,8 +135,13 @@ def _index_of_row(X: Any) -> pd.Index:
     return X.index if isinstance(X, pd.DataFrame) else _FIRST
 
 
+def _of_row(X: Any) -> pd.DataFrame:
+    labels, cells = zip(*X.items(), strict=True)
+    return pd.DataFrame([cells], _index_of_row(X), list(labels))
+
+
 def _of_columns(X: Any) -> pd.DataFrame:
     try:
-        return pd.DataFrame(dict(X))
+        return of_columns(X)
     except (TypeError, ValueError) as error:
         raise InputError(f"X is a dict of columns that make no table ({error}). Give each one value a row.") from None

@@ -13,10 +13,10 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
-from fairgenml.data._centuries import in_century, with_centuries
+from fairgenml.data._centuries import from_first_year, in_century, with_centuries
 from fairgenml.data._spellings import has_short_year
 from fairgenml.data._styles import Shown, settle
-from fairgenml.data._values import BLANK, Levels, key, spell
+from fairgenml.data._values import BLANK, EXACT_IN_DOUBLE, Levels, key, spell
 from fairgenml.data._written import Written, days, meanings
 
 MOST_CATEGORIES = 1_000  # rarer ones count as missing, which bounds the memory of free text
@@ -33,7 +33,9 @@ class Column:
     categories: tuple[str, ...] = ()  # commonest first
     missing: float | None = None  # the share of the training rows; a model of format 1 or 2 does not know it
     style: int | None = None  # of its text, if it came as text that showed one
-    percentiles: tuple[float, ...] | None = None  # encoded, less the missing; formats 1 to 4 have none
+    percentiles: tuple[float, ...] | None = None  # encoded, but before the offset; formats 1 to 4 have none
+    offset: float = 0.0  # taken off its numbers, where single precision would merge them
+    first_year: int | None = None  # of those that two digits stand for, in a run that began in format 5
 
     def read(self, values: pd.Series, spellings: bool = True) -> Array | Levels | Written:
         """The cells, as far as they can be read without the rest of the table."""
@@ -48,35 +50,40 @@ class Column:
         return Written.of(values, self.kind, spellings)
 
     def encode(self, read: Array | Levels | Written, shown: Mapping[str, Shown], remarks: Remarks) -> Array:
-        """Numbers as they are, dates as days since 1970, categories as codes; NaN for the missing and the unseen."""
+        """Numbers less the offset, dates as days since 1970, categories as codes; NaN for the missing and unseen."""
         if isinstance(read, Levels):
             return self._codes(read, remarks)
         if isinstance(read, Written):
             read.report(self.name, remarks)
-            read = with_centuries(self.name, read, self.percentiles or (), remarks)
+            if self.first_year is None:
+                read = with_centuries(self.name, read, self.percentiles or (), remarks)
+            else:
+                read = from_first_year(self.name, read, self.first_year, remarks)
             read = read.values(self._style(read, shown[self.kind], remarks))
         endless = np.abs(read) > _LARGEST
-        if not endless.any():
-            return read
-        remarks.warn(f"Column {self.name!r} has {endless.sum():,} infinite value(s), which count as missing.")
-        return np.where(endless, np.nan, read)
+        if endless.any():
+            remarks.warn(f"Column {self.name!r} has {endless.sum():,} infinite value(s), which count as missing.")
+            read = np.where(endless, np.nan, read)
+        return read - self.offset if self.offset else read
 
     def encode_cell(self, cell: Any) -> float | None:
         """What `encode` gives for a cell that has one meaning and calls for no remark; None for any other."""
         if self.kind == "number" and isinstance(cell, float | int):
-            return None if abs(cell) > _LARGEST else float(cell)
+            return None if abs(cell) > _LARGEST else float(cell) - self.offset
         if isinstance(cell, str):
             if cell in BLANK:
                 return math.nan
         elif pd.isna(cell):
             return math.nan
+        elif self.kind == "category" and _has_lost_digits(cell):
+            return None
         if self.kind == "category":
             return self._code_of_spelling.get(spell(cell))
         first, second = meanings(cell, self.kind)
         only = second if math.isnan(first) else first if math.isnan(second) or first == second else math.nan
         if self.kind == "date" and not math.isnan(only) and has_short_year(cell):
-            return in_century(only, self.percentiles or ())
-        return only if abs(only) <= _LARGEST else None
+            return in_century(only, self.percentiles or ()) if self.first_year is None else None
+        return only - self.offset if abs(only) <= _LARGEST else None
 
     @cached_property
     def _code_of_key(self) -> dict[str, int]:
@@ -89,6 +96,11 @@ class Column:
     def _codes(self, levels: Levels, remarks: Remarks) -> Array:
         known = self._code_of_key
         levels.report_merged(f"column {self.name!r}", remarks)
+        if rounded := next(filter(_has_lost_digits, levels.values), None):
+            remarks.warn(
+                f"Column {self.name!r} has codes such as {rounded:.0f} as floats, which hold too few digits to tell "
+                'them from their neighbours. Give them as text, or with the dtype "Int64".'
+            )
         respelt = [
             value
             for each, value in zip(levels.keys, levels.values, strict=True)
@@ -112,6 +124,10 @@ class Column:
             return style
         remedy = "Give it as a number." if self.kind == "number" else "Give it as a date, or write it as in 2024-01-31."
         raise InputError(f"{written.doubt(self.name)}. {remedy}")
+
+
+def _has_lost_digits(cell: Any) -> bool:
+    return isinstance(cell, float) and EXACT_IN_DOUBLE <= abs(cell) < math.inf
 
 
 def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks, spellings: bool = True) -> Array:

@@ -14,7 +14,7 @@ Meanings = tuple[Any, Any]  # None where the text means nothing in that style
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
-_TIME = r"(?:,? ?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?)?"
+_TIME = r"(?:,? ?[ t]\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d:?\d\d)?)?"
 ISO_DATE = re.compile(
     r"\d{4}-\d\d-\d\d(?:[ t]\d\d?(?::?\d\d?(?::?\d\d?(?:\.\d*)?)?)? ?(?:z|[+-]\d\d?(?::?\d\d?)?)?)?", re.IGNORECASE
 )

@@ -27,7 +27,7 @@ from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
-from fairgenml.data._monotone import directions
+from fairgenml.data._monotone import constrained, directions
 from fairgenml.data._schema import MOST_CATEGORIES, Column, encode
 from fairgenml.data._splits import cluster_codes
 from fairgenml.data._suspects import find_sensitive_columns, find_suspects, repeats
@@ -124,7 +124,15 @@ def check_training_data(
     withheld = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
     withheld |= dict.fromkeys(find_columns(given.baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
     offered = frame.drop(columns=list(withheld))
-    columns, aside = learn_columns(offered, remarks, rules.most_categories, rules.reads_spellings)
+    columns, aside = learn_columns(
+        offered,
+        remarks,
+        rules.most_categories,
+        rules.reads_spellings,
+        keeps_whole_numbers=rules.keeps_whole_numbers,
+        fixed_century=not rules.keeps_whole_numbers,  # both rules came with format 6
+        ordered=constrained(given.monotone, frame),
+    )
     withheld |= aside
     matrix = encode(frame, columns, remarks, rules.reads_spellings)
     repeating, determined = find_sensitive_columns(columns, matrix, recorded, sensitive, probabilities, bins)

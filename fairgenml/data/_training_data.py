@@ -69,7 +69,9 @@ class TrainingData:
 
 def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Groups, *more: Array) -> str:
     """A SHA-256 digest of the usable columns, the labels and the groups."""
-    described = [(column.name, column.kind, column.categories) for column in columns]
+    described = [
+        (column.name, column.kind, column.categories, *([column.offset] if column.offset else [])) for column in columns
+    ]
     digest = hashlib.sha256(repr((described, groups.levels)).encode())
     for array in (*matrix.T, y, groups.cell, groups.cell_levels, *more):
         digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())

@@ -16,6 +16,7 @@ from fairgenml._types import Array
 BLANK = frozenset({"", "?"})
 # Among numbers or dates these mean "missing". Among categories they are values: NA is also North America.
 NO_NUMBER = BLANK | {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "."}
+EXACT_IN_DOUBLE = 2.0**53  # from here on, a float may stand for several whole numbers
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 # Between the words of a name. Not so a minus sign, as in `lag -1`, nor a point before a digit, as in `pm2.5`.
 _SEPARATORS = re.compile(r"(?<=[^ _.-])(?:[ _]|(?<![ _])-|-(?!\d)|\.(?!\d))+(?=[^ _.-]|-\d)")

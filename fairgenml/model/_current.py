@@ -37,7 +37,7 @@ class ScoreColumn:
         return [self.scores, *filter(None, [self.decisions])]
 
     def output(self, X: Any, labels: Labels) -> tuple[Array, Array]:
-        frame = as_frame(X)
+        frame = as_frame(X, needed=self.columns)
         find_columns(self.columns, frame, "baseline")
         values = as_numbers(frame[self.scores], f"The baseline's column {self.scores!r}")
         if self._on_another_scale(values):

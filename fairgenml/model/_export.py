@@ -70,7 +70,7 @@ def _inputs(predictor: Predictor, table: pd.DataFrame, matrix: Array) -> list[Ar
     return [
         np.array(["" if pd.isna(cell) else str(cell) for cell in table[column.name]], object).reshape(-1, 1)
         if column.kind == "category"
-        else values[:, None].astype(float)
+        else values[:, None].astype(float) + column.offset
         for column, values in zip(predictor.columns, matrix.T, strict=True)
     ]
 
@@ -99,7 +99,7 @@ def _invented(fitted: Fitted) -> pd.DataFrame:
                 luck < 20, np.nextafter(nearest, nearest + rng.choice([-1, 0, 1], _ROWS) * np.float32(1e30)), values
             )
         values = np.where(luck >= 95, np.nan, values).astype(np.float32).astype(float)
-        table[column.name] = values if column.kind == "number" else _dates(values)
+        table[column.name] = values + column.offset if column.kind == "number" else _dates(values)
     return pd.DataFrame(table)
 
 

@@ -36,7 +36,7 @@ def convert(predictor: Predictor, names: list[str], caveats: list[str]) -> bytes
     encoded = [
         _codes(graph, Tensor(graph, name), column)
         if column.kind == "category"
-        else _numbers(graph, Tensor(graph, name))
+        else _numbers(graph, Tensor(graph, name), column.offset)
         for name, column in columns
     ]
     matrix = graph.add("Concat", *encoded, axis=1)
@@ -79,9 +79,9 @@ def label_values(labels: Labels) -> Any:
     return np.array(labels.names) if plain else np.array(list(map(str, labels.names)), object)
 
 
-def _numbers(graph: Graph, values: Tensor) -> Tensor:
+def _numbers(graph: Graph, values: Tensor, offset: float) -> Tensor:
     finite = graph.add("LessOrEqual", graph.add("Abs", values), float(np.finfo(np.float32).max))
-    return graph.rounded(graph.add("Where", finite, values, np.nan))
+    return graph.rounded(graph.add("Where", finite, values - offset if offset else values, np.nan))
 
 
 def _codes(graph: Graph, texts: Tensor, column: Column) -> Tensor:

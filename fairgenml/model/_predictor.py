@@ -108,12 +108,16 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return Contributions(base, parts + sizes * (left / np.maximum(sizes.sum(axis=1), 1e-300))[:, None])
 
     def frame(self, X: Any) -> pd.DataFrame:
-        return self.inputs.frame(X)
+        return self.inputs.frame(X, Remarks())
 
     @property
     def distributions(self) -> list[tuple[float, ...]] | None:
-        """Each column's percentiles, unless the model is of format 1 to 4."""
-        known = [column.percentiles for column in self.columns if column.percentiles is not None]
+        """Each column's percentiles as the learners see them, unless the model is of format 1 to 4."""
+        known = [
+            tuple(each - column.offset for each in column.percentiles)
+            for column in self.columns
+            if column.percentiles is not None
+        ]
         return known if len(known) == len(self.columns) else None
 
     @cached_property

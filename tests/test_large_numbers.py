@@ -1,0 +1,153 @@
+"""Whole numbers that single precision would merge stay apart, from the table to the exported graph."""
+
+from decimal import Decimal
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from helpers import quick
+
+from fairgenml import FairGenMLWarning, audit, load
+from fairgenml._errors import Remarks
+from fairgenml.data._inference import learn_columns
+from fairgenml.data._new_rows import Inputs
+from fairgenml.data._schema import encode
+from fairgenml.data._training import InputRules, SearchInput, check_training_data
+
+pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
+
+CODES = [4_100_000_001 + step for step in range(8)]
+LONG = [2**60 + 1 + step for step in range(8)]
+DAYS = [int(day) for day in pd.date_range("2023-11-01", "2024-02-29").strftime("%Y%m%d")]
+FORMAT_5 = InputRules(keeps_whole_numbers=False)
+
+
+def learned(cells):
+    table, remarks = pd.DataFrame({"code": cells}), Remarks()
+    [column], _ = learn_columns(table, remarks)
+    return column, encode(table, [column], remarks)[:, 0], remarks
+
+
+def checked(X, y=None, s=None, **settings):
+    rng, remarks = np.random.default_rng(0), Remarks()
+    y, s = (rng.integers(2, size=len(X)) if given is None else given for given in (y, s))
+    return check_training_data(X.assign(noise=rng.random(len(X))), y, s, remarks, **settings), remarks
+
+
+@pytest.mark.parametrize(
+    "values", [CODES, DAYS, [0, *DAYS, 99_999_999], [0, *CODES], [-code for code in CODES], [2**24, 2**24 + 1]]
+)
+@pytest.mark.parametrize("dtype", ["int64", "float64", "Int64", "int64[pyarrow]", "str"])
+def test_an_offset_keeps_them_apart_and_in_order(values, dtype):
+    column, encoded, remarks = learned(pd.Series(sorted(values) * 6).astype(dtype))
+    assert (column.kind, remarks) == ("number", [])
+    assert (np.diff(encoded[: len(values)]) > 0).all()
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.Series([*CODES, *(code + 10**9 for code in CODES)]),
+        pd.Series([1, 2, 3, *CODES]),
+        pd.Series(LONG),
+        pd.Series([*LONG, None], dtype="Int64"),
+        pd.Series([2**64 - 1, 2**64 - 2], dtype="uint64"),
+        pd.Series(map(str, LONG)),
+        pd.Series(map(Decimal, LONG)),
+    ],
+)
+def test_few_codes_that_no_offset_keeps_apart_are_categories(cells):
+    column, encoded, [remark] = learned(pd.concat([cells] * 6, ignore_index=True))
+    assert len(np.unique(encoded)) == len(cells)
+    assert column.kind == "category"
+    assert "Column 'code' has numbers such as" in remark
+
+
+def test_many_such_codes_or_monotone_ones_are_warned_of():
+    many = np.add.outer([4_100_000_000, 5_200_000_000], np.arange(600)).ravel().repeat(6)
+    assert "'code' has numbers such as '4100000000', '4100000001'" in learned(many)[2][0]
+    data, remarks = checked(pd.DataFrame({"code": [1, 2, *CODES] * 20}), search=SearchInput(monotone={"code": 1}))
+    assert data.monotone.tolist() == [1, 0]
+    assert any("the learners see them as one" in remark for remark in remarks)
+
+
+def test_amounts_are_left_as_they_are():
+    rng = np.random.default_rng(0)
+    for amounts in (rng.lognormal(17, 1, 200_000), rng.uniform(2e7, 4e7, 200_000), rng.integers(1, 90, 999) * 5e6 - 1):
+        column, encoded, remarks = learned(amounts.round())
+        assert (column.offset, remarks) == (0, [])
+        assert np.array_equal(encoded, amounts.round().astype(np.float32))
+
+
+def test_long_serial_numbers_are_an_identifier():
+    assert checked(pd.DataFrame({"case": 2**60 + np.arange(200)}))[0].withheld == {"case": "identifier"}
+
+
+@pytest.mark.parametrize("codes", [CODES, LONG])
+def test_a_code_is_read_alike_in_every_form_of_row(codes):
+    table = pd.DataFrame({"code": codes * 6, "rate": np.linspace(0, 1, 48)})
+    inputs = Inputs(list(table), True, learn_columns(table, Remarks())[0])
+    expected, code = inputs.encode(table, Remarks())[0][2, 0], codes[2]
+    for rows in (
+        table[2:3],
+        table[2:3].convert_dtypes(),
+        {"code": code, "rate": 0.5},
+        {"code": str(code), "rate": 0.5},
+        {"code": [code, None], "rate": [0.5, 0.5]},
+        [{"code": code, "rate": 0.5}, {"code": None, "rate": 0.5}],
+    ):
+        remarks = Remarks()
+        assert (inputs.encode(rows, remarks)[0][0, 0], remarks) == (expected, [])
+
+
+def test_long_codes_that_come_as_floats_are_warned_of():
+    inputs = Inputs(["code"], True, [learned([2**60, *LONG] * 6)[0]])
+    for rows in ({"code": float(LONG[0])}, pd.DataFrame({"code": LONG}, dtype=float)):
+        with pytest.warns(FairGenMLWarning, match="'code' has codes such as 1152921504606846976 as floats"):
+            inputs.encode(rows, Remarks())
+
+
+def test_percentiles_are_in_the_columns_own_unit_which_settles_styles():
+    column = learned(DAYS * 6)[0]
+    assert min(DAYS) <= min(column.percentiles) < max(column.percentiles) <= max(DAYS)
+
+
+def test_labels_clusters_and_sensitive_values_keep_every_digit():
+    X = pd.DataFrame({"branch": CODES[:4] * 50})
+    for s in ([*LONG[:3], None] * 50, {"s": [*LONG[:3], None] * 50}, pd.Series(LONG[:4] * 50)):
+        data, _ = checked(X, LONG[:2] * 100, s, clusters=LONG * 25, search=SearchInput(unknown=[LONG[3]]))
+        assert data.groups.levels == {"s": list(map(str, LONG[:3]))}
+        assert (data.labels.classes.tolist(), len(set(data.clusters))) == (LONG[:2], 8)
+        assert data.withheld == {"branch": "sensitive"}
+
+
+def test_the_fingerprint_knows_the_offset_and_a_run_of_format_5_has_none():
+    X = pd.DataFrame({"code": [*CODES, 0] * 20})
+    assert checked(X[X["code"] > 0])[0].fingerprint() != checked(X[X["code"] > 0] + 8)[0].fingerprint()
+    assert np.array_equal(checked(X, rules=FORMAT_5)[0].matrix[:, 0], X["code"].astype(np.float32))
+
+
+def test_an_audit_finds_such_a_proxy():
+    rng = np.random.default_rng(0)
+    code, y = rng.choice(CODES, 400), rng.integers(2, size=400)
+    result = audit(y, rng.permutation(y), {"sex": code % 2}, X=pd.DataFrame({"code": code}), n_resamples=19)
+    assert result.proxies["strength"].item() > 0.95
+
+
+def test_a_model_learns_from_them_and_its_file_and_graph_agree(tmp_path):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"code": rng.choice(CODES, 900), "long": rng.choice(LONG[:2], 900), "noise": rng.random(900)})
+    truth = (X["code"] > CODES[2]) & (X["long"] == LONG[0])
+    y = truth ^ (rng.random(900) < 0.05)
+    settings = {"learners": ["lightgbm"], "max_evaluations": 1, "cv": 2, "train_on_groups": False}
+    quick(**settings, monotone={"code": 1}).fit(X, y, rng.integers(2, size=900)).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert (model.predict(X) == truth).mean() > 0.97
+    assert model.feature_importances_[0] > 0.25
+    assert np.corrcoef(model.contributions(X)["code"], X["code"] > CODES[2])[0, 1] > 0.7
+    model.to_onnx(tmp_path / "model.onnx", X)
+    feed = {name: X[[name]].to_numpy(float) for name in X} | {"long": X[["long"]].astype(str).to_numpy(object)}
+    label, probability = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, feed)
+    assert probability == pytest.approx(model.predict_proba(X)[:, 1], abs=1e-12)
+    assert label.tolist() == model.predict(X).tolist()
