@@ -75,3 +75,15 @@ def test_a_type_that_pandas_lacks_is_refused_by_name():
     union = pa.UnionArray.from_sparse(pa.array([0, 1], pa.int8()), [pa.array([1, 2]), pa.array(["a", "b"])])
     with pytest.raises(InputError, match="Column 'either' of X has the Arrow type sparse_union"):
         check_training_data(pa.table({"either": union}), [0, 1], [0, 1], Remarks())
+
+
+def test_a_table_like_polars_is_read_by_its_columns(rows):
+    class Polars:
+        columns = ("income", "town")
+
+        def __getitem__(self, name):
+            return rows[0][name]
+
+    _, y, s = rows
+    found, expected = (check_training_data(X, y, s, Remarks()) for X in (Polars(), rows[0][list(Polars.columns)]))
+    assert found.fingerprint() == expected.fingerprint()

@@ -106,7 +106,7 @@ def test_a_model_without_percentiles_reads_recent_years_only():
 )
 def test_fit_reads_one_span_of_years_and_says_so(first, last, full_rows, guess):
     true, remarks = dates(first, last), Remarks()
-    text = true.dt.strftime("%m/%d/%y")
+    text = true.dt.strftime("%m/%d/%y").copy()
     full = np.linspace(1, len(true) - 2, full_rows).astype(int)
     text[full] = true[full].dt.strftime("%m/%d/%Y")
     columns, _ = learn_columns(text.to_frame("born"), remarks)

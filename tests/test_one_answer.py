@@ -79,7 +79,7 @@ def test_a_row_that_cannot_be_meant_is_refused(model, loans):
     row = loans.X.iloc[0].to_dict()
     short = {name: value for name, value in row.items() if name != "credit_score"}
     for given_row, message in (
-        (short | {"credit score": 700}, "needs the column.*'credit_score'.*Did you mean 'credit score'"),
+        (short | {"credit_scor": 700}, "needs the column.*'credit_score'.*Did you mean 'credit_scor'"),
         ([row, short], "needs the column.*'credit_score'"),
         (row | {"credit_score": [700, 710]}, "list or other container in 'credit_score'"),
         (loans.X["income"], "A Series is taken as one row"),

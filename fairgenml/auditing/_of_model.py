@@ -28,6 +28,7 @@ from fairgenml.model._current import ScoreColumn
 from fairgenml.model._description import describe_importances, describe_search
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._importances import importances_of_current
+from fairgenml.model._predictor import Predictor
 
 _ALL_SEEN = "the rows that the model was trained on"
 
@@ -65,8 +66,7 @@ def audit_model(
         truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least, error_costs=costs
     )
     people = with_own_references(record, people, remarks) if scope.reference is None else people
-    scores = predictor.probability(frame, remarks)
-    model = Output(predictor.rule.selects(scores), scores)
+    model = _output(predictor, frame, remarks)
 
     columns, seen = fitted.baseline.columns, None
     absent = [column.name for column in columns if column.name not in frame.columns]
@@ -125,6 +125,12 @@ def _has_own_names(s: Any, sensitive: pd.DataFrame, recorded: list[str]) -> bool
     return hasattr(s, "keys") or is_arrow_table(s) or (has_names(s) and sensitive.columns.isin(recorded).any())
 
 
+def _output(predictor: Predictor, frame: pd.DataFrame, remarks: Remarks) -> Output:
+    """The frame has the model's names by now, even if it was fitted on an array."""
+    scores = predictor.probability_of(predictor.inputs._replace(named=True).encode(frame, remarks)[0])
+    return Output(predictor.rule.selects(scores), scores)
+
+
 def _baseline_output(
     fitted: Fitted, X: Any, frame: pd.DataFrame, people: People, absent: list[str], remarks: Remarks
 ) -> Output | None:
@@ -137,8 +143,7 @@ def _baseline_output(
         )
         return None
     if fitted.current is None:
-        scores = fitted.baseline.probability(frame, remarks)
-        return Output(fitted.baseline.rule.selects(scores), scores)
+        return _output(fitted.baseline, frame, remarks)
     if absent:
         remarks.warn(f"Without the column(s) {listing(absent)}, the audit {unseen}.")
     try:
