@@ -143,6 +143,13 @@ def test_a_sample_gives_a_model_where_all_rows_would_give_none(table):
     assert 2_500 <= model.instance_mask_.sum() <= 16_000
 
 
+def test_a_column_that_a_small_trial_fit_finds_constant_is_no_reason_to_refuse(table):
+    X, y, s = (part[:12_000] for part in table)
+    rare = ~sampler(X, y, s).subset(2_500).kept & (y == 1)
+    model = quick(time_budget=600, max_evaluations=1, learners=[Moody()]).fit(rare.to_frame("flag"), y, s)
+    assert model.best_genome_["columns"] == ["flag"]
+
+
 def test_a_budget_that_is_enough_leaves_no_row_out(table):
     rows = (part[:51_000] for part in table)
     assert quick(time_budget=600, max_evaluations=1, cv=2).fit(*rows).instance_mask_.all()

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairgenml._errors import Remarks, SearchError
+from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml.data._training import InputRules
 from fairgenml.evaluation._folds import make_folds
 from fairgenml.evaluation._trainer import Trainer
@@ -54,7 +54,17 @@ def affordable_rows(
     if settings.time_budget is None or not _is_large(settings, *sampler.shape):
         return None
     rows, size, timings = sampler.shape[0], _FIRST_ROWS, list[Timing]()
-    while timing := _time(settings, sampler, sampler.without_folds(size), seed, workers, budget):
+    while True:
+        subset = sampler.without_folds(size)
+        try:
+            timing = _time(settings, sampler, subset, seed, workers, budget)
+        except InputError:  # so few rows may lack what the table has, such as a rare column's only values
+            if size > _LARGE_ROWS or size >= rows:
+                raise
+            size *= _GROWTH
+            continue
+        if timing is None:  # the learners failed, and the search will say how
+            return None
         timings.append(timing)
         left = budget.left()
         if timing.search * (rows / timing.rows) ** 2 <= left:
@@ -66,8 +76,6 @@ def affordable_rows(
         if allowed <= (_FARTHEST if timings[1:] else 1) * size:
             break
         size = int(np.clip(allowed / (_FARTHEST - 1), 2 * size, _GROWTH * size))
-    else:  # the learners failed, and the search will say how
-        return None
     if settings.evolution.sample_rows is None:
         _refuse_if_too_long(timings, rows, budget)
         return None

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from sklearn.utils import _safe_indexing
 
 from fairgenml._errors import Remarks
 from fairgenml._types import Array
+from fairgenml.data._arrow import is_arrow_table
 from fairgenml.data._attributes import known_groups
 from fairgenml.data._frames import as_frame, as_series, check_aligned, indexed_like, names_columns, sensitive_table
 from fairgenml.data._labels import Labels
@@ -85,7 +85,7 @@ class Sampler:
         kept = self._luck < rates.astype(np.float32)[self._stratum]
         positions = np.flatnonzero(kept)
         X = self._given.X
-        X = X.take(positions) if isinstance(X, pa.Table | pa.RecordBatch) else _safe_indexing(X, positions)
+        X = X.take(positions) if is_arrow_table(X) else _safe_indexing(X, positions)
         index = X.index if isinstance(X, pd.DataFrame) else pd.Index(positions)
         parts = {name: part.iloc[positions].set_axis(index) for name, part in self._parts.items()}
         if uneven := bool(np.ptp(rates[self._sizes > 0])):
