@@ -18,7 +18,7 @@ LAYERS = [
     {"datasets"},
     {"tables"},
     {"metrics", "data"},
-    {"_atomic", "_errors", "_plain", "_seeds", "_settings", "_types"},
+    {"_atomic", "_errors", "_plain", "_seeds", "_settings", "_signals", "_types"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 
