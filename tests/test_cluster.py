@@ -1,10 +1,11 @@
 """A real Dask cluster of worker processes on loopback."""
 
+import math
 import os
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import joblib
 import numpy as np
@@ -12,8 +13,11 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from helpers import clockless, quick
+from sklearn.model_selection import GridSearchCV
 
 from fairgenml import Evolution
+from fairgenml.parallel._scheduler import in_workers, open_workers, run_jobs
+from fairgenml.parallel._workers import Shared
 from fairgenml.study import run_experiment
 
 pytestmark = pytest.mark.slow
@@ -77,6 +81,34 @@ def test_the_budget_is_kept_and_the_data_is_not_sent_with_each_task(client, loan
     assert time.monotonic() - started < 12
     assert len(fitted.trials_) > 1
     assert len(sent) == 2  # at the start, and with the group model
+
+
+def test_fits_inside_tasks_finish_although_those_fill_the_threads(client, loans):
+    """One candidate keeps to its task's thread, and the other spreads its folds."""
+    X, y = loans.X[:600], loans.y[:600]
+    search = GridSearchCV(quick(time_budget=60, max_evaluations=2), {"n_jobs": [-1, 2]}, cv=2, error_score="raise")
+    with joblib.parallel_config(backend="dask"):
+        scores = search.set_params(refit=False, n_jobs=-1).fit(X, y, s=["sex"]).cv_results_["mean_test_score"]
+    assert scores[0] == scores[1] > 0.6
+
+
+def test_each_worker_keeps_its_data_when_dask_drops_replicas(client):
+    def count(seen, deadline):
+        time.sleep(0.2)
+        seen.append(1)
+        return os.getpid(), len(seen)
+
+    with joblib.parallel_config(backend="dask"), ExitStack() as stack:
+        workers, counts = [stack.enter_context(closing(each)) for each in open_workers(-1, [])], {}
+        for worker in workers:
+            worker.share(Shared({"seen": []}))
+        while len(counts) < 2 or min(map(len, counts.values())) < 3:
+            [(_, reply)] = run_jobs(workers, "seen", [in_workers(count, count)], lambda: math.inf, lambda: None)
+            for pid, seen in reply.value:
+                counts.setdefault(pid, []).append(seen)
+            client.amm.run_once()
+            time.sleep(0.2)
+    assert all(sorted(each) == list(range(1, len(each) + 1)) for each in counts.values())
 
 
 def test_the_runner_equals_a_local_one_even_when_a_worker_is_killed(client, tmp_path):

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 import joblib
 
-from fairgenml.parallel._dask import dask_workers
+from fairgenml.parallel._dask import dask_workers, in_dask_task
 from fairgenml.parallel._processes import local_worker
 from fairgenml.parallel._workers import InProcess, Reply, T, Task, Worker, failure
 
@@ -25,9 +25,15 @@ _NOTICE = 0.25  # seconds that a task gets to see the deadline for itself, since
 
 
 def open_workers(n_jobs: int | None, modules: Sequence[str]) -> list[Worker]:
-    """Dask's, if that is joblib's active backend, or else local ones that start importing `modules` at once."""
+    """Dask's, if that is joblib's active backend, or else local ones that start importing `modules` at once.
+
+    A task on the cluster, as under GridSearchCV, keeps to its own core unless it asks for a number of them. If each
+    gave up its thread, Dask would start all of them at once, and their budgets would run out while they queued.
+    """
     if client := getattr(joblib.parallel.get_active_backend()[0], "client", None):
-        return dask_workers(client, n_jobs)
+        if not in_dask_task() or (n_jobs or 1) > 1:
+            return dask_workers(client, n_jobs)
+        n_jobs = 1
     if multiprocessing.current_process().daemon:
         return [InProcess()]
     return [local_worker(modules) for _ in range(joblib.effective_n_jobs(n_jobs))]
