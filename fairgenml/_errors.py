@@ -7,10 +7,23 @@ import difflib
 import math
 import numbers
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterable
+from importlib import import_module
 from importlib.util import find_spec
+
+# What each system's loader says. Windows names only the library that needed the missing one.
+_NO_OPENMP = re.compile(
+    r"libg?omp[\w.]*: cannot open shared object|Error loading shared library libg?omp|Library not loaded: .*libg?omp"
+    r"|Could not find module .*(lightgbm|xgboost)\.dll"
+)
+_GET_OPENMP = {
+    "darwin": "run: brew install libomp",
+    "win32": "install the Microsoft Visual C++ Redistributable.",
+    "linux": "install libgomp. On Debian or Ubuntu, run: apt-get install libgomp1",
+}
 
 
 class InputError(ValueError):
@@ -27,6 +40,10 @@ class InputError(ValueError):
 
 class _MissingExtra(InputError, ImportError):
     """An optional package is not installed. Programs may expect either kind of error."""
+
+
+class _MissingOpenMP(InputError, OSError):
+    """The system lacks a library that the boosters are linked with. Programs may expect either kind of error."""
 
 
 class SearchError(RuntimeError):
@@ -129,6 +146,24 @@ def require_extra(extra: str, needed_by: str, module: str | None = None) -> None
         raise _MissingExtra(
             f'{needed_by} needs the package {extra}. In the fairgenml checkout, run: pip install ".[{extra}]"'
         )
+
+
+def require_openmp(module: str) -> None:
+    """Import a library that is linked with OpenMP, which its wheel may not bring."""
+    try:
+        import_module(module)
+    except (OSError, ValueError) as error:  # LightGBM raises the first, and XGBoost the second
+        if (better := explained(error)) is error:
+            raise
+        raise better from error
+
+
+def explained(error: BaseException) -> BaseException:
+    """The same error, or one with the remedy if it is the system's complaint that OpenMP is missing."""
+    if not _NO_OPENMP.search(str(error)):
+        return error
+    remedy = _GET_OPENMP.get(sys.platform, _GET_OPENMP["linux"])
+    return _MissingOpenMP(f"LightGBM and XGBoost need the OpenMP library, which this system lacks. To get it, {remedy}")
 
 
 def check_number(name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False) -> None:

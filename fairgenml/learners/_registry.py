@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from fairgenml._errors import InputError, nearest, require_extra
+from fairgenml._errors import InputError, nearest, require_extra, require_openmp
 from fairgenml.contrastive._learner import FairContrast
 from fairgenml.learners._base import Learner
 from fairgenml.learners._boosting import LightGBM, XGBoost
@@ -45,4 +45,6 @@ def _built_in(name: str) -> Learner:
         raise InputError(f"learners names {name!r}, which is not a learner. {nearest(name, _BUILT_IN)}")
     if extra := _BUILT_IN[name].extra:
         require_extra(extra, f"The learner {name!r}")
+    if name == XGBoost.name:
+        require_openmp("xgboost")
     return _BUILT_IN[name]

@@ -22,6 +22,7 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
+import psutil
 from joblib.externals.loky.backend import get_context
 from joblib.externals.loky.backend.utils import kill_process_tree
 
@@ -147,10 +148,20 @@ def _answer(request: bytes) -> bytes:
 
 
 def _end_with(parent: int) -> None:
-    """A parent that is killed cannot end its workers, and a busy one is not reading the pipe."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+    """A parent that is killed cannot end its workers, and a busy one is not reading the pipe.
+
+    On Windows an orphan keeps its `os.getppid()`, so that cannot tell.
+    """
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(parent)
+        while process.is_running() and not (psutil.POSIX and process.status() == psutil.STATUS_ZOMBIE):
+            time.sleep(0.2)
+    try:
+        for child in psutil.Process().children(recursive=True):  # of a user's learner
+            with suppress(psutil.Error):
+                child.terminate()
+    finally:
+        os._exit(1)
 
 
 def _import(modules: Sequence[str], path: list[str]) -> None:

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 
 from fairgenml import metrics
-from fairgenml._errors import Remarks
+from fairgenml._errors import Remarks, explained
 from fairgenml._plain import strict
 from fairgenml._types import Json
 from fairgenml.auditing._summary import chance_values
@@ -40,7 +40,7 @@ def run_cell(task: Task, setup: Json, protocol: Protocol, cell: Cell, n_jobs: in
 
 def failure(cell: Cell, error: BaseException) -> Json:
     return {
-        "row": cell._asdict() | {"status": "failed", "error": f"{type(error).__name__}: {error}"},
+        "row": cell._asdict() | {"status": "failed", "error": f"{type(error).__name__}: {explained(error)}"},
         "generations": [],
     }
 
