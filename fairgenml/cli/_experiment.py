@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from argparse import Namespace
 
-from fairgenml.study import estimate_cost, run_experiment
+from fairgenml._errors import InputError
+from fairgenml.study._runner import TablesOutOfDate, estimate_cost, run_experiment
 
 
 def run(arguments: Namespace) -> int:
@@ -19,7 +21,11 @@ def run(arguments: Namespace) -> int:
         )
         return 0
     options = {"scheduler": arguments.scheduler, "merge": arguments.merge, "n_jobs": arguments.n_jobs}
-    results = run_experiment(arguments.config, arguments.out, verbose=not arguments.quiet, **which | options)
+    warnings.simplefilter("error", TablesOutOfDate)  # or a script would go on to read the old rows
+    try:
+        results = run_experiment(arguments.config, arguments.out, verbose=not arguments.quiet, **which | options)
+    except TablesOutOfDate as problem:
+        raise InputError(str(problem)) from None
     failed = results[results["status"] == "failed"]
     print(f"{arguments.out / 'results.csv'} holds {len(results):,} rows.")
     if len(failed):

@@ -13,9 +13,10 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
+import cloudpickle
 import pandas as pd
 
-from fairgenml._errors import InputError, check_number, require_extra
+from fairgenml._errors import FairGenMLWarning, InputError, Remarks, check_number, require_extra, warn
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.search._budget import on_interrupt
@@ -26,6 +27,10 @@ from fairgenml.study._sources import load_task
 from fairgenml.study._store import Store
 
 Folder = str | os.PathLike[str]
+
+
+class TablesOutOfDate(FairGenMLWarning):
+    """An experiment has ended with every cell stored, but its tables could not be replaced."""
 
 
 class _Experiment:
@@ -72,6 +77,7 @@ class _Experiment:
     def run_on_cluster(self, cells: list[Cell], address: str) -> Generator[tuple[Cell, Json], None, None]:
         """Each data set is sent once, and each cell takes one worker thread."""
         require_extra("dask", "A scheduler", "distributed")
+        import dask
         from distributed import Client, as_completed
 
         try:
@@ -82,18 +88,22 @@ class _Experiment:
             ) from error
         with client:
             client.wait_for_workers(1)
-            names = list(dict.fromkeys(cell.dataset for cell in cells))
-            sent = client.scatter([self.tasks[name] for name in names], broadcast=True, hash=False)
+            # Dask keeps one replica of what is scattered, and loses it with its worker. A task it can run again.
+            with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+                sent = {
+                    name: client.submit(cloudpickle.loads, cloudpickle.dumps(self.tasks[name]), pure=False)
+                    for name in dict.fromkeys(cell.dataset for cell in cells)
+                }
             futures = {}
             for place, cell in enumerate(cells):
                 work = partial(
                     run_cell, setup=self.setups[cell.setup], protocol=self.config.protocol, cell=cell, n_jobs=1
                 )
-                futures[client.submit(work, sent[names.index(cell.dataset)], pure=False, priority=-place)] = cell
+                futures[client.submit(work, sent[cell.dataset], pure=False, priority=-place)] = cell
             for future in as_completed(futures, loop=client.loop):
                 try:
                     record = future.result()
-                except Exception as error:  # its workers kept dying, or every copy of its data was lost
+                except Exception as error:  # its workers kept dying, or cannot import what it needs
                     record = failure(futures[future], error)
                 yield futures[future], record
 
@@ -149,12 +159,14 @@ def run_experiment(
     for other in merge:
         store.merge(Path(other).expanduser())
     cells = [] if merge else experiment.missing(shard, retry_failed)
-    results, started = store.publish(), time.monotonic()
+    results, started, remarks = store.publish(), time.monotonic(), Remarks()
     running = experiment.run_on_cluster(cells, scheduler) if scheduler and cells else experiment.run_here(cells, n_jobs)
     with closing(running):
         for count, (cell, record) in enumerate(running, 1):
             store.add(cell, record)
             results = store.publish()
+            if store.refusal and count < len(cells):
+                remarks.warn(f"{store.refusal.strerror} The experiment goes on, and tries again after each cell.")
             if verbose:
                 row, left = record["row"], (time.monotonic() - started) / count * (len(cells) - count)
                 outcome = row["error"] or f"accuracy {row['accuracy']:.3f}, MCC {row['mcc']:.3f}"
@@ -163,6 +175,9 @@ def run_experiment(
                     f"[{count}/{len(cells)}, about {timedelta(seconds=round(left))} left] {where}: {outcome}",
                     file=sys.stderr,
                 )
+    if store.refusal:
+        then = "Every cell is stored, so running this again only brings the tables up to date."
+        warn(f"{store.refusal.strerror} {then}", TablesOutOfDate)
     return results
 
 

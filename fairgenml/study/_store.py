@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairgenml._atomic import write_atomically, write_together
+from fairgenml._atomic import FileInUse, write_atomically, write_together
 from fairgenml._errors import InputError
 from fairgenml._plain import library_versions
 from fairgenml._types import Json
@@ -31,6 +31,7 @@ class Store:
         self.records: dict[Cell, Json] = {}
         self._folder, self._definitions = folder, definitions
         self._seen: set[Path] = set()
+        self.refusal: FileInUse | None = None  # why the tables are out of date, if they are
         if (folder / "results.csv").exists() and not (folder / "cells").is_dir():
             raise InputError(f"{folder} holds a results.csv that no experiment wrote there. Choose another folder.")
         self.records = self._read(folder)
@@ -52,7 +53,10 @@ class Store:
         return cell in self.records and self.records[cell]["row"]["status"] == "ok"
 
     def publish(self) -> pd.DataFrame:
-        """Write results.csv and generations.csv, with whatever other shards have finished meanwhile."""
+        """Write results.csv and generations.csv, with whatever other shards have finished meanwhile.
+
+        One that is open in another program is no reason to stop, since the cells hold all that is in them.
+        """
         self.records |= self._read(self._folder)
         records = {cell: self.records[cell] for cell in self._definitions if cell in self.records}
         results = pd.DataFrame([record["row"] for record in records.values()], columns=KEYS + MEASURES + DESCRIPTIONS)
@@ -60,9 +64,12 @@ class Store:
         steps = [cell._asdict() | step for cell, record in records.items() for step in record["generations"]]
         generations = pd.DataFrame(steps, columns=[*KEYS, "generation", *GENERATION_METRICS])
         (self._folder / "cells").mkdir(parents=True, exist_ok=True)
-        write_together(
-            {self._folder / "results.csv": to_csv(results), self._folder / "generations.csv": to_csv(generations)}
-        )
+        tables = {"generations.csv": generations, "results.csv": results}
+        try:
+            write_together({self._folder / name: to_csv(table) for name, table in tables.items()})
+            self.refusal = None
+        except FileInUse as refusal:
+            self.refusal = refusal
         return results
 
     def _read(self, folder: Path) -> dict[Cell, Json]:
