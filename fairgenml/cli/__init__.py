@@ -8,7 +8,8 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
-from fairgenml._errors import FairGenMLWarning, InputError, SearchError
+from fairgenml._atomic import AlreadyExists, may_replace
+from fairgenml._errors import FairGenMLWarning, InputError, SearchError, explained
 from fairgenml.cli._messages import in_flags, show_warning
 from fairgenml.cli._parser import build_parser
 
@@ -16,12 +17,16 @@ __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. It returns 0, or 1 for a broken bound or failed cell, 2 for an error and 130 for Ctrl-C."""
+    """Run a command. It returns 0, or 1 for a broken bound or failed cell, 2 for an error and 130 if Ctrl-C stops it.
+
+    In `fit` and `demo` a first Ctrl-C only ends the search. The best model so far is written, so that gives 0.
+    """
     arguments = build_parser().parse_args(argv)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    with warnings.catch_warnings():
+    replacing = getattr(arguments, "overwrite", True) or getattr(arguments, "extend", False)
+    with warnings.catch_warnings(), may_replace(replacing):
         warnings.simplefilter("always", FairGenMLWarning)
         warnings.showwarning = show_warning(arguments)
         try:
@@ -30,9 +35,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (InputError, SearchError) as error:
-            problem = in_flags(str(error), arguments)
+            problem = in_flags(str(explained(error)), arguments)
+        except AlreadyExists as error:
+            said = f"{error} was written while this command ran, and is left as it is."
+            problem = _with_notes(error, f"{said} Add --overwrite to replace it, or choose another --out.")
         except OSError as error:
-            problem = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(error)
+            said = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(explained(error))
+            problem = _with_notes(error, said)
         except MemoryError:
             problem = "There is not enough memory. Use fewer rows, columns or jobs."
         except KeyboardInterrupt:
@@ -40,3 +49,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 130
     print(f"fairgenml: error: {problem}", file=sys.stderr)
     return 2
+
+
+def _with_notes(error: BaseException, message: str) -> str:
+    return " ".join([message, *getattr(error, "__notes__", ())])

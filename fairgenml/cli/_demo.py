@@ -14,6 +14,7 @@ from fairgenml._types import Json
 from fairgenml.automl import FairAutoML
 from fairgenml.cli._common import refuse_existing
 from fairgenml.cli._fit import RESULTS, deliver
+from fairgenml.cli._folder import FitFolder, fit_folder
 from fairgenml.datasets import make_loans
 from fairgenml.tables._writing import to_csv
 
@@ -25,8 +26,14 @@ _GOAL: Json = {"alpha": 0, "performance_metrics": ["mcc"], "favourable_label": 1
 def run(arguments: Namespace) -> int:
     names = (Path("fairgenml-demo" + f"-{number}" * (number > 1)) for number in itertools.count(1))
     out = arguments.out or next(path for path in names if not path.exists())
-    if not arguments.overwrite:
-        refuse_existing(out / name for name in (*RESULTS, "loans.csv"))
+    with fit_folder(out, arguments.overwrite) as folder:
+        if not arguments.overwrite:
+            refuse_existing(out / name for name in (*RESULTS, "loans.csv"))
+        _search_into(folder, arguments)
+    return 0
+
+
+def _search_into(folder: FitFolder, arguments: Namespace) -> None:
     X, y, s = make_loans(_TRAINING_ROWS + _TEST_ROWS)
     training = X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], list(s)
     warnings.simplefilter("ignore", Notice)
@@ -42,8 +49,8 @@ def run(arguments: Namespace) -> int:
     model.fit(*training)
     note = "held-out applications that the search never saw"
     preface = "The model reads neither sex nor ethnicity. The report says how it was made, and how it used the groups."
-    deliver(model, preface, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, out, {}, **{"loans.csv": to_csv(X.join(y))})
-    return 0
+    table = {"loans.csv": to_csv(X.join(y))}
+    deliver(model, preface, X[_TRAINING_ROWS:], y[_TRAINING_ROWS:], note, folder, {}, **table)
 
 
 def _baseline_approval(X: pd.DataFrame, y: pd.Series, s: list[str]) -> float:

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._atomic import write_together
 from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._settings import Evolution
 from fairgenml._types import Json
@@ -24,13 +22,13 @@ from fairgenml.cli._common import (
     refuse_existing,
     require_groups,
 )
+from fairgenml.cli._folder import FitFolder, fit_folder
 from fairgenml.data._attributes import known_groups
 from fairgenml.data._frames import as_numbers
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._splits import cluster_codes, hold_out
 from fairgenml.model._file import dump_model
-from fairgenml.search._checkpoint import discard_checkpoint
 from fairgenml.tables._writing import to_csv
 
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
@@ -41,11 +39,16 @@ _SETTINGS = (
 
 
 def run(arguments: Namespace) -> int:
-    out, target, sensitive = arguments.out, arguments.target, list(dict.fromkeys(arguments.sensitive))
-    if not (arguments.overwrite or arguments.extend):
-        refuse_existing(
-            (out / name for name in RESULTS), "Add --extend to continue that run, --overwrite to replace it"
-        )
+    with fit_folder(arguments.out, arguments.overwrite) as folder:
+        if not (arguments.overwrite or arguments.extend):
+            remedy = "Add --extend to continue that run, --overwrite to replace it"
+            refuse_existing((arguments.out / name for name in RESULTS), remedy)
+        _fit_into(folder, arguments)
+    return 0
+
+
+def _fit_into(folder: FitFolder, arguments: Namespace) -> None:
+    target, sensitive = arguments.target, list(dict.fromkeys(arguments.sensitive))
     model = _estimator(arguments)
     beside = _beside_inputs(arguments)
     withheld = [
@@ -64,15 +67,11 @@ def run(arguments: Namespace) -> int:
     except InputError as error:
         raise InputError(f"In the rows to audit: {error}") from error
 
-    if arguments.overwrite:
-        discard_checkpoint(out / "checkpoint")
     model.set_params(exclude=[name for name in withheld if name != target] or None)
     clusters = None if arguments.clusters is None else train[arguments.clusters]
-    model.fit(
-        train.drop(columns=target), train[target], sensitive or None, groups=clusters, **_counted(train, arguments)
-    )
-    deliver(model, model.explain(), test.drop(columns=target), test[target], note, out, _counted(test, arguments))
-    return 0
+    rows, options = (train.drop(columns=target), train[target], sensitive or None), _counted(train, arguments)
+    folder.search(lambda checkpoint: model.set_params(checkpoint=checkpoint).fit(*rows, groups=clusters, **options))
+    deliver(model, model.explain(), test.drop(columns=target), test[target], note, folder, _counted(test, arguments))
 
 
 def deliver(
@@ -81,7 +80,7 @@ def deliver(
     X: pd.DataFrame,
     y: pd.Series,
     note: str,
-    out: Path,
+    folder: FitFolder,
     counted: Json,
     **extras: str,
 ) -> None:
@@ -89,9 +88,9 @@ def deliver(
     audit = model.audit(X, y, rows_note=note, **counted)
     contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
     files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
-    write_together({out / name: content for name, content in files.items()})
+    folder.write(files)
     print(f"{preface}\n\n{audit}\n")
-    print(f"Wrote {', '.join(files)} in {out}. Open {out / 'report.html'} first.")
+    print(f"Wrote {', '.join(files)} in {folder.path}. Open {folder.path / 'report.html'} first.")
 
 
 def _beside_inputs(arguments: Namespace) -> dict[str, str]:
@@ -138,7 +137,6 @@ def _estimator(arguments: Namespace) -> FairAutoML:
     return FairAutoML(
         constraints=constraints_of(arguments) or None,
         baseline=_baseline(arguments),
-        checkpoint=arguments.out / "checkpoint",
         random_state=arguments.seed,
         verbose=False if arguments.quiet else "auto",
         **given | label_settings(arguments) | group_settings(arguments),

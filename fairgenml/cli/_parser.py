@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from argparse import ArgumentParser, BooleanOptionalAction
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +25,11 @@ class _Parser(ArgumentParser):
         self.exit(2, f"fairgenml: error: {message}. See {self.prog} --help.\n")
 
 
+def _path(text: str) -> Path:
+    """No shell expands the ~ in --out=~/result, and on Windows none expands any."""
+    return Path(os.path.expanduser(text))
+
+
 def build_parser() -> ArgumentParser:
     parser = _Parser(prog="fairgenml", description=fairgenml.__doc__, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"fairgenml {fairgenml.__version__}")
@@ -43,7 +49,7 @@ def build_parser() -> ArgumentParser:
 
 
 def _demo(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, metavar="DIR", help="default: a new folder, fairgenml-demo")
+    parser.add_argument("--out", type=_path, metavar="DIR", help="default: a new folder, fairgenml-demo")
     parser.add_argument("--time-budget", type=float, default=25, metavar="S", help="default: 25")
     _overwrite(parser)
 
@@ -65,7 +71,7 @@ def _fit(parser: ArgumentParser) -> None:
         help="a column that names each row's person, whose rows then stay together",
     )
     add("--test-size", type=float, metavar="SHARE", help="the share of rows held out for the audit (default: 0.2)")
-    add("--test", type=Path, metavar="FILE", help="audit on this file, and train on all of DATA")
+    add("--test", type=_path, metavar="FILE", help="audit on this file, and train on all of DATA")
     _who_counts(parser)
     add = parser.add_argument_group("an alternative to your current model").add_argument
     add("--baseline", "--baseline-score", metavar="COL", help="its scores, on rows that it was not trained on")
@@ -111,18 +117,18 @@ def _fit(parser: ArgumentParser) -> None:
     add("--cv", type=int, metavar="N", help="folds (default: 3)")
     add("--jobs", "--n-jobs", dest="n_jobs", type=int, metavar="N", help="worker processes (default: all cores)")
     output = parser.add_argument_group("output")
-    output.add_argument("--out", type=Path, required=True, metavar="DIR", help="a killed run resumes from this folder")
+    output.add_argument("--out", type=_path, required=True, metavar="DIR", help="a killed run resumes from this folder")
     output.add_argument("--quiet", action="store_true", help="show no progress")
     either = output.add_mutually_exclusive_group()
     either.add_argument("--extend", action="store_true", help="continue a finished run up to the new limits")
-    either.add_argument("--overwrite", action="store_true", help="start again, and replace what is in DIR")
+    either.add_argument("--overwrite", action="store_true", help="start again; what is in DIR stays until the end")
     _file_flags(parser)
 
 
 def _predict(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
-    parser.add_argument("data", type=Path, metavar="DATA")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv", help="gets prediction and probability")
+    parser.add_argument("model", type=_path, metavar="MODEL")
+    parser.add_argument("data", type=_path, metavar="DATA")
+    parser.add_argument("--out", type=_path, required=True, metavar="FILE.csv", help="gets prediction and probability")
     parser.add_argument(
         "--id", action="append", default=[], metavar="COL", help="a column to carry through; repeatable"
     )
@@ -131,9 +137,9 @@ def _predict(parser: ArgumentParser) -> None:
 
 
 def _export(parser: ArgumentParser) -> None:
-    parser.add_argument("model", type=Path, metavar="MODEL")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.onnx")
-    parser.add_argument("--check", dest="data", type=Path, metavar="DATA", help="rows of your own to check it on too")
+    parser.add_argument("model", type=_path, metavar="MODEL")
+    parser.add_argument("--out", type=_path, required=True, metavar="FILE.onnx")
+    parser.add_argument("--check", dest="data", type=_path, metavar="DATA", help="rows of your own to check it on too")
     _saved_model(parser)
 
 
@@ -179,27 +185,27 @@ def _audit(parser: ArgumentParser) -> None:
     add("--resamples", type=int, default=999, metavar="N", help="default: 999")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--json", action="store_true", help="print JSON instead of text")
-    add("--out", type=Path, metavar="DIR", help="write report.html and summary.json")
+    add("--out", type=_path, metavar="DIR", help="write report.html and summary.json")
     _overwrite(parser)
     _file_flags(parser)
 
 
 def _experiment(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("config", type=Path, metavar="CONFIG.toml")
-    add("--out", type=Path, required=True, metavar="DIR", help="gets results.csv; a rerun resumes from it")
+    add("config", type=_path, metavar="CONFIG.toml")
+    add("--out", type=_path, required=True, metavar="DIR", help="gets results.csv; a rerun resumes from it")
     add("--dry-run", action="store_true", help="check the configuration, print the cost, and run nothing")
     add("--retry-failed", action="store_true", help="run the failed cells again")
     add("--scheduler", metavar="ADDRESS", help="spread the cells over a Dask cluster")
     add("--shard", type=_flag_values.shard, default=(0, 1), metavar="INDEX/COUNT", help="run one part, from 0/4 to 3/4")
-    add("--merge", type=Path, nargs="+", default=[], metavar="DIR", help="take the cells of other shards; run nothing")
+    add("--merge", type=_path, nargs="+", default=[], metavar="DIR", help="take the cells of other shards; run nothing")
     add("--jobs", dest="n_jobs", type=int, default=-1, metavar="N", help="workers a search (default: all cores)")
     add("--quiet", action="store_true", help="show no progress")
 
 
 def _stats(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("results", type=Path, nargs="+", metavar="RESULTS.csv", help="columns dataset, setup, seed, fold and metrics")
+    add("results", type=_path, nargs="+", metavar="RESULTS.csv", help="columns dataset, setup, seed, fold and metrics")
     add("--baseline", required=True, metavar="SETUP")
     add("--metrics", type=_flag_values.names, metavar="LIST", help="default: every metric in the table")
     units = "pair each seed's mean (default), its best fold, or the folds, by the Nadeau-Bengio corrected t-test"
@@ -208,7 +214,7 @@ def _stats(parser: ArgumentParser) -> None:
     add("--level", type=float, default=0.05, help="the family-wise error rate (default: 0.05)")
     add("--test-size", type=float, metavar="SHARE", help="for --unit fold (default: one over the number of folds)")
     add("--json", action="store_true", help="print JSON instead of Markdown")
-    add("--out", type=Path, metavar="DIR", help="write Markdown, LaTeX, CSV, HTML and the figures")
+    add("--out", type=_path, metavar="DIR", help="write Markdown, LaTeX, CSV, HTML and the figures")
     _overwrite(parser)
     _file_flags(parser)
 
@@ -216,7 +222,7 @@ def _stats(parser: ArgumentParser) -> None:
 def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
     """An audit can do without the outcome."""
     add = parser.add_argument
-    add("data", type=Path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
+    add("data", type=_path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
     add("--target", required=not audited, metavar="COL", help="the outcome" + ", if it is known" * audited)
     add("--positive", metavar="VALUE", help="the positive class")
     add("--favourable", metavar="VALUE", help="the outcome that people want (default: the positive class)")

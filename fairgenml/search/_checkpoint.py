@@ -11,17 +11,16 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-from filelock import FileLock, Timeout
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Json
 from fairgenml.data._schema import FORMAT_1_CATEGORIES
 from fairgenml.data._training import InputRules
 from fairgenml.evolution._genome import Genome
+from fairgenml.search._lock import locked
 from fairgenml.search._trial import Trial
 
 FORMAT = 6
@@ -33,6 +32,10 @@ _SINCE_ADDED = {"train_on_groups": True} | dict.fromkeys(
 _FORMAT_1_RULES = InputRules(
     FORMAT_1_CATEGORIES, withholds_determined=False, reads_spellings=False, keeps_whole_numbers=False
 )
+
+
+class CannotResume(InputError):
+    """The file holds another run, or none that can be read."""
 
 
 class Checkpoint:
@@ -115,13 +118,13 @@ class Checkpoint:
         start = json.dumps({"format": _MAGIC}, separators=(",", ":"))[:-1].encode()
         content = path.read_bytes()
         if not start.startswith(content[: len(start)]):
-            raise InputError(f"{path} is not a fairgenml checkpoint, and was left as it is. Choose another path.")
+            raise CannotResume(f"{path} is not a fairgenml checkpoint, and was left as it is. Choose another path.")
         lines = content.splitlines(keepends=True)
         records = [_parse(line) for line in lines]
         if records and records[-1] is None:
             del records[-1], lines[-1]
         if None in records:
-            raise InputError(
+            raise CannotResume(
                 f"The checkpoint {path} is damaged at line {records.index(None) + 1}. Delete that line and those "
                 "after it to resume from there, or delete the file to start again."
             )
@@ -144,7 +147,9 @@ class Checkpoint:
 
     def _read_header(self, header: Json, path: Path) -> None:
         if header["version"] > FORMAT:
-            raise InputError(f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade.")
+            raise CannotResume(
+                f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade."
+            )
         self._version, self.seed = header["version"], header["seed"]
         self._identity = _SINCE_ADDED | header["identity"]
         self._code |= header.get("code", {})
@@ -160,37 +165,27 @@ def open_checkpoint(path: str | os.PathLike[str] | None, seed: int) -> Iterator[
     path = Path(path).expanduser().resolve()
     if path.is_dir():
         raise InputError(f"checkpoint must be a file, but {path} is a folder. Name a file in it.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _locked(path), path.open("ab", buffering=0) as file:
-        yield Checkpoint(seed, file)
+    with locked(path):
+        is_new = not path.exists()
+        try:
+            with path.open("ab", buffering=0) as file:
+                yield Checkpoint(seed, file)
+        finally:
+            if is_new and path.is_file() and not path.stat().st_size:  # the run was refused before it began
+                path.unlink()
 
 
-def discard_checkpoint(path: Path) -> None:
-    if path.is_file():
-        with _locked(path.resolve()):
-            path.unlink()
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """The operating system holds the lock, so a run that is killed does not leave it held."""
-    lock = FileLock(f"{path}.lock", timeout=0)
+def seconds_spent(path: Path) -> float:
+    """How far the run in a checkpoint has come, or 0 if it cannot be read."""
     try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(
-            f"The checkpoint {path} is in use by a run that is still going. Wait for it, or choose another path."
-        ) from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):  # Windows cannot delete it while it is held
-            os.unlink(lock.lock_file)
-        lock.release()
+        with path.open("rb") as file:
+            return Checkpoint(0, file).elapsed
+    except CannotResume:
+        return 0.0
 
 
 def _parse(line: bytes) -> Json | None:
-    text, _, checksum = line.rpartition(b" ")
+    text, _, checksum = line.replace(b"\r\n", b"\n").rpartition(b" ")  # an editor or git on Windows may add the \r
     return json.loads(text) if text and checksum == b"%08x\n" % zlib.crc32(text) else None
 
 
@@ -198,6 +193,6 @@ def _check_identity(stored: Json, identity: Json, path: str) -> None:
     changed = [name for name in stored if name != "data" and stored[name] != identity.get(name)]
     if changed or stored["data"] != identity["data"]:
         what = f"other settings ({listing(changed)})" if changed else "other data"
-        raise InputError(
+        raise CannotResume(
             f"The checkpoint {path} belongs to a run with {what}. Restore those to resume it, or choose another path."
         )
