@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -53,7 +52,7 @@ def start(tmp_path):
     def start(evaluations, pause=0.02):
         (tmp_path / "temp").mkdir()
         (tmp_path / "script.py").write_text(SCRIPT)
-        env = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "TMPDIR": str(tmp_path / "temp")}
+        env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "TMPDIR": str(tmp_path / "temp")}
         command = [sys.executable, tmp_path / "script.py", tmp_path, str(evaluations), str(pause)]
         runs.append(psutil.Popen(command, env=env, stderr=subprocess.PIPE, text=True, start_new_session=True))
         return runs[-1]
