@@ -9,7 +9,7 @@ import pytest
 from helpers import FIXTURES, quick, run
 from test_faults import DATA, gone, wait_until
 
-from fairgenml import InputError
+from fairgenml import InputError, load
 from fairgenml._errors import explained
 from fairgenml.parallel._workers import run_task
 
@@ -44,6 +44,15 @@ def test_a_worker_and_a_prediction_say_that_openmp_is_missing(no_openmp, capsys)
     assert "need the OpenMP library" in run_task(lambda *_: __import__("lightgbm"), None, 60).reason
     assert run("predict", FIXTURES / "format5.fgml", FIXTURES / "format5.csv", "--out", no_openmp / "scored.csv") == 2
     assert capsys.readouterr().err.startswith("fairgenml: error: LightGBM and XGBoost need the OpenMP library")
+
+
+def test_fit_and_load_say_that_openmp_is_missing(no_openmp, monkeypatch):
+    with pytest.raises(InputError, match=r"^LightGBM and XGBoost need the OpenMP library"):
+        load(FIXTURES / "format5.fgml")
+    for name in [name for name in sys.modules if name.startswith("fairgenml.search")]:
+        monkeypatch.delitem(sys.modules, name)
+    with pytest.raises(InputError, match="need the OpenMP library"):
+        quick().fit(*DATA)
 
 
 def test_xgboost_without_openmp_is_refused_before_the_search(request):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy.special import logit
 
-from fairgenml._errors import require_extra
+from fairgenml._errors import require_extra, require_openmp
 from fairgenml._types import Array
 from fairgenml.data._preparation import Preparation
 from fairgenml.learners.fitted._base import Explained, FittedLearner
@@ -40,6 +40,7 @@ class FittedLightGBM(FittedLearner):
 
     @classmethod
     def load(cls, content: bytes, preparation: Preparation | None, trusted: Collection[str]) -> Self:
+        require_openmp("lightgbm")
         import lightgbm
 
         return cls(lightgbm.Booster(model_str=content.decode()), preparation)
@@ -73,6 +74,7 @@ class FittedXGBoost(FittedLearner):
     @classmethod
     def load(cls, content: bytes, preparation: Preparation | None, trusted: Collection[str]) -> Self:
         require_extra("xgboost", "This model")
+        require_openmp("xgboost")
         import xgboost
 
         return cls(xgboost.Booster(model_file=bytearray(content)), preparation)
