@@ -175,7 +175,7 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
 
 
 @pytest.mark.parametrize(
-    "name", ["format1", "format1-codes", "format2", "format3", "format4", "format4-text", "format5"]
+    "name", ["format1", "format1-codes", "format2", "format3", "format4", "format4-text", "format5", "format6"]
 )
 def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
     """Never write these fixtures again: they stand for the files that users have."""

@@ -171,6 +171,16 @@ def test_format_5_still_opens():
     assert loaded.contributions(doubtful).equals(loaded.contributions(clear))
 
 
+def test_format_6_still_opens_and_draws_the_same_sample():
+    """Never write this fixture again: it stands for the files that users have."""
+    loaded, rows = load(FIXTURES / "format6.fgml"), pd.read_csv(FIXTURES / "format6.csv")
+    assert loaded.predict_proba(rows)[:, 1] == pytest.approx(rows["expected"], abs=1e-12)
+    assert loaded.predict(rows).tolist() == rows["expected_label"].tolist()
+    assert "branch" in loaded.best_genome_["columns"]
+    again = loaded.from_trial(0, rows[loaded.feature_names_in_], rows["approved"], rows["sex"])
+    assert again.instance_mask_.tolist() == rows["expected_in_sample"].tolist()
+
+
 def test_the_front_of_format_4_still_gives_its_models_although_more_text_is_read_as_numbers_now():
     loaded, rows = load(FIXTURES / "format4-text.fgml"), pd.read_csv(FIXTURES / "format4-text.csv")
     point = loaded.from_front(0, rows[loaded.feature_names_in_], rows["approved"], rows["sex"])

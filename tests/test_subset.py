@@ -136,6 +136,15 @@ def test_a_resumed_run_keeps_its_sample(table, tmp_path, monkeypatch, allowing_4
     np.testing.assert_array_equal(clone(first).fit(*table).instance_mask_, first.instance_mask_)
 
 
+def test_a_run_that_scored_nothing_binds_the_next_to_no_sample(loans, tmp_path, monkeypatch):
+    estimator, path = quick(max_evaluations=1, checkpoint=tmp_path / "run"), tmp_path / "run"
+    monkeypatch.setattr(_run, "affordable_rows", lambda *_: 1_000)
+    assert not estimator.fit(*loans).instance_mask_.all()
+    path.write_bytes(path.read_bytes().splitlines(keepends=True)[0])
+    monkeypatch.undo()
+    assert estimator.fit(*loans).instance_mask_.all()
+
+
 @pytest.mark.slow
 def test_a_sample_gives_a_model_where_all_rows_would_give_none(table):
     """One fit on all rows would take 30 s."""

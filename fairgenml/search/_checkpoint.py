@@ -129,6 +129,8 @@ class Checkpoint:
                 "after it to resume from there, or delete the file to start again."
             )
         intact = [record for record in records if record is not None]
+        if all("format" in record and record["version"] <= FORMAT for record in intact):
+            return  # no genome was scored, so nothing binds the next run to this one's settings or sample
         self._intact_bytes = sum(map(len, lines))
         for record in intact:
             if "format" in record:
