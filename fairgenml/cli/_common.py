@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +28,19 @@ def read(
     kinds: Mapping[str, str],
     others: bool,
     trained: Sequence[Column] = (),
+    unused: Collection[str] = (),
 ) -> pd.DataFrame:
-    return read_table(path, wanted, file_options(arguments), Remarks(), kinds=kinds, others=others, trained=trained)
+    options = file_options(arguments)
+    return read_table(path, wanted, options, Remarks(), kinds=kinds, others=others, trained=trained, unused=unused)
 
 
 def read_labelled(
-    path: Path, more: Sequence[str], arguments: Namespace, kinds: Mapping[str, str], others: bool
+    path: Path,
+    more: Sequence[str],
+    arguments: Namespace,
+    kinds: Mapping[str, str],
+    others: bool,
+    trained: Sequence[Column] = (),
 ) -> pd.DataFrame:
     """A table with sensitive attributes and, if one is named, an outcome."""
     if arguments.target in arguments.sensitive:
@@ -41,7 +48,9 @@ def read_labelled(
     wanted = [
         name for name in (arguments.target, *arguments.sensitive, *arguments.categorical, *more) if name is not None
     ]
-    table = read(path, wanted, arguments, {**kinds, **dict.fromkeys(arguments.categorical, "category")}, others)
+    kinds = {**kinds, **dict.fromkeys(arguments.categorical, "category")}
+    unused = [name for name in getattr(arguments, "ignore", ()) if wanted.count(name) == 1]
+    table = read(path, wanted, arguments, kinds, others, trained, unused if others else ())
     return table.astype(dict.fromkeys(arguments.categorical, "category"))
 
 

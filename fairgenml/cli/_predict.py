@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
+import numpy as np
 import pandas as pd
 
 from fairgenml._atomic import write_atomically
@@ -36,5 +37,15 @@ def run(arguments: Namespace) -> int:
 
 
 def _as_written(column: pd.Series) -> pd.Series:
-    """A workbook stores the whole number 7 as 7.0."""
-    return column.map(lambda cell: spell(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+    """A workbook stores the whole number 7 as 7.0, and so does a column with a missing value."""
+    if column.dtype.kind == "f":
+        values = column.to_numpy(float, na_value=np.nan)
+        whole = np.isfinite(values) & (values == np.rint(values))
+        if not whole.any():
+            return column
+        if ((whole & (np.abs(values) < 2**63)) | np.isnan(values)).all():
+            return pd.Series(values, column.index).astype("Int64")
+    elif column.dtype != object or pd.api.types.infer_dtype(column) == "string":
+        return column
+    cells = [spell(cell) if isinstance(cell, float) and cell.is_integer() else cell for cell in column.tolist()]
+    return pd.Series(cells, column.index, object)

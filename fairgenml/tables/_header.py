@@ -1,0 +1,114 @@
+"""Which row of a file is the header, and which of its columns to read."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fairgenml._errors import InputError, Remarks, listing, nearest
+from fairgenml.data._values import key, same_name, spell
+
+HEADER_WITHIN = 50  # rows: more than the titles and notes that people put above a table
+_NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
+
+
+class Row(NamedTuple):
+    """The cells of a row, and the line or row of the file on which it starts."""
+
+    number: int
+    cells: Sequence[Any]
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file, and what a caller needs of it."""
+
+    path: Path
+    wanted: Sequence[str]
+    remarks: Remarks
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    others: bool = True  # whether the columns that are not wanted are read too
+    unused: Collection[str] = ()  # wanted only to be left out
+
+
+class Likeness(NamedTuple):
+    """How like a header a row is. Earlier fields count first."""
+
+    found: int = 0  # wanted names, however they are written
+    exact: int = 0
+    near: int = 0
+    cells: int = 0
+
+
+def likeliest_header(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[Likeness, int]:
+    """The best likeness among these rows, and the position of the first that has it."""
+    names, loose = {key(name) for name in wanted}, {same_name(name) for name in wanted}
+
+    def likeness(cells: Sequence[Any]) -> Likeness:
+        keys = {key(cell) for cell in cells} - {""}
+        found = len(loose & set(map(same_name, keys)))
+        near = sum(bool(difflib.get_close_matches(name, keys, 1, 0.75)) for name in sorted(names - keys)[:3])
+        return Likeness(found, len(names & keys), near, len(keys))
+
+    best = Likeness(), 0
+    for position, row in enumerate(rows):
+        if (own := likeness(row.cells)) > best[0]:
+            best = own, position
+        if names and own.exact == len(names):
+            break
+    return best
+
+
+def find_header(early: Sequence[Row], request: Request, unit: str, separator: str = "") -> Row:
+    """`separator` is a phrase for the message, if the fields are not separated in a usual way."""
+    likeness, position = likeliest_header(early, request.wanted)
+    path, rows = request.path, [row for row in early if filled(row.cells)]
+    if not rows:
+        raise InputError(f"{path} is empty. It needs a header row and rows of data.")
+    if request.wanted and not likeness.found:
+        full = [row for row in rows if 2 * len(row.cells) > likeness.cells]
+        if full[1:] and all(any(_NUMBER.fullmatch(spell(cell)) for cell in row.cells) for row in full):
+            raise InputError(
+                f"{path} has no column {request.wanted[0]!r}, and seems to have no header: {unit} {full[0].number} "
+                f"holds the values {listing(full[0].cells, 4)}{separator}. Add a first {unit} that names the columns."
+            )
+    if likeness.found and rows[0].number < early[position].number:
+        request.remarks.notice(
+            f"The header of {path.name} is on {unit} {early[position].number}; what stands above it is skipped."
+        )
+    return early[position]
+
+
+def choose_columns(header: Sequence[Any], request: Request) -> dict[int, str]:
+    """By their places, the columns to read and what to call them. Where the file repeats a name, so does this."""
+    names = [spell(cell) or unnamed(place) for place, cell in enumerate(header)]
+    wanted, present = dict.fromkeys(request.wanted), dict.fromkeys(names)
+    renamed: dict[str, str] = {}
+    for same in (key, same_name):
+        for name in [name for name in wanted if name not in present and name not in renamed.values()]:
+            free = [each for each in present if each not in wanted and each not in renamed]
+            alike = [each for each in free if same(each) == same(name)]
+            if alike[1:]:
+                raise InputError(
+                    f"{request.path} has no column {name!r}, and it could be any of {listing(alike)}. Rename one."
+                )
+            if alike:
+                renamed[alike[0]] = name
+            elif same is same_name:
+                raise InputError(f"{request.path} has no column {name!r}. {nearest(name, free or present)}")
+    if loose := [f"{own!r} for {name!r}" for own, name in renamed.items() if key(own) != key(name)]:
+        request.remarks.notice(f"In {request.path.name}, columns are matched by similar names: {', '.join(loose)}.")
+    called = (renamed.get(name, name) for name in names)
+    return {place: name for place, name in enumerate(called) if request.others or name in wanted}
+
+
+def unnamed(place: int) -> str:
+    return f"Unnamed: {place}"
+
+
+def filled(cells: Sequence[Any]) -> bool:
+    return any(not isinstance(cell, str) or cell.strip() for cell in cells)

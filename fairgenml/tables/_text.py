@@ -1,0 +1,205 @@
+"""Delimited text, a block of lines at a time.
+
+pyarrow parses the ordinary lines, each of which is one row. It gives no line numbers, forgives an open quote and keeps
+the space after a delimiter, so the few lines in which any of that matters go to the csv module instead.
+"""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import compute as pc
+from pyarrow import csv as arrow_csv
+
+from fairgenml._errors import InputError
+from fairgenml._types import Array
+from fairgenml.data._limits import check_bytes, check_size
+from fairgenml.tables._arrow import TEXT, as_pandas, literal, matches, split_at
+from fairgenml.tables._dialects import BOM, Dialect, badly_quoted, lines_of, read_head
+from fairgenml.tables._header import Request, Row, choose_columns, filled
+from fairgenml.tables._rows import LAST_ROWS, Sheet, cases, check_end, under_names
+
+_START = 2_000_000  # letters in which the header is looked for
+_BLOCK = 4_000_000  # letters that are parsed at one time, which bounds the memory that unwanted columns take
+_SAMPLE = 2_000  # rows that show what share of a file's lines are rows
+_END_OF_FILE = "\x1a"
+_OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+
+
+def read_text(request: Request, encoding: str) -> Sheet:
+    path = request.path
+    check_bytes(path.stat().st_size, str(path))
+    try:
+        file = path.open(encoding=encoding, newline="")
+    except LookupError:
+        raise InputError(f"There is no encoding called {encoding!r}. Try cp1252, latin-1 or utf-16.") from None
+
+    def checked(text: str) -> str:
+        if "\0" in text:
+            raise InputError(f"{path} holds NUL bytes, so it is not {encoding} text. {_OTHER_ENCODING}")
+        return text.rstrip(_END_OF_FILE)
+
+    try:
+        with file:
+            start = checked(file.read(_START) + file.readline()).removeprefix(BOM)
+            dialect, header, number = read_head(start, request)
+            parser = _Parser(request, dialect, header, choose_columns(header, request))
+            text, blocks, rows = start[sum(map(len, islice(lines_of(start), number))) :], [], 0
+            _refuse_early(parser, text, number, encoding)
+            while text := text or checked(file.read(_BLOCK) + file.readline()):
+                blocks.append(parser.parse(text, number + 1, map(checked, file)))
+                text, number, rows = "", blocks[-1].last_line, rows + len(blocks[-1].numbers)
+                check_size(rows, len(parser.names), str(path))
+    except UnicodeError as error:
+        cause = getattr(error, "reason", error)
+        raise InputError(f"{path} is not {encoding} text ({cause}). {_OTHER_ENCODING}") from None
+
+    ends = [row for block in blocks for row in block.ends]
+    check_end(ends[-LAST_ROWS:], request, "line")
+    table = pa.concat_tables(block.table for block in blocks)
+    index = pd.Index(np.concatenate([block.numbers for block in blocks]), name="line")
+    frame = pd.DataFrame(dict(zip(parser.names, map(as_pandas, table.columns), strict=True)), index, copy=False)
+    return Sheet(under_names(frame, parser.names, request), ends[0].cells, dialect.delimiter)
+
+
+def _refuse_early(parser: _Parser, start: str, skipped: int, encoding: str) -> None:
+    """Refuse a file past the limits by counting its lines, which takes a small share of the time to parse it."""
+    path, ending = parser.request.path, b"\n" if "\n" in start else b"\r"
+    with path.open("rb") as file:
+        parts = (np.frombuffer(part, np.uint8) for part in iter(partial(file.read, 1 << 18), b""))
+        lines = sum(np.count_nonzero(part == ord(ending)) for part in parts) - skipped
+    try:
+        check_size(lines, len(parser.names), str(path))
+    except InputError:
+        sample = list(islice(parser.dialect.rows(lines_of(start)), _SAMPLE))
+        spanned = "".join(islice(lines_of(start), sample[-1][1] if sample else 0)).encode(encoding).count(ending)
+        rows = sum(filled(row.cells) for row, _ in sample)
+        check_size(lines * rows // max(spanned, 1), len(parser.names), str(path))
+
+
+class _Block(NamedTuple):
+    """The cases in some lines of a file."""
+
+    table: pa.Table
+    numbers: Array  # of each one's first line
+    ends: list[Row]  # the first and the last few, with all their cells
+    last_line: int
+
+
+@dataclass(frozen=True)
+class _Parser:
+    """Turns lines under a header into the chosen columns, as text."""
+
+    request: Request
+    dialect: Dialect
+    header: list[str]
+    names: dict[int, str]
+
+    def parse(self, text: str, first: int, later: Iterator[str]) -> _Block:
+        """`text` starts on line `first`. A quoted cell that is open at its end goes on in the `later` lines."""
+        data = text.encode()
+        lines, initials = _lines(data)
+        ordinary, odd = self._sort(text, lines, initials)
+        rows, taken = self._odd_rows(lines, odd, first, later)
+        ordinary &= ~taken[: len(lines)]
+        table, ragged = self._ordinary_rows(lines, ordinary, initials, text)
+        ordinary &= ~ragged
+        rows += self._odd_rows(lines, ragged, first, later)[0]
+        rows = list(cases(sorted(rows), self.header, self.request, "line"))
+
+        places = np.flatnonzero(ordinary)
+        shown = np.zeros(len(lines), bool)
+        shown[places[:1]] = shown[places[-LAST_ROWS:]] = True
+        ends = sorted([*rows, *cases(self._odd_rows(lines, shown, first, later)[0], self.header, self.request, "line")])
+        numbers = places + first
+        if rows:
+            columns = list(zip(*(row.cells for row in rows), strict=True))
+            table = pa.concat_tables([table, pa.table([columns[place] for place in self.names], schema=self._schema)])
+            numbers = np.append(numbers, [row.number for row in rows])
+            order = np.argsort(numbers, kind="stable")
+            table, numbers = table.take(order), numbers[order]
+        return _Block(table, numbers, ends[:1] + ends[1:][-LAST_ROWS:], first + len(taken) - 1)
+
+    @cached_property
+    def _schema(self) -> pa.Schema:
+        return pa.schema((str(place), TEXT) for place in self.names)
+
+    def _sort(self, text: str, lines: pa.Array, initials: Array) -> tuple[Array, Array]:
+        """Which lines are ordinary and which are odd. The others are blank."""
+        dialect, (blank, odd) = self.dialect, np.zeros((2, len(lines)), bool)
+        # A line's first byte mostly shows that it is neither blank nor the header again.
+        marks = f"{dialect.delimiter}{dialect.quote}{dialect.comment or ''}{self.header[0][:1]}".encode()
+        doubtful = np.isin(initials, [*range(ord(" ") + 1), *marks, *range(128, 256)], kind="table")
+        if doubtful.any():
+            no_case = dialect.like_no_case(self.header)
+            odd[doubtful] = matches(lines if doubtful.all() else lines.filter(doubtful), no_case)
+            blank[odd] = matches(lines.filter(odd), dialect.blank)
+        if dialect.quote in text:
+            odd |= ~matches(lines, dialect.simply_quoted)
+        if dialect.escape and dialect.escape in text:
+            odd |= matches(lines, literal(dialect.escape))
+        if dialect.delimiter == " ":
+            odd |= matches(lines, "^ |  ")
+        return ~odd, odd & ~blank
+
+    def _odd_rows(self, lines: pa.Array, odd: Array, first: int, later: Iterator[str]) -> tuple[list[Row], Array]:
+        """The rows that start on these lines, and which lines they take up, counting any later ones."""
+        rows, taken, end = [], np.zeros(len(lines), bool), 0
+        for place, line in zip(np.flatnonzero(odd).tolist(), lines.filter(odd).to_pylist(), strict=True):
+            if place < end:
+                continue
+            following = (lines[each].as_py() for each in range(place + 1, len(lines)))
+            try:
+                row, count = next(self.dialect.rows(chain([line.removeprefix(BOM)], following, later), strict=True))
+            except csv.Error as error:
+                raise badly_quoted(self.request, first + place, error) from None
+            rows.append(Row(first + place, row.cells))
+            end = place + count
+            taken[place:end] = True
+        return rows, np.append(taken, np.ones(max(end - len(lines), 0), bool))
+
+    def _ordinary_rows(self, lines: pa.Array, ordinary: Array, initials: Array, text: str) -> tuple[pa.Table, Array]:
+        """Their table, and which of them are left out of it, for having more or fewer fields than the header."""
+        ragged, refused = np.zeros(len(lines), bool), []
+        if not ordinary.any():
+            return self._schema.empty_table(), ragged
+
+        def leave_out(row: Any) -> str:
+            refused.append(row.number - 1)
+            return "skip"
+
+        chosen = lines if ordinary.all() else lines.filter(ordinary)
+        data = chosen.buffers()[2][: pc.sum(pc.binary_length(chosen)).as_py()]
+        table = arrow_csv.read_csv(
+            data,
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=len(data) + 1, column_names=list(map(str, range(len(self.header))))
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=self.dialect.delimiter, quote_char=self.dialect.quote, invalid_row_handler=leave_out
+            ),
+            arrow_csv.ConvertOptions(check_utf8=False, column_types=self._schema, include_columns=self._schema.names),
+        )
+        if (initials == ord(" ")).any() or (" " in text and f"{self.dialect.delimiter} " in text):
+            table = pa.table([pc.ascii_ltrim(column, " ") for column in table.columns], schema=self._schema)
+        ragged[np.flatnonzero(ordinary)[refused]] = True
+        return table, ragged
+
+
+def _lines(data: bytes) -> tuple[pa.Array, Array]:
+    """With their endings; and the first byte of each."""
+    codes = np.frombuffer(data, np.uint8)
+    ends = codes == ord("\n")
+    if b"\r" in data:
+        ends[:-1] |= (codes[:-1] == ord("\r")) & ~ends[1:]
+    ends[-1] = True
+    offsets = np.append(0, np.flatnonzero(ends) + 1)
+    return split_at(data, offsets), codes[offsets[:-1]]
