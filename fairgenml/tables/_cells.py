@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from pyarrow import compute as pc
 
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Array
@@ -19,21 +18,12 @@ from fairgenml.data._inference import MOSTLY, PADDED_CODE
 from fairgenml.data._spellings import NOTATIONS, has_short_year, number_meanings
 from fairgenml.data._values import NO_NUMBER, key
 from fairgenml.data._written import Written, meanings
-from fairgenml.tables._arrow import as_pandas, as_texts, layout, matches
-from fairgenml.tables._rows import EXACT
+from fairgenml.tables._arrow import as_pandas, as_texts, layout
+from fairgenml.tables._plain import Plain, read_plain
 from fairgenml.tables._shapes import meanings_by_shape, shapes_of
 
 _SAMPLE = 200  # cells. If four in five of a column are numbers, the chance that half as many of these are is 1e-35
-_ONLY_A_POINT = r"^-?(0|\d{4,})?\.\d+$|\.(\d\d?|\d{4,})([eE]|$)"  # unlike 1.234
 _SERIAL_DATES = (10_000, 73_051)  # a spreadsheet's days from 1927 to 2099
-
-
-class Plain(NamedTuple):
-    """A column that pyarrow has read as numbers, and that can mean nothing else."""
-
-    values: Any
-    styles: set[int]
-    kind: str = "number"
 
 
 @dataclass(frozen=True)
@@ -74,21 +64,14 @@ def is_blank(cell: Any) -> bool:
     return key(cell) in NO_NUMBER if isinstance(cell, str) else bool(pd.isna(cell))
 
 
-def read_cells(column: pd.Series, kind: str | None, decimal: str | None) -> Plain | Cells | None:
+def read_cells(column: pd.Series, kind: str | None, plain: bool = True) -> Plain | Cells | None:
     """None for a column that is to stay as it is. Without a `kind`, it is whichever most of the cells are."""
     as_text = column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype)
     if kind == "category" or not len(column) or not (as_text or (kind == "date" and column.dtype.kind in "iuf")):
         return None
-    candidates, texts = [kind] if kind else list(NOTATIONS), as_texts(column)
-    if texts is None:
-        read = partial(_of_objects, column)
-    else:
-        sample = _sample(texts)
-        if "number" in candidates and (plain := _plain(texts, sample, decimal)):
-            return plain
-        candidates = [each for each in candidates if kind or _could_be(sample, each)]
-        read = partial(_of_texts, texts, len(sample.unique()) < len(sample) * 0.95)
-    for cells in map(read, candidates):
+    for cells in _readings(column, [kind] if kind else list(NOTATIONS), plain):
+        if isinstance(cells, Plain):
+            return cells
         if kind is None and cells.kind == "number" and any(map(_is_padded, cells.shapes)):
             return None
         if kind == "date":
@@ -98,10 +81,29 @@ def read_cells(column: pd.Series, kind: str | None, decimal: str | None) -> Plai
     return None
 
 
+def _readings(column: pd.Series, kinds: list[str], plain: bool) -> Iterator[Plain | Cells]:
+    """As each of the kinds that the column could be, by the quickest way."""
+    if (texts := as_texts(column)) is None:
+        yield from (_of_objects(column, kind) for kind in kinds)
+        return
+    sample = _sample(texts)
+    for kind in (kind for kind in kinds if len(kinds) == 1 or _could_be(sample, kind)):
+        read = read_plain(texts, sample, kind) if plain else None
+        yield read or of_texts(texts, kind, _repeats(sample, len(texts)))
+
+
 def _sample(texts: pa.Array) -> pa.Array:
     """Of the cells that are not empty."""
-    places = np.flatnonzero(np.diff(layout(texts)[1]))
-    return texts.take(np.random.default_rng(0).choice(places, min(_SAMPLE, len(places)), replace=False))
+    offsets = layout(texts)[1]
+    filled = offsets[1:] > offsets[:-1]
+    count = np.count_nonzero(filled)
+    places = np.random.default_rng(0).choice(count, min(_SAMPLE, count), replace=False)
+    return texts.take(places if count == len(texts) else np.flatnonzero(filled)[places])
+
+
+def _repeats(sample: pa.Array, rows: int) -> bool:
+    """Whether the distinct cells seem so few that to find them saves time. This many pairs would then be alike."""
+    return bool(len(sample) - len(sample.unique()) >= min(len(sample) ** 2 / (rows / 10) / 2, 10))
 
 
 def _could_be(sample: pa.Array, kind: str) -> bool:
@@ -110,49 +112,12 @@ def _could_be(sample: pa.Array, kind: str) -> bool:
     for cell in (cell for cell in sample.to_pylist() if not is_blank(cell)):
         present += 1
         understood += not np.isnan(_meanings(cell, kind)).all()
-        if understood == 20 or (present == 25 and not understood):
+        if understood == 10 or (present == 25 and not understood):
             return bool(understood)
     return present < _SAMPLE / 2 or understood >= MOSTLY / 2 * present
 
 
-def _plain(texts: pa.Array, sample: pa.Array, decimal: str | None) -> Plain | None:
-    """None wherever a cell needs more thought than pyarrow gives it."""
-    words = sample.filter(~matches(sample, r"\d")).unique()
-    if not all(map(is_blank, words.to_pylist())):
-        return None
-    data, offsets = layout(texts)
-    present = np.diff(offsets) > 0
-    if len(words):
-        present &= ~pc.is_in(texts, words).to_numpy(zero_copy_only=False)
-        sample = sample.filter(pc.invert(pc.is_in(sample, words)))
-    whole = matches(sample, r"^-?\d+$").all()
-    if not len(sample) or not (whole or (decimal != "," and matches(sample, _ONLY_A_POINT).any())):
-        return None
-    starts = offsets[:-1][np.diff(offsets) > 1]
-    if (data[starts[data[starts] == ord("0")] + 1] != ord(".")).any():  # 007 is a code, and pyarrow reads 0x1F
-        return None
-    try:
-        sample.cast(pa.float64())  # to fail on a whole column is slow
-        numbers = (texts if present.all() else texts.filter(present)).cast(pa.int64() if whole else pa.float64())
-    except pa.ArrowInvalid:
-        return None
-    found = numbers.to_numpy(zero_copy_only=False, writable=True)
-    if not whole and not (np.abs(found) < EXACT).all():
-        return None
-    if not present.all():
-        values = np.zeros(len(texts), found.dtype)
-        values[present] = found
-        long = found.max() >= EXACT or found.min() <= -EXACT
-        found = pd.arrays.IntegerArray(values, ~present) if long else np.where(present, values, np.nan)
-    return Plain(found if whole else whole_if_possible(found), set() if whole else {0})
-
-
-def whole_if_possible(values: Array) -> Array:
-    whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT)).all() for part in (values[:100], values))
-    return values.astype(np.int64) if whole else values
-
-
-def _of_texts(texts: pa.Array, repetitive: bool, kind: str) -> Cells:
+def of_texts(texts: pa.Array, kind: str, repetitive: bool = False) -> Cells:
     codes = np.arange(len(texts), dtype=np.int32)
     if repetitive:
         encoded = texts.dictionary_encode()

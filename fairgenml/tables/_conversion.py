@@ -15,8 +15,9 @@ from fairgenml.data._centuries import with_centuries
 from fairgenml.data._schema import Column
 from fairgenml.data._spellings import CURRENCY, NOTATIONS
 from fairgenml.data._styles import Shown, settle
-from fairgenml.tables._cells import Cells, Plain, whole_if_possible
+from fairgenml.tables._cells import Cells, of_texts, read_cells
 from fairgenml.tables._header import Request
+from fairgenml.tables._plain import Plain, whole_if_possible
 from fairgenml.tables._rows import EXACT, Sheet
 
 _WHOLE = re.compile(r"\s*'?([+-]?\d+)(?:\.0*)?\s*", re.ASCII)
@@ -36,16 +37,33 @@ def convert(
         shown = Shown.by((read[name].styles, column.style) for name, column in alike.items())
         for name, column in alike.items():
             cells, option = read[name], chosen[kind]
+            style = None if option is None else notation.styles.index(option)
             if isinstance(cells, Plain):
-                columns[name] = cells.values
-                continue
+                if _holds(cells, style, column, shown, sheet, request):
+                    columns[name] = cells.values
+                    continue
+                cells = cast(Cells, read_cells(sheet.frame[name], kind, plain=False))
             if kind == "date":
                 seen = column.percentiles or () if name in trained else None
                 cells = cast(Cells, with_centuries(name, cells, seen, request.remarks))
-            style = _style(cells, column, shown, sheet, request) if option is None else notation.styles.index(option)
+            style = _style(cells, column, shown, sheet, request) if style is None else style
             _check(cells, style, f"{name!r} of {request.path}", sheet.frame.index)
             columns[name] = _values(cells, style)
     return columns
+
+
+def _holds(plain: Plain, chosen: int | None, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> bool:
+    """Whether the column is in the style in which pyarrow has read it."""
+    if plain.doubts is None:
+        return not plain.styles or chosen in (None, plain.style)
+    if chosen is None:
+        chosen = _settle(of_texts(plain.doubts, plain.kind), trained, shown, sheet, request)
+    return chosen == plain.style
+
+
+def _settle(cells: Cells, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> int | None:
+    plain = sheet.delimiter == ","  # where commas separate fields, a point is a decimal point
+    return settle(trained.name, cells, shown, request.remarks, trained.style, trained.percentiles, plain)
 
 
 def _style(cells: Cells, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> int:
@@ -56,9 +74,7 @@ def _style(cells: Cells, trained: Column, shown: Shown, sheet: Sheet, request: R
         raise InputError(f"Column {what} mixes two ways to write {cells.kind}s: {examples}. Use one.")
     if not cells.ambiguous:
         return min(cells.styles, default=0)
-    plain = sheet.delimiter == ","  # where commas separate fields, a point is a decimal point
-    settled = settle(trained.name, cells, shown, request.remarks, trained.style, trained.percentiles, plain)
-    if settled is not None:
+    if (settled := _settle(cells, trained, shown, sheet, request)) is not None:
         return settled
     meant = cells.meanings[cells.ambiguous[0]]
     first, second = (f"{each:.15g}" for each in meant) if cells.kind == "number" else _dates(meant).astype("M8[D]")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from fairgenml.tables._arrow import SPACE, literal
 from fairgenml.tables._header import HEADER_WITHIN, Request, Row, filled, find_header, likeliest_header
 
 BOM = "\ufeff"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _ARFF = re.compile(r"(?:\s|%[^\r\n]*)*+@relation\s", re.IGNORECASE)
 _ARFF_DATA = re.compile(r"^[ \t]*@data\s*?$", re.IGNORECASE | re.MULTILINE)
 _ARFF_NAME = re.compile(r"""^\s*@attribute\s+(?:'(.*?)'|"(.*?)"|([^\s{]+))""", re.IGNORECASE | re.MULTILINE)
@@ -72,7 +72,7 @@ class Dialect:
 
 
 def lines_of(text: str) -> Iterator[str]:
-    return io.StringIO(text, newline="")
+    return (found[0] for found in _LINE.finditer(text))
 
 
 def badly_quoted(request: Request, number: int, error: csv.Error) -> InputError:
@@ -95,16 +95,22 @@ def read_head(start: str, request: Request) -> tuple[Dialect, list[str], int]:
 
 def _likeliest_dialect(start: str, request: Request) -> Dialect:
     """The one under which some early row looks most like the header."""
-    early = {dialect: dialect.early_rows(start) for dialect in map(Dialect, ",;\t| ")}
-    found = {dialect: likeliest_header(rows, request.wanted) for dialect, rows in early.items()}
+    early = {dialect: dialect.early_rows(start) for dialect in map(Dialect, ",;\t|")}
+    found = {
+        dialect: likeliest_header(rows, request.wanted)[0]
+        for dialect, rows in early.items()
+        if dialect.delimiter == "," or any(len(row.cells) > 1 for row in rows)
+    }
+    usual = max(found, key=found.__getitem__)
+    if found[usual].found == len(set(request.wanted)) and found[usual].cells > 1:
+        return usual
     # Titles and values hold spaces too, so those separate fields only if the rows are as wide as the header.
-    spaces = Dialect(" ")
-    (likeness, position), rows = found.pop(spaces), early[spaces]
-    usual = max(found, key=lambda each: found[each][0])
-    widths = [sum(map(bool, row.cells)) for row in rows[position:] if filled(row.cells)]
-    even = len(widths) > 1 and sum(abs(width - widths[0]) <= 1 for width in widths[1:]) > len(widths[1:]) / 2
-    split = found[usual][0].cells > 1 and likeness.found <= found[usual][0].found
-    return spaces if even and not split and likeness > found[usual][0] else usual
+    rows = Dialect(" ").early_rows(start)
+    spaced, position = likeliest_header(rows, request.wanted)
+    width, *widths = [sum(map(bool, row.cells)) for row in rows[position:] if filled(row.cells)] or [0]
+    even = sum(abs(each - width) <= 1 for each in widths) > len(widths) / 2
+    better = spaced.found > found[usual].found or (found[usual].cells == 1 and spaced > found[usual])
+    return Dialect(" ") if even and better else usual
 
 
 def _arff_head(start: str, request: Request) -> tuple[Dialect, list[str], int]:

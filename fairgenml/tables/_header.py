@@ -48,18 +48,14 @@ def likeliest_header(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[Likene
     """The best likeness among these rows, and the position of the first that has it."""
     names, loose = {key(name) for name in wanted}, {same_name(name) for name in wanted}
 
-    def likeness(cells: Sequence[Any]) -> Likeness:
-        keys = {key(cell) for cell in cells} - {""}
-        found = len(loose & set(map(same_name, keys)))
-        near = sum(bool(difflib.get_close_matches(name, keys, 1, 0.75)) for name in sorted(names - keys)[:3])
-        return Likeness(found, len(names & keys), near, len(keys))
-
     best = Likeness(), 0
     for position, row in enumerate(rows):
-        if (own := likeness(row.cells)) > best[0]:
-            best = own, position
-        if names and own.exact == len(names):
-            break
+        keys = {key(cell) for cell in row.cells} - {""}
+        found = len(loose & set(map(same_name, keys)))
+        if found >= best[0].found:
+            near = sum(bool(difflib.get_close_matches(name, keys, 1, 0.75)) for name in sorted(names - keys)[:3])
+            own = Likeness(found, len(names & keys), near, len(keys))
+            best = (own, position) if own > best[0] else best
     return best
 
 

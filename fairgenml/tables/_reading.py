@@ -13,10 +13,11 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml.data._schema import Column
-from fairgenml.tables._cells import Cells, Plain, is_blank, read_cells
+from fairgenml.tables._cells import Cells, is_blank, read_cells
 from fairgenml.tables._conversion import convert
 from fairgenml.tables._header import Request, filled
 from fairgenml.tables._parquet import read_parquet
+from fairgenml.tables._plain import Plain
 from fairgenml.tables._rows import Sheet
 from fairgenml.tables._text import read_text
 from fairgenml.tables._workbooks import read_workbook
@@ -55,9 +56,7 @@ def read_table(
     request = Request(Path(path).expanduser(), wanted, remarks, kinds or {}, others, unused)
     sheet = _read_sheet(request, options)
     frame = sheet.frame if others else sheet.frame[list(dict.fromkeys(wanted))]
-    read = {
-        name: cells for name in frame if (cells := read_cells(frame[name], request.kinds.get(name), options.decimal))
-    }
+    read = {name: cells for name in frame if (cells := read_cells(frame[name], request.kinds.get(name)))}
     _refuse_units(sheet, read, request.path)
     chosen = {"number": options.decimal, "date": options.date_order}
     typed = convert(sheet, read, chosen, {column.name: column for column in trained}, request)

@@ -152,8 +152,8 @@ class _Parser:
 
     def _odd_rows(self, lines: pa.Array, odd: Array, first: int, later: Iterator[str]) -> tuple[list[Row], Array]:
         """The rows that start on these lines, and which lines they take up, counting any later ones."""
-        rows, taken, end = [], np.zeros(len(lines), bool), 0
-        for place, line in zip(np.flatnonzero(odd).tolist(), lines.filter(odd).to_pylist(), strict=True):
+        rows, taken, end, places = [], np.zeros(len(lines), bool), 0, np.flatnonzero(odd)
+        for place, line in zip(places.tolist(), lines.take(places).to_pylist(), strict=True):
             if place < end:
                 continue
             following = (lines[each].as_py() for each in range(place + 1, len(lines)))
@@ -199,7 +199,7 @@ def _lines(data: bytes) -> tuple[pa.Array, Array]:
     codes = np.frombuffer(data, np.uint8)
     ends = codes == ord("\n")
     if b"\r" in data:
-        ends[:-1] |= (codes[:-1] == ord("\r")) & ~ends[1:]
+        ends[:-1] |= (codes[:-1] == ord("\r")) > ends[1:]
     ends[-1] = True
     offsets = np.append(0, np.flatnonzero(ends) + 1)
     return split_at(data, offsets), codes[offsets[:-1]]

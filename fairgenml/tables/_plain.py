@@ -1,0 +1,113 @@
+"""Columns of plain numbers or ISO 8601 dates, which pyarrow converts by itself."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fairgenml._types import Array
+from fairgenml.data._values import NO_NUMBER, key
+from fairgenml.tables._arrow import layout, matches, split_at
+from fairgenml.tables._rows import EXACT
+
+_DOUBTS = 200  # ambiguous cells that stand for a column's others
+
+
+class Plain(NamedTuple):
+    """A column's values, if it is in the `style` that its cells suggest."""
+
+    kind: str
+    values: Any
+    styles: set[int]  # those that some cell can only be in
+    style: int = 0
+    doubts: pa.Array | None = None  # some of the ambiguous cells, if no cell shows the style
+
+
+def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
+    """None wherever a cell needs more thought than pyarrow gives it. The `sample` shows what is worth trying."""
+    sample = sample.filter(matches(sample, r"\d"))
+    if not matches(sample, r"^[-+\d.,eE]+$" if kind == "number" else r"^\d{4}-\d\d-\d\d").all():
+        return None
+    data, offsets = layout(texts)
+    if offsets[0] == offsets[-1]:
+        return None
+    last = data.take(offsets[1:] - 1)
+    present = ((last - np.uint8(ord("0")) < 10) | (last == ord("Z"))) & (offsets[1:] > offsets[:-1])
+    if not present.all():
+        words = texts.filter(~present).unique()
+        if len(words) > _DOUBTS or not present.any() or any(key(word) not in NO_NUMBER for word in words.to_pylist()):
+            return None
+        texts = texts.filter(present)
+    try:
+        return _numbers(texts, sample, present) if kind == "number" else _dates(texts, sample, present)
+    except pa.ArrowInvalid:
+        return None
+
+
+def whole_if_possible(values: Array) -> Array:
+    whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT)).all() for part in (values[:100], values))
+    return values.astype(np.int64) if whole else values
+
+
+def _numbers(texts: pa.Array, sample: pa.Array, present: Array) -> Plain | None:
+    data, offsets = layout(texts)
+    zeros = np.flatnonzero(data.take(offsets[:-1]) == ord("0"))
+    seconds = data.take(offsets[zeros[offsets[zeros + 1] - offsets[zeros] > 1]] + 1)
+    if ((seconds != ord(".")) & (seconds != ord(","))).any():  # 007 is a code, and pyarrow would read 0x1F
+        return None
+    style = int(matches(sample, ",").any())
+    marks = data[offsets[0] : offsets[-1]] == ord(".,"[style])
+    if not marks.any() and matches(sample, r"^-?\d+$").all():
+        return Plain("number", _whole_numbers(_cast(texts, sample, pa.int64()), present), set())
+    if style and (data[offsets[0] : offsets[-1]] == ord(".")).any():
+        return None
+    values = _cast(*map(_pointed, (texts, sample)), pa.float64()) if style else _cast(texts, sample, pa.float64())
+    if not -EXACT < values.min() <= values.max() < EXACT:
+        return None
+    column = whole_if_possible(_spread(values, present, np.nan))
+    if matches(sample, r"[.,](\d\d?|\d{4,})$").any():
+        return Plain("number", column, {style}, style)
+    # Only a cell such as 1.234 has a second meaning.
+    sizes, three = np.abs(values), data.take(offsets[1:] - 4, mode="clip") == ord(".,"[style])
+    ambiguous = np.flatnonzero(three & (offsets[1:] - offsets[:-1] > 4) & (sizes >= 1) & (sizes < 1_000))
+    if np.count_nonzero(marks) > len(ambiguous):
+        return Plain("number", column, {style}, style)
+    doubts = texts.take(ambiguous[:: len(ambiguous) // _DOUBTS + 1]) if len(ambiguous) else None
+    return Plain("number", column, set(), style, doubts)
+
+
+def _pointed(texts: pa.Array) -> pa.Array:
+    data, offsets = layout(texts)
+    return split_at(data + (data == ord(",")) * np.uint8(ord(".") - ord(",")), offsets)
+
+
+def _whole_numbers(values: Array, present: Array) -> Any:
+    if present.all() or -EXACT < values.min() <= values.max() < EXACT:
+        return _spread(values, present, np.nan)
+    return pd.arrays.IntegerArray(_spread(values, present, 0), ~present)
+
+
+def _dates(texts: pa.Array, sample: pa.Array, present: Array) -> Plain | None:
+    """To the second, and in UTC if they have a time zone."""
+    zone = "UTC" if matches(sample, r"[ T].*[Z+-]").any() else None
+    moments = _cast(texts, sample, pa.timestamp("us", zone))
+    if moments.min() < np.datetime64("0001-01-02"):
+        return None
+    seconds = (moments.view(np.int64) // 1_000_000 * 1_000_000).view(moments.dtype)
+    return Plain("date", _spread(seconds, present, np.datetime64("NaT", "us")), set())
+
+
+def _cast(texts: pa.Array, sample: pa.Array, to: pa.DataType) -> Array:
+    sample.cast(to)  # to fail on every cell of a column is slow
+    return texts.cast(to).to_numpy(zero_copy_only=False, writable=True)
+
+
+def _spread(values: Array, present: Array, missing: Any) -> Array:
+    if len(values) == len(present):
+        return values
+    column = np.full(len(present), missing)
+    column[present] = values
+    return column
