@@ -29,7 +29,10 @@ from fairgenml.tables._reading import FileOptions, read_table
 
 
 def read(rows: int, folder: Path) -> None:
-    """Every column, as `fit` reads them, against pandas.read_csv with no settings but the separator."""
+    """Every column, as `fit` reads them, against pandas.read_csv with no settings but the separator.
+
+    pandas then leaves dates and formatted numbers as text, so it does less of the work.
+    """
     rng = np.random.default_rng(0)
     moments = pd.Series(pd.Timestamp("2000-01-01") + pd.to_timedelta(rng.integers(8e8, size=rows), "s"))
     floats = pd.DataFrame(rng.normal(50, 20, (rows, 6))).add_prefix("x")
@@ -37,6 +40,7 @@ def read(rows: int, folder: Path) -> None:
     text = pd.DataFrame({"id": words, "town": words.str[:2] + "ton", "note": "paid, in part: " + words})
     tables: dict[str, tuple[Callable[[], pd.DataFrame], dict[str, Any]]] = {
         "loans": (lambda: make_loans(rows).X, {}),
+        "floats, timestamps and text": (lambda: pd.concat([floats, moments.rename("at"), text], axis=1), {}),
         "distinct floats": (lambda: floats, {}),
         "floats with three decimals": (lambda: floats, {"float_format": "%.3f"}),
         "small whole numbers": (lambda: floats.astype(int), {}),
@@ -56,7 +60,7 @@ def read(rows: int, folder: Path) -> None:
         (made := table()).to_csv(path, index=False, **settings)
         theirs = _seconds(partial(pd.read_csv, path, sep=settings.get("sep", ",")))
         ours = _seconds(partial(read_table, path, made.columns[:1].tolist(), FileOptions(), Remarks()))
-        print(f"{name}: {ours:.2f} s, pandas {theirs:.2f} s, ratio {ours / theirs:.1f}", flush=True)
+        print(f"{name}: {ours:.2f} s, pandas {pd.__version__} {theirs:.2f} s, ratio {ours / theirs:.1f}", flush=True)
 
 
 def commands(rows: int, folder: Path) -> None:

@@ -24,7 +24,8 @@ def as_texts(column: pd.Series) -> pa.Array | None:
 
 def in_one_piece(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
     """And with missing cells as empty ones."""
-    texts = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
     return texts.fill_null("") if texts.null_count else texts
 
 

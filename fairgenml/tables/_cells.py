@@ -72,7 +72,7 @@ def read_cells(column: pd.Series, kind: str | None, plain: bool = True) -> Plain
     for cells in _readings(column, [kind] if kind else list(NOTATIONS), plain):
         if isinstance(cells, Plain):
             return cells
-        if kind is None and cells.kind == "number" and any(map(_is_padded, cells.shapes)):
+        if kind is None and _has_padded_codes(cells):
             return None
         if kind == "date":
             _check_dates(cells, column.name)
@@ -89,7 +89,7 @@ def _readings(column: pd.Series, kinds: list[str], plain: bool) -> Iterator[Plai
     sample = _sample(texts)
     for kind in (kind for kind in kinds if len(kinds) == 1 or _could_be(sample, kind)):
         read = read_plain(texts, sample, kind) if plain else None
-        yield read or of_texts(texts, kind, _repeats(sample, len(texts)))
+        yield read or _of_texts(texts, kind, repetitive=len(sample.unique()) < len(sample))
 
 
 def _sample(texts: pa.Array) -> pa.Array:
@@ -99,11 +99,6 @@ def _sample(texts: pa.Array) -> pa.Array:
     count = np.count_nonzero(filled)
     places = np.random.default_rng(0).choice(count, min(_SAMPLE, count), replace=False)
     return texts.take(places if count == len(texts) else np.flatnonzero(filled)[places])
-
-
-def _repeats(sample: pa.Array, rows: int) -> bool:
-    """Whether the distinct cells seem so few that to find them saves time. This many pairs would then be alike."""
-    return bool(len(sample) - len(sample.unique()) >= min(len(sample) ** 2 / (rows / 10) / 2, 10))
 
 
 def _could_be(sample: pa.Array, kind: str) -> bool:
@@ -117,7 +112,7 @@ def _could_be(sample: pa.Array, kind: str) -> bool:
     return present < _SAMPLE / 2 or understood >= MOSTLY / 2 * present
 
 
-def of_texts(texts: pa.Array, kind: str, repetitive: bool = False) -> Cells:
+def _of_texts(texts: pa.Array, kind: str, repetitive: bool) -> Cells:
     codes = np.arange(len(texts), dtype=np.int32)
     if repetitive:
         encoded = texts.dictionary_encode()
@@ -150,8 +145,10 @@ def _meanings(cell: Any, kind: str) -> tuple[float, float]:
     return (float(cell) if hasattr(cell, "__float__") else math.nan,) * 2
 
 
-def _is_padded(shape: Any) -> bool:
-    return isinstance(shape, str) and bool(PADDED_CODE.fullmatch(shape.strip()))
+def _has_padded_codes(cells: Cells) -> bool:
+    """A date's shape does not show a leading zero, but a code would be one of its strays."""
+    texts = cells.shapes if cells.kind == "number" else (cells.cells[code] for code in cells.strays)
+    return any(isinstance(text, str) and PADDED_CODE.fullmatch(text.strip()) for text in texts)
 
 
 def _check_dates(cells: Cells, name: object) -> None:

@@ -15,7 +15,8 @@ from fairgenml.data._centuries import with_centuries
 from fairgenml.data._schema import Column
 from fairgenml.data._spellings import CURRENCY, NOTATIONS
 from fairgenml.data._styles import Shown, settle
-from fairgenml.tables._cells import Cells, of_texts, read_cells
+from fairgenml.data._written import Written
+from fairgenml.tables._cells import Cells, read_cells
 from fairgenml.tables._header import Request
 from fairgenml.tables._plain import Plain, whole_if_possible
 from fairgenml.tables._rows import EXACT, Sheet
@@ -54,14 +55,14 @@ def convert(
 
 def _holds(plain: Plain, chosen: int | None, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> bool:
     """Whether the column is in the style in which pyarrow has read it."""
-    if plain.doubts is None:
+    if not plain.doubts:
         return not plain.styles or chosen in (None, plain.style)
     if chosen is None:
-        chosen = _settle(of_texts(plain.doubts, plain.kind), trained, shown, sheet, request)
+        chosen = _settle(Written.of(pd.Series(plain.doubts), plain.kind), trained, shown, sheet, request)
     return chosen == plain.style
 
 
-def _settle(cells: Cells, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> int | None:
+def _settle(cells: Written, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> int | None:
     plain = sheet.delimiter == ","  # where commas separate fields, a point is a decimal point
     return settle(trained.name, cells, shown, request.remarks, trained.style, trained.percentiles, plain)
 

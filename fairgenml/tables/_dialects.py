@@ -8,7 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
+
 from fairgenml._errors import InputError
+from fairgenml._types import Array
 from fairgenml.tables._arrow import SPACE, literal
 from fairgenml.tables._header import HEADER_WITHIN, Request, Row, filled, find_header, likeliest_header
 
@@ -59,13 +62,19 @@ class Dialect:
         again = f"^{BOM}?{padding}" + f"{padding}{delimiter}{padding}".join(names)
         return f"{self.blank}|^[{SPACE}{delimiter}{self.quote}]*$|{again}"
 
-    @property
-    def simply_quoted(self) -> str:
-        """A pattern for RE2 of a line whose quotes close on it, with no space beside one that opens a cell."""
-        delimiter, quote = literal(self.delimiter), self.quote
-        quoted = f"{quote}(?:(?:[^ {quote}]|{quote}{quote})(?:[^{quote}]|{quote}{quote})*)?{quote}"
-        cell = f"(?:{quoted}| *(?:[^ {quote}{delimiter}][^{delimiter}]*)?)"
-        return rf"^{cell}(?:{delimiter}{cell})*\r?\n?$"
+    def oddly_quoted(self, data: Array, offsets: Array) -> Array:
+        """Which lines have a quote that is open at their end, inside a cell, or beside a space at a cell's start."""
+        quotes = np.flatnonzero(data == ord(self.quote))
+        firsts = np.searchsorted(quotes, offsets)
+        counts = np.diff(firsts)
+        odd = counts % 2 == 1
+        opening, closing = (quotes[np.repeat(~odd, counts)] if odd.any() else quotes).reshape(-1, 2).T
+        inside = np.ones(256, bool)
+        inside[list(f"{self.delimiter}{self.quote}\r\n".encode())] = False
+        before, after = data.take(opening - 1, mode="clip"), data.take(closing + 1, mode="clip")
+        wrong = inside.take(before) | inside.take(after) | (data.take(opening + 1) == ord(" "))
+        odd[np.searchsorted(offsets, opening[wrong], "right") - 1] = True
+        return odd
 
     def early_rows(self, start: str) -> list[Row]:
         return [row for row, _ in islice(self.rows(lines_of(start)), HEADER_WITHIN)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ class Plain(NamedTuple):
     values: Any
     styles: set[int]  # those that some cell can only be in
     style: int = 0
-    doubts: pa.Array | None = None  # some of the ambiguous cells, if no cell shows the style
+    doubts: Sequence[str] = ()  # some of any ambiguous cells, and then one that shows the style if any does
 
 
 def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
@@ -54,29 +55,33 @@ def whole_if_possible(values: Array) -> Array:
 
 def _numbers(texts: pa.Array, sample: pa.Array, present: Array) -> Plain | None:
     data, offsets = layout(texts)
-    zeros = np.flatnonzero(data.take(offsets[:-1]) == ord("0"))
-    seconds = data.take(offsets[zeros[offsets[zeros + 1] - offsets[zeros] > 1]] + 1)
-    if ((seconds != ord(".")) & (seconds != ord(","))).any():  # 007 is a code, and pyarrow would read 0x1F
-        return None
+    starts, ends = offsets[:-1], offsets[1:]
+    zeros = data.take(starts) == ord("0")
+    if zeros.any() and (zeros & (ends - starts > 1) & (data.take(starts + 1, mode="clip") >= ord("0"))).any():
+        return None  # 007 is a code, and pyarrow would read 0x1F
     style = int(matches(sample, ",").any())
-    marks = data[offsets[0] : offsets[-1]] == ord(".,"[style])
-    if not marks.any() and matches(sample, r"^-?\d+$").all():
+    mark, written = ".,"[style], data[offsets[0] : offsets[-1]]
+    marks = _count(written, mark)
+    if not marks and matches(sample, r"^-?\d+$").all():
         return Plain("number", _whole_numbers(_cast(texts, sample, pa.int64()), present), set())
-    if style and (data[offsets[0] : offsets[-1]] == ord(".")).any():
+    if style and _count(written, "."):
         return None
-    values = _cast(*map(_pointed, (texts, sample)), pa.float64()) if style else _cast(texts, sample, pa.float64())
+    values = _cast(_pointed(texts), _pointed(sample), pa.float64()) if style else _cast(texts, sample, pa.float64())
     if not -EXACT < values.min() <= values.max() < EXACT:
         return None
-    column = whole_if_possible(_spread(values, present, np.nan))
-    if matches(sample, r"[.,](\d\d?|\d{4,})$").any():
-        return Plain("number", column, {style}, style)
-    # Only a cell such as 1.234 has a second meaning.
-    sizes, three = np.abs(values), data.take(offsets[1:] - 4, mode="clip") == ord(".,"[style])
-    ambiguous = np.flatnonzero(three & (offsets[1:] - offsets[:-1] > 4) & (sizes >= 1) & (sizes < 1_000))
-    if np.count_nonzero(marks) > len(ambiguous):
-        return Plain("number", column, {style}, style)
-    doubts = texts.take(ambiguous[:: len(ambiguous) // _DOUBTS + 1]) if len(ambiguous) else None
-    return Plain("number", column, set(), style, doubts)
+    # Only a cell such as 1.234 has a second meaning. Any other with a mark shows the style.
+    three = np.flatnonzero(data.take(ends - 4, mode="clip") == ord(mark))
+    sizes = np.abs(values[three])
+    ambiguous = three[(ends[three] - starts[three] > 4) & (sizes >= 1) & (sizes < 1_000)]
+    styles, doubts = {style} if marks > len(ambiguous) else set(), []
+    if len(ambiguous):
+        doubts = texts.take(ambiguous[:: len(ambiguous) // _DOUBTS + 1]).to_pylist() + [f"0{mark}5"] * len(styles)
+    return Plain("number", whole_if_possible(_spread(values, present, np.nan)), styles, style, doubts)
+
+
+def _count(data: Array, letter: str) -> int:
+    """In parts that fit the processor's cache."""
+    return sum(int(np.count_nonzero(part == ord(letter))) for part in np.array_split(data, len(data) // 2**18 + 1))
 
 
 def _pointed(texts: pa.Array) -> pa.Array:

@@ -22,13 +22,13 @@ from pyarrow import csv as arrow_csv
 from fairgenml._errors import InputError
 from fairgenml._types import Array
 from fairgenml.data._limits import check_bytes, check_size
-from fairgenml.tables._arrow import TEXT, as_pandas, literal, matches, split_at
+from fairgenml.tables._arrow import TEXT, as_pandas, in_one_piece, layout, literal, matches, split_at
 from fairgenml.tables._dialects import BOM, Dialect, badly_quoted, lines_of, read_head
 from fairgenml.tables._header import Request, Row, choose_columns, filled
 from fairgenml.tables._rows import LAST_ROWS, Sheet, cases, check_end, under_names
 
 _START = 2_000_000  # letters in which the header is looked for
-_BLOCK = 4_000_000  # letters that are parsed at one time, which bounds the memory that unwanted columns take
+_BLOCK = 2_000_000  # letters that are parsed at one time, which bounds the memory that unwanted columns take
 _SAMPLE = 2_000  # rows that show what share of a file's lines are rows
 _END_OF_FILE = "\x1a"
 _OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
@@ -110,7 +110,7 @@ class _Parser:
         ordinary, odd = self._sort(text, lines, initials)
         rows, taken = self._odd_rows(lines, odd, first, later)
         ordinary &= ~taken[: len(lines)]
-        table, ragged = self._ordinary_rows(lines, ordinary, initials, text)
+        table, ragged = self._ordinary_rows(lines, ordinary, text)
         ordinary &= ~ragged
         rows += self._odd_rows(lines, ragged, first, later)[0]
         rows = list(cases(sorted(rows), self.header, self.request, "line"))
@@ -143,7 +143,7 @@ class _Parser:
             odd[doubtful] = matches(lines if doubtful.all() else lines.filter(doubtful), no_case)
             blank[odd] = matches(lines.filter(odd), dialect.blank)
         if dialect.quote in text:
-            odd |= ~matches(lines, dialect.simply_quoted)
+            odd |= dialect.oddly_quoted(*layout(lines))
         if dialect.escape and dialect.escape in text:
             odd |= matches(lines, literal(dialect.escape))
         if dialect.delimiter == " ":
@@ -166,7 +166,7 @@ class _Parser:
             taken[place:end] = True
         return rows, np.append(taken, np.ones(max(end - len(lines), 0), bool))
 
-    def _ordinary_rows(self, lines: pa.Array, ordinary: Array, initials: Array, text: str) -> tuple[pa.Table, Array]:
+    def _ordinary_rows(self, lines: pa.Array, ordinary: Array, text: str) -> tuple[pa.Table, Array]:
         """Their table, and which of them are left out of it, for having more or fewer fields than the header."""
         ragged, refused = np.zeros(len(lines), bool), []
         if not ordinary.any():
@@ -188,10 +188,17 @@ class _Parser:
             ),
             arrow_csv.ConvertOptions(check_utf8=False, column_types=self._schema, include_columns=self._schema.names),
         )
-        if (initials == ord(" ")).any() or (" " in text and f"{self.dialect.delimiter} " in text):
-            table = pa.table([pc.ascii_ltrim(column, " ") for column in table.columns], schema=self._schema)
+        if " " in text:
+            table = pa.table(list(map(_unindented, table.columns)), schema=self._schema)
         ragged[np.flatnonzero(ordinary)[refused]] = True
         return table, ragged
+
+
+def _unindented(column: pa.ChunkedArray) -> pa.Array:
+    texts = in_one_piece(column)
+    data, offsets = layout(texts)
+    indented = len(data) and (data.take(offsets[:-1], mode="clip") == ord(" ")).any()
+    return pc.ascii_ltrim(texts, " ") if indented else texts
 
 
 def _lines(data: bytes) -> tuple[pa.Array, Array]:
