@@ -2,6 +2,8 @@
 
 import datetime
 import io
+import os
+import threading
 from decimal import Decimal
 
 import numpy as np
@@ -96,6 +98,14 @@ def test_a_file_past_the_limit_is_refused_before_it_is_parsed(read, monkeypatch)
     monkeypatch.setattr(_text._Parser, "parse", None)
     with pytest.raises(InputError, match="has 101 rows; the limit is 100"):
         read("a,b\n" + "1,2\n" * 101)
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_read_whole(read, tmp_path, monkeypatch):
+    monkeypatch.setattr(_text, "_START", 100)
+    os.mkfifo(tmp_path / "pipe")
+    threading.Thread(target=(tmp_path / "pipe").write_text, args=["a,b\n" + "1,2\n" * 50_000], daemon=True).start()
+    assert len(read(None, name="pipe")) == 50_000
 
 
 def _european(text):
@@ -264,7 +274,16 @@ def test_parquet_gives_its_named_index_and_only_the_wanted_columns(read, index):
     assert cells(read(table.to_parquet(), name="t.parquet", others=False)) == {"a": [5, 6], "b": [1.25, None]}
 
 
-ARFF = "% Weka\n@RELATION t\n@attribute a numeric\n@attribute 'b' {'x, y','it\\'s'}\n\n@DATA\n% a,b\n1.5,'x, y'\n?,'it\\'s'\n"
+ARFF = r"""% Weka
+@RELATION t
+@attribute a numeric
+@attribute 'b' {'x, y','it\'s'}
+
+@DATA
+% a,b
+1.5,'x, y'
+?,'it\'s'
+"""
 
 
 def test_arff_and_text_between_spaces_are_read(read):

@@ -96,7 +96,7 @@ def _sample(texts: pa.Array) -> pa.Array:
     """Of the cells that are not empty."""
     offsets = layout(texts)[1]
     filled = offsets[1:] > offsets[:-1]
-    count = np.count_nonzero(filled)
+    count = int(np.count_nonzero(filled))
     places = np.random.default_rng(0).choice(count, min(_SAMPLE, count), replace=False)
     return texts.take(places if count == len(texts) else np.flatnonzero(filled)[places])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, cast
@@ -103,18 +104,18 @@ def _values(cells: Cells, style: int) -> Any:
     meant = cells.meanings[:, style]
     values = _dates(meant) if cells.kind == "date" else meant
     long = _long_whole_numbers(cells, meant)
-    if not (cells.strays or long):
-        return (values if cells.kind == "date" else whole_if_possible(values))[cells.codes]
-    objects = np.where(cells.understood, values.astype(object), None)
-    objects[cells.strays] = [cells.cells[code] for code in cells.strays]
-    objects[list(long)] = list(long.values())
-    if cells.strays or (meant % 1 > 0).any():
-        return objects[cells.codes] if cells.strays else meant[cells.codes]
-    exact = [None if each is None else int(each) for each in objects]
-    lowest, highest = (end(each for each in exact if each is not None) for end in (min, max))
-    if lowest >= -(2**63) and highest < 2**63:
-        return pd.array(exact, "Int64")[cells.codes]
-    return np.array([None if each is None else str(each) for each in exact], object)[cells.codes]
+    if cells.strays:
+        objects = values.astype(object)
+        objects[~cells.understood] = None
+        objects[cells.strays] = [cells.cells[code] for code in cells.strays]
+        objects[list(long)] = list(long.values())
+        return objects[cells.codes]
+    if long and not np.isinf(meant).any() and not (meant % 1 > 0).any():
+        exact = [None if math.isnan(each) else long.get(code, int(each)) for code, each in enumerate(meant.tolist())]
+        if all(-(2**63) <= (each or 0) < 2**63 for each in exact):
+            return pd.array(exact, "Int64")[cells.codes]
+        return np.array([None if each is None else str(each) for each in exact], object)[cells.codes]
+    return (values if cells.kind == "date" else whole_if_possible(values))[cells.codes]
 
 
 def _long_whole_numbers(cells: Cells, meant: Array) -> dict[int, int]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute as pc
 
 from fairgenml._types import Array
 from fairgenml.data._values import NO_NUMBER, key
@@ -29,7 +30,7 @@ class Plain(NamedTuple):
 
 def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
     """None wherever a cell needs more thought than pyarrow gives it. The `sample` shows what is worth trying."""
-    sample = sample.filter(matches(sample, r"\d"))
+    sample = pc.filter(sample, matches(sample, r"\d"))
     if not matches(sample, r"^[-+\d.,eE]+$" if kind == "number" else r"^\d{4}-\d\d-\d\d").all():
         return None
     data, offsets = layout(texts)
@@ -38,10 +39,10 @@ def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
     last = data.take(offsets[1:] - 1)
     present = ((last - np.uint8(ord("0")) < 10) | (last == ord("Z"))) & (offsets[1:] > offsets[:-1])
     if not present.all():
-        words = texts.filter(~present).unique()
+        words = pc.filter(texts, ~present).unique()
         if len(words) > _DOUBTS or not present.any() or any(key(word) not in NO_NUMBER for word in words.to_pylist()):
             return None
-        texts = texts.filter(present)
+        texts = pc.filter(texts, present)
     try:
         return _numbers(texts, sample, present) if kind == "number" else _dates(texts, sample, present)
     except pa.ArrowInvalid:

@@ -12,6 +12,7 @@ from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute as pc
 
 from fairgenml._types import Array
 from fairgenml.tables._arrow import layout, split_at
@@ -57,7 +58,7 @@ def meanings_by_shape(texts: pa.Array, codes: Array, shapes: list[str], kind: st
         if np.array_equal(values[witness], meanings(texts[members[witness]].as_py()), equal_nan=True):
             found[members], known[members] = values, sure
     if not known.all():
-        rest = texts.filter(~known).dictionary_encode()
+        rest = pc.filter(texts, ~known).dictionary_encode()
         found[~known] = np.array([meanings(cell) for cell in rest.dictionary.to_pylist()])[rest.indices.to_numpy()]
     return found
 
@@ -98,7 +99,7 @@ def _dates(cells: Array, shape: str) -> tuple[Array, Array]:
     if not (parts := year_first or _YEAR_LAST.fullmatch(shape.encode())):
         return np.full((len(cells), 2), np.nan), np.zeros(len(cells), bool)
     year, a, b, hour, minute, second, hours, minutes = (
-        _whole(cells, range(*parts.span(name))) if parts[name] else np.int64(0)
+        _whole(cells, range(*parts.span(name))) if parts[name] else np.zeros(1, np.int64)
         for name in ("year", "a", "b", "hour", "minute", "second", "hours", "minutes")
     )
     if len(parts["year"]) == 2:  # its century is chosen later

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -53,7 +53,8 @@ def read_text(request: Request, encoding: str) -> Sheet:
             dialect, header, number = read_head(start, request)
             parser = _Parser(request, dialect, header, choose_columns(header, request))
             text, blocks, rows = start[sum(map(len, islice(lines_of(start), number))) :], [], 0
-            _refuse_early(parser, text, number, encoding)
+            if file.seekable():
+                _refuse_early(file.buffer, parser, text, number, encoding)
             while text := text or checked(file.read(_BLOCK) + file.readline()):
                 blocks.append(parser.parse(text, number + 1, map(checked, file)))
                 text, number, rows = "", blocks[-1].last_line, rows + len(blocks[-1].numbers)
@@ -70,15 +71,17 @@ def read_text(request: Request, encoding: str) -> Sheet:
     return Sheet(under_names(frame, parser.names, request), ends[0].cells, dialect.delimiter)
 
 
-def _refuse_early(parser: _Parser, start: str, skipped: int, encoding: str) -> None:
+def _refuse_early(file: BinaryIO, parser: _Parser, start: str, skipped: int, encoding: str) -> None:
     """Refuse a file past the limits by counting its lines, which takes a small share of the time to parse it."""
     path, ending = parser.request.path, b"\n" if "\n" in start else b"\r"
-    with path.open("rb") as file:
-        parts = (np.frombuffer(part, np.uint8) for part in iter(partial(file.read, 1 << 18), b""))
-        lines = sum(np.count_nonzero(part == ord(ending)) for part in parts) - skipped
+    position = file.tell()
+    file.seek(0)
+    parts = (np.frombuffer(part, np.uint8) for part in iter(partial(file.read, 1 << 18), b""))
+    lines = sum(int(np.count_nonzero(part == ord(ending))) for part in parts) - skipped
+    file.seek(position)
     try:
         check_size(lines, len(parser.names), str(path))
-    except InputError:
+    except InputError:  # but blank lines, and the further lines of a cell, are no rows
         sample = list(islice(parser.dialect.rows(lines_of(start)), _SAMPLE))
         spanned = "".join(islice(lines_of(start), sample[-1][1] if sample else 0)).encode(encoding).count(ending)
         rows = sum(filled(row.cells) for row, _ in sample)
@@ -140,8 +143,8 @@ class _Parser:
         doubtful = np.isin(initials, [*range(ord(" ") + 1), *marks, *range(128, 256)], kind="table")
         if doubtful.any():
             no_case = dialect.like_no_case(self.header)
-            odd[doubtful] = matches(lines if doubtful.all() else lines.filter(doubtful), no_case)
-            blank[odd] = matches(lines.filter(odd), dialect.blank)
+            odd[doubtful] = matches(lines if doubtful.all() else pc.filter(lines, doubtful), no_case)
+            blank[odd] = matches(pc.filter(lines, odd), dialect.blank)
         if dialect.quote in text:
             odd |= dialect.oddly_quoted(*layout(lines))
         if dialect.escape and dialect.escape in text:
@@ -176,7 +179,7 @@ class _Parser:
             refused.append(row.number - 1)
             return "skip"
 
-        chosen = lines if ordinary.all() else lines.filter(ordinary)
+        chosen = lines if ordinary.all() else pc.filter(lines, ordinary)
         data = chosen.buffers()[2][: pc.sum(pc.binary_length(chosen)).as_py()]
         table = arrow_csv.read_csv(
             data,

@@ -28,7 +28,7 @@ def _lines(columns: list[pa.Array]) -> str:
     if len(columns) == 1:  # an empty line would be no row
         columns = [pc.replace_substring_regex(columns[0], "^$", '""')]
     data, offsets = layout(_joined(pc.binary_join_element_wise(*columns, pa.scalar(",", TEXT)), "\r\n"))
-    return str(data[offsets[0] : offsets[-1]], "utf-8")
+    return str(data[offsets[0] : offsets[-1]].data, "utf-8")
 
 
 def _fields(values: pd.Series) -> pa.Array:
