@@ -290,6 +290,7 @@ def test_arff_and_text_between_spaces_are_read(read):
     table = read(ARFF, name="t.arff")
     assert (table.index.tolist(), cells(table)) == ([8, 9], {"a": [1.5, None], "b": ["x, y", "it's"]})
     assert cells(read('a b\n1.5 "x, y"\n  20   z\n')) == {"a": [1.5, 20], "b": ["x, y", "z"]}
+    assert cells(read("a\na b\na c\n", ["a"])) == {"a": ["a b", "a c"]}
 
 
 @pytest.mark.parametrize(

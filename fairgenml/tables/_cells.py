@@ -87,9 +87,11 @@ def _readings(column: pd.Series, kinds: list[str], plain: bool) -> Iterator[Plai
         yield from (_of_objects(column, kind) for kind in kinds)
         return
     sample = _sample(texts)
-    for kind in (kind for kind in kinds if len(kinds) == 1 or _could_be(sample, kind)):
-        read = read_plain(texts, sample, kind) if plain else None
-        yield read or _of_texts(texts, kind, repetitive=len(sample.unique()) < len(sample))
+    for kind in kinds:
+        if plain and (read := read_plain(texts, sample, kind)):
+            yield read
+        elif len(kinds) == 1 or _could_be(sample, kind):
+            yield _of_texts(texts, kind, repetitive=len(sample.unique()) < len(sample))
 
 
 def _sample(texts: pa.Array) -> pa.Array:

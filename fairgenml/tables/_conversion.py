@@ -16,11 +16,12 @@ from fairgenml.data._centuries import with_centuries
 from fairgenml.data._schema import Column
 from fairgenml.data._spellings import CURRENCY, NOTATIONS
 from fairgenml.data._styles import Shown, settle
+from fairgenml.data._values import EXACT_IN_DOUBLE
 from fairgenml.data._written import Written
 from fairgenml.tables._cells import Cells, read_cells
 from fairgenml.tables._header import Request
 from fairgenml.tables._plain import Plain, whole_if_possible
-from fairgenml.tables._rows import EXACT, Sheet
+from fairgenml.tables._rows import Sheet
 
 _WHOLE = re.compile(r"\s*'?([+-]?\d+)(?:\.0*)?\s*", re.ASCII)
 
@@ -56,7 +57,7 @@ def convert(
 
 def _holds(plain: Plain, chosen: int | None, trained: Column, shown: Shown, sheet: Sheet, request: Request) -> bool:
     """Whether the column is in the style in which pyarrow has read it."""
-    if not plain.doubts:
+    if not plain.doubts or (plain.styles and not trained.percentiles):
         return not plain.styles or chosen in (None, plain.style)
     if chosen is None:
         chosen = _settle(Written.of(pd.Series(plain.doubts), plain.kind), trained, shown, sheet, request)
@@ -120,7 +121,9 @@ def _values(cells: Cells, style: int) -> Any:
 
 def _long_whole_numbers(cells: Cells, meant: Array) -> dict[int, int]:
     """By their codes, those written out in more digits than a double holds."""
-    found = ((code, _WHOLE.fullmatch(str(cells.cells[code]))) for code in np.flatnonzero(np.abs(meant) >= EXACT))
+    found = (
+        (code, _WHOLE.fullmatch(str(cells.cells[code]))) for code in np.flatnonzero(np.abs(meant) >= EXACT_IN_DOUBLE)
+    )
     return {int(code): int(digits[1]) for code, digits in found if digits and np.isfinite(meant[code])}
 
 

@@ -111,14 +111,14 @@ def _likeliest_dialect(start: str, request: Request) -> Dialect:
         if dialect.delimiter == "," or any(len(row.cells) > 1 for row in rows)
     }
     usual = max(found, key=found.__getitem__)
-    if found[usual].found == len(set(request.wanted)) and found[usual].cells > 1:
+    if found[usual].found == len(set(request.wanted)):
         return usual
     # Titles and values hold spaces too, so those separate fields only if the rows are as wide as the header.
     rows = Dialect(" ").early_rows(start)
     spaced, position = likeliest_header(rows, request.wanted)
     width, *widths = [sum(map(bool, row.cells)) for row in rows[position:] if filled(row.cells)] or [0]
     even = sum(abs(each - width) <= 1 for each in widths) > len(widths) / 2
-    better = spaced.found > found[usual].found or (found[usual].cells == 1 and spaced > found[usual])
+    better = spaced.found > found[usual].found or (not found[usual].found and found[usual].cells == 1 < spaced.cells)
     return Dialect(" ") if even and better else usual
 
 

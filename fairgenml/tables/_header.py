@@ -50,6 +50,8 @@ def likeliest_header(rows: Sequence[Row], wanted: Sequence[str]) -> tuple[Likene
 
     best = Likeness(), 0
     for position, row in enumerate(rows):
+        if position and best[0].exact == len(names) > 0 and len(set(row.cells)) <= len(set(rows[best[1]].cells)):
+            continue  # only a fuller row could do better
         keys = {key(cell) for cell in row.cells} - {""}
         found = len(loose & set(map(same_name, keys)))
         if found >= best[0].found:

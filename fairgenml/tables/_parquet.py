@@ -14,9 +14,10 @@ from pyarrow import dataset as ds
 
 from fairgenml._errors import InputError, listing
 from fairgenml.data._limits import check_size
+from fairgenml.data._values import EXACT_IN_DOUBLE
 from fairgenml.tables._arrow import TEXT
 from fairgenml.tables._header import Request, choose_columns
-from fairgenml.tables._rows import EXACT, Sheet, under_names
+from fairgenml.tables._rows import Sheet, under_names
 
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
@@ -82,7 +83,7 @@ def _to_pandas(table: pa.Table, pandas: dict[str, Any], kept: set[str], rows: in
         if pa.types.is_decimal(column.type) and name not in kept:
             text = column.cast(TEXT)
             table = table.set_column(place, name, text.cast(pa.float64()) if column.type.scale else text)
-        elif pa.types.is_integer(column.type) and column.null_count and _largest(column) >= EXACT:
+        elif pa.types.is_integer(column.type) and column.null_count and _largest(column) >= EXACT_IN_DOUBLE:
             dtype = pd.Int64Dtype() if pa.types.is_signed_integer(column.type) else pd.UInt64Dtype()
             exact[name] = column.to_pandas(types_mapper={column.type: dtype}.get)
     flat = {"pandas": json.dumps(pandas | {"index_columns": [], "column_indexes": []})} if pandas else None

@@ -11,9 +11,8 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from fairgenml._types import Array
-from fairgenml.data._values import NO_NUMBER, key
+from fairgenml.data._values import EXACT_IN_DOUBLE, NO_NUMBER, key
 from fairgenml.tables._arrow import layout, matches, split_at
-from fairgenml.tables._rows import EXACT
 
 _DOUBTS = 200  # ambiguous cells that stand for a column's others
 
@@ -31,11 +30,9 @@ class Plain(NamedTuple):
 def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
     """None wherever a cell needs more thought than pyarrow gives it. The `sample` shows what is worth trying."""
     sample = pc.filter(sample, matches(sample, r"\d"))
-    if not matches(sample, r"^[-+\d.,eE]+$" if kind == "number" else r"^\d{4}-\d\d-\d\d").all():
+    if not len(sample) or not matches(sample, r"^[-+\d.,eE]+$" if kind == "number" else r"^\d{4}-\d\d-\d\d").all():
         return None
     data, offsets = layout(texts)
-    if offsets[0] == offsets[-1]:
-        return None
     last = data.take(offsets[1:] - 1)
     present = ((last - np.uint8(ord("0")) < 10) | (last == ord("Z"))) & (offsets[1:] > offsets[:-1])
     if not present.all():
@@ -50,7 +47,7 @@ def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
 
 
 def whole_if_possible(values: Array) -> Array:
-    whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT)).all() for part in (values[:100], values))
+    whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT_IN_DOUBLE)).all() for part in (values[:100], values))
     return values.astype(np.int64) if whole else values
 
 
@@ -68,7 +65,7 @@ def _numbers(texts: pa.Array, sample: pa.Array, present: Array) -> Plain | None:
     if style and _count(written, "."):
         return None
     values = _cast(_pointed(texts), _pointed(sample), pa.float64()) if style else _cast(texts, sample, pa.float64())
-    if not -EXACT < values.min() <= values.max() < EXACT:
+    if not -EXACT_IN_DOUBLE < values.min() <= values.max() < EXACT_IN_DOUBLE:
         return None
     # Only a cell such as 1.234 has a second meaning. Any other with a mark shows the style.
     three = np.flatnonzero(data.take(ends - 4, mode="clip") == ord(mark))
@@ -91,7 +88,7 @@ def _pointed(texts: pa.Array) -> pa.Array:
 
 
 def _whole_numbers(values: Array, present: Array) -> Any:
-    if present.all() or -EXACT < values.min() <= values.max() < EXACT:
+    if present.all() or -EXACT_IN_DOUBLE < values.min() <= values.max() < EXACT_IN_DOUBLE:
         return _spread(values, present, np.nan)
     return pd.arrays.IntegerArray(_spread(values, present, 0), ~present)
 

@@ -12,7 +12,6 @@ from fairgenml._errors import InputError, listing
 from fairgenml.data._values import key, spell
 from fairgenml.tables._header import Request, Row, filled, unnamed
 
-EXACT = 2**53  # a double skips whole numbers from here on
 LAST_ROWS = 50  # in which "Total" would recur if it were a value of its column
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -54,7 +54,7 @@ def read_text(request: Request, encoding: str) -> Sheet:
             parser = _Parser(request, dialect, header, choose_columns(header, request))
             text, blocks, rows = start[sum(map(len, islice(lines_of(start), number))) :], [], 0
             if file.seekable():
-                _refuse_early(file.buffer, parser, text, number, encoding)
+                _refuse_early(cast(BinaryIO, file.buffer), parser, text, number, encoding)
             while text := text or checked(file.read(_BLOCK) + file.readline()):
                 blocks.append(parser.parse(text, number + 1, map(checked, file)))
                 text, number, rows = "", blocks[-1].last_line, rows + len(blocks[-1].numbers)

@@ -11,8 +11,9 @@ import pandas as pd
 
 from fairgenml._errors import InputError, listing, nearest
 from fairgenml.data._limits import check_bytes, check_size
+from fairgenml.data._values import EXACT_IN_DOUBLE
 from fairgenml.tables._header import HEADER_WITHIN, Request, Row, choose_columns, find_header, likeliest_header
-from fairgenml.tables._rows import EXACT, LAST_ROWS, Sheet, cases, check_end, under_names
+from fairgenml.tables._rows import LAST_ROWS, Sheet, cases, check_end, under_names
 
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>\s*<(?:\w+:)?(?:v|is|f)\b')
@@ -30,7 +31,9 @@ def read_workbook(request: Request, sheet: str | None) -> Sheet:
     cells = pd.DataFrame([row.cells for row in body], index, dtype=object)
     frame = under_names(cells, names, request)
     for name in (name for name in frame if request.kinds.get(name) == "category" and name not in request.unused):
-        if rounded := [int(cell) for cell in frame[name] if isinstance(cell, float | int) and abs(cell) >= EXACT]:
+        if rounded := [
+            int(cell) for cell in frame[name] if isinstance(cell, float | int) and abs(cell) >= EXACT_IN_DOUBLE
+        ]:
             request.remarks.warn(
                 f"Column {name!r} of {request.path} has numbers such as {rounded[0]}, whose last digits a workbook "
                 "does not keep. If they are identifiers, export them again as text."
