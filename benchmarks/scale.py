@@ -1,12 +1,12 @@
 """One search on a large generated table: its time, its memory, and its figures on 500,000 new rows.
 
-python benchmarks/scale.py ROWS SECONDS [SEED]
+python benchmarks/scale.py ROWS SECONDS [--seed N] [--bound DP]
 """
 
 from __future__ import annotations
 
+import argparse
 import json
-import sys
 import time
 import warnings
 
@@ -38,8 +38,9 @@ def people(rows: int, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]
     return X, pd.Series(draw.random(rows) < expit(log_odds)).astype(int), pd.DataFrame(s)
 
 
-def measure(rows: int, seconds: float, seed: int) -> dict[str, object]:
-    table, model = people(rows, 1 + seed), FairAutoML(time_budget=seconds, random_state=seed, favourable_label=1)
+def measure(rows: int, seconds: float, seed: int, bound: float | None = None) -> dict[str, object]:
+    goal = {"alpha": 0, "performance_metrics": ["mcc"], "constraints": {"dp": bound}} if bound else {}
+    table, model = people(rows, 1 + seed), FairAutoML(seconds, random_state=seed, favourable_label=1, **goal)
     with watch_memory() as memory, warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
         started = time.monotonic()
@@ -63,5 +64,10 @@ def measure(rows: int, seconds: float, seed: int) -> dict[str, object]:
 
 
 if __name__ == "__main__":
-    rows, seconds, seed = int(sys.argv[1]), float(sys.argv[2]), int((sys.argv[3:] or [0])[0])
-    print(json.dumps({"rows": rows, "budget": seconds, "seed": seed} | measure(rows, seconds, seed)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", type=int)
+    parser.add_argument("seconds", type=float)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--bound", type=float, help="maximise MCC under this bound on DP, instead of the default goal")
+    arguments = vars(parser.parse_args())
+    print(json.dumps({"given": arguments} | measure(**arguments)))

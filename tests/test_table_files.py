@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import json
 import os
 import threading
 from decimal import Decimal
@@ -322,3 +323,15 @@ def test_a_table_is_written_as_pandas_writes_it():
     }
     for table in (pd.DataFrame({"x": floats}), pd.DataFrame(kinds), pd.DataFrame(kinds)[:0]):
         assert to_csv(table) == table.to_csv(index=False, lineterminator="\r\n")
+
+
+def test_a_test_file_gets_the_centuries_of_the_training_file(tmp_path):
+    """Alone, 40 to 44 would be the 2040s."""
+    rng = np.random.default_rng(0)
+    for name, years in (("train", rng.integers(1940, 2005, 400)), ("test", rng.integers(1940, 1945, 100))):
+        table = {"born": [f"3/25/{year % 100:02}" for year in years], "sex": rng.choice(["F", "M"], len(years))}
+        table["y"] = (years < 1972) ^ (rng.random(len(years)) < 0.1)
+        pd.DataFrame(table).to_csv(tmp_path / f"{name}.csv", index=False)
+    flags = "--target y --sensitive sex --learners logistic_regression --max-evaluations 1 --jobs 1 --test"
+    assert run("fit", tmp_path / "train.csv", flags, tmp_path / "test.csv", "--out", tmp_path) == 0
+    assert json.loads((tmp_path / "summary.json").read_text())["model"]["overall"]["accuracy"] > 0.7

@@ -153,7 +153,7 @@ def _split(
         beside = _beside_inputs(arguments)
         columns = learn_columns(table.drop(columns=[arguments.target, *withheld, *beside]), Remarks())[0]
         kinds = {column.name: column.kind for column in columns} | beside
-        test = read_labelled(arguments.test, list(kinds), arguments, kinds, others=False)
+        test = read_labelled(arguments.test, list(kinds), arguments, kinds, others=False, trained=columns)
         return table, test, f"all of {arguments.test.name}"
     share = 0.2 if arguments.test_size is None else arguments.test_size
     check_number("--test-size", share, 0.01, 0.9)

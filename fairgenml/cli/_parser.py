@@ -222,7 +222,7 @@ def _stats(parser: ArgumentParser) -> None:
 def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
     """An audit can do without the outcome."""
     add = parser.add_argument
-    add("data", type=_path, metavar="DATA", help="a CSV, TSV, Parquet, xlsx or xls file")
+    add("data", type=_path, metavar="DATA", help="a CSV, TSV, ARFF, Parquet, xlsx or xls file, or a Parquet folder")
     add("--target", required=not audited, metavar="COL", help="the outcome" + ", if it is known" * audited)
     add("--positive", metavar="VALUE", help="the positive class")
     add("--favourable", metavar="VALUE", help="the outcome that people want (default: the positive class)")

@@ -28,10 +28,11 @@ from fairgenml.search._subset import Sampler, Subset
 _LARGE_ROWS, _LARGE_CELLS, _LARGE_FOR_OWN_LEARNER = 50_000, 5_000_000, 10_000
 _FIRST_ROWS, _GROWTH = 2_500, 8
 _FARTHEST = 5  # times the rows of the last trial fit, to which its time is trusted to extend
+_LEAST_POWER, _MOST_POWER = 0.8, 2  # of the rows: from boosting, with its fixed cost a tree, to a kernel
 _PILOT_FOLDS = 3
-# A whole search takes the time to its first model three times over, which also pays for the group model and the last
+# A whole search takes the time to its first model twice, which also pays for the group model and the last
 # solves; and so many cross-validations of the baseline, shared among the workers.
-_FIRST_MODELS, _CROSS_VALIDATIONS = 3, 15
+_FIRST_MODELS, _CROSS_VALIDATIONS = 2, 15
 _MOST_FOR_FIRST_MODEL = 0.4  # of the budget, where rows matter more than genomes
 _FEW_ROWS = 20_000  # below this they do
 _NEARLY_ALL = 0.9  # of the rows; so little is not worth leaving out
@@ -140,16 +141,11 @@ def _time(
 
 
 def _forecast(timings: Sequence[Timing], of: str, rows: float) -> float:
-    """From the last two timings: a power of the rows where time rose faster than they did, and else a straight line."""
+    """By the power of the rows that the last two timings show."""
     before, last = [timings[0], *timings][-2:]
     earlier, seconds = getattr(before, of), getattr(last, of)
-    if last.rows <= before.rows or rows <= last.rows:
-        return float(seconds * rows / last.rows)
-    power = math.log(seconds / earlier) / math.log(last.rows / before.rows)
-    if power > 1:
-        return float(seconds * (rows / last.rows) ** min(power, 2))
-    slope = max((seconds - earlier) / (last.rows - before.rows), seconds / last.rows / 2)  # a flatter one is noise
-    return float(seconds + slope * (rows - last.rows))
+    power = math.log(seconds / earlier) / math.log(last.rows / before.rows) if last.rows > before.rows else 1.0
+    return float(seconds * (rows / last.rows) ** np.clip(power, _LEAST_POWER, _MOST_POWER))
 
 
 def _most_rows(seconds_for: Callable[[float], float], seconds: float, rows: int) -> float:
@@ -158,7 +154,7 @@ def _most_rows(seconds_for: Callable[[float], float], seconds: float, rows: int)
 
 
 def _refuse_if_too_long(timings: Sequence[Timing], rows: int, budget: Budget) -> None:
-    """By a straight line, since a power that noise has raised would refuse a budget that is enough."""
+    """At most in proportion to the rows, since a power that noise has raised would refuse a budget that is enough."""
     least = min(_forecast(timings, "first_model", rows), timings[-1].first_model * rows / timings[-1].rows)
     if least > _SURELY_TOO_LONG * budget.left_with_grace():
         first, search = (budget.elapsed + _forecast(timings, of, rows) for of in ("first_model", "search"))
