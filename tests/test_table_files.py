@@ -2,7 +2,6 @@
 
 import datetime
 import io
-import json
 import os
 import threading
 from decimal import Decimal
@@ -325,8 +324,8 @@ def test_a_table_is_written_as_pandas_writes_it():
         assert to_csv(table) == table.to_csv(index=False, lineterminator="\r\n")
 
 
-def test_a_test_file_gets_the_centuries_of_the_training_file(tmp_path):
-    """Alone, 40 to 44 would be the 2040s."""
+def test_a_test_file_gets_the_centuries_of_the_training_file(tmp_path, capsys):
+    """Alone, 40 to 44 would be the 2040s, and nobody so young is selected."""
     rng = np.random.default_rng(0)
     for name, years in (("train", rng.integers(1940, 2005, 400)), ("test", rng.integers(1940, 1945, 100))):
         table = {"born": [f"3/25/{year % 100:02}" for year in years], "sex": rng.choice(["F", "M"], len(years))}
@@ -334,4 +333,4 @@ def test_a_test_file_gets_the_centuries_of_the_training_file(tmp_path):
         pd.DataFrame(table).to_csv(tmp_path / f"{name}.csv", index=False)
     flags = "--target y --sensitive sex --learners logistic_regression --max-evaluations 1 --jobs 1 --test"
     assert run("fit", tmp_path / "train.csv", flags, tmp_path / "test.csv", "--out", tmp_path) == 0
-    assert json.loads((tmp_path / "summary.json").read_text())["model"]["overall"]["accuracy"] > 0.7
+    assert "The model selects 100.0% of people" in capsys.readouterr().out

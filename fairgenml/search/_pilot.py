@@ -27,7 +27,7 @@ from fairgenml.search._subset import Sampler, Subset
 # A smaller table is searched whole, with no trial fit. A user's learner may be far slower than any of ours.
 _LARGE_ROWS, _LARGE_CELLS, _LARGE_FOR_OWN_LEARNER = 50_000, 5_000_000, 10_000
 _FIRST_ROWS, _GROWTH = 2_500, 8
-_FARTHEST = 5  # times the rows of the last trial fit, to which its time is trusted to extend
+_FARTHEST = 2.5  # times the rows of the last trial fit, to which its time is trusted to extend
 _LEAST_POWER, _MOST_POWER = 0.8, 2  # of the rows: from boosting, with its fixed cost a tree, to a kernel
 _PILOT_FOLDS = 3
 # A whole search takes the time to its first model twice, which also pays for the group model and the last
@@ -68,15 +68,17 @@ def affordable_rows(
             return None
         timings.append(timing)
         left = budget.left()
-        if timing.search * (rows / timing.rows) ** 2 <= left:
+        if timing.search * (rows / timing.rows) ** _MOST_POWER <= left:
             return None
         searchable = _most_rows(partial(_forecast, timings, "search"), left, rows)
         fittable = _most_rows(partial(_forecast, timings, "first_model"), _MOST_FOR_FIRST_MODEL * left, rows)
         allowed = max(searchable, min(fittable, _FEW_ROWS))
+        if timings[1:] and _forecast(timings, "search", rows) * math.sqrt(rows / timing.rows) <= left:
+            return None  # even if the power is too low by a half
         # One timing cannot tell the fixed cost from the cost of a row.
         if allowed <= (_FARTHEST if timings[1:] else 1) * size:
             break
-        size = int(np.clip(allowed / (_FARTHEST - 1), 2 * size, _GROWTH * size))
+        size = int(np.clip(allowed / 2, 2 * size, _GROWTH * size))
     if settings.evolution.sample_rows is None:
         _refuse_if_too_long(timings, rows, budget)
         return None
