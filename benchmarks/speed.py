@@ -1,4 +1,4 @@
-"""Speed and scale: python benchmarks/speed.py {throughput,cores,pipeline,large,predict,start,long} ..."""
+"""Speed and scale: python benchmarks/speed.py {throughput,cores,pipeline,predict,start,long} ..."""
 
 from __future__ import annotations
 
@@ -77,22 +77,6 @@ def pipeline() -> None:
     )
 
 
-def large() -> None:
-    adult = load("adult")
-    for copies in (1, 10):
-        data = _repeated(adult, copies * 49_000)
-        with watch_memory() as memory:
-            model, took = _fit(data, 60)
-        trials = model.trials_
-        full = trials[trials["status"] == "ok"]
-        print(
-            f"{len(data.y):,} rows, 60 s: took {took:.1f} s and {max(memory.values()):.2f} GB; {len(trials)} genomes "
-            f"tried, {len(full)} scored on all rows at {full['seconds'].mean():.2f} s each; the baseline genome took "
-            f"{trials['seconds'][0]:.2f} s",
-            flush=True,
-        )
-
-
 def predict() -> None:
     """The bare boosters are the model's own, on a matrix that is already encoded. The baseline is plain LightGBM."""
     from fairgenml._errors import Remarks
@@ -147,7 +131,7 @@ def _repeated(data: Dataset, rows: int) -> Dataset:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (throughput, cores, pipeline, large, predict, start, long)}
+    parts = {part.__name__: part for part in (throughput, cores, pipeline, predict, start, long)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     for name in parser.parse_args().parts:

@@ -75,6 +75,8 @@ def affordable_rows(
         allowed = max(searchable, min(fittable, _FEW_ROWS))
         if timings[1:] and _forecast(timings, "search", rows) * math.sqrt(rows / timing.rows) <= left:
             return None  # even if the power is too low by a half
+        if settings.evolution.sample_rows is None and timing.rows >= _FEW_ROWS / 2:
+            _refuse_if_too_long(timings, rows, budget)
         # One timing cannot tell the fixed cost from the cost of a row.
         if allowed <= (_FARTHEST if timings[1:] else 1) * size:
             break
