@@ -132,10 +132,10 @@ class Run:
             rescoring = _RESCORING_SLACK * work / len(self.workers) + _RESCORING_OVERHEAD
         return min(rescoring, _MOST_FOR_FINALISTS * self.budget.seconds) + self._last_seconds(contenders)
 
-    def left_for_finalists(self, contenders: Sequence[Trial] = ()) -> Callable[[], float]:
+    def left_for_finalists(self, contenders: Sequence[Trial] = (), last_fit: bool = True) -> Callable[[], float]:
         """What a killed run spent is no reason to skip the finalists, so up to their share of it is given back."""
         given_back = min(self.budget.earlier, _MOST_FOR_FINALISTS * self.budget.seconds)
-        return partial(self.budget.left, (self._last_seconds(contenders) if contenders else 0.0) - given_back)
+        return partial(self.budget.left, (self._last_seconds(contenders, last_fit) if contenders else 0.0) - given_back)
 
     def left_to_spare(self) -> float:
         """For the last work that a model is complete without."""
@@ -145,12 +145,12 @@ class Run:
         """Even an interrupted search reports honest figures, if the budget allows."""
         return self.budget.left_with_grace() - _UNSPENT_GRACE
 
-    def _last_seconds(self, contenders: Sequence[Trial]) -> float:
+    def _last_seconds(self, contenders: Sequence[Trial], last_fit: bool = True) -> float:
         """For the solves at the end, or for a fit on all rows. Where both are needed, the grace pays for the front."""
         folds = len(self.fresh.folds) / len(self.problem.folds) if self.fresh else 1
         solving = folds * min(trial.seconds - trial.learner_seconds for trial in contenders) * _SOLVES_AT_THE_END
         solving = min(solving / len(self.workers), _MOST_FOR_FINALISTS / 3 * self.budget.seconds)
-        return max(solving, self._refit_seconds(contenders) + _FOR_THE_VERDICT * solving)
+        return max(solving, self._refit_seconds(contenders) + _FOR_THE_VERDICT * solving) if last_fit else solving
 
     def fit_seconds(self, trial: Trial) -> float:
         """What its fit on all rows is likely to take."""

@@ -131,7 +131,9 @@ def rescore_finalists(run: Run, fresh: Problem, archive: Archive) -> list[Candid
     contenders = archive.finalists()
     if len(contenders) < 2:
         return []
-    kept, seconds_left, finished = len(run.problem.folds), run.left_for_finalists(contenders), []
+    # A leader that has its fold models is a model already, so the time that was kept for its last fit can be used here.
+    last_fit = run.settings.evolution.ensemble_size == 1 or not archive.best.learners
+    kept, seconds_left, finished = len(run.problem.folds), run.left_for_finalists(contenders, last_fit), []
     if baseline := run.values(fresh, [rescore_baseline(fresh, archive.baseline, kept)], seconds_left)[0]:
         # The baseline needs only its solve. It comes first, and then the leader.
         others = [trial for trial in contenders if trial.genome != baseline[0].genome]
