@@ -173,5 +173,5 @@ def test_predict_matches_by_name_takes_the_unseen_and_ignores_the_batch(loans, n
     assert np.array_equal(together, fitted.predict_proba(X[X.columns[::-1]].assign(extra=1)))
     assert np.array_equal(together, fitted.predict_proba(X.assign(purpose=X["purpose"].str.upper())))
     assert fitted.predict_proba(X[:0]).shape == (0, 2)
-    with pytest.raises(InputError, match=r"needs the column.*'income'.*Did you mean 'Income'"):
-        fitted.predict(X.rename(columns={"income": "Income"}))
+    with pytest.raises(InputError, match=r"needs the column.*'income'.*Did you mean 'incomes'"):
+        fitted.predict(X.rename(columns={"income": "incomes"}))
