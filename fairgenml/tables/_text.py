@@ -28,7 +28,7 @@ from fairgenml.tables._header import Request, Row, choose_columns, filled
 from fairgenml.tables._rows import LAST_ROWS, Sheet, cases, check_end, under_names
 
 _START = 2_000_000  # letters in which the header is looked for
-_BLOCK = 2_000_000  # letters that are parsed at one time, which bounds the memory that unwanted columns take
+_BLOCK = 8_000_000  # letters that are parsed at one time, which bounds the memory that unwanted columns take
 _SAMPLE = 2_000  # rows that show what share of a file's lines are rows
 _END_OF_FILE = "\x1a"
 _OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
