@@ -116,7 +116,9 @@ def test_a_model_of_a_sample_says_so_and_can_be_fitted_again(table, tmp_path, al
     assert model.instance_mask_.shape == (ROWS,)
     assert model.instance_mask_.sum() == round(model.best_genome_["rows_kept"] * int(count.replace(",", "")))
     audit = model.audit(X[:2_000], y[:2_000], s[:2_000], n_resamples=19)
-    assert f"a sample of {count} from 100,000" in audit.to_html()
+    page = audit.to_html()
+    assert f"a sample of {count} from 100,000" in page
+    assert "trained on the sampled rows and all allowed columns" in page
     again = model.from_trial(model.best_genome_["members"][0]["trial"], X, y, s)
     np.testing.assert_array_equal(again.instance_mask_, model.instance_mask_)
     np.testing.assert_allclose(again.predict_proba(X[:500]), model.predict_proba(X[:500]))
