@@ -1,4 +1,4 @@
-"""Speed and scale: python benchmarks/speed.py {throughput,cores,pipeline,predict,start,long} ..."""
+"""Speed: python benchmarks/speed.py {throughput,cores,pipeline,predict,start,long} ..."""
 
 from __future__ import annotations
 
