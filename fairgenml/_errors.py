@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import logging
 import math
 import numbers
 import os
@@ -26,6 +27,7 @@ _GET_OPENMP = {
     "win32": "install the Microsoft Visual C++ Redistributable.",
     "linux": "install libgomp. On Debian or Ubuntu, run: apt-get install libgomp1",
 }
+LOG = logging.getLogger("fairgenml")
 _collected: ContextVar[dict[str, type[Warning]] | None] = ContextVar("collected", default=None)
 _lacking: ContextVar[set[str] | None] = ContextVar("lacking", default=None)
 
@@ -85,7 +87,7 @@ class FairGenMLWarning(UserWarning):
 
 
 class Notice(FairGenMLWarning):
-    """Something was done to the input, as documented, that its owner should know of.
+    """Some input was left out by a function that returns no record in which to say so.
 
     Examples
     --------
@@ -107,6 +109,14 @@ def warn(message: str, category: type[Warning] = FairGenMLWarning) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(inside):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def notice(message: str) -> None:
+    """Log what was done to the input. The command line prints it."""
+    if (collected := _collected.get()) is not None:
+        collected[message] = Notice
+    else:
+        LOG.info(message)
 
 
 @contextlib.contextmanager
@@ -134,17 +144,17 @@ def _collect(message: Warning, category: type[Warning], filename: str, line: int
 
 
 class Remarks(list[str]):
-    """The warnings of one job: each is issued at once, and kept for its report."""
+    """What one job has to say, kept for its report. A warning is also issued at once, and a notice is only logged."""
 
     def __init__(self, earlier: Iterable[str] = (), *, silent: bool = False) -> None:
         super().__init__(earlier)
         self.alarms: list[str] = []
         self._silent = silent
 
-    def warn(self, message: str, category: type[Warning] = FairGenMLWarning) -> None:
-        if message not in self and not self._silent:
-            self.append(message)
-            warn(message, category)
+    def warn(self, message: str) -> None:
+        """A finding: the result is right, but weak."""
+        if self._keep(message):
+            warn(message)
 
     def alarm(self, message: str) -> None:
         """A warning that puts the figures themselves in doubt, so that a report opens with it."""
@@ -152,7 +162,14 @@ class Remarks(list[str]):
         self.warn(message)
 
     def notice(self, message: str) -> None:
-        self.warn(message, Notice)
+        """The right thing was known, and was done."""
+        if self._keep(message):
+            notice(message)
+
+    def _keep(self, message: str) -> bool:
+        if is_new := message not in self and not self._silent:
+            self.append(message)
+        return is_new
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

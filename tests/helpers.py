@@ -1,12 +1,16 @@
 """A quick estimator, invented data, and learners that misbehave."""
 
+import logging
 import os
 import re
 import shutil
 import signal
 import subprocess
 import time
+import warnings
+from contextlib import contextmanager
 from functools import cache
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +50,24 @@ def fitted_with(learner):
 def run(*parts):
     """The command line. Text is split at spaces, and a path is not."""
     return main([word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])])
+
+
+@contextmanager
+def noticed(match):
+    """As `pytest.warns`, for a notice: the block must log one that matches, and must not warn of it."""
+    handler = BufferingHandler(10_000)
+    log = logging.getLogger("fairgenml")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)
+    notices = [record.getMessage() for record in handler.buffer]
+    assert any(re.search(match, each) for each in notices), notices
+    assert not any(re.search(match, str(each.message)) for each in caught)
 
 
 def clockless(trials):

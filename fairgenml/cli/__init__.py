@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
 from fairgenml._atomic import AlreadyExists, may_replace
-from fairgenml._errors import FairGenMLWarning, InputError, SearchError, explained
-from fairgenml.cli._messages import in_flags, show_warning
+from fairgenml._errors import InputError, SearchError, explained
+from fairgenml.cli._messages import in_flags, printed_remarks
 from fairgenml.cli._parser import build_parser
 
 __all__ = ["main"]
@@ -26,9 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
     replacing = getattr(arguments, "overwrite", True) or getattr(arguments, "extend", False)
-    with warnings.catch_warnings(), may_replace(replacing):
-        warnings.simplefilter("always", FairGenMLWarning)
-        warnings.showwarning = show_warning(arguments)
+    with printed_remarks(arguments), may_replace(replacing):
         try:
             return import_module(f"fairgenml.cli._{arguments.command}").run(arguments)
         except BrokenPipeError:

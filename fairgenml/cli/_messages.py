@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import shlex
 import sys
+import warnings
 from argparse import Namespace
 from ast import literal_eval
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-from fairgenml._errors import Notice
+from fairgenml._errors import LOG, FairGenMLWarning, Notice
 
 _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r'bins=\{"(.*?)": \[25, 61\]\}': r'--bins "\1=25,61"',
@@ -66,14 +69,36 @@ def in_flags(message: str, arguments: Namespace) -> str:
     return _ARGUMENT.sub(lambda found: f"column {getattr(arguments, _COLUMNS[found[1]], found[1])!r}", message)
 
 
-def show_warning(arguments: Namespace) -> Callable[..., None]:
-    """A replacement for `warnings.showwarning` that says each thing once, on one line."""
-    said: set[str] = set()
+class _Printer(logging.Handler):
+    """Says each thing once, on one line."""
 
-    def show(message: Warning | str, category: type[Warning], *_: object) -> None:
-        if str(message) not in said:
-            said.add(str(message))
-            kind = "notice" if issubclass(category, Notice) else "warning"
-            print(f"{kind}: {in_flags(str(message), arguments)}", file=sys.stderr)
+    def __init__(self, arguments: Namespace) -> None:
+        super().__init__()
+        self.arguments = arguments
+        self.said: set[str] = set()
 
-    return show
+    def say(self, kind: str, message: str) -> None:
+        if message not in self.said:
+            self.said.add(message)
+            print(f"{kind}: {in_flags(message, self.arguments)}", file=sys.stderr)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.say("notice", record.getMessage())
+
+    def show(self, message: Warning | str, category: type[Warning], *_: object) -> None:
+        self.say("notice" if issubclass(category, Notice) else "warning", str(message))
+
+
+@contextmanager
+def printed_remarks(arguments: Namespace) -> Iterator[None]:
+    """Warnings and notices go to the standard error stream."""
+    printer, level = _Printer(arguments), LOG.level
+    LOG.addHandler(printer)
+    LOG.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(action="always", category=FairGenMLWarning):
+            warnings.showwarning = printer.show  # type: ignore[assignment]
+            yield
+    finally:
+        LOG.removeHandler(printer)
+        LOG.setLevel(level)

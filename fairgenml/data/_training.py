@@ -32,7 +32,6 @@ from fairgenml.data._schema import MOST_CATEGORIES, Column, encode
 from fairgenml.data._splits import cluster_codes
 from fairgenml.data._suspects import find_sensitive_columns, find_suspects, repeats
 from fairgenml.data._training_data import TrainingData
-from fairgenml.data._unknowns import notice_unknowns_left
 from fairgenml.data._weights import check_weights, probability_table
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
@@ -195,7 +194,6 @@ def _groups(
     recorded, probabilities, _ = known_groups(sensitive, probabilities, unknown, bins, remarks)
     groups, chances = (recorded, None) if probabilities is None else crossed(recorded, probabilities)
     assert groups is not None
-    notice_unknowns_left(unknown, groups.levels, "fit", remarks)
     if probabilities is not None:
         remarks.alarm(PROBABLE_CAVEAT)
     return groups, chances, recorded
