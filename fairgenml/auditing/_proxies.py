@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import FairGenMLWarning, InputError, Remarks
+from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array, Json
 from fairgenml.auditing._people import People
 from fairgenml.data._inference import learn_columns
@@ -21,12 +19,7 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rn
     """The strongest columns for each attribute. `used` names the model's inputs, where they are known."""
     rows = np.sort(rng.permutation(np.flatnonzero(people.weights))[:_MOST_ROWS])
     sample = frame.iloc[rows]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FairGenMLWarning)  # nothing is learned from this reading of the columns
-        try:
-            binned = _binned(sample, fixed_century=False)
-        except InputError:  # a year whose century nothing shows moves only the edge of a bin
-            binned = _binned(sample, fixed_century=True)
+    binned = _binned(sample)
     found, sampled = [], people.take(rows)
     for attribute in people.levels:
         grouping = sampled.grouping(attribute)
@@ -47,10 +40,17 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rn
     return found
 
 
-def _binned(sample: pd.DataFrame, fixed_century: bool) -> dict[str, Array]:
-    columns = learn_columns(sample, Remarks(), fixed_century=fixed_century)[0]
-    encoded = zip(columns, encode(sample, columns, Remarks()).T, strict=True)
-    return {column.name: _bins(values, column.kind == "category") for column, values in encoded}
+def _binned(sample: pd.DataFrame) -> dict[str, Array]:
+    """A column that `fit` would refuse as ambiguous is taken as categories."""
+    binned: dict[str, Array] = {}
+    silent = Remarks(silent=True)
+    for name in sample:
+        try:
+            columns = learn_columns(sample[[name]], silent)[0]
+        except InputError:
+            columns = learn_columns(sample[[name]].astype(str).astype("category"), silent)[0]
+        binned |= {each.name: _bins(encode(sample, [each], silent)[:, 0], each.kind == "category") for each in columns}
+    return binned
 
 
 def _bins(values: Array, categorical: bool) -> Array:

@@ -18,8 +18,7 @@ _DIGITS = np.arange(100)
 _CANDIDATES = _DIGITS[:, None] + np.arange(1600, 2200, 100)  # the years that each two digits may stand for
 _PLACEHOLDERS = (-25_569, -25_567)  # 1899-12-30 to 1900-01-01, which spreadsheets and databases write for "no date"
 _MARGIN = 5  # years by which one century must be nearer than the next to the dates seen
-FORMAT_5_FIRST_YEAR = 1976  # its runs took years to be within 50 of today, which was 2026
-_LATEST_UNSEEN = 2039  # for a model that knows no dates; from 40 on, a birth is as likely as a day to come
+_EARLIEST_UNSEEN, _LATEST_UNSEEN = 1976, 2039  # where no dates are known; the rest could as well be a birth or to come
 _REMEDY = "Write all four digits, or give the column as dates."
 
 
@@ -58,8 +57,8 @@ def with_centuries(name: str, written: Written, percentiles: Sequence[float] | N
         _say_reading(name, written, years.likeliest[digits], remarks)
     elif (doubtful := ~years.beyond_doubt[digits]).any():
         remarks.warn(
-            f"{doubt(doubtful.argmax())}. It is read as {years.likeliest[digits[doubtful.argmax()]]}, but years of "
-            f"two digits are a guess where the model knows no dates near them. {_REMEDY}"
+            f"In column {name!r}, {written.sizes[short[doubtful]].sum():,} year(s) of two digits are far from any date "
+            f"that the model knows, so their century is a guess. {_REMEDY}"
         )
     return moved
 
@@ -72,22 +71,11 @@ def in_century(day: float, percentiles: tuple[float, ...]) -> float | None:
     return moved if years.beyond_doubt[digits[0]] and not np.isnan(moved) else None
 
 
-def from_first_year(name: str, written: Written, first: int, remarks: Remarks) -> Written:
-    """With each year of two digits in the hundred years from `first`."""
-    if not len(written.short_years):
-        return written
-    remarks.warn(
-        f"Column {name!r} has years of two digits, as in {written.cells[written.short_years[0]]!r}. They are taken to "
-        f"be from {first} to {first + 99}, as when this search began, which a birth date may not be. {_REMEDY}"
-    )
-    return _moved(written, _from(first, _digits(written)))
-
-
 @lru_cache(256)
 def _years_near(percentiles: tuple[float, ...]) -> _Years:
     seen = _years_of(_real(np.array(percentiles, float)))
     if not len(seen):
-        usual = _from(FORMAT_5_FIRST_YEAR, _DIGITS)
+        usual = _from(_EARLIEST_UNSEEN, _DIGITS)
         return _Years(usual, usual - 100, usual <= _LATEST_UNSEEN, np.zeros(100, bool))
     distances = np.abs(_CANDIDATES[..., None] - seen).min(axis=2)
     if np.ptp(seen) < 100:  # then only one candidate can lie among them
@@ -121,10 +109,8 @@ def _own_percentiles(name: str, written: Written, digits: Array) -> tuple[float,
 def _say_reading(name: str, written: Written, years: Array, remarks: Remarks) -> None:
     """A warning where the years could as well be a century off, or fall in two spans that could change places."""
     first, last = int(years.min()), int(years.max())
-    reading = (
-        f"Column {name!r} has years of two digits, as in {written.cells[written.short_years[0]]!r}. They are read as "
-        + (f"{first} to {last}" if last > first else str(first))
-    )
+    span = f"{first} to {last}" if last > first else str(first)
+    reading = f"Column {name!r} has years of two digits. They are read as {span}"
     anchored = written.understood.sum() > len(years) or first < 2000 <= last
     remote = not anchored and abs((first + last) / 2 - 2000) > 30
     split = 2 * np.diff(np.unique(years), prepend=first).max() > 100 - (last - first)

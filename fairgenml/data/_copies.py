@@ -20,6 +20,14 @@ _OF_THE_REPEATED = 0.25  # distinct rows that must be unusual; a few common ones
 _MOST_COLUMNS = 50  # in which near twins are sought; each costs a pass over the rows
 
 
+def first_copies(matrix: Array, y: Array, clusters: Array | None) -> Array | None:
+    """If rows are copies, the position of the first that is like each row."""
+    if not count_copies(matrix, y, clusters):
+        return None
+    _, first, pattern = np.unique(row_hashes(matrix), return_index=True, return_inverse=True)
+    return np.asarray(first[pattern])
+
+
 def count_copies(matrix: Array, y: Array, clusters: Array | None) -> int:
     """The rows that repeat an earlier one in another cluster, in the classes where nature does not explain that."""
     hashes, rows = row_hashes(matrix), np.arange(len(y))

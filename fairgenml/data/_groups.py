@@ -13,6 +13,7 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
 from fairgenml.data import _limits
+from fairgenml.data._codes import find_codes
 from fairgenml.data._values import NO_NUMBER, Levels, spell
 
 Bins = Mapping[str, Sequence[float]]
@@ -55,7 +56,7 @@ class Groups:
             if name not in edges and not takes_unknown:
                 _notice_missing_words(name, found, remarks)
             levels[name], code = (
-                _bands(name, found, edges[name]) if name in edges else _categories(table[name], found, remarks)
+                _bands(name, found, edges[name], remarks) if name in edges else _categories(table[name], found, remarks)
             )
             codes.append(code)
             cell = pd.factorize(cell * (len(levels[name]) + 1) + code + 1, sort=True)[0]
@@ -144,7 +145,7 @@ def _notice_missing_words(name: str, levels: Levels, remarks: Remarks) -> None:
         )
 
 
-def _bands(name: str, levels: Levels, edges: list[float]) -> tuple[list[str], Array]:
+def _bands(name: str, levels: Levels, edges: list[float], remarks: Remarks) -> tuple[list[str], Array]:
     numbers = _numbers(levels)
     words = [each for each, number in zip(levels.keys, numbers, strict=True) if np.isnan(number)]
     if set(words) - NO_NUMBER:
@@ -152,6 +153,12 @@ def _bands(name: str, levels: Levels, edges: list[float]) -> tuple[list[str], Ar
             f"Sensitive column {name!r} has bins but holds text: {listing(sorted(set(words) - NO_NUMBER))}. "
             "Replace that with numbers or empty cells, or remove the bins."
         )
+    if len(codes := find_codes(levels.spread(numbers))):
+        remarks.notice(
+            f"In sensitive column {name!r}, {listing(map(spell, codes))} stands far from the other values, so it is a "
+            f"code: {levels.sizes[np.isin(numbers, codes)].sum():,} row(s) count as unknown."
+        )
+        numbers = np.where(np.isin(numbers, codes), np.nan, numbers)
     shown = [spell(edge) for edge in edges]
     names = [f"<{shown[0]}", *(f"{low} to <{high}" for low, high in pairwise(shown)), f">={shown[-1]}"]
     band = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, side="right"))

@@ -11,10 +11,10 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._arrow import is_arrow_array
-from fairgenml.data._empty import warn_of_empty
+from fairgenml.data._batches import check_batch
 from fairgenml.data._frames import as_frame, as_table, has_names, of_columns
 from fairgenml.data._names import respelt, without_repeats
-from fairgenml.data._schema import Column, check_present, encode, encode_row
+from fairgenml.data._schema import Column, check_present, complete, read_matrix, read_row
 
 _FIRST = pd.RangeIndex(1)
 _CONTAINERS = (list, tuple, set, dict, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
@@ -31,12 +31,14 @@ class Inputs(NamedTuple):
     def encode(self, X: Any, remarks: Remarks) -> tuple[Array, pd.Index]:
         """The matrix, and the index of its rows."""
         if (cells := self._one_row(X, remarks)) is not None:
-            matrix, index = encode_row(cells, self.columns, remarks), _index_of_row(X)
+            raw, index = read_row(cells, self.columns, remarks), _index_of_row(X)
+            if all(map(Column.is_usual, self.columns, raw[0].tolist())) and not np.isnan(raw).all():
+                return raw, index
         else:
             frame = self.frame(X, remarks)
-            matrix, index = encode(frame, self.columns, remarks), frame.index
-        warn_of_empty(matrix, self.columns, index, remarks)
-        return matrix, index
+            raw, index = read_matrix(frame, self.columns, remarks), frame.index
+        check_batch(raw, self.columns, index, remarks)
+        return complete(raw, self.columns), index
 
     def frame(self, X: Any, remarks: Remarks) -> pd.DataFrame:
         """A table in which the columns that the model reads have its names."""
@@ -59,6 +61,11 @@ class Inputs(NamedTuple):
         if has_names(table) and self._by_name(X, frame.columns):
             return without_repeats(frame, "X", [*self._needed, *also_needed])
         self._check_width(frame.shape[1])
+        if self.named:
+            remarks.warn(
+                f"X has no column names, but {self.owner} was fitted with them. The columns are taken to be in the "
+                "order of feature_names_in_, which cannot be checked. Pass a DataFrame."
+            )
         return frame.set_axis(self.names, axis=1)
 
     @property

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fairgenml._types import Array
+from fairgenml.data._values import FEWEST_PEOPLE
 
 CHOICES = {
     "imputer": ("median", "mean"),
@@ -132,7 +133,9 @@ def _scale(values: Array, choices: dict[str, str]) -> tuple[float, float]:
             low, centre, high = np.quantile(values, [0.25, 0.5, 0.75])
             spread = high - low or values.std()
         case "minmax":
-            centre, spread = values.min(), np.ptp(values)
+            inner = min(FEWEST_PEOPLE, (len(values) + 1) // 2) - 1  # the very ends are single people's values
+            centre, high = np.partition(values, [inner, -1 - inner])[[inner, -1 - inner]]
+            spread = high - centre or values.std()
         case _:
             centre, spread = 0.0, 1.0
     return float(centre), float(spread or 1.0)

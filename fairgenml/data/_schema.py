@@ -13,14 +13,17 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
-from fairgenml.data._centuries import from_first_year, in_century, with_centuries
+from fairgenml.data._centuries import in_century, with_centuries
+from fairgenml.data._codes import customary_beyond
 from fairgenml.data._spellings import has_short_year
 from fairgenml.data._styles import Shown, settle
 from fairgenml.data._values import BLANK, EXACT_IN_DOUBLE, Levels, key, spell
 from fairgenml.data._written import Written, days, meanings
 
 MOST_CATEGORIES = 1_000  # rarer ones count as missing, which bounds the memory of free text
-FORMAT_1_CATEGORIES = 250  # the limit that models and checkpoints of format 1 were made with, and go on with
+UNSEEN = -1  # a category that was not learned, until `Column.complete` puts something in its place
+_OFTEN_BLANK = 0.04  # of the training rows; one more blank is then no surprise
+_LIFETIME = 25_000  # days; a date so much later than any in training is no date
 _LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -31,13 +34,75 @@ class Column:
     name: str
     kind: str  # "number", "date" or "category"
     categories: tuple[str, ...] = ()  # commonest first
-    missing: float | None = None  # the share of the training rows; a model of format 1 or 2 does not know it
+    missing: float = 0.0  # the share of the training rows that were blank, or of a category that is not kept
     style: int | None = None  # of its text, if it came as text that showed one
-    percentiles: tuple[float, ...] | None = None  # encoded, but before the offset; formats 1 to 4 have none
+    percentiles: tuple[float, ...] = ()  # encoded, but before the offset; empty if they are not known
     offset: float = 0.0  # taken off its numbers, where single precision would merge them
-    first_year: int | None = None  # of those that two digits stand for, in a run that began in format 5
+    codes: tuple[float, ...] = ()  # the numbers that stood for "no value", and count as blanks
+    fill: float | None = None  # the typical value, which blanks get if training had too few to learn from
+    other: float | None = None  # likewise, for a category that was not learned
+    span: tuple[float, float] | None = None  # about the least and the greatest of its encoded numbers
+    guessed: tuple[float, ...] = ()  # in place of unknown percentiles; good for inventing rows, and for no check
 
-    def read(self, values: pd.Series, spellings: bool = True) -> Array | Levels | Written:
+    @property
+    def distribution(self) -> tuple[float, ...]:
+        """Its percentiles as the learners see them."""
+        return tuple(each - self.offset for each in self.percentiles) or self.guessed
+
+    @cached_property
+    def sizes(self) -> Array:
+        """Those of its percentiles that are not 0, rising."""
+        return np.sort(np.abs([each for each in self.percentiles if each]))
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """Beyond these an encoded value is far from those of training. A later date or year never is."""
+        if self.span is None:
+            return (0, math.inf) if self.kind == "category" else (-math.inf, math.inf)
+        low, high = (each + self.offset for each in self.span)
+        least, most = min(2 * low - high, low - abs(low) / 3), max(2 * high - low, high + abs(high) / 2)
+        return least - self.offset, math.inf if self.kind == "date" else most - self.offset
+
+    @cached_property
+    def unseen_codes(self) -> Array:
+        """Customary codes that training did not have, and that cannot be measurements in this column."""
+        if self.span is None or self.offset:
+            return np.empty(0, np.float32)
+        low, high = self.limits if self.kind == "number" else (self.limits[0], self.span[1] + _LIFETIME)
+        never_negative = self.kind == "number" and self.span[0] >= 0
+        return np.setdiff1d(customary_beyond(0 if never_negative else low, high, self.kind), self.codes)
+
+    @cached_property
+    def all_codes(self) -> Array:
+        return np.append(self.codes, self.unseen_codes).astype(np.float32)
+
+    def spell_code(self, code: float) -> str:
+        return str(np.datetime64(int(code), "D")) if self.kind == "date" else f"{code:.7g}"
+
+    def lacks(self, raw: Array) -> Array:
+        """Where a value is blank, or a code."""
+        return np.asarray(np.isnan(raw) | among(raw, self.all_codes))
+
+    def complete(self, raw: Array) -> Array:
+        """What learners see: no codes, and the typical value for a blank unless they have learned what one means."""
+        lacking = self.lacks(raw)
+        if lacking.any():
+            raw = np.where(lacking, np.nan if self.fill is None else self.fill, raw)
+        if self.kind == "category" and (unseen := raw == UNSEEN).any():
+            raw = np.where(unseen, np.nan if self.other is None else self.other, raw)
+        return raw
+
+    def is_usual(self, raw: float) -> bool:
+        """Whether a value needs neither completing nor a remark."""
+        if math.isnan(raw):
+            return self.fill is None and self.missing >= _OFTEN_BLANK
+        return self.limits[0] <= raw <= self.limits[1] and raw not in self._set_of_codes
+
+    @cached_property
+    def _set_of_codes(self) -> frozenset[float]:
+        return frozenset(self.all_codes.tolist())
+
+    def read(self, values: pd.Series) -> Array | Levels | Written:
         """The cells, as far as they can be read without the rest of the table."""
         if self.kind == "category":
             return Levels.of(values)
@@ -47,22 +112,19 @@ class Column:
             return (values / pd.Timedelta(days=1)).to_numpy(float)
         if self.kind == "number" and values.dtype.kind in "biuf":
             return values.to_numpy(float, na_value=np.nan)
-        return Written.of(values, self.kind, spellings)
+        return Written.of(values, self.kind)
 
     def encode(self, read: Array | Levels | Written, shown: Mapping[str, Shown], remarks: Remarks) -> Array:
-        """Numbers less the offset, dates as days since 1970, categories as codes; NaN for the missing and unseen."""
+        """Numbers less the offset, dates as days since 1970, categories by position or UNSEEN; NaN for blanks."""
         if isinstance(read, Levels):
-            return self._codes(read, remarks)
+            return self._positions(read)
         if isinstance(read, Written):
             read.report(self.name, remarks)
-            if self.first_year is None:
-                read = with_centuries(self.name, read, self.percentiles or (), remarks)
-            else:
-                read = from_first_year(self.name, read, self.first_year, remarks)
+            read = with_centuries(self.name, read, self.percentiles, remarks)
             read = read.values(self._style(read, shown[self.kind], remarks))
         endless = np.abs(read) > _LARGEST
         if endless.any():
-            remarks.warn(f"Column {self.name!r} has {endless.sum():,} infinite value(s), which count as missing.")
+            remarks.notice(f"Column {self.name!r} has {endless.sum():,} infinite value(s), which count as missing.")
             read = np.where(endless, np.nan, read)
         return read - self.offset if self.offset else read
 
@@ -82,7 +144,7 @@ class Column:
         first, second = meanings(cell, self.kind)
         only = second if math.isnan(first) else first if math.isnan(second) or first == second else math.nan
         if self.kind == "date" and not math.isnan(only) and has_short_year(cell):
-            return in_century(only, self.percentiles or ()) if self.first_year is None else None
+            return in_century(only, self.percentiles)
         return only - self.offset if abs(only) <= _LARGEST else None
 
     @cached_property
@@ -93,30 +155,14 @@ class Column:
     def _code_of_spelling(self) -> dict[str, int]:
         return {each: code for code, each in enumerate(self.categories)}
 
-    def _codes(self, levels: Levels, remarks: Remarks) -> Array:
+    def _positions(self, levels: Levels) -> Array:
         known = self._code_of_key
-        levels.report_merged(f"column {self.name!r}", remarks)
-        if rounded := next(filter(_has_lost_digits, levels.values), None):
-            remarks.warn(
-                f"Column {self.name!r} has codes such as {rounded:.0f} as floats, which hold too few digits to tell "
-                'them from their neighbours. Give them as text, or with the dtype "Int64".'
+        if any(map(_has_lost_digits, levels.values)):
+            raise InputError(
+                f"Column {self.name!r} has long codes as floats, which hold too few digits to tell them from their "
+                'neighbours. Give them as text, or with the dtype "Int64".'
             )
-        respelt = [
-            value
-            for each, value in zip(levels.keys, levels.values, strict=True)
-            if isinstance(value, str) and each in known and spell(value) != self.categories[known[each]]
-        ]
-        if respelt and not levels.merged:
-            remarks.notice(
-                f"In column {self.name!r}, {listing(respelt, most=4)} matched categories that were learned under "
-                "another spelling."
-            )
-        unseen = [value for each, value in zip(levels.keys, levels.values, strict=True) if each not in known]
-        if unseen and len(known) not in (MOST_CATEGORIES, FORMAT_1_CATEGORIES):
-            remarks.notice(
-                f"In column {self.name!r}, {listing(unseen, most=4)} did not occur in training: taken as missing."
-            )
-        return levels.spread([known.get(each, np.nan) for each in levels.keys])
+        return levels.spread([known.get(each, UNSEEN) for each in levels.keys])
 
     def _style(self, written: Written, shown: Shown, remarks: Remarks) -> int:
         style = settle(self.name, written, shown, remarks, self.style, self.percentiles) if written.ambiguous else 0
@@ -126,15 +172,37 @@ class Column:
         raise InputError(f"{written.doubt(self.name)}. {remedy}")
 
 
+def among(values: Array, codes: Array) -> Array:
+    """As `numpy.isin`, but quick where most codes lie outside the values, as they nearly always do."""
+    found = np.zeros(len(values), bool)
+    if len(codes):
+        for code in codes[(codes >= np.fmin.reduce(values)) & (codes <= np.fmax.reduce(values))]:
+            found |= values == code
+    return found
+
+
 def _has_lost_digits(cell: Any) -> bool:
     return isinstance(cell, float) and EXACT_IN_DOUBLE <= abs(cell) < math.inf
 
 
-def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks, spellings: bool = True) -> Array:
+def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> Array:
+    """The matrix that learners see."""
+    return complete(read_matrix(frame, columns, remarks), columns)
+
+
+def complete(raw: Array, columns: Sequence[Column]) -> Array:
+    """In place."""
+    for position, column in enumerate(columns if len(raw) else ()):
+        raw[:, position] = column.complete(raw[:, position])
+    return raw
+
+
+def read_matrix(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> Array:
+    """With blanks, codes and unseen categories as they came."""
     check_present(columns, frame.columns)
     matrix, written = np.empty((len(frame), len(columns)), np.float32, order="F"), {}
     for position, column in enumerate(columns):
-        read = column.read(frame[column.name], spellings)
+        read = column.read(frame[column.name])
         if isinstance(read, Written):
             written[position] = read
         else:
@@ -145,8 +213,8 @@ def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks, spe
     return matrix
 
 
-def encode_row(cells: Sequence[Any], columns: Sequence[Column], remarks: Remarks) -> Array:
-    """As `encode` does a table of one row, in a small share of the time."""
+def read_row(cells: Sequence[Any], columns: Sequence[Column], remarks: Remarks) -> Array:
+    """As `read_matrix` does a table of one row, in a small share of the time."""
     values = [column.encode_cell(cell) for column, cell in zip(columns, cells, strict=True)]
     if None in values:
         read = {

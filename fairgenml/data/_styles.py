@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fairgenml._errors import Remarks
+from fairgenml._errors import InputError, Remarks
 from fairgenml.data._written import Written, styles_among
 
 _LEEWAY = 3  # times beyond the training rows' sizes that a number is still likely; its two meanings differ by 1,000
@@ -32,24 +32,23 @@ def settle(
     shown: Shown,
     remarks: Remarks,
     trained: int | None = None,
-    percentiles: Sequence[float] | None = None,
+    percentiles: Sequence[float] = (),
     plain: bool = True,
 ) -> int | None:
     """None if nothing settles it. With `plain`, 1.234 has a decimal point unless something shows otherwise."""
     own, pointed = _only(written.styles), bool(written.ambiguous) and not written.needs_style
     evidence = own, shown.style if shown.changed else None, trained, shown.style, 0 if plain and pointed else None
-    style, sized = next((each for each in evidence if each is not None), None), _by_size(written, percentiles or ())
+    style, sized = next((each for each in evidence if each is not None), None), _by_size(written, percentiles)
     if style is None or not written.ambiguous:
         return sized if style is None else style
-    if sized not in (None, style):
-        style = own if own is not None else 0 if pointed else 1 - style
-        remarks.warn(
-            f"{written.doubt(name)}: how it is written says one, and the sizes seen in training the other. It is read "
-            f"as the {('first', 'second')[style]}. If that is wrong, write it so that it has one meaning."
+    if sized not in (None, style) and own is None:
+        raise InputError(
+            f"{written.doubt(name)}: how the table is written says one, and the sizes seen in training the other. "
+            "Write it so that it has one meaning, or give it as a number."
         )
-    elif pointed and style == 1 and 1 not in (sized, trained):
+    if pointed and style == 1 and 1 not in (sized, trained):
         where = "its other cells" if own is not None else "other columns"
-        remarks.notice(f"{written.doubt(name)}. It is read as the second, since {where} have a decimal comma.")
+        remarks.notice(f"In column {name!r}, a point separates thousands, since {where} have a decimal comma.")
     return style
 
 

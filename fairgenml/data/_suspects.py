@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._schema import Column
@@ -18,9 +16,9 @@ _ROWS_A_LEVEL = 5  # on average; with fewer, any column could be constant within
 _FIRST_LOOK = 2_000  # rows, which rule out nearly every column
 # A column nearly repeats a level if it foretells it with this MCC, as a copy with one row in ten changed does.
 _NEARLY_REPEATS, _GIVES_AWAY = 0.78, 0.9
+_RANKS_ALIKE = 0.95  # as an AUC
 _PURE, _OF_CLASS = 0.99, 0.5  # or it gives an outcome away if some value means it so surely, in so many of its rows
 _FEWEST_ROWS = 20  # of a level or class, and in a bin of numbers
-_PROTECTED = re.compile(r"(?<![a-z])((race|sex|gender|age)(?![a-z])|ethnic|religio|nationality|marital|disab|pregnan)")
 _MOST_BINS, _MOST_LEVELS = 500, 20
 _CELLS_READ, _FEWEST_READ, _MOST_READ = 3_000_000, 2_000, 30_000  # a sample of rows bounds the time
 
@@ -58,16 +56,6 @@ def find_sensitive_columns(
         ):
             determined.append(column.name)
     return repeating, determined
-
-
-def warn_of_protected_names(columns: Sequence[Column], sensitive_columns: Sequence[str], remarks: Remarks) -> None:
-    """A search may close the gaps that it is told of by opening others."""
-    words = {column.name: re.sub(r"(?<=[a-z])(?=[A-Z])", " ", column.name).lower() for column in columns}
-    if named := [name for name in words if _PROTECTED.search(words[name]) and name not in sensitive_columns]:
-        remarks.warn(
-            f"The learners see {listing(named)}, which may be protected too, and no gap by them is examined. Name them "
-            "among the sensitive attributes, or in exclude."
-        )
 
 
 def repeats(column: Column, values: Array, level: Array) -> bool:
@@ -124,36 +112,62 @@ def _one_value_a_level(values: Array, level: Array) -> bool:
     return bool((last[level] == values).all())
 
 
-def find_suspects(
-    columns: Sequence[Column], matrix: Array, y: Array, groups: Groups
-) -> tuple[dict[str, str], list[str], list[str]]:
-    """The columns that nearly repeat an attribute or a level, with its name; those that give the outcome away; and all
-    columns, with the one that foretells the outcome best first."""
-    count = int(np.clip(_CELLS_READ // len(columns), _FEWEST_READ, _MOST_READ))
-    rows = np.sort(np.random.default_rng(0).choice(len(y), min(count, len(y)), replace=False))
-    y, levels = y[rows], list(_levels(groups.take(rows)))
-    near: dict[str, str] = {}
-    leaks, strength = [], {}
+def find_near_copies(columns: Sequence[Column], matrix: Array, groups: Groups, clusters: Array | None) -> list[str]:
+    """The columns that nearly repeat an attribute, or that stand for little else than one of its levels.
+
+    A column of many values, such as a place of birth, may tell one level and still say much besides.
+    """
+    rows = _sample(matrix)
+    attributes, near = list(_levels(groups.take(rows))), []
+    for column, values in zip(columns, matrix[rows].T, strict=True):
+        bins = _binned(values, column.kind == "category")
+        few = np.count_nonzero(np.bincount(bins)) <= _MOST_LEVELS
+        for known, members in attributes:
+            told = np.array([_foretelling(bins[known], member) for member in members])
+            if told.max() >= _NEARLY_REPEATS and clusters is not None:
+                told = np.array([_across_clusters(bins[known], member, clusters[rows][known]) for member in members])
+            if told.max() >= _NEARLY_REPEATS and (
+                few
+                or np.average(told, weights=members.sum(axis=1)) >= _NEARLY_REPEATS
+                or (column.kind == "number" and _rises_with(values[known], members[told.argmax()]))
+            ):
+                near.append(column.name)
+    return near
+
+
+def _rises_with(values: Array, member: Array) -> bool:
+    """Or falls, as a probability of the level does, and a code in no order does not."""
+    ranks = pd.Series(values).rank(na_option="top").to_numpy()
+    auc = (ranks[member].mean() - (member.sum() + 1) / 2) / (~member).sum()
+    return bool(max(auc, 1 - auc) >= _RANKS_ALIKE)
+
+
+def find_leaks(columns: Sequence[Column], matrix: Array, y: Array) -> tuple[list[str], list[str]]:
+    """The columns that give the outcome away; and all columns, with the one that foretells it best first."""
+    rows = _sample(matrix)
+    y, leaks, strength = y[rows], [], {}
     for column, values in zip(columns, matrix[rows].T, strict=True):
         bins = _binned(values, column.kind == "category")
         strength[column.name] = _foretelling(bins, y)
         if min(y.sum(), (~y).sum()) >= _FEWEST_ROWS and (strength[column.name] >= _GIVES_AWAY or _pins_down(bins, y)):
             leaks.append(column.name)
-        for attribute, known, member in levels:
-            if _foretelling(bins[known], member) >= _NEARLY_REPEATS:
-                near.setdefault(column.name, attribute)
-    return near, leaks, sorted(strength, key=strength.__getitem__, reverse=True)
+    return leaks, sorted(strength, key=strength.__getitem__, reverse=True)
 
 
-def _levels(groups: Groups) -> Iterator[tuple[str, Array, Array]]:
-    """For each large level: its name, the rows that have its attribute, and which of them are of the level."""
+def _sample(matrix: Array) -> Array:
+    count = int(np.clip(_CELLS_READ // matrix.shape[1], _FEWEST_READ, _MOST_READ))
+    return np.sort(np.random.default_rng(0).choice(len(matrix), min(count, len(matrix)), replace=False))
+
+
+def _levels(groups: Groups) -> Iterator[tuple[Array, Array]]:
+    """For each attribute: the rows that have it, and its large levels by which of those rows are of them."""
     for attribute in groups.levels:
         level = groups.of_rows(attribute)
         sizes = np.bincount(level[level >= 0])
-        for each in np.argsort(-sizes)[: 1 if len(sizes) == 2 else _MOST_LEVELS]:
-            if _FEWEST_ROWS <= sizes[each] <= sizes.sum() - _FEWEST_ROWS:
-                name = attribute if len(sizes) == 2 else f"{attribute}={groups.levels[attribute][each]}"
-                yield name, level >= 0, level[level >= 0] == each
+        largest = np.argsort(-sizes)[: 1 if len(sizes) == 2 else _MOST_LEVELS]
+        large = largest[(sizes[largest] >= _FEWEST_ROWS) & (sizes[largest] <= sizes.sum() - _FEWEST_ROWS)]
+        if len(large):
+            yield level >= 0, level[level >= 0] == large[:, None]
 
 
 def _binned(values: Array, categorical: bool) -> Array:
@@ -169,9 +183,20 @@ def _foretelling(bins: Array, target: Array) -> float:
     """The MCC of guessing each row's target from the other rows in its bin, so that many values alone earn nothing."""
     hits, sizes = np.bincount(bins, target), np.bincount(bins)
     share, misses = hits.sum() / sizes.sum(), sizes - hits
-    tp, fp = hits @ (hits - 1 + share > sizes / 2), misses @ (hits + share > sizes / 2)
-    spread = (tp + fp) * (sizes.sum() - tp - fp) * hits.sum() * misses.sum()
-    return float((tp * misses.sum() - fp * hits.sum()) / np.sqrt(spread)) if spread else 0.0
+    return _mcc(hits @ (hits - 1 + share > sizes / 2), misses @ (hits + share > sizes / 2), hits.sum(), misses.sum())
+
+
+def _across_clusters(bins: Array, target: Array, clusters: Array) -> float:
+    """The same from the rows of other clusters, since any column that is fixed for a person foretells their group."""
+    own = pd.factorize(clusters.astype(np.int64) * (bins.max() + 1) + bins)[0]
+    hits, sizes = (np.bincount(bins, each)[bins] - np.bincount(own, each)[own] for each in (target, None))
+    guess = hits + target.mean() > (sizes + 1) / 2
+    return _mcc(float((guess & target).sum()), float((guess & ~target).sum()), target.sum(), (~target).sum())
+
+
+def _mcc(tp: float, fp: float, positives: float, negatives: float) -> float:
+    spread = (tp + fp) * (positives + negatives - tp - fp) * positives * negatives
+    return float((tp * negatives - fp * positives) / np.sqrt(spread)) if spread else 0.0
 
 
 def _pins_down(bins: Array, y: Array) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,14 @@ from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column
 from fairgenml.data._splits import hold_out
+
+
+class Reading(NamedTuple):
+    """How a table was read, as far as a stored search depends on it."""
+
+    fingerprint: str
+    columns: list[str]  # that a feature mask has a bit for
+    levels: dict[str, list[str]]  # that keep-rates have a tilt for
 
 
 @dataclass(frozen=True)
@@ -32,19 +40,21 @@ class TrainingData:
     labels: Labels
     groups: Groups
     clusters: Array | None  # rows with the same code stay in one fold
-    near_repeats: dict[str, str]  # other columns that nearly repeat an attribute, with its name
+    given_clusters: Array | None  # those of `groups=` alone, for the user's own splitter
     leaks: list[str]  # columns that give the outcome away
     strongest: list[str]  # the columns, with the one that foretells the outcome best first
     monotone: Array  # for each of `columns`: 1, -1, or 0 where it is free
     references: dict[str, str]  # by attribute
     weights: Array | None = None  # those above 0 have a mean of 1
     chances: sparse.csr_array | None = None  # rows by cells, where some groups are only probable
+    originals: Array | None = None  # where rows are copies: for each row, the first that is like it
     held_back: Array | None = None  # the rows whose groups the search must not see
 
     def take(self, rows: Array) -> TrainingData:
-        by_row = {name: getattr(self, name) for name in ("matrix", "y", "clusters", "weights", "chances", "held_back")}
+        names = ("matrix", "y", "clusters", "given_clusters", "weights", "chances", "held_back")
+        by_row = {name: getattr(self, name) for name in names}
         taken: dict[str, Any] = {name: values[rows] for name, values in by_row.items() if values is not None}
-        return replace(self, groups=self.groups.take(rows), **taken)
+        return replace(self, groups=self.groups.take(rows), originals=None, **taken)
 
     def entries(self, rows: Array) -> Entries:
         return Entries.of(rows, self.groups.cell, self.weights, self.chances)
@@ -61,10 +71,11 @@ class TrainingData:
             chances.eliminate_zeros()
         return replace(self, groups=groups, chances=chances, held_back=held)
 
-    def fingerprint(self) -> str:
+    def reading(self) -> Reading:
         counted = [] if self.weights is None else [self.weights]
         counted += [] if self.chances is None else [self.chances.data]
-        return fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)
+        digest = fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)
+        return Reading(digest, [column.name for column in self.columns], self.groups.levels)
 
 
 def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Groups, *more: Array) -> str:

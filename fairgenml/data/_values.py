@@ -13,6 +13,7 @@ import pandas as pd
 from fairgenml._errors import Remarks, listing
 from fairgenml._types import Array
 
+FEWEST_PEOPLE = 5  # the words or the outcomes of fewer would tell of one person
 BLANK = frozenset({"", "?"})
 # Among numbers or dates these mean "missing". Among categories they are values: NA is also North America.
 NO_NUMBER = BLANK | {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "."}
@@ -98,8 +99,10 @@ class Levels:
 
     def report_merged(self, where: str, remarks: Remarks) -> None:
         if self.merged:
-            shown = "; ".join(listing(spellings, most=4) for spellings in self.merged[:3])
-            remarks.notice(f"In {where}, spellings that differ only in case or spaces count as one value: {shown}.")
+            sizes = dict(zip(self.keys, self.sizes, strict=True))
+            shared = [each for each in self.merged if sizes[key(each[0])] >= FEWEST_PEOPLE]
+            shown = ": " * bool(shared) + "; ".join(listing(spellings, most=4) for spellings in shared[:3])
+            remarks.notice(f"In {where}, spellings that differ only in case or spaces count as one value{shown}.")
 
 
 def _natural(text: str) -> tuple[int, str]:

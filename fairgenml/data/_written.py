@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import Remarks, listing
+from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._spellings import CURRENCY, ISO_DATE, date_meanings, has_short_year, number_meanings
 from fairgenml.data._values import NO_NUMBER, factorize, key
@@ -20,6 +20,7 @@ from fairgenml.data._values import NO_NUMBER, factorize, key
 _PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.ASCII)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _SECONDS_A_DAY = 86_400
+_STYLES = {"number": ("with a decimal point", "with a decimal comma"), "date": ("month first", "day first")}
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,9 @@ class Written:
     meanings: Array  # cells by styles; NaN where it means nothing
 
     @classmethod
-    def of(cls, column: pd.Series, kind: str, spellings: bool = True) -> Written:
+    def of(cls, column: pd.Series, kind: str) -> Written:
         codes, cells = factorize(column)
-        return cls(kind, codes, cells, np.array([meanings(cell, kind, spellings) for cell in cells]).reshape(-1, 2))
+        return cls(kind, codes, cells, np.array([meanings(cell, kind) for cell in cells]).reshape(-1, 2))
 
     @classmethod
     def of_cell(cls, cell: Any, kind: str) -> Written:
@@ -85,27 +86,30 @@ class Written:
         first, second = map(self._in_words, self.meanings[code])
         return f"In column {name!r}, {self.cells[code]!r} could mean {first} or {second}"
 
-    def example(self, style: int) -> str | None:
-        """A cell that is neither a plain number nor an ISO 8601 date, with how it is read."""
-        for code in np.flatnonzero(self.understood).tolist():
-            if math.isnan(meanings(self.cells[code], self.kind, spellings=False)[0]):
-                return f"{self.cells[code]!r} as {self._in_words(self.values(style)[(self.codes == code).argmax()])}"
-        return None
+    def reading(self, style: int) -> str | None:
+        """How it is read, in words, unless all its cells are plain numbers or ISO 8601 dates."""
+        texts = (self.cells[code] for code in np.flatnonzero(self.understood).tolist())
+        if all(not isinstance(text, str) or is_plain(text, self.kind) for text in texts):
+            return None
+        return f"{self.kind}s {_STYLES[self.kind][style]}" if self.styles or self.ambiguous else f"{self.kind}s"
 
     def report(self, name: str, remarks: Remarks) -> None:
-        if self.strays:
-            remarks.warn(
-                f"Column {name!r} holds {self.kind}s, so {self.sizes[self.strays].sum():,} cell(s) with other text "
-                f"count as missing: {listing((self.cells[code] for code in self.strays), most=4)}."
+        """As in a file, a column in two styles or currencies is refused."""
+        if len(self.styles) == 2:
+            examples = (self.cells[(np.isnan(each) & self.understood).argmax()] for each in self.meanings.T[::-1])
+            raise InputError(
+                f"Column {name!r} mixes two ways to write {self.kind}s, as in {listing(examples)}. Use one."
             )
         texts = [
             cell for cell, known in zip(self.cells, self.understood, strict=True) if known and isinstance(cell, str)
         ]
-        if len(self.styles) == 2:
-            examples = (self.cells[(np.isnan(each) & self.understood).argmax()] for each in self.meanings.T[::-1])
-            remarks.warn(f"Column {name!r} mixes two ways to write {self.kind}s, as in {listing(examples)}. Use one.")
         if self.kind == "number" and len(currencies := set(CURRENCY.findall(" ".join(texts)))) > 1:
-            remarks.warn(f"Column {name!r} mixes the currencies {listing(sorted(currencies))}. None is converted.")
+            raise InputError(f"Column {name!r} mixes the currencies {listing(sorted(currencies))}. Use one.")
+        if self.strays:
+            remarks.notice(
+                f"Column {name!r} holds {self.kind}s, so {self.sizes[self.strays].sum():,} cell(s) with other text "
+                "count as missing."
+            )
 
     def _in_words(self, value: float) -> str:
         return f"{value:.15g}" if self.kind == "number" else str(np.datetime64(math.floor(value), "D"))
@@ -116,17 +120,23 @@ def styles_among(possible: Array) -> set[int]:
     return {style for style in (0, 1) if (possible[:, style] & ~possible[:, 1 - style]).any()}
 
 
-def meanings(cell: Any, kind: str, spellings: bool = True) -> tuple[float, float]:
-    """As a number or as days since 1970, in either style. Without `spellings`, only plain and ISO 8601 text is read."""
+def is_plain(text: str, kind: str) -> bool:
+    """Whether it is a number as Python writes one, or a date as ISO 8601 does."""
+    if kind == "date":
+        return bool(ISO_DATE.fullmatch(text.strip()))
+    return bool(_PLAIN_NUMBER.fullmatch(key(text))) or key(text) in _TRUTH
+
+
+def meanings(cell: Any, kind: str) -> tuple[float, float]:
+    """As a number or as days since 1970, in either style."""
     if kind == "date":
         if isinstance(cell, datetime.date | np.datetime64):
             return (as_days(pd.Timestamp(cell)),) * 2
-        readable = isinstance(cell, str) and (spellings or ISO_DATE.fullmatch(cell.strip()))
-        first, second = date_meanings(cell) if readable else (None, None)
+        first, second = date_meanings(cell) if isinstance(cell, str) else (None, None)
         return (as_days(first),) * 2 if first is second else (as_days(first), as_days(second))
     if isinstance(cell, datetime.timedelta | np.timedelta64):
         return (pd.Timedelta(cell) / pd.Timedelta(days=1),) * 2
-    if spellings and isinstance(cell, str) and (pair := number_meanings(cell)) != (None, None):
+    if isinstance(cell, str) and (pair := number_meanings(cell)) != (None, None):
         return math.nan if pair[0] is None else pair[0], math.nan if pair[1] is None else pair[1]
     text = key(cell)
     return (float(text) if _PLAIN_NUMBER.fullmatch(text) else _TRUTH.get(text, math.nan),) * 2

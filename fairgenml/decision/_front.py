@@ -50,7 +50,7 @@ def front_among(points: Sequence[OperatingPoint], objective: Objective, most: in
 
 def least_error(objective: Objective) -> Objective:
     """The goal at the front's accurate end."""
-    return _at_level(objective, 1.0)
+    return at_level(objective, 1.0)
 
 
 def at_levels(objective: Objective, loosest: OperatingPoint, count: int) -> list[Objective]:
@@ -63,7 +63,7 @@ def at_levels(objective: Objective, loosest: OperatingPoint, count: int) -> list
         ]
         fixed = float(weigh(objective.terms, closed, 1.0)["unfairness"])
     shares = np.linspace(1, 0, count + 1)[1:].clip(_TIGHTEST).tolist()
-    return [_at_level(objective, fixed + (widest - fixed) * share) for share in shares]
+    return [at_level(objective, fixed + (widest - fixed) * share) for share in shares]
 
 
 def undominated(error: Array, unfairness: Array) -> Array:
@@ -81,7 +81,7 @@ def evenly_spaced(error: Array, unfairness: Array, count: int) -> Array:
     return np.unique(np.searchsorted(along, np.linspace(0, along[-1], count)))
 
 
-def _at_level(objective: Objective, level: float) -> Objective:
+def at_level(objective: Objective, level: float) -> Objective:
     """No floor applies, so that the front shows what the floor rules out."""
     loose, bound = replace(objective, alpha=0.0, floor=0.0), traced_bound(objective)
     if bound is None:

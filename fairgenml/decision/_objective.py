@@ -139,15 +139,6 @@ class Objective:
             undefined_bounds=[bound for bound, half in pairs if half],
         )
 
-    def restated(self, metrics: dict[str, float]) -> dict[str, float]:
-        """Stored metrics as today's. Formats 1 to 3 lack KS, and 1 and 2 gave one half of EO the whole's name."""
-        metrics = metrics | {"ks": metrics.get("ks", np.nan)}
-        for attribute, comparison in self.comparisons.items():
-            suffix = "" if attribute is None else f"[{attribute}]"
-            if (half := comparison.half_of_eo()) and f"eo{suffix}" in metrics:
-                metrics = {half + suffix: metrics[f"eo{suffix}"]} | metrics | {f"eo{suffix}": np.nan}
-        return metrics
-
     def with_floor(self, baseline_mcc: float, error: float | None = None) -> Objective:
         """The floor has a margin like any bound: at most half of the room between it and the baseline.
 

@@ -63,9 +63,7 @@ class OperatingPoint(NamedTuple):
 
     @classmethod
     def from_recipe(cls, recipe: Json, metrics: dict[str, float]) -> OperatingPoint:
-        return cls(
-            Calibration(*recipe["calibration"]), recipe["cut"], metrics, Weights.from_json(recipe.get("weights"))
-        )
+        return cls(Calibration(*recipe["calibration"]), recipe["cut"], metrics, Weights.from_json(recipe["weights"]))
 
 
 class Solution(NamedTuple):
@@ -90,11 +88,10 @@ class Solution(NamedTuple):
 
     @classmethod
     def from_json(cls, stored: Json) -> Solution:
-        """Format 1 has no shift."""
-        calibration, weights = Calibration(*stored["calibration"]), Weights.from_json(stored.get("weights"))
-        used, rank = weights if stored.get("shifted") else None, Rank(*stored["rank"])
+        calibration, weights = Calibration(*stored["calibration"]), Weights.from_json(stored["weights"])
+        used, rank = weights if stored["shifted"] else None, Rank(*stored["rank"])
         points = [OperatingPoint.from_json(each, calibration, used) for each in (stored["point"], *stored["front"])]
-        return cls(points[0], rank, points[1:], weights, stored.get("at_baseline_rate"))
+        return cls(points[0], rank, points[1:], weights, stored["at_baseline_rate"])
 
 
 class BaselineScores(NamedTuple):
@@ -106,7 +103,7 @@ class BaselineScores(NamedTuple):
     point: OperatingPoint
     signal: float  # its AUC's distance from 0.5, in standard errors of a guess
     first_fold_mcc: float
-    mcc_error: float | None = None  # a checkpoint of format 1 or 2 has none
+    mcc_error: float | None = None
     first_fold: dict[str, float] | None = None  # its metrics there, which only bounds that follow from them need
 
     def objective(self, objective: Objective) -> Objective:
@@ -117,8 +114,6 @@ class BaselineScores(NamedTuple):
         return self._asdict() | {"point": self.point.to_json(), "calibration": self.point.calibration}
 
     @classmethod
-    def from_json(cls, stored: Json, solution: Solution) -> BaselineScores:
-        """`solution` is that of the same scores, with which format 1 shares its calibration."""
-        calibration = Calibration(*stored.get("calibration", solution.point.calibration))
-        point = OperatingPoint.from_json(stored["point"], calibration)
-        return cls(point, stored["signal"], stored["first_fold_mcc"], stored.get("mcc_error"), stored.get("first_fold"))
+    def from_json(cls, stored: Json) -> BaselineScores:
+        point = OperatingPoint.from_json(stored["point"], Calibration(*stored["calibration"]))
+        return cls(point, stored["signal"], stored["first_fold_mcc"], stored["mcc_error"], stored["first_fold"])

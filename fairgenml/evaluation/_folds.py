@@ -26,7 +26,8 @@ _FRESH_ROWS, _MOST_REPEATS = 6_000, 4
 def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fold], list[Fold]]:
     """The search's folds, and fresh splits of the same rows for its finalists: none if the user chose the splits."""
     if not isinstance(cv, numbers.Number | str | None):
-        return check_folds(users_folds(cv, X, data.y, data.clusters), data.y), []
+        folds = users_folds(cv, X, data.y, data.given_clusters)
+        return check_folds(folds if data.originals is None else _with_copies(folds, data.originals), data.y), []
     check_number("cv", cv, 2, whole=True)
     count = int(cv)  # type: ignore[arg-type]
     rarest = min(int(data.y.sum()), int((~data.y).sum()))
@@ -116,6 +117,11 @@ def users_folds(cv: Any, X: Any, y: Array, clusters: Array | None) -> list[Fold]
             f"cv could not split the rows: {error} Give a number of folds, a scikit-learn splitter (with groups= if "
             "it needs them), or a list of (train, test) row positions."
         ) from error
+
+
+def _with_copies(folds: list[Fold], originals: Array) -> list[Fold]:
+    """Each copy goes where the first row like it went."""
+    return [tuple(np.flatnonzero(np.isin(originals, rows)) for rows in fold) for fold in folds]  # type: ignore[misc]
 
 
 def check_folds(folds: list[Fold], y: Array) -> list[Fold]:

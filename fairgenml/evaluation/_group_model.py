@@ -22,6 +22,7 @@ from fairgenml._types import Array
 from fairgenml.data._groups import Groups
 from fairgenml.data._splits import deal
 from fairgenml.data._training_data import TrainingData
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.decision._out_of_fold import Membership
 from fairgenml.learners.fitted._trees import lightgbm_blocks, lightgbm_booster
 
@@ -135,7 +136,7 @@ def _folds(data: TrainingData, seed: int) -> Array:
 
 
 def _new_booster(data: TrainingData, matrix: Array, seed: int) -> lightgbm.Booster:
-    least = int(np.clip(len(matrix) // 20, 2, 30))
+    least = int(np.clip(len(matrix) // 20, FEWEST_PEOPLE, 30))
     settings = {
         "objective": "none",
         "verbosity": -1,

@@ -82,12 +82,6 @@ class GenomeSpace:
         ]
         return leads | dict.fromkeys(dropping, "columns")
 
-    def completed(self, genome: Genome) -> Genome:
-        """A stored genome, with the genes that its learner has gained since."""
-        return replace(
-            genome, params=tuple((dict(self.starts(genome.learner)[0].params) | dict(genome.params)).items())
-        )
-
     def style(self, genome: Genome) -> tuple[Any, ...]:
         """Genomes of one style make much the same errors."""
         return genome.learner, *(dict(genome.params)[name] for name in self.learners[genome.learner].styles)

@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 
 from fairgenml._types import Array, Json
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
 from fairgenml.learners.fitted._base import FittedLearner
@@ -17,6 +18,7 @@ _WIDE = 100  # beyond this many columns, each tree of a starting point sees only
 _FEW_COLUMNS = 0.6  # a share; up to it, histograms are built faster by column, which skips those that a tree leaves out
 _WATCHED, _PATIENCE = 10, 15  # early stopping watches one training row in ten, and waits so many trees for a gain
 _FEWEST_WATCHED = 10  # of each label
+_LEAST_HESSIAN = FEWEST_PEOPLE / 4  # a row adds a quarter at most, so that no leaf tells of fewer people
 _OUR_SETTINGS = ("n_estimators", "categories", "early_stopping")  # which LightGBM does not know by these names
 
 
@@ -41,7 +43,7 @@ class LightGBM(Learner):
             "n_estimators": Range(20, 800, log=True),
             "learning_rate": Range(0.02, 0.4, log=True),
             "num_leaves": Range(3, int(np.clip(shape.rows // 200, 31, 255)), log=True),
-            "min_child_samples": Range(2, int(np.clip(shape.rows // 20, 20, 300)), log=True),
+            "min_child_samples": Range(FEWEST_PEOPLE, int(np.clip(shape.rows // 20, 20, 300)), log=True),
             "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
             "reg_lambda": Range(0.001, 100.0, log=True),
             "cat_smooth": Range(1.0, 200.0, log=True),
@@ -56,7 +58,7 @@ class LightGBM(Learner):
             "n_estimators": 100,
             "learning_rate": 0.1,
             "num_leaves": 31,
-            "min_child_samples": int(np.clip(shape.rows // 15, 2, 20)),
+            "min_child_samples": int(np.clip(shape.rows // 15, FEWEST_PEOPLE, 20)),
             "colsample_bytree": _column_share(shape),
             "reg_lambda": 0.001,
             "cat_smooth": 10.0,
@@ -74,8 +76,9 @@ class LightGBM(Learner):
             "max_cat_threshold": 128,
         }
         # These err in different ways, so their average does better than any one.
-        shallow = {"num_leaves": max(leaves // 2, 3), "min_child_samples": 3, "categories": "one_against_rest"}
+        shallow = {"num_leaves": max(leaves // 2, 3), "categories": "one_against_rest"}
         shallow |= {
+            "min_child_samples": FEWEST_PEOPLE,
             "n_estimators": int(np.clip(2 * math.sqrt(shape.rows), 40, 250)),
             "learning_rate": round(2 * rate, 2),
         }
@@ -157,13 +160,13 @@ class XGBoost(Learner):
             "n_estimators": Range(20, 600, log=True),
             "learning_rate": Range(0.02, 0.5, log=True),
             "max_depth": Range(2, 10),
-            "min_child_weight": Range(0.1, 50.0, log=True),
+            "min_child_weight": Range(_LEAST_HESSIAN, 50.0, log=True),
             "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
             "reg_lambda": Range(0.01, 100.0, log=True),
         }
 
     def starts(self, shape: Shape) -> list[Json]:
-        shares = {"colsample_bytree": _column_share(shape), "reg_lambda": 1.0, "min_child_weight": 1.0}
+        shares = {"colsample_bytree": _column_share(shape), "reg_lambda": 1.0, "min_child_weight": _LEAST_HESSIAN}
         return [{"n_estimators": 60, "learning_rate": 0.2, "max_depth": 4, **shares}]
 
     def cost(self, params: Json, shape: Shape) -> float:

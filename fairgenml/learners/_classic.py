@@ -12,6 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from fairgenml._types import Array, Json
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.learners._base import Learner, Shape, TrainingSet
 from fairgenml.learners._dimensions import Choice, Range, Space
 from fairgenml.learners.fitted._arrays import FittedLinear
@@ -76,7 +77,7 @@ class RandomForest(Learner):
         return {
             "n_estimators": Range(20, 400, log=True),
             "max_features": Range(min(0.05, self._usual_features(shape)), 0.8, log=True),
-            "min_samples_leaf": Range(1, int(np.clip(shape.rows // 40, 5, 100)), log=True),
+            "min_samples_leaf": Range(FEWEST_PEOPLE, int(np.clip(shape.rows // 40, 10, 100)), log=True),
             "max_samples": Range(min(0.2, self._usual_samples(shape)), 1.0, log=True),
             "criterion": Choice(("gini", "entropy")),
         }
@@ -86,7 +87,7 @@ class RandomForest(Learner):
             {
                 "n_estimators": 40 if shape.rows > 3_000 else 80,
                 "max_features": self._usual_features(shape),
-                "min_samples_leaf": 3,
+                "min_samples_leaf": FEWEST_PEOPLE,
                 "max_samples": self._usual_samples(shape),
                 "criterion": "gini",
             }

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from fairgenml._types import Array, Json
+from fairgenml.data._percentiles import blurred
 
 _MOST_STEPS = 12  # between one column's knots of one kind; more would fit noise
 _RAMP_BUDGET = 2_000  # for all columns together, so that a wide table does not make a huge first layer
@@ -31,7 +32,7 @@ class Ramps:
         shares = np.linspace(0, 1, 1 + int(np.clip(_RAMP_BUDGET // (2 * dense.shape[1]), 1, _MOST_STEPS)))
         knots = [
             np.unique([np.quantile(each, shares, method="nearest") for each in (values, np.unique(values))])
-            for values in dense.T
+            for values in map(blurred, np.sort(dense, axis=0).T)
         ]
         return cls(
             np.repeat(np.arange(len(knots)), [len(each) - 1 for each in knots]),

@@ -20,9 +20,12 @@ _DEFAULT = ("lightgbm", "logistic_regression", "random_forest", "extra_trees")
 
 
 def resolve_learners(choice: Any, family: str | None = None) -> dict[str, Learner]:
-    """LightGBM comes first, or else the first given. The `family` of a user's baseline joins the default ones."""
+    """LightGBM comes first, or else the first given. The `family` of a user's baseline joins the default ones.
+
+    Nearest neighbours do not: a model of them is its training rows, so they must be asked for.
+    """
     if choice is None:
-        choice = [*_DEFAULT, *filter(None, [family])]
+        choice = [*_DEFAULT, *[family] * (family not in (None, Neighbours.name))]
     elif not isinstance(choice, list | tuple) or _is_pair(choice):
         choice = [choice]
     if not choice:

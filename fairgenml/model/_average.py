@@ -33,6 +33,25 @@ class Member(NamedTuple):
         return self.learner.scores(matrix if len(self.columns) == matrix.shape[1] else matrix[:, self.columns])
 
 
+def split_points(members: Sequence[Member], width: int) -> list[Array]:
+    """For each of so many columns, the values at which any tree divides it, or at which a learner fills it in."""
+    features, points = [np.empty(0, int)], [np.empty(0)]
+    for learner, columns in members:
+        steps, sources = learner.preparation, np.array(columns)
+        if steps:
+            features.append(sources)
+            points.append(np.array(steps.fills))
+        if learner.layout is not None or (steps and any(steps.centres)):
+            continue  # its trees, if any, see other numbers
+        sources = sources.repeat(steps.widths) if steps else sources
+        for tree in learner.trees():
+            features.append(sources[tree.features])
+            points.append(tree.thresholds)
+    feature, point = np.concatenate(features), np.concatenate(points)
+    usable = np.abs(point) < np.finfo(np.float32).max  # LightGBM parts the missing from the rest at infinity
+    return [point[usable & (feature == position)] for position in range(width)]
+
+
 @dataclass(frozen=True)
 class Average:
     """The mean of its members' scores."""

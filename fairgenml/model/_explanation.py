@@ -41,7 +41,7 @@ def _estimates(record: Record) -> list[str]:
     winner = record.winner
     columns = {"baseline": record.baseline.scores, "at the model's rate": winner.matched, "model": winner.scores}
     shown = {title: scores for title, scores in columns.items() if scores}
-    names = [name for name in _SHOWN if name in winner.scores]  # a model of format 1 to 3 has no KS
+    names = [name for name in _SHOWN if name in winner.scores]
     names += [name for name in winner.scores if "[" in name or name == "cost" or name in record.own_metrics]
     width = max(map(len, names))
     lines = [
@@ -77,10 +77,9 @@ def _figure(value: float) -> str:
 
 def describe_pipeline(record: Record) -> list[tuple[str, str]]:
     genome, data = record.winner.genome, record.data
-    members = genome.get("members", [genome])  # format 1 has one learner, and no shift
+    members = genome["members"]
     used = [name for name in data.sensitive_columns if name in genome["columns"]]
     withheld = ", ".join(f"{name!r} ({reason})" for name, reason in list(data.withheld.items())[:20])
-    near = [f"{name!r} ({attribute})" for name, attribute in data.near_repeats.items() if name in genome["columns"]]
     more = len(data.withheld) - 20
     sample = f"a sample of {data.sampled_rows:,} from " if data.sampled_rows else ""
     return [
@@ -89,7 +88,6 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         ("Columns dropped by the search", listing(genome["dropped_columns"], most=20) or "none"),
         ("Columns withheld beforehand", (withheld or "none") + (f" and {more:,} more" if more > 0 else "")),
         ("Sensitive columns as inputs", listing(used) or "none"),
-        *([("Inputs that nearly repeat an attribute", ", ".join(near[:20]))] if near else []),
         *([("Monotone", _directions(data.monotone, data.labels[1]))] if data.monotone else []),
         *(
             [("Reference groups", ", ".join(f"{group!r} ({name})" for name, group in data.references.items()))]
@@ -98,7 +96,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         ),
         *([("Rows", "weighted by sample_weight, in training and in every figure")] if data.weighted else []),
         ("Groups in training", _use_of_groups(genome, members, bool(used))),
-        *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome.get("shift") else []),
+        *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome["shift"] else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
         ("Training rows kept", f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
     ]
@@ -106,7 +104,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
 
 def group_caveat(genome: Json) -> str | None:
     """What a reader must know of a model that has a shift or keep-rates by group."""
-    match bool(genome.get("shift")), genome["instance_selection"] == "cells":
+    match bool(genome["shift"]), genome["instance_selection"] == "cells":
         case True, True:
             return f"The shift and the keep-rates by group act {_THROUGH_PROXIES}"
         case True, False:
@@ -130,8 +128,6 @@ def rows_kept(genome: Json) -> list[Json]:
 def _learner(member: Json) -> str:
     settings = ", ".join(f"{name}={value}" for name, value in (member["params"] | member["preprocessing"]).items())
     text = member["learner"] + (f" ({settings})" if settings else "")
-    if "fits" not in member:
-        return text
     text += f", as {member['fits']} fold models" * (member["fits"] > 1)
     text += f", on {member['rows_kept']:.0%} of the rows" * (member["rows_kept"] < 1)
     return text + f", without {listing(member['dropped_columns'])}" * bool(member["dropped_columns"])
@@ -140,7 +136,7 @@ def _learner(member: Json) -> str:
 def _use_of_groups(genome: Json, members: list[Json], as_inputs: bool) -> str:
     uses = {
         "as inputs": as_inputs,
-        "to solve a shift of the scores": genome.get("shift"),
+        "to solve a shift of the scores": genome["shift"],
         "to keep rows at rates by group": genome["instance_selection"] == "cells",
         "to pair rows for FairContrast": any(member["learner"] == "faircontrast" for member in members),
     }

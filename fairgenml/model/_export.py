@@ -10,12 +10,12 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, require_extra
 from fairgenml._types import Array
 from fairgenml.data._percentiles import PERCENTILES, invent_rows
-from fairgenml.data._schema import MOST_CATEGORIES, Column
+from fairgenml.data._schema import MOST_CATEGORIES, Column, complete, read_matrix
 from fairgenml.data._values import key
+from fairgenml.model._average import split_points
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._reasons import names_beside
-from fairgenml.model._traces import split_points
 
 _ROWS = 2 * MOST_CATEGORIES  # invented for the check, so that every category has its turn
 _TOLERANCE = 1e-5  # on a probability; XGBoost and FairContrast work in single precision, and the graph in double
@@ -39,12 +39,11 @@ def export_onnx(fitted: Fitted, X: Any = None) -> tuple[bytes, int]:
     names = names_beside([*OUTPUTS, ""], [column.name for column in predictor.columns], remarks)
     content = convert(predictor, names, fitted.record.moved_cut_off)
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
-    tables = {"invented rows": _invented(fitted)} | ({} if X is None else {"rows of X": predictor.frame(X)})
+    tables = {"invented rows": _invented(predictor)} | ({} if X is None else {"rows of X": predictor.frame(X)})
     for what, table in tables.items():
-        matrix, _ = predictor.inputs._replace(named=True).encode(
-            table, Remarks(silent=table is not tables.get("rows of X"))
-        )
-        expected, inputs = predictor.probability_of(matrix), _inputs(predictor, table, matrix)
+        raw = read_matrix(table, predictor.columns, Remarks(silent=True))
+        inputs = _inputs(predictor, table, raw)
+        expected = predictor.probability_of(complete(raw, predictor.columns))
         decided, step = (
             label_values(predictor.labels)[predictor.rule.selects(expected) * 1],
             _CELLS_A_BATCH // len(names),
@@ -84,11 +83,11 @@ def _cause(predictor: Predictor, row: pd.Series) -> str:
     return "Upgrade onnxruntime, or serve the model from Python."
 
 
-def _invented(fitted: Fitted) -> pd.DataFrame:
-    """Typical rows, with cells on either side of a split, and missing ones, and unseen categories."""
-    predictor, rng = fitted.predictor, np.random.default_rng(0)
-    typical, table = invent_rows(fitted.distributions, _ROWS), {}
-    for column, values, points in zip(predictor.columns, typical.T, split_points(predictor), strict=True):
+def _invented(predictor: Predictor) -> pd.DataFrame:
+    """Typical rows, with cells on either side of a split, and blanks, codes and unseen categories."""
+    rng, splits = np.random.default_rng(0), split_points(predictor.parts, len(predictor.columns))
+    typical, table = invent_rows(predictor.distributions, _ROWS), {}
+    for column, values, points in zip(predictor.columns, typical.T, splits, strict=True):
         luck = rng.integers(PERCENTILES, size=_ROWS)
         if column.kind == "category":
             table[column.name] = _categories(column, values, luck, rng)
@@ -98,6 +97,8 @@ def _invented(fitted: Fitted) -> pd.DataFrame:
             values = np.where(
                 luck < 20, np.nextafter(nearest, nearest + rng.choice([-1, 0, 1], _ROWS) * np.float32(1e30)), values
             )
+        if len(column.all_codes):
+            values = np.where(luck == 94, rng.choice(column.all_codes, _ROWS), values)
         values = np.where(luck >= 95, np.nan, values).astype(np.float32).astype(float)
         table[column.name] = values + column.offset if column.kind == "number" else _dates(values)
     return pd.DataFrame(table)

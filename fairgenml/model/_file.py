@@ -20,27 +20,27 @@ from fairgenml._types import Array, Json
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
-from fairgenml.data._row_digests import RowDigests
+from fairgenml.data._row_digests import RowSketch
 from fairgenml.data._schema import Column
 from fairgenml.learners._layout import Layout
 from fairgenml.learners._skops import dump_estimator
 from fairgenml.learners.fitted._arrays import FittedLinear, FittedNetwork
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.learners.fitted._boosters import FittedLightGBM, FittedXGBoost
-from fairgenml.learners.fitted._sklearn import FittedNeighbours, FittedSklearn
+from fairgenml.learners.fitted._sklearn import FittedSklearn
 from fairgenml.model._average import Average, Member
 from fairgenml.model._current import CurrentModel, ScoreColumn, StoredClassifier
 from fairgenml.model._fitted import Fitted
+from fairgenml.model._migrations import MIGRATIONS, Members
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
 
-FORMAT = 6
+FORMAT = 7
 _MAGIC = "fairgenml model"
 _KINDS: dict[str, type[FittedLearner]] = {
     each.kind: each for each in (FittedLightGBM, FittedXGBoost, FittedLinear, FittedNetwork, FittedSklearn)
 }
-_STEADY_NEIGHBOURS = 5  # the first format whose probe of k-nearest neighbours does not depend on the number of threads
 _PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
 
 
@@ -59,6 +59,7 @@ def dump_model(fitted: Fitted) -> bytes:
             "favourable": labels.favourable,
         },
         "predictors": {role: _describe(predictor) for role, predictor in predictors.items()},
+        "sketch": fitted.training_rows and vars(fitted.training_rows),
     }
     members = {
         "manifest.json": _json(manifest),
@@ -67,8 +68,6 @@ def dump_model(fitted: Fitted) -> bytes:
         "front.json": _json(fitted.front.to_dict("list")),
         "instance_mask.bits": np.packbits(fitted.instance_mask).tobytes(),
     }
-    if fitted.training_rows:
-        members["rows.json"] = _json(vars(fitted.training_rows))
     if fitted.recipes:
         members["recipes.json"] = _json(fitted.recipes)
     if fitted.current:
@@ -90,7 +89,9 @@ def read_model(path: str | os.PathLike[str], trusted: Collection[str]) -> Fitted
         try:
             with zipfile.ZipFile(file) as archive:
                 check_bytes(sum(member.file_size for member in archive.infolist()), str(path))
-                return _read(archive, path, trusted)
+                members = {name: archive.read(name) for name in archive.namelist()}
+            members |= {name: json.loads(members[name]) for name in members if name.endswith(".json")}
+            return _read(_in_todays_format(members, path, trusted), path, trusted)
         except InputError:
             raise
         except Exception as error:  # zip, JSON and each learner's library have their own errors for bad bytes
@@ -100,48 +101,61 @@ def read_model(path: str | os.PathLike[str], trusted: Collection[str]) -> Fitted
             ) from error
 
 
-def _read(archive: zipfile.ZipFile, path: object, trusted: Collection[str]) -> Fitted:
-    manifest = json.loads(archive.read("manifest.json"))
+def _in_todays_format(members: Members, path: object, trusted: Collection[str]) -> Members:
+    manifest = members["manifest.json"]
     if manifest["format"] != _MAGIC:
         raise ValueError("another format")
-    if manifest["version"] > FORMAT:
-        raise InputError(
-            f"{path} has format {manifest['version']}, from a newer fairgenml than this one. Upgrade to open it."
-        )
-    record, stored = _read_record(json.loads(archive.read("record.json"))), manifest["labels"]
+    if (version := manifest["version"]) > FORMAT:
+        raise InputError(f"{path} has format {version}, from a newer fairgenml than this one. Upgrade to open it.")
+    if version != FORMAT and version not in MIGRATIONS:
+        raise InputError(f"{path} has format {version}, which no release of fairgenml wrote. Fit the model again.")
+
+    def learners(role: str) -> tuple[list[Member], list[Member]]:
+        described = manifest["predictors"][role]
+        learner, shift = _read_learner(members, described, role, trusted), _read_shift(members, described, role)
+        every = list(range(len(described["columns"])))
+        own = learner.members if isinstance(learner, Average) else [Member(learner, every)]
+        return own, [Member(shift.learner, every)] if shift else []
+
+    for migrate in MIGRATIONS.get(version, ()):
+        migrate(members, learners)
+    return members
+
+
+def _read(members: Members, path: object, trusted: Collection[str]) -> Fitted:
+    manifest = members["manifest.json"]
+    record, stored = _read_record(members["record.json"]), manifest["labels"]
     labels = Labels(np.array(stored["classes"], stored["dtype"]), stored["positive"], stored["favourable"])
 
     def predictor(role: str) -> Predictor:
-        described = manifest["predictors"][role]
-        learner, probe, shift = _read_learner(archive, described, role, trusted), described["probe"], None
-        rows = np.array(probe["rows"], np.float32)
-        scores = learner.scores(rows)
-        if described.get("shift"):
-            trees = FittedLightGBM.load(archive.read(f"{role}.shift"), None, trusted).estimator
-            shift = Shift(Calibration(**described["shift"]), trees)
-            scores = shift(scores, rows)
+        described, given = manifest["predictors"][role], manifest["input"]
+        learner, shift = _read_learner(members, described, role, trusted), _read_shift(members, described, role)
         columns = [Column(**{name: _tupled(value) for name, value in each.items()}) for each in described["columns"]]
         rule = DecisionRule(Calibration(**described["calibration"]), described["threshold"], shift)
-        read = Predictor(manifest["input"]["names"], manifest["input"]["named"], columns, learner, rule, labels)
-        has_neighbours = any(isinstance(member.learner, FittedNeighbours) for member in read.members)
-        unsteady = has_neighbours and manifest["version"] < _STEADY_NEIGHBOURS
-        if not unsteady and not np.allclose(scores, probe["scores"], rtol=0, atol=1e-6):
-            raise InputError(
-                f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
-                f"versions that it was fitted with, {record.versions}, or fit it again."
-            )
-        return read
+        if probe := described["probe"]:
+            rows = np.array(probe["rows"], np.float32)
+            if not np.allclose(rule.shifted(learner.scores(rows), rows), probe["scores"], rtol=0, atol=1e-6):
+                raise InputError(
+                    f"The libraries installed here do not reproduce the stored predictions of {path}. Install the "
+                    f"versions that it was fitted with, {record.versions}, or fit it again."
+                )
+        centres = described["centres"] and np.array(described["centres"], float)
+        return Predictor(given["names"], given["named"], columns, learner, rule, labels, centres)
 
-    bits = np.frombuffer(archive.read("instance_mask.bits"), np.uint8)
     trials, front = (
-        pd.DataFrame({name: list(map(_cell, values)) for name, values in json.loads(archive.read(member)).items()})
-        for member in ("trials.json", "front.json")
+        pd.DataFrame({name: list(map(_cell, values)) for name, values in members[table].items()})
+        for table in ("trials.json", "front.json")
     )
-    mask = np.unpackbits(bits)[: record.data.rows].astype(bool)
-    rows = RowDigests(**json.loads(archive.read("rows.json"))) if "rows.json" in archive.namelist() else None
-    recipes = json.loads(archive.read("recipes.json")) if "recipes.json" in archive.namelist() else None
-    current = CurrentModel(_read_current(archive, trusted), labels) if record.baseline.given else None
+    mask = np.unpackbits(np.frombuffer(members["instance_mask.bits"], np.uint8))[: record.data.rows].astype(bool)
+    rows, recipes = manifest["sketch"] and RowSketch(**manifest["sketch"]), members.get("recipes.json")
+    current = CurrentModel(_read_current(members, trusted), labels) if record.baseline.given else None
     return Fitted(predictor("model"), predictor("baseline"), mask, trials, front, record, rows, current, recipes)
+
+
+def _read_shift(members: Members, described: Json, role: str) -> Shift | None:
+    if not described["shift"]:
+        return None
+    return Shift(Calibration(**described["shift"]), FittedLightGBM.load(members[f"{role}.shift"], None, ()).estimator)
 
 
 def _dump_current(current: CurrentModel) -> dict[str, bytes]:
@@ -160,25 +174,23 @@ def _dump_current(current: CurrentModel) -> dict[str, bytes]:
         return {}
 
 
-def _read_current(archive: zipfile.ZipFile, trusted: Collection[str]) -> ScoreColumn | StoredClassifier | None:
-    if "current.json" in archive.namelist():
-        return ScoreColumn(**json.loads(archive.read("current.json")))
-    return (
-        StoredClassifier(archive.read("current.sklearn"), trusted) if "current.sklearn" in archive.namelist() else None
-    )
+def _read_current(members: Members, trusted: Collection[str]) -> ScoreColumn | StoredClassifier | None:
+    if "current.json" in members:
+        return ScoreColumn(**members["current.json"])
+    return StoredClassifier(members["current.sklearn"], trusted) if "current.sklearn" in members else None
 
 
-def _read_learner(archive: zipfile.ZipFile, described: Json, name: str, trusted: Collection[str]) -> Any:
+def _read_learner(members: Members, described: Json, name: str, trusted: Collection[str]) -> Any:
     kind = described["kind"]
     if kind == Average.kind:
-        members = enumerate(described["members"])
+        parts = enumerate(described["members"])
         return Average(
-            [Member(_read_learner(archive, each, f"{name}.{n}", trusted), each["columns"]) for n, each in members]
+            [Member(_read_learner(members, each, f"{name}.{n}", trusted), each["columns"]) for n, each in parts]
         )
     steps = described["preparation"]
     preparation = steps and Preparation(*(steps[step] for step in _PREPARATION))
-    learner = _KINDS[kind].load(archive.read(f"{name}.{kind}"), preparation, trusted)
-    return replace(learner, layout=Layout(**described["layout"])) if described.get("layout") else learner
+    learner = _KINDS[kind].load(members[f"{name}.{kind}"], preparation, trusted)
+    return replace(learner, layout=Layout(**described["layout"])) if described["layout"] else learner
 
 
 def _dump_learner(learner: FittedLearner | Average, name: str) -> dict[str, bytes]:
@@ -203,6 +215,7 @@ def _describe(predictor: Predictor) -> Json:
         "shift": shift and shift.calibration._asdict(),
         "calibration": predictor.rule.calibration._asdict(),
         "threshold": predictor.rule.threshold,
+        "centres": predictor.known_centres,
         "probe": {"rows": rows, "scores": shift(scores, rows) if shift else scores},
     }
 

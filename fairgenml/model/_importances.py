@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from fairgenml.model._predictor import Predictor
 _SCORED_ROWS, _MOST_ROWS = 20_000, 1_000  # in all, and for one column; the shares are then good to about a point
 
 
-def importances(predictor: Predictor, distributions: Sequence[Sequence[float]]) -> Array:
+def importances(predictor: Predictor) -> Array:
     """Shares of 1 for all columns of X, on rows that are invented from each used column's percentiles."""
-    shares = _shares(predictor.margin, invent_rows(distributions, _rows_for(len(distributions))))
+    shares = _shares(predictor.margin, invent_rows(predictor.distributions, _rows_for(len(predictor.columns))))
     by_name = dict(zip((column.name for column in predictor.columns), shares, strict=True))
     return np.array([by_name.get(name, 0.0) for name in predictor.names])
 

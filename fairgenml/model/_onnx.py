@@ -26,7 +26,7 @@ _OTHER_SPACES = "\t\xa0"
 _INPUTS = {
     "number": (TensorProto.DOUBLE, "A number; NaN if missing."),
     "date": (TensorProto.DOUBLE, "Days since 1970-01-01 in UTC; NaN if missing."),
-    "category": (TensorProto.STRING, "Text; empty if missing. A category that was not learned counts as missing."),
+    "category": (TensorProto.STRING, "Text; empty if missing."),
 }
 
 
@@ -36,7 +36,7 @@ def convert(predictor: Predictor, names: list[str], caveats: list[str]) -> bytes
     encoded = [
         _codes(graph, Tensor(graph, name), column)
         if column.kind == "category"
-        else _numbers(graph, Tensor(graph, name), column.offset)
+        else _numbers(graph, Tensor(graph, name), column)
         for name, column in columns
     ]
     matrix = graph.add("Concat", *encoded, axis=1)
@@ -79,14 +79,20 @@ def label_values(labels: Labels) -> Any:
     return np.array(labels.names) if plain else np.array(list(map(str, labels.names)), object)
 
 
-def _numbers(graph: Graph, values: Tensor, offset: float) -> Tensor:
-    finite = graph.add("LessOrEqual", graph.add("Abs", values), float(np.finfo(np.float32).max))
-    return graph.rounded(graph.add("Where", finite, values - offset if offset else values, np.nan))
+def _numbers(graph: Graph, values: Tensor, column: Column) -> Tensor:
+    """As `Column.complete`, after rounding."""
+    known = graph.add("LessOrEqual", graph.add("Abs", values), float(np.finfo(np.float32).max))
+    rounded = graph.rounded(graph.add("Where", known, values - column.offset if column.offset else values, np.nan))
+    if len(column.all_codes):
+        distances = graph.add("Abs", graph.add("Sub", rounded, column.all_codes.astype(float)))
+        known = graph.add("And", known, graph.add("Greater", graph.add("ReduceMin", distances, [1]), 0.0))
+    return graph.add("Where", known, rounded, np.nan if column.fill is None else float(np.float32(column.fill)))
 
 
 def _codes(graph: Graph, texts: Tensor, column: Column) -> Tensor:
     """As in Python, neither case nor stray spaces matter. ONNX cannot trim, so texts are split and joined again."""
-    spellings = _spellings(column)
+    fill, other = (np.nan if each is None else each for each in (column.fill, column.other))
+    spellings = _spellings(column) | {"?": fill}
     words = 1 + max(spelling.count(" ") + 1 for spelling in spellings)
     flat = graph.add("Concat", [""], graph.add("Reshape", texts, [-1]), axis=0)  # the next step refuses an empty batch
     # The locale C is on every system. It lowers only ASCII.
@@ -102,9 +108,9 @@ def _codes(graph: Graph, texts: Tensor, column: Column) -> Tensor:
         "LabelEncoder",
         joined,
         domain=ML,
-        keys_strings=keys,
-        values_floats=list(spellings.values()),
-        default_float=np.nan,
+        keys_strings=[*keys, f"{_END} " * words],
+        values_floats=[*spellings.values(), fill],
+        default_float=other,
     )
     return graph.add("Cast", codes, to=TensorProto.DOUBLE)
 

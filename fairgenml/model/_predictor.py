@@ -20,16 +20,21 @@ from fairgenml.data._schema import Column
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.learners.fitted._contributions import Contributions
 from fairgenml.model._average import Average, Member
+from fairgenml.model._centres import Sample
 from fairgenml.model._forks import guard_forks
 from fairgenml.model._rule import DecisionRule
 
 _CELLS_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
 _CELLS_TO_EXPLAIN = 50_000  # a batch of contributions, which is kept short so that Ctrl-C is heard
+_INVENTED = 1_000  # rows
 _ROUNDING = 0.01  # in log-odds; what single precision can do to a score near 0 or 1
 
 
 class Predictor(ClassifierMixin, BaseEstimator):
-    """A finished pipeline: encoding, preprocessing, learner and decision rule. It is not fitted again."""
+    """A finished pipeline: encoding, preprocessing, learner and decision rule. It is not fitted again.
+
+    `centring` is each column's mean contribution, or the rows from which to find it. Without it, rows are invented.
+    """
 
     def __init__(
         self,
@@ -39,6 +44,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         learner: FittedLearner | Average,
         rule: DecisionRule,
         labels: Labels,
+        centring: Sample | Array | None = None,
     ) -> None:
         self.names = names
         self.named = named
@@ -46,6 +52,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         self.learner = learner
         self.rule = rule
         self.labels = labels
+        self.centring = centring
         guard_forks()
 
     @property
@@ -69,6 +76,12 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if isinstance(self.learner, Average):
             return self.learner.members
         return [Member(self.learner, list(range(len(self.columns))))]
+
+    @property
+    def parts(self) -> list[Member]:
+        """The members, and the shift."""
+        shift = self.rule.shift
+        return self.members + ([Member(shift.learner, list(range(len(self.columns))))] if shift else [])
 
     def fit(self, X: Any = None, y: Any = None) -> Predictor:
         """Do nothing, as scikit-learn's FrozenEstimator does: the rule belongs to the fit that it has."""
@@ -95,8 +108,29 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self.rule.calibration.margin(np.concatenate([np.empty(0), *shifted]))
 
     def contributions(self, matrix: Array, remarks: Remarks) -> Contributions:
-        """To the `margin`."""
-        self._say_how_explained(remarks)
+        """To the `margin`, against the average training row."""
+        if not all(member.learner.explained.exact for member in self.members):
+            remarks.notice(
+                "The contributions are approximate: the model holds a learner that is neither trees nor linear, whose "
+                "Shapley values are estimated by sampling. Two that are close may be in either order."
+            )
+        base, parts = self._uncentred(matrix, remarks)
+        return Contributions(base + float(self._centres.sum()), parts - self._centres)
+
+    @property
+    def known_centres(self) -> Array | None:
+        """What may be stored of `centring`."""
+        return None if self.centring is None else self._centres
+
+    @cached_property
+    def _centres(self) -> Array:
+        sample = self.centring
+        if isinstance(sample, np.ndarray):
+            return sample
+        sample = sample or Sample(invent_rows(self.distributions, _INVENTED), np.ones(_INVENTED))
+        return sample.mean_parts(lambda rows: self._uncentred(rows, Remarks(silent=True))[1], self.columns, self.parts)
+
+    def _uncentred(self, matrix: Array, remarks: Remarks) -> Contributions:
         batches = _batches(matrix, _CELLS_TO_EXPLAIN) if len(matrix) else [self._reference[:1]]
         found = [self.rule.contributions(self.learner.contributions(rows, self._reference), rows) for rows in batches]
         base, parts = found[0].base, np.concatenate([each.parts for each in found])[: len(matrix)]
@@ -111,34 +145,21 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return self.inputs.frame(X, Remarks())
 
     @property
-    def distributions(self) -> list[tuple[float, ...]] | None:
-        """Each column's percentiles as the learners see them, unless the model is of format 1 to 4."""
-        known = [
-            tuple(each - column.offset for each in column.percentiles)
-            for column in self.columns
-            if column.percentiles is not None
-        ]
-        return known if len(known) == len(self.columns) else None
+    def distributions(self) -> list[tuple[float, ...]]:
+        return [column.distribution for column in self.columns]
 
     @cached_property
     def _reference(self) -> Array:
-        """Rows like those of training; or else one with the commonest categories, and numbers left to be filled in."""
-        if self.distributions is not None:
-            return invent_rows(self.distributions, PERCENTILES)
-        return np.array([[0 if column.categories else np.nan for column in self.columns]], np.float32)
+        """Rows like those of training."""
+        return invent_rows(self.distributions, PERCENTILES)
 
-    def _say_how_explained(self, remarks: Remarks) -> None:
-        methods = [member.learner.explained for member in self.members]
-        if not all(method.exact for method in methods):
-            remarks.notice(
-                "The contributions are approximate: the model holds a learner that is neither trees nor linear, whose "
-                "Shapley values are estimated by sampling. Two that are close may be in either order."
-            )
-        if self.distributions is None and any(method.by_reference for method in methods):
-            remarks.notice(
-                "This model is from a release that did not store its columns' distributions. So contributions are "
-                "measured against a row of central values and commonest categories. Fit again for the average row."
-            )
+    def __copy__(self) -> Predictor:
+        copied = object.__new__(Predictor)
+        copied.__dict__.update(vars(self))
+        return copied
+
+    def __getstate__(self) -> Json:
+        return super().__getstate__() | {"centring": self.known_centres}
 
     def __setstate__(self, state: Json) -> None:
         super().__setstate__(state)

@@ -1,7 +1,4 @@
-"""The record of a search, as typed values. `dataclasses.asdict` gives what a model file and a report hold.
-
-A default is what a model of an earlier format, which lacks the field, was made with.
-"""
+"""The record of a search, as typed values. `dataclasses.asdict` gives what a model file and a report hold."""
 
 from __future__ import annotations
 
@@ -13,16 +10,8 @@ import numpy as np
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.data._groups import Bins, check_bins
-from fairgenml.data._schema import FORMAT_1_CATEGORIES
-from fairgenml.data._training import InputRules
 from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._names import FITNESS, METRICS
-
-_EARLIER_RELEASE = (
-    "This search began under an earlier release, which did not withhold or name one-hot columns of a sensitive "
-    "attribute. Where a group had few positives or negatives, it could also give one half of EO as EO. An audit of new "
-    "rows measures EO rightly and lists such columns as proxies; fit again to withhold them."
-)
 
 
 @dataclass(frozen=True)
@@ -49,12 +38,7 @@ class DataRecord:
     bins: dict[str, list[float]]
     withheld: dict[str, str]  # the columns that no learner saw, each with its reason
     sensitive_columns: list[str]
-    most_categories: int = FORMAT_1_CATEGORIES  # told apart in one column
-    withholds_determined: bool = False
-    reads_spellings: bool = False
-    keeps_whole_numbers: bool = False
-    most_rows: int | None = None
-    near_repeats: dict[str, str] = field(default_factory=dict)  # columns, with the attribute that each nearly repeats
+    most_rows: int | None = None  # the size of the sample that the time budget allowed; None for all rows
     clustered: bool = False  # whether `groups=` joined any rows
     weighted: bool = False
     probable: bool = False  # whether an attribute came from `group_probabilities`
@@ -62,30 +46,27 @@ class DataRecord:
     monotone: dict[str, int] = field(default_factory=dict)
     sampled_rows: int | None = None  # those that were searched, if not all; the fingerprint is theirs
 
-    @property
-    def rules(self) -> InputRules:
-        return InputRules(*(getattr(self, name) for name in InputRules._fields))
-
     @classmethod
-    def of(cls, data: TrainingData, bins: Bins | None, rules: InputRules, rows: int) -> DataRecord:
+    def of(
+        cls, data: TrainingData, fingerprint: str, bins: Bins | None, most_rows: int | None, rows: int
+    ) -> DataRecord:
         labels, attributes = plain(data.labels.names), list(data.groups.levels)
         edges = check_bins(bins, attributes)
         return cls(
             rows,
-            data.fingerprint(),
+            fingerprint,
             labels,
             attributes,
             edges,
             data.withheld,
             data.sensitive_columns,
-            *rules,
-            data.near_repeats,
-            data.clusters is not None and int(data.clusters.max()) + 1 < len(data.y),
+            most_rows,
+            data.given_clusters is not None and int(data.given_clusters.max()) + 1 < len(data.y),
             data.weights is not None,
             data.chances is not None,
             data.references,
             {column.name: int(sign) for column, sign in zip(data.columns, data.monotone, strict=True) if sign},
-            None if rules.most_rows is None else len(data.y),
+            None if most_rows is None else len(data.y),
         )
 
 
@@ -160,7 +141,7 @@ class Record:
     @property
     def caveats(self) -> list[str]:
         """What a reader must know before any figure."""
-        return self.moved_cut_off + [_EARLIER_RELEASE] * (not self.data.withholds_determined) + self.alarms
+        return self.moved_cut_off + self.alarms
 
     @property
     def moved_cut_off(self) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._atomic import write_atomically
-from fairgenml._errors import InputError, Remarks, check_number, warn
+from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._types import Array
 from fairgenml.model._cut_off import threshold_selecting
 from fairgenml.model._export import export_onnx
@@ -33,13 +33,7 @@ class ServingMixin:
 
     @property
     def feature_importances_(self) -> Array:
-        fitted = self._checked
-        if fitted.predictor.distributions is None:
-            warn(
-                "This model is from a release that did not store its columns' distributions, so its importances rest "
-                "on a guess of them. Use contributions(X).abs().mean() on your rows, or fit again."
-            )
-        return fitted.importances.copy()
+        return self._checked.importances.copy()
 
     def predict(self, X: Any) -> Array:
         """The label of each row. Columns are matched by name, and no sensitive attribute is needed.

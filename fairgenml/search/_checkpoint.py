@@ -12,30 +12,41 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Json
-from fairgenml.data._schema import FORMAT_1_CATEGORIES
-from fairgenml.data._training import InputRules
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._lock import locked
+from fairgenml.search._migrations import MIGRATIONS
 from fairgenml.search._trial import Trial
 
-FORMAT = 6
+FORMAT = 7
 _MAGIC = "fairgenml checkpoint"
-# The settings that earlier formats lack, as their searches had them
-_SINCE_ADDED = {"train_on_groups": True} | dict.fromkeys(
-    ("baseline", "max_loss", "monotone", "error_costs", "reference", "unknown")
-)
-_FORMAT_1_RULES = InputRules(
-    FORMAT_1_CATEGORIES, withholds_determined=False, reads_spellings=False, keeps_whole_numbers=False
-)
 
 
 class CannotResume(InputError):
     """The file holds another run, or none that can be read."""
+
+
+class Stored(NamedTuple):
+    """A trial in the file."""
+
+    stage: str
+    trial: Trial
+    inherited: bool = False  # from an earlier release's search, so that today's will not ask for it
+    outdated: bool = False  # its scores do not hold for today's table or metrics
+
+    @classmethod
+    def from_json(cls, record: Json) -> Stored:
+        flags = {name: record[name] for name in cls._field_defaults if name in record}
+        return cls(record["stage"], Trial.from_json(record["trial"]), **flags)
+
+
+# From a stored run's fingerprint: what gives its genomes as today's; or None if it ran on other rows
+Carrier = Callable[[str], Callable[[Genome], Genome | None] | None]
 
 
 class Checkpoint:
@@ -43,11 +54,10 @@ class Checkpoint:
 
     def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
         self.seed, self.elapsed = seed, 0.0
-        self.rules = InputRules()
-        self.has_shifts = False  # whether any stored trial needs the group model
-        self._file, self._version = file, 0
-        self._inherited: list[tuple[str, Genome]] = []  # trials of an earlier search, which today's does not ask for
-        self._trials: dict[tuple[str, Genome], Trial] = {}
+        self.most_rows: int | None = None  # the size of the sample that the time budget allowed
+        self._file, self._to_carry = file, False
+        self._stored: list[Stored] = []
+        self._trials: dict[tuple[str, Genome], Trial] = {}  # those whose scores hold, until they are asked for
         self._identity: Json | None = None
         self._code: Json = {}  # digests of the user's own code, by the version of Python that compiled it
         self._intact_bytes = 0
@@ -58,40 +68,48 @@ class Checkpoint:
     def holds_a_run(self) -> bool:
         return self._identity is not None
 
-    def begin(self, identity: Json, code: dict[str, str], upgrade: Callable[[Trial], Trial], remarks: Remarks) -> None:
+    @property
+    def has_shifts(self) -> bool:
+        """Whether any stored trial needs the group model."""
+        return any(each.trial.solution and each.trial.solution.weights for each in self._stored if not each.outdated)
+
+    def begin(self, identity: Json, code: dict[str, str], carrier: Carrier, remarks: Remarks) -> None:
         """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
 
-        A file of an earlier format gets another header, and `upgrade` gives its trials today's genes and metrics.
+        The trials of an earlier release are written again, as today's, in one line with a new header.
         """
         if self._file is None:
             return
-        python = sys.implementation.cache_tag
+        python, header = sys.implementation.cache_tag, {}
         if self._identity is not None:
             stored = self._identity | {f"the code of {name}": each for name, each in self._code.get(python, {}).items()}
-            now = identity | {f"the code of {name}": each for name, each in code.items()}
-            _check_identity(stored, json.loads(json.dumps(now)), self._file.name)
-            if code and python not in self._code:
+            now = json.loads(json.dumps(identity | {f"the code of {name}": each for name, each in code.items()}))
+            carry = carrier(stored["data"][0]) if self._to_carry else None
+            _check_identity(stored | ({"data": now["data"]} if carry else {}), now, self._file.name)
+            if carry:
+                unchecked = bool(code) and python not in self._code
+                self._stored = list(_carried(self._stored, carry, unchecked or stored["data"] != now["data"]))
+                header["carried"] = [each._asdict() | {"trial": each.trial.to_json()} for each in self._stored]
+            elif code and python not in self._code:
                 remarks.warn(
-                    f"The checkpoint is from another version of fairgenml or Python, and cannot tell whether your own "
-                    f"code in {listing(code)} has changed. If it has, its scores are stale: choose another path."
+                    f"The checkpoint is from another version of Python, and cannot tell whether your own code in "
+                    f"{listing(code)} has changed. If it has, its scores are stale: choose another path."
                 )
         self._file.truncate(self._intact_bytes)
-        if self._version < FORMAT or (code and python not in self._code):
-            header = {"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity}
-            self._append(header | self.rules._asdict() | {"code": {python: code}})
-        upgraded = {key: upgrade(trial) for key, trial in self._trials.items()}
-        self._inherited = [(key[0], upgraded[key].genome) for key in self._inherited]
-        self._trials = {(stage, trial.genome): trial for (stage, _), trial in upgraded.items()}
+        if self._identity is None or header or (code and python not in self._code):
+            start = {"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity}
+            self._append(start | {"most_rows": self.most_rows, "code": {python: code}} | header)
+        self._trials = {(each.stage, each.trial.genome): each.trial for each in self._stored if not each.outdated}
 
-    def inherited(self, stage: str) -> list[Trial]:
-        """The trials of an earlier search that have not been found yet."""
-        return [self._trials.pop(key) for key in self._inherited if key[0] == stage and key in self._trials]
+    def inherited(self, stage: str) -> list[Stored]:
+        """The trials of an earlier release's search, in their order."""
+        return [each for each in self._stored if each.inherited and each.stage == stage]
 
     def find(self, stage: str, genome: Genome) -> Trial | None:
         return self._trials.pop((stage, genome), None)
 
     def unclaimed(self, stage: str) -> list[Trial]:
-        """Stored trials that this run did not ask for, as happens when another release wrote them."""
+        """Stored trials that this run did not ask for."""
         return [self._trials.pop(key) for key in list(self._trials) if key[0] == stage]
 
     def add(self, stage: str, trial: Trial, elapsed: float) -> None:
@@ -132,30 +150,38 @@ class Checkpoint:
         if all("format" in record and record["version"] <= FORMAT for record in intact):
             return  # no genome was scored, so nothing binds the next run to this one's settings or sample
         self._intact_bytes = sum(map(len, lines))
+        version = FORMAT
         for record in intact:
+            version = _known_version(record["version"], path) if "format" in record else version
+            for migrate in MIGRATIONS.get(version, ()):
+                record = migrate(record)
             if "format" in record:
-                self._read_header(record, path)
-                continue
-            trial = Trial.from_json(record["trial"])
-            self._trials[record["stage"], trial.genome] = trial
-            self._inherited += [(record["stage"], trial.genome)] * self._searched_otherwise
-            self.elapsed = record["elapsed"]
-            self.has_shifts |= bool(trial.solution and trial.solution.weights)
+                self._read_header(record)
+            else:
+                self._stored.append(Stored.from_json(record))
+                self.elapsed = record["elapsed"]
 
-    @property
-    def _searched_otherwise(self) -> bool:
-        """Format 1 had other genes. Before format 4, a search without groups in training tried all columns alike."""
-        return self._version == 1 or (self._version < 4 and not (self._identity or {})["train_on_groups"])
+    def _read_header(self, header: Json) -> None:
+        self.seed, self._identity, self.most_rows = header["seed"], header["identity"], header["most_rows"]
+        self._to_carry = header.get("to_carry", False)
+        self._code |= header["code"]
+        if "carried" in header:
+            self._stored = list(map(Stored.from_json, header["carried"]))
 
-    def _read_header(self, header: Json, path: Path) -> None:
-        if header["version"] > FORMAT:
-            raise CannotResume(
-                f"The checkpoint {path} has format {header['version']}, from a newer fairgenml. Upgrade."
-            )
-        self._version, self.seed = header["version"], header["seed"]
-        self._identity = _SINCE_ADDED | header["identity"]
-        self._code |= header.get("code", {})
-        self.rules = _FORMAT_1_RULES._replace(**{name: header[name] for name in InputRules._fields if name in header})
+
+def _known_version(version: int, path: Path) -> int:
+    if version > FORMAT:
+        raise CannotResume(f"The checkpoint {path} has format {version}, from a newer fairgenml. Upgrade.")
+    if version != FORMAT and version not in MIGRATIONS:
+        raise CannotResume(f"The checkpoint {path} has format {version}, which no release wrote. Choose another path.")
+    return version
+
+
+def _carried(stored: list[Stored], carry: Callable[[Genome], Genome | None], changed: bool) -> Iterator[Stored]:
+    """Each genome once, with its latest result. Where the table has `changed`, no score holds."""
+    latest = {(each.stage, genome): each for each in stored if (genome := carry(each.trial.genome))}
+    for (_, genome), each in latest.items():
+        yield each._replace(trial=replace(each.trial, genome=genome), outdated=each.outdated or changed)
 
 
 @contextmanager

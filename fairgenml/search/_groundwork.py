@@ -23,11 +23,14 @@ from fairgenml.search._scoring import (
     fit_groups,
     rank_columns,
     refit,
+    score,
     score_baseline,
     solve_baseline,
 )
 from fairgenml.search._trial import Trial
 
+_MOST_SCORED_AGAIN = 50  # a generation or two
+_OUTDATED = "scored by an earlier release, whose figures do not hold today"
 _TOO_GOOD = 0.995  # an AUC that outcomes about people do not reach, unless columns together give them away
 _FLATTERED = 0.03  # of AUC; tuning seldom gains so much on a plain LightGBM, and scoring one's own training rows does
 
@@ -133,16 +136,37 @@ def fit_group_model(run: Run) -> Run:
 
 
 def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> Trial:
-    """The baseline's genome competes like any other, with a shift; and so do the trials of an older release."""
+    """The baseline's genome competes like any other, with a shift."""
     problem = run.problem
     if baseline.scores is not None:  # or it is from the checkpoint
         jobs = [solve_baseline(problem, baseline)] if run.group_model or (problem.baseline and not run.current) else []
         baseline = next(filter(None, run.values(problem, jobs, run.budget.left_for_baseline)), baseline)
         run.checkpoint.add(problem.stage, baseline, run.budget.elapsed)
-    for trial in [baseline, *run.checkpoint.inherited(problem.stage)]:
-        if not archive.leaders or len(archive.trials) < run.settings.most_trials:
-            archive.add(trial)
+    archive.add(baseline)
     return baseline
+
+
+def admit_inherited(run: Run, archive: Archive) -> None:
+    """The trials of an earlier release compete too. Where their scores are outdated, the best are scored again."""
+    problem, known = run.problem, {trial.genome for trial in archive.trials}
+    stored = [each for each in run.checkpoint.inherited(problem.stage) if each.trial.genome not in known]
+    stored = stored[: int(max(min(len(stored), run.settings.most_trials - len(archive.trials)), 0))]
+    outdated = [each.trial for each in stored if each.outdated and each.trial.solution]
+    best = sorted(outdated, key=lambda trial: trial.solved.rank)[:_MOST_SCORED_AGAIN]
+    proposals = [Proposal(trial.genome, "promoted") for trial in best]
+    jobs = {proposal: score(problem, archive, proposal) for proposal in proposals}
+    again = {
+        trial.genome: trial for trial in run.trials(problem, jobs, lambda new: run.reserve(archive.finalists(new)))
+    }
+    for _, trial, _, is_outdated in stored:
+        run.checkpoint.find(problem.stage, trial.genome)  # so that it is not taken again
+        if trial.genome in again:
+            trial = replace(
+                again[trial.genome], seconds=trial.seconds, generation=trial.generation, origin=trial.origin
+            )
+        elif is_outdated and trial.solution:
+            trial = replace(trial, status="dropped", reason=_OUTDATED, solution=None, first_fold=None, unmitigated=None)
+        archive.add(trial)
 
 
 def pair_with_baseline(run: Run, baseline: Trial) -> Run:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fairgenml._errors import InputError, Remarks, SearchError
-from fairgenml.data._training import InputRules
 from fairgenml.evaluation._folds import make_folds
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.learners._base import Shape
@@ -116,7 +115,7 @@ def _time(
     """Fit one fold of the first learner that works, and of the user's baseline."""
     started = time.monotonic()
     data = settings.check_data(
-        subset.rows._replace(clusters=None), Remarks(silent=True), InputRules(), named_columns(settings.baseline)
+        subset.rows._replace(clusters=None), Remarks(silent=True), named_columns(settings.baseline)
     )
     checking, folds = time.monotonic() - started, make_folds(_PILOT_FOLDS, data, None, seed)[0]
     space = settings.space(data, len(folds[0][0]))

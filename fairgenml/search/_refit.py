@@ -9,7 +9,8 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml._types import Json
-from fairgenml.data._training import BASELINE_OUTPUT
+from fairgenml.data._withholding import BASELINE_OUTPUT
+from fairgenml.decision._front import at_level
 from fairgenml.decision._solution import OperatingPoint
 from fairgenml.decision._solve import solve
 from fairgenml.evaluation._folds import make_folds, pool_scores, tested_rows
@@ -17,7 +18,9 @@ from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.evolution._genome import Genome
 from fairgenml.learners._registry import resolve_learners
+from fairgenml.model._average import mean_score
 from fairgenml.model._fitted import Fitted
+from fairgenml.search._carrying import carried
 from fairgenml.search._run import HELD_BACK
 from fairgenml.search._settings import Rows, Settings
 from fairgenml.search._shortfalls import Standing
@@ -35,21 +38,29 @@ _ONE_OF_MANY = (
 
 
 class Refit:
-    """The search's rows, checked again, since a model holds none of them."""
+    """The search's rows, checked again, since a model holds none of them.
+
+    If they are read otherwise today than they were then, a stored decision rule no longer fits, and is solved again.
+    """
 
     def __init__(self, settings: Settings, fitted: Fitted, rows: Rows) -> None:
         record = self._record = fitted.record
         of_baseline = [name for name, reason in record.data.withheld.items() if reason == BASELINE_OUTPUT]
         if isinstance(settings.cv, str):  # a loaded model has no splitter
             settings = replace(settings, cv=record.run.folds)
+        if record.data.clustered and rows.clusters is None:
+            raise InputError("The search kept each person's rows together. Pass the same groups= that fit was given.")
         sampler = Sampler(settings, rows, record.run.seed)
         self._subset = sampler.subset(record.data.most_rows)
-        data = settings.check_data(self._subset.rows, Remarks(record.notices), record.data.rules, of_baseline)
-        if data.fingerprint() != record.data.fingerprint or sampler.shape[0] != record.data.rows:
+        self._remarks = Remarks(record.notices)
+        data = settings.check_data(self._subset.rows, self._remarks, of_baseline)
+        then = settings.reading_with(record.data.fingerprint, self._subset.rows, data)
+        if then is None or sampler.shape[0] != record.data.rows:
             raise InputError(
-                "These are not the rows that the search ran on. Pass the same X, y and s, with any sample_weight and "
-                "group_probabilities, in the same order."
+                "These are not the rows that the search ran on. Pass the same X, y and s, with any sample_weight, "
+                "group_probabilities and groups, in the same order."
             )
+        self._then, self._now = then, data.reading()
         self._data = data.holding_back(HELD_BACK, record.run.seed) if record.baseline.given else data
         # A loaded model no longer shows which family its baseline added to the default learners.
         added = resolve_learners(list(fitted.trials["learner"].unique())) if settings.given["learners"] is None else {}
@@ -65,9 +76,11 @@ class Refit:
         point = OperatingPoint.from_recipe(recipe, {name: float(row[name]) for name in self._record.baseline.scores})
         if "unfairness" in recipe:  # the front's may be that of a constraint; None is undefined
             point.metrics["unfairness"] = math.nan if recipe["unfairness"] is None else recipe["unfairness"]
-        specs = [self._spec(genome) for genome in (recipe["genome"], *recipe.get("others", []))]
-        trials, group_model = recipe.get("trials", [int(row["trial"])]), self._group_model() if point.weights else None
-        winner = self._winner(specs, point, group_model, recipe.get("fits", 1))
+        specs = [self._spec(genome) for genome in (recipe["genome"], *recipe["others"])]
+        trials, group_model = recipe["trials"], self._group_model() if point.weights else None
+        if self._then != self._now:
+            point = self._solved(specs, group_model, float(row["unfairness"]))
+        winner = self._winner(specs, point, group_model, recipe["fits"])
         return self._as_result(
             winner, trials, _NO_MARGIN, f"It was picked from the Pareto front, as point {position}.", {}
         )
@@ -79,7 +92,7 @@ class Refit:
                 "This model is from a release that did not store each trial. Use from_front, or fit again."
             )
         recipe, row = self._fitted.recipes[number], self._fitted.trials.iloc[number]
-        spec, scored = self._spec(recipe["genome"]), row["status"] == "ok"
+        spec, scored = self._spec(recipe["genome"]), row["status"] == "ok" and self._then == self._now
         group_model = (
             self._group_model() if (recipe["weights"] if scored else self._record.run.shifted_attributes) else None
         )
@@ -89,7 +102,7 @@ class Refit:
                     recipe, {name: float(row[name]) for name in self._record.baseline.scores}
                 )
             else:
-                point = self._solved(spec, group_model)
+                point = self._solved([spec], group_model)
             winner = self._winner([spec], point, group_model, 1)
         except InputError:
             raise
@@ -104,19 +117,23 @@ class Refit:
 
     def _spec(self, genome: Json) -> PipelineSpec:
         space = self._settings.space(self._data, training_rows=len(self._data.y))
-        return space.decode(space.completed(Genome.from_json(genome)))
+        return space.decode(carried(Genome.from_json(genome), self._then, self._now, space))
 
     def _group_model(self) -> GroupModel:
         given = self._data, self._record.run.shifted_attributes, self._record.run.seed
         return GroupModel.of(*given, [fit_group_fold(*given, number, math.inf) for number in range(GROUP_FOLDS)])
 
-    def _solved(self, spec: PipelineSpec, group_model: GroupModel | None) -> OperatingPoint:
+    def _solved(
+        self, specs: list[PipelineSpec], group_model: GroupModel | None, level: float | None = None
+    ) -> OperatingPoint:
+        """For the search's objective, or for the least error at a level of the front's unfairness."""
         settings, data, baseline = self._settings, self._data, self._record.baseline.scores
         folds = make_folds(self._subset.cv, data, self._X, self._record.run.seed)[0]
         objective = settings.objective_for(data).on_rows(data, tested_rows(folds), Remarks(silent=True))
-        scores = [self._trainer.score_fold(spec, fold, math.inf)[0] for fold in folds]
+        scores = [mean_score([self._trainer.score_fold(spec, fold, math.inf)[0] for spec in specs]) for fold in folds]
         rows = pool_scores(data, folds, scores, group_model.membership if group_model else None)
-        return solve(rows, objective.with_floor(baseline["mcc"]).against(baseline)).point
+        objective = objective.with_floor(baseline["mcc"]).against(baseline)
+        return solve(rows, objective if level is None else at_level(objective, level)).point
 
     def _winner(
         self, specs: list[PipelineSpec], point: OperatingPoint, group_model: GroupModel | None, fits: int
@@ -137,9 +154,10 @@ class Refit:
             scores, record.baseline.scores, matched, bounds, record.run.floor, self._data.labels, doubts
         )
         described = replace(winner.describe(standing, trials, noise=record.winner.noise), why=[why], ratios=ratios)
+        data = replace(record.data, withheld=self._data.withheld, sensitive_columns=self._data.sensitive_columns)
         return replace(
             self._fitted,
             predictor=winner.predictor,
             instance_mask=self._subset.spread(winner.instance_mask),
-            record=replace(record, winner=described),
+            record=replace(record, winner=described, data=data, notices=list(self._remarks)),
         )

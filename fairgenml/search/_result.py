@@ -105,7 +105,8 @@ def summarise(
         front_metric=axis.subject if axis else "unfairness",
         alarms=run.remarks.alarms,
     )
-    unmitigated = Winner(trainer, [problem.space.decode(archive.baseline.genome)], [[baseline_learner]], baseline)
+    first = problem.space.decode(archive.baseline.genome)
+    unmitigated = Winner(trainer, [first], [[baseline_learner]], baseline, explained=False)
     of_trials = [
         {"genome": each.genome.to_json()} | (each.solved.point.to_recipe() if each.solution else {})
         for each in archive.trials

@@ -12,13 +12,12 @@ from typing import Any
 
 from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
-from fairgenml.data._row_digests import RowDigests
-from fairgenml.data._suspects import warn_of_protected_names
-from fairgenml.data._training import InputRules
-from fairgenml.decision._objective import Objective
+from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._training_data import TrainingData
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import Trainer
+from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.model._record import DataRecord
@@ -26,6 +25,7 @@ from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
 from fairgenml.parallel._workers import Shared, T, Worker
 from fairgenml.search import _scoring
 from fairgenml.search._budget import Budget, on_interrupt
+from fairgenml.search._carrying import carried
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
 from fairgenml.search._current import Scored, as_it_is, check_not_text, check_output, named_columns, needs_fitting
 from fairgenml.search._ensemble import Candidate
@@ -56,7 +56,7 @@ class Run:
     settings: Settings
     subset: Subset
     data: DataRecord
-    training_rows: RowDigests
+    training_rows: RowSketch
     problem: Problem
     fresh: Problem | None  # for the finalists
     sample: Problem | None  # of a large table
@@ -175,21 +175,20 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
         sampler = Sampler(settings, given, checkpoint.seed)
         if not checkpoint.holds_a_run:
-            checkpoint.rules = InputRules(
-                most_rows=affordable_rows(settings, sampler, checkpoint.seed, workers, budget)
-            )
-        subset = sampler.subset(checkpoint.rules.most_rows)
+            checkpoint.most_rows = affordable_rows(settings, sampler, checkpoint.seed, workers, budget)
+        subset = sampler.subset(checkpoint.most_rows)
         if subset.kept is not None:
             remarks.notice(subset.notice())
         given = subset.rows
-        data = settings.check_data(given, remarks, checkpoint.rules, named_columns(settings.baseline))
+        data = settings.check_data(given, remarks, named_columns(settings.baseline))
         for notice in settings.notices_for(data):
             remarks.notice(notice)
         objective = settings.objective_for(data)
-        described = DataRecord.of(data, settings.bins, checkpoint.rules, sampler.shape[0])
+        described = DataRecord.of(
+            data, data.reading().fingerprint, settings.bins, checkpoint.most_rows, sampler.shape[0]
+        )
         revealed, scored = None, None
         if settings.baseline is not None:
-            warn_of_protected_names(data.columns, data.sensitive_columns, remarks)
             revealed, data = data, data.holding_back(HELD_BACK, checkpoint.seed)
             scored = None if needs_fitting(settings.baseline) else as_it_is(settings.baseline, given.X, data, remarks)
         folds, fresh_folds = make_folds(subset.cv, data, given.X, checkpoint.seed)
@@ -200,7 +199,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         space = settings.space(data, training_rows=len(folds[0][0]))
         identity = settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}
         code = settings.own_code() if settings.checkpoint else {}
-        checkpoint.begin(identity, code, partial(_upgraded, space, objective), remarks)
+        checkpoint.begin(identity, code, partial(_carrier, settings, given, revealed or data, space), remarks)
         budget.earlier = checkpoint.elapsed
 
         problem = Problem(
@@ -209,7 +208,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         rescores = fresh_folds and settings.evolution.rescore_finalists
         fresh, sample = replace(problem, stage="fresh", folds=fresh_folds) if rescores else None, problem.sampled()
         progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
-        rows = RowDigests.of(data.matrix)
+        rows = RowSketch.of(data.matrix)
         run = Run(
             settings, subset, described, rows, problem, fresh, sample, workers, budget, checkpoint, progress, remarks
         )
@@ -218,5 +217,10 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         yield run.with_current(scored) if scored else run
 
 
-def _upgraded(space: GenomeSpace, objective: Objective, trial: Trial) -> Trial:
-    return replace(trial.restated(objective.restated), genome=space.completed(trial.genome))
+def _carrier(
+    settings: Settings, given: Rows, data: TrainingData, space: GenomeSpace, fingerprint: str
+) -> Callable[[Genome], Genome | None] | None:
+    then, now = settings.reading_with(fingerprint, given, data), data.reading()
+    if then is None:
+        return None
+    return lambda genome: carried(genome, then, now, space) if genome.learner in space.learners else None

@@ -17,6 +17,7 @@ from fairgenml.search._drift import without_drift
 from fairgenml.search._ensemble import Candidate, grown, trace
 from fairgenml.search._groundwork import (
     admit_baseline,
+    admit_inherited,
     check_signal,
     cross_validate_current,
     fit_baseline,
@@ -52,6 +53,7 @@ def search(settings: Settings, started: float, given: Rows) -> Fitted:
         check_signal(run, baseline, _LEAST_SIGNAL)
         run = order_columns(fit_group_model(pair_with_baseline(run, baseline)), baseline)
         baseline = admit_baseline(run, archive, baseline)
+        admit_inherited(run, archive)
         founders = evolve_on_sample(run, run.sample, archive) if run.sample else []
         ended_by = evolve(run, run.problem, archive, settings.most_trials, run.reserve, founders)
         if ended_by in ("time_budget", "interrupt"):

@@ -19,8 +19,10 @@ from fairgenml._types import Json
 from fairgenml.data._groups import Bins
 from fairgenml.data._monotone import check_monotone
 from fairgenml.data._preparation import MOST_INDICATORS
-from fairgenml.data._training import DATA_SETTINGS, InputRules, SearchInput, check_training_data
-from fairgenml.data._training_data import TrainingData
+from fairgenml.data._released import released_readings
+from fairgenml.data._training import DATA_SETTINGS, Given, SearchInput, check_training_data
+from fairgenml.data._training_data import Reading, TrainingData
+from fairgenml.data._withholding import BASELINE_OUTPUT
 from fairgenml.decision._objective import Objective
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Learner, Shape
@@ -97,9 +99,11 @@ class Settings:
         check_monotone(given["monotone"])
         evolution = given["evolution"] or Evolution()
         learners = resolve_learners(given["learners"], family_of(given["baseline"]))
+        notices: list[str] = []
         if not given["train_on_groups"]:
-            evolution, learners = without_groups(evolution, learners, given["use_sensitive"])
-        learners, notices = obeying_monotone(learners) if any((given["monotone"] or {}).values()) else (learners, [])
+            evolution, learners = without_groups(evolution, learners, given["use_sensitive"], notices)
+        if any((given["monotone"] or {}).values()):
+            learners = obeying_monotone(learners, notices)
         objective = Objective(
             terms=parse_terms(given["fairness_metrics"], given["performance_metrics"]),
             bounds=parse_max_loss(given["max_loss"]),
@@ -120,17 +124,22 @@ class Settings:
         """Under `max_evaluations` the clock decides nothing but the end, so that a seeded search repeats."""
         return self.max_evaluations is None
 
-    def check_data(
-        self, rows: Rows, remarks: Remarks, rules: InputRules, baseline_columns: Sequence[str]
-    ) -> TrainingData:
+    def check_data(self, rows: Rows, remarks: Remarks, baseline_columns: Sequence[str]) -> TrainingData:
         settings = {name: self.given[name] for name in DATA_SETTINGS}
         of_search = {name: self.given[name] for name in ("reference", "unknown", "monotone")}
         search = SearchInput(
             rows.sample_weight, rows.group_probabilities, baseline_columns=baseline_columns, **of_search
         )
-        return check_training_data(
-            rows.X, rows.y, rows.s, remarks, clusters=rows.clusters, search=search, rules=rules, **settings
-        )
+        return check_training_data(rows.X, rows.y, rows.s, remarks, clusters=rows.clusters, search=search, **settings)
+
+    def reading_with(self, fingerprint: str, rows: Rows, data: TrainingData) -> Reading | None:
+        """How a stored search read these rows, if it ran on them."""
+        if (today := data.reading()).fingerprint == fingerprint:
+            return today
+        given = Given.of(rows.X, rows.y, rows.s, None, SearchInput(rows.sample_weight, rows.group_probabilities))
+        of_baseline = [name for name, reason in data.withheld.items() if reason == BASELINE_OUTPUT]
+        earlier = released_readings(given, data.y, self.given, of_baseline)
+        return next((reading for reading in earlier if reading.fingerprint == fingerprint), None)
 
     def notices_for(self, data: TrainingData) -> list[str]:
         """Of the settings that cannot take full effect."""
@@ -147,6 +156,12 @@ class Settings:
 
     def objective_for(self, data: TrainingData) -> Objective:
         attributes, terms = list(data.groups.levels), self.objective.terms
+        seen = [column.name for column in data.columns if column.name in data.sensitive_columns]
+        if seen and not self.given["train_on_groups"]:
+            raise InputError(
+                f"use_sensitive gives the groups to the learners through {listing(seen)}, which train_on_groups=False "
+                "forbids. Change one."
+            )
         bounds = parse_constraints(self.constraints, attributes) + self.objective.bounds
         built_in = [term.name for term in terms if not term.function] + [bound.metric for bound in bounds]
         costs = self.objective.costs

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from fairgenml._types import Array, Json
-from fairgenml.decision._solution import BaselineScores, OperatingPoint, Solution
+from fairgenml.decision._solution import BaselineScores, Solution
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.learners.fitted._base import FittedLearner
@@ -49,16 +49,6 @@ class Trial:
         assert self.unmitigated is not None, "only the baseline is measured at its highest MCC"
         return self.unmitigated
 
-    def restated(self, restate: Callable[[dict[str, float]], dict[str, float]]) -> Trial:
-        """With all its metrics passed through a function."""
-
-        def point(old: OperatingPoint) -> OperatingPoint:
-            return old._replace(metrics=restate(old.metrics))
-
-        solution, baseline = self.solution, self.unmitigated
-        solution = solution and solution._replace(point=point(solution.point), front=list(map(point, solution.front)))
-        return replace(self, solution=solution, unmitigated=baseline and baseline._replace(point=point(baseline.point)))
-
     def to_json(self) -> Json:
         solution, baseline = self.solution, self.unmitigated
         return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
@@ -73,5 +63,5 @@ class Trial:
         if not stored["verdict"]:
             return trial
         solution = Solution.from_json(stored["verdict"])
-        baseline = stored["baseline"] and BaselineScores.from_json(stored["baseline"], solution)
+        baseline = stored["baseline"] and BaselineScores.from_json(stored["baseline"])
         return replace(trial, solution=solution, rows_kept=stored["verdict"]["rows_kept"], unmitigated=baseline)

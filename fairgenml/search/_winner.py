@@ -12,6 +12,8 @@ import numpy as np
 from fairgenml._errors import Remarks
 from fairgenml._plain import plain
 from fairgenml._types import Array, Json
+from fairgenml.data._persons import count_people
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.decision._solution import OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._masks import Bits
@@ -19,6 +21,7 @@ from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.metrics._counts import Counts
 from fairgenml.model._average import Average, Member
+from fairgenml.model._centres import Sample
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import WinnerRecord
 from fairgenml.search._shortfalls import Standing
@@ -35,6 +38,7 @@ class Winner:
     learners: Sequence[Sequence[FittedLearner]]  # for each of `specs`
     point: OperatingPoint
     group_model: GroupModel | None = None
+    explained: bool = True  # whether users may ask for its contributions
 
     @cached_property
     def instance_mask(self) -> Array:
@@ -58,7 +62,8 @@ class Winner:
         alone = len(members) == 1 and len(members[0].columns) == read.sum()
         rule = self.point.rule(partial(self.group_model.weighted, columns=read) if self.group_model else None)
         learner = members[0].learner if alone else Average(members)
-        return Predictor(data.names, data.named, list(compress(data.columns, read)), learner, rule, data.labels)
+        sample = Sample.of(data.matrix, read, data.weights) if self.explained else None
+        return Predictor(data.names, data.named, list(compress(data.columns, read)), learner, rule, data.labels, sample)
 
     def describe(
         self, standing: Standing, trials: Sequence[int], rescored: bool = False, noise: dict[str, float] | None = None
@@ -81,6 +86,7 @@ class Winner:
         ]
         names = [*data.groups.partition().names, "unknown group" if data.held_back is None else "unknown or held back"]
         group = data.groups.of_rows() % len(names)
+        shown = count_people(group, len(names), data.clusters) >= FEWEST_PEOPLE
         counts = Counts.of(data.y, rows, group, len(names))
         table = np.column_stack([counts.negatives, counts.positives, counts.fp, counts.tp]).astype(int).tolist()
         selections = {member["instance_selection"] for member in members}
@@ -91,11 +97,10 @@ class Winner:
             "rows_kept": float(rows.mean()),
             "kept_by_group": [
                 {"group": name, "rows": row[:2], "kept": row[2:]}
-                for name, row in zip(names, table, strict=True)
-                if any(row)
+                for name, row in compress(zip(names, table, strict=True), shown)
             ],
             "members": members,
-            "shift": self._mean_shifts(group, names),
+            "shift": self._mean_shifts(group, names, shown),
             **self.point.summary(),
         }
 
@@ -111,11 +116,12 @@ class Winner:
             "rows_kept": float(self.trainer.instance_mask(gene).mean()),
         }
 
-    def _mean_shifts(self, group: Array, names: list[str]) -> dict[str, float] | None:
+    def _mean_shifts(self, group: Array, names: list[str], shown: Array) -> dict[str, float] | None:
         """What the shift adds to the log-odds in each group, beyond what it adds to all; the largest group first."""
         if (shift := self.predictor.rule.shift) is None:
             return None
         rows = np.random.default_rng(0).permutation(len(group))[:_ROWS_FOR_MEAN_SHIFT]
         added = shift.added(self.trainer.data.matrix[rows].compress(self.columns, axis=1))
         sizes, sums = np.bincount(group[rows]), np.bincount(group[rows], added - added.mean())
-        return {names[each]: float(sums[each] / sizes[each]) for each in np.argsort(-sizes) if sizes[each]}
+        order = [each for each in np.argsort(-sizes) if sizes[each] and shown[each]]
+        return {names[each]: float(sums[each] / sizes[each]) for each in order}

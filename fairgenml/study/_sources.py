@@ -122,7 +122,7 @@ def load_task(name: str, spec: Json, folder: Path) -> Task:
     groups = {each: pd.Categorical.from_codes(checked.groups.of_rows(each), levels[each]) for each in levels}
     data = Dataset(X.reset_index(drop=True), pd.Series(checked.y.astype(int)), pd.DataFrame(groups))
     favours_positive = int(checked.labels.favours_positive)
-    digest = hashlib.sha256(f"{checked.fingerprint()}{favours_positive}".encode())
+    digest = hashlib.sha256(f"{checked.reading().fingerprint}{favours_positive}".encode())
     digest.update(b"" if checked.clusters is None else checked.clusters.astype("<i8").tobytes())
     return Task(data, favours_positive, digest.hexdigest(), checked.clusters)
 

@@ -17,7 +17,7 @@ from fairgenml._types import Array
 from fairgenml.data._inference import MOSTLY, PADDED_CODE
 from fairgenml.data._spellings import NOTATIONS, has_short_year, number_meanings
 from fairgenml.data._values import NO_NUMBER, key
-from fairgenml.data._written import Written, meanings
+from fairgenml.data._written import Written, is_plain, meanings
 from fairgenml.tables._arrow import as_pandas, as_texts, layout
 from fairgenml.tables._plain import Plain, read_plain
 from fairgenml.tables._shapes import meanings_by_shape, shapes_of
@@ -55,7 +55,7 @@ class Cells(Written):
 
     @cached_property
     def needs_style(self) -> list[int]:
-        pointed = self.where(lambda shape: not math.isnan(meanings(shape, "number", spellings=False)[0]))
+        pointed = self.where(lambda shape: not isinstance(shape, str) or is_plain(shape, "number"))
         first, second = self.meanings.T
         return np.flatnonzero(((first < second) | (first > second)) & ~pointed).tolist()
 

@@ -47,7 +47,7 @@ def convert(
                     continue
                 cells = cast(Cells, read_cells(sheet.frame[name], kind, plain=False))
             if kind == "date":
-                seen = column.percentiles or () if name in trained else None
+                seen = column.percentiles if name in trained else None
                 cells = cast(Cells, with_centuries(name, cells, seen, request.remarks))
             style = _style(cells, column, shown, sheet, request) if style is None else style
             _check(cells, style, f"{name!r} of {request.path}", sheet.frame.index)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
@@ -13,6 +15,7 @@ from scipy.special import expit, logit
 from fairgenml._errors import require_extra, require_openmp
 from fairgenml._types import Array
 from fairgenml.data._preparation import Preparation
+from fairgenml.learners._layout import Layout
 from fairgenml.learners.fitted._base import Explained, FittedLearner
 from fairgenml.learners.fitted._contributions import Contributions
 from fairgenml.learners.fitted._leaf_masks import LeafMasks
@@ -49,7 +52,12 @@ class FittedLightGBM(FittedLearner):
         return list(map(Tree.from_lightgbm, lightgbm_blocks(self.estimator.model_to_string())))
 
     def dump(self) -> bytes:
-        return self.estimator.model_to_string().encode()
+        """Without each column's least and greatest value, which are single people's and which no prediction needs."""
+        infos = f"\nfeature_infos={' '.join(['none'] * self.estimator.num_feature())}"
+        return re.sub(r"\nfeature_infos=.*", infos, self.estimator.model_to_string(), count=1).encode()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, (self.dump(), self.preparation, self.layout)
 
     @classmethod
     def load(cls, content: bytes, preparation: Preparation | None, trusted: Collection[str]) -> Self:
@@ -66,6 +74,10 @@ class FittedLightGBM(FittedLearner):
 
     def _export(self, graph: Graph, prepared: Tensor) -> Tensor:
         return graph.expit(graph.sum_of_trees(prepared, self.trees()))
+
+
+def _unpickled(content: bytes, preparation: Preparation | None, layout: Layout | None) -> FittedLightGBM:
+    return replace(FittedLightGBM.load(content, preparation, ()), layout=layout)
 
 
 class FittedXGBoost(FittedLearner):

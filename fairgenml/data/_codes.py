@@ -1,0 +1,76 @@
+"""Numbers that stand for "no value", such as 9999, -9 or 1900-01-01, told from measurements.
+
+A code is a repeated value that lies far from the rest of its column. A customary one needs less distance than any
+other. Zero is never a code, and neither is a long tail, whose values do not repeat or do not stand apart.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fairgenml._types import Array
+
+_NINES = [10**digits - 1 for digits in range(2, 13)]
+_ABOVE = [nines - less for nines in _NINES for less in (0, 1, 2, 3)] + [nines + 0.99 for nines in _NINES[:4]]
+_ABOVE += [nines // 9 * digit for nines in _NINES for digit in (7, 8)] + [nines + 0.9 for nines in _NINES[:4]]
+_ABOVE += [2**15 - 1, 2**16 - 1, 2**31 - 1]
+_NO_DATES = "0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1970-01-01 2099-12-31 2999-12-31"
+_NO_DATES += " 9999-01-01 9999-12-31"
+_CUSTOMARY = {
+    "number": np.unique(np.array([7, 8, 9, -1, -7, -8, -9, *_ABOVE, *(-each for each in _ABOVE)], np.float32)),
+    "date": np.array(_NO_DATES.split(), "datetime64[D]").astype(np.float32),
+}
+_REPEATED = 5  # rows
+_MOST_AT_AN_END = 8  # distinct values
+_FAR, _APART = 5.0, 0.5  # times the range of the rest: for any value, and for a customary one
+_FEWEST_MEASURED = 10  # distinct values; among fewer, any one may stand apart by nature
+_MOST_ROWS = 200_000  # that are sorted
+
+
+def find_codes(numbers: Array, kind: str = "number") -> Array:
+    """Those among a column's numbers, or among its dates as days since 1970."""
+    drawn = numbers if len(numbers) <= _MOST_ROWS else np.random.default_rng(0).choice(numbers, _MOST_ROWS)
+    values, counts = np.unique(drawn[np.isfinite(drawn)], return_counts=True)
+    customary = np.isin(values.astype(np.float32), _CUSTOMARY[kind])
+    repeated = ((counts >= _REPEATED) & (values != 0)) | customary
+    is_code = _negative(values, counts, customary) if kind == "number" else np.zeros(len(values), bool)
+    for sign in (1, -1, 1):  # a code at one end can hide one at the other
+        rest = np.flatnonzero(~is_code)[::sign]
+        is_code[rest[_far_above(sign * values[rest].astype(float), counts[rest], repeated[rest], customary[rest])]] = 1
+    return values[is_code]
+
+
+def customary_beyond(low: float, high: float, kind: str) -> Array:
+    """The customary codes that lie outside a range. A single digit above 0 is too often a count to be among them."""
+    known = _CUSTOMARY[kind]
+    return known[((known < low) | (known > high)) & ((known <= 0) | (known > 9))]
+
+
+def _far_above(values: Array, counts: Array, repeated: Array, customary: Array) -> Array:
+    """Positions in rising values. A few single values, such as slips of typing, may lie among the codes."""
+    for start in range(max(len(values) - _MOST_AT_AN_END, 2), len(values)):
+        codes = start + np.flatnonzero(repeated[start:])
+        rows = counts[codes].sum()
+        if not rows or counts[start:].sum() - rows > min(rows // 20, 3):
+            continue
+        rest, sizes = values[:start], np.abs(values[codes])
+        gap, width = values[codes[0]] - rest[-1], rest[-1] - rest[0]
+        if gap > _FAR * width and (start >= _FEWEST_MEASURED or (customary[codes].all() and sizes.min() > 9)):
+            return codes
+        stands_out = sizes.min() >= 999 or (gap > 3 * np.diff(rest).max() and sizes.max() >= 9)
+        if gap > _APART * width and stands_out and rows >= _REPEATED and customary[codes].all():
+            return codes
+    return np.empty(0, int)
+
+
+def _negative(values: Array, counts: Array, customary: Array) -> Array:
+    """A few negative whole numbers in a column that has no others, if they do not continue its scale."""
+    below, positive = values < 0, np.flatnonzero(values > 0)
+    few = 0 < below.sum() < _MOST_AT_AN_END and counts[below].sum() >= _REPEATED and not (values[below] % 1).any()
+    if not few or (~below).sum() < 2:
+        return np.zeros(len(values), bool)
+    rest = values[~below]
+    step = np.median(np.diff(rest[:_FEWEST_MEASURED]))
+    detached = customary[below].all() and rest[0] - values[below][-1] > 1.5 * step
+    spike = len(rest) > _FEWEST_MEASURED and counts[below].max() >= counts[positive[0]] * (1 if below.sum() == 1 else 3)
+    return np.asarray(below & bool(detached or spike))
