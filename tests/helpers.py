@@ -151,3 +151,12 @@ def in_chromium(page, folder, *flags):
     flags += ("--no-sandbox",) if hasattr(os, "geteuid") and os.geteuid() == 0 else ()
     command = [browser, *flags, path.as_uri()]
     return subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
+
+
+def debtors(rows=1_200, seed=0):
+    """Inputs, approvals and sexes. Debt counts against an applicant, and the bureau's score for them."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"debt": rng.normal(40, 10, rows), "bureau": rng.normal(680, 50, rows).round()})
+    X["job"] = rng.choice(["clerk", "nurse", "cook"], rows, p=[0.6, 0.3, 0.1])
+    merit = (40 - X["debt"]) / 5 + (X["bureau"] - 680) / 40 + 2 * (X["job"] == "clerk") - 1.6
+    return X, (merit + rng.normal(size=rows) > 0) * 1, pd.Series(rng.choice(["F", "M"], rows), name="sex")

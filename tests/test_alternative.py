@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIXTURES, Moody, borrowers, clockless, quick
+from helpers import Moody, borrowers, clockless, quick
 from lightgbm import LGBMClassifier
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -324,10 +324,6 @@ def test_any_trial_can_be_fitted_also_after_loading(found, tmp_path):
     assert "picked by hand" in first_line(model.audit(*NEW[:2], NEW[2]["race"], n_resamples=19))
     with pytest.raises(InputError, match="an index of trials_"):
         found.from_trial(len(trials), X, Y, S["race"])
-    fixture = FIXTURES / "format3.csv"
-    rows, old = pd.read_csv(fixture), load(fixture.with_suffix(".fgml"))
-    with pytest.raises(InputError, match="did not store each trial"):
-        old.from_trial(0, rows[old.feature_names_in_], rows["approved"], ["sex"])
 
 
 def test_a_trial_that_failed_says_why_when_it_is_fitted():

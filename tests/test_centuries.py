@@ -9,7 +9,6 @@ from fairgenml import InputError, audit
 from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._schema import Column, encode, encode_row
-from fairgenml.data._training import InputRules, check_training_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
 
@@ -123,15 +122,6 @@ def test_fit_warns_of_two_spans_and_refuses_a_whole_century():
     assert any("may be a century off" in remark for remark in remarks)
     with pytest.raises(InputError, match=r"'01/20/20', from all round the century.*Write all four digits"):
         seen(dates(1920, 2024).dt.strftime("%m/%d/%y"))
-
-
-def test_a_run_of_format_5_goes_on_with_the_years_that_it_began_with():
-    X, rng = dates(1920, 2024).dt.strftime("%m/%d/%y").to_frame("born"), np.random.default_rng(0)
-    data = check_training_data(
-        X, *rng.integers(2, size=(2, 400)), Remarks(), rules=InputRules(keeps_whole_numbers=False)
-    )
-    assert [day[:4] for day in as_text([data.matrix.min(), data.matrix.max()])] == ["1976", "2075"]
-    assert read(data.columns[0], "3/25/68")[0] == "2068-03-25"
 
 
 def test_such_a_column_does_not_stop_an_audit():

@@ -63,7 +63,7 @@ def test_setting_the_attribute_takes_effect(tmp_path):
 
 
 def test_the_record_follows_a_threshold_that_was_set_on_the_pipeline(tmp_path):
-    model = load(FIXTURES / "format4.fgml")
+    model = load(FIXTURES / "format6-lender.fgml")
     model.best_pipeline_.threshold = 0.875
     model.save(tmp_path / "model")
     for each in (model, load(tmp_path / "model")):
@@ -113,7 +113,13 @@ def test_what_cannot_be_meant_is_refused(model, loans, given, message):
 
 
 def test_the_command_line_takes_another_threshold(tmp_path, capsys):
-    given = ("predict", FIXTURES / "format4.fgml", FIXTURES / "format4.csv", "--out", tmp_path / "out.csv")
+    given = (
+        "predict",
+        FIXTURES / "format6-lender.fgml",
+        FIXTURES / "format6-lender.csv",
+        "--out",
+        tmp_path / "out.csv",
+    )
     assert run(*given, "--threshold 2") == 2
     assert run(*given, "--threshold 0.8") == 0
     assert SAID in capsys.readouterr().err

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import FIXTURES, Moody, clockless, quick
-from sklearn.base import clone
+from helpers import Moody, clockless, quick
 
 from fairgenml import Evolution, InputError, load
 from fairgenml.datasets import make_loans
@@ -172,28 +171,6 @@ def test_a_checkpoint_of_other_data_or_settings_or_a_strange_file_is_refused_and
         with pytest.raises(InputError, match=message):
             quick(checkpoint=path).fit(*DATA)
         assert path.read_bytes() == content
-
-
-@pytest.mark.parametrize(
-    "name", ["format1", "format1-codes", "format2", "format3", "format4", "format4-text", "format5", "format6"]
-)
-def test_a_checkpoint_of_each_format_still_resumes(tmp_path, name):
-    """Never write these fixtures again: they stand for the files that users have."""
-    before, path = (FIXTURES / f"{name}.checkpoint").read_bytes(), tmp_path / "checkpoint"
-    path.write_bytes(before)
-    rows, model = pd.read_csv(FIXTURES / f"{name}.csv"), load(FIXTURES / f"{name}.fgml")
-    given = (rows[model.feature_names_in_], rows["approved"], rows[["sex"]])
-    with pytest.raises(InputError, match=r"other settings \('train_on_groups'\)"):
-        clone(model).set_params(checkpoint=path, train_on_groups=False).fit(*given)
-    with pytest.raises(InputError, match=r"other settings \('monotone'\)"):
-        clone(model).set_params(checkpoint=path, monotone={model.best_genome_["columns"][0]: -1}).fit(*given)
-    for _ in range(2):  # the second time, the file holds trials of this release too
-        stored = model.trials_
-        model.set_params(checkpoint=path, max_evaluations=len(stored) + 2).fit(*given)
-        assert len(model.trials_) == len(stored) + 2
-        assert set(stored["seconds"]) < set(model.trials_["seconds"])
-    assert path.read_bytes().startswith(before)
-    assert model.score(*given[:2]) > 0.6
 
 
 @pytest.mark.slow

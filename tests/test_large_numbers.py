@@ -13,14 +13,13 @@ from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._new_rows import Inputs
 from fairgenml.data._schema import encode
-from fairgenml.data._training import InputRules, SearchInput, check_training_data
+from fairgenml.data._training import SearchInput, check_training_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
 
 CODES = [4_100_000_001 + step for step in range(8)]
 LONG = [2**60 + 1 + step for step in range(8)]
 DAYS = [int(day) for day in pd.date_range("2023-11-01", "2024-02-29").strftime("%Y%m%d")]
-FORMAT_5 = InputRules(keeps_whole_numbers=False)
 
 
 def learned(cells):
@@ -122,10 +121,9 @@ def test_labels_clusters_and_sensitive_values_keep_every_digit():
         assert data.withheld == {"branch": "sensitive"}
 
 
-def test_the_fingerprint_knows_the_offset_and_a_run_of_format_5_has_none():
+def test_the_fingerprint_knows_the_offset():
     X = pd.DataFrame({"code": [*CODES, 0] * 20})
-    assert checked(X[X["code"] > 0])[0].fingerprint() != checked(X[X["code"] > 0] + 8)[0].fingerprint()
-    assert np.array_equal(checked(X, rules=FORMAT_5)[0].matrix[:, 0], X["code"].astype(np.float32))
+    assert checked(X[X["code"] > 0])[0].reading() != checked(X[X["code"] > 0] + 8)[0].reading()
 
 
 def test_an_audit_finds_such_a_proxy():

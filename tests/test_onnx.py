@@ -187,7 +187,7 @@ def test_a_column_that_is_named_as_an_output_gets_another_name(tmp_path):
         check(model, X.assign(label__=X["label"]), tmp_path)
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4"])
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format6", "format6-lender"])
 def test_a_model_of_an_earlier_format_is_exported(name, tmp_path):
     check(load(FIXTURES / f"{name}.fgml"), pd.read_csv(FIXTURES / f"{name}.csv"), tmp_path)
 
@@ -217,9 +217,9 @@ def test_the_check_notices_a_graph_that_is_slightly_wrong(fault, monkeypatch, tm
 
 
 def test_the_command_line_exports(tmp_path, capsys, monkeypatch):
-    path, rows = tmp_path / "model.onnx", pd.read_csv(FIXTURES / "format4.csv")
-    given = ("export", FIXTURES / "format4.fgml", "--out", path)
-    assert run(*given, "--threshold 0.7 --check", FIXTURES / "format4.csv") == 0
+    path, rows = tmp_path / "model.onnx", pd.read_csv(FIXTURES / "format6-lender.csv")
+    given = ("export", FIXTURES / "format6-lender.fgml", "--out", path)
+    assert run(*given, "--threshold 0.7 --check", FIXTURES / "format6-lender.csv") == 0
     assert f"agrees with predict on {2_000 + len(rows):,} test rows" in capsys.readouterr().out
     assert (answers(path, rows)[0] == "yes").tolist() == (rows["expected"] >= 0.7).tolist()
     assert run(*given) == 2

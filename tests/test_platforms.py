@@ -42,13 +42,22 @@ def test_each_system_gets_its_own_remedy_for_openmp(monkeypatch, platform, remed
 
 def test_a_worker_and_a_prediction_say_that_openmp_is_missing(no_openmp, capsys):
     assert "need the OpenMP library" in run_task(lambda *_: __import__("lightgbm"), None, 60).reason
-    assert run("predict", FIXTURES / "format5.fgml", FIXTURES / "format5.csv", "--out", no_openmp / "scored.csv") == 2
+    assert (
+        run(
+            "predict",
+            FIXTURES / "format6-lender.fgml",
+            FIXTURES / "format6-lender.csv",
+            "--out",
+            no_openmp / "scored.csv",
+        )
+        == 2
+    )
     assert capsys.readouterr().err.startswith("fairgenml: error: LightGBM and XGBoost need the OpenMP library")
 
 
 def test_fit_and_load_say_that_openmp_is_missing(no_openmp, monkeypatch):
     with pytest.raises(InputError, match=r"^LightGBM and XGBoost need the OpenMP library"):
-        load(FIXTURES / "format5.fgml")
+        load(FIXTURES / "format6-lender.fgml")
     for name in [name for name in sys.modules if name.startswith("fairgenml.search")]:
         monkeypatch.delitem(sys.modules, name)
     with pytest.raises(InputError, match="need the OpenMP library"):

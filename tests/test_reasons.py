@@ -197,12 +197,12 @@ def test_the_report_plots_them_beside_those_of_the_users_baseline():
     assert len(plot_importances(model).axes[0].patches) == 4
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-codes", "format2", "format3", "format4"])
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format6", "format6-lender"])
 def test_a_model_of_an_earlier_format_is_explained(name):
     model, rows = load(FIXTURES / f"{name}.fgml"), pd.read_csv(FIXTURES / f"{name}.csv")[:60]
     table = model.contributions(rows)
     assert table.sum(axis=1).to_numpy() == pytest.approx(logit(model.predict_proba(rows)[:, 1]), abs=1e-9)
-    with pytest.warns(FairGenMLWarning, match="rest on a guess"):
-        guessed = pd.Series(model.feature_importances_, model.feature_names_in_)
+    assert any("rest on a guess" in each for each in model.notices_) == name.startswith("format1")
+    guessed = pd.Series(model.feature_importances_, model.feature_names_in_)
     moved = table.drop(columns="base").std()
     assert guessed[moved.index].to_numpy() == pytest.approx((moved / moved.sum()).to_numpy(), abs=0.15)

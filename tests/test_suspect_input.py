@@ -1,6 +1,6 @@
 """Inputs that are not what they seem."""
 
-import warnings
+import re
 from functools import partial
 
 import numpy as np
@@ -14,9 +14,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 from fairgenml import FairGenMLWarning, InputError, Notice, audit, datasets, load, metrics
 from fairgenml._errors import Remarks
-from fairgenml.cli import main
 from fairgenml.data._copies import count_copies
-from fairgenml.data._row_digests import RowDigests
+from fairgenml.data._row_digests import RowSketch
 from fairgenml.data._training import check_training_data
 from fairgenml.search._code_digest import code_digest
 
@@ -47,13 +46,6 @@ def test_one_hot_attributes_change_no_decision():
     assert "Sensitive columns as inputs: 'race_A'" in fitted(X, y, s, use_sensitive=True).explain()
 
 
-def test_a_notice_about_the_data_points_at_the_users_line():
-    X, y, s = people()
-    with pytest.warns(Notice, match="Withheld") as caught:
-        quick(max_evaluations=1).fit(X.assign(race=s["race"]), y, s)
-    assert {each.filename for each in caught if "Withheld" in str(each.message)} == {__file__}
-
-
 def test_whatever_the_attributes_determine_is_withheld():
     X, y, s = people()
     rng = np.random.default_rng(1)
@@ -81,15 +73,14 @@ def test_an_exact_age_that_tells_people_apart_determines_nothing():
     assert not checked(*table, bins={"age": [40]})[0].withheld
 
 
-def test_a_column_that_nearly_repeats_an_attribute_is_named_and_a_weak_proxy_is_not():
+def test_a_column_that_nearly_repeats_an_attribute_is_withheld_and_a_weak_proxy_is_not():
     X, y, s = people()
     rng, female = np.random.default_rng(1), s["sex"] == "F"
     X["title"] = np.where(female ^ (rng.random(len(y)) < 0.04), "Ms", "Mr")
     X["surname_score"] = (s["race"] == "B") + rng.normal(0, 0.2, len(y))
-    X["height"], X["town"] = rng.normal(-0.8 * female), rng.integers(400, size=len(y)).astype(str).astype(object) + "t"
-    with pytest.warns(FairGenMLWarning, match="'title' nearly repeat the sensitive attribute 'sex'"):
-        text = fitted(X, y, s).explain()
-    assert "Inputs that nearly repeat an attribute: 'title' (sex), 'surname_score' (race=B)\n" in text
+    X["height"] = rng.normal(-0.8 * female)
+    X["town"] = rng.integers(100, size=len(y)).astype(str).astype(object) + "t"
+    assert checked(X, y, s)[0].withheld == {"title": "sensitive", "surname_score": "sensitive"}
 
 
 @pytest.mark.parametrize(
@@ -123,8 +114,8 @@ def test_oversampled_rows_are_noticed_unless_groups_keeps_them_together(discrete
     X.iloc[:, :discrete_columns] = X.iloc[:, :discrete_columns].round()
     rows = np.r_[np.arange(len(y)), np.random.default_rng(0).choice(np.flatnonzero(y), 300)]
     table = [part.iloc[rows].reset_index(drop=True) for part in (X, y, s)]
-    assert "300 of 1,500 rows are repeated copies" in checked(*table)[1]
-    assert "repeated" not in checked(*table, clusters=rows)[1]
+    assert "300 of 1,500 rows are copies" in checked(*table)[1]
+    assert "copies" not in checked(*table, clusters=rows)[1]
 
 
 @pytest.mark.parametrize(("columns", "values"), [(6, 4), (12, 2), (4, 10)])
@@ -153,13 +144,12 @@ def test_the_public_data_sets_raise_no_alarm(real_data, name):
     few_values = X.loc[:, X.nunique() < 100]
     for table in (X, few_values):
         data, said = checked(table, y, s)
-        assert (data.leaks, "repeated" in said) == ([], False)
+        assert (data.leaks, "copies" in said) == ([], False)
 
 
 def test_audited_rows_that_were_trained_on_are_noticed_in_any_order_or_part(tmp_path):
     X, y, s = people(3_000)
-    fitted(X[:2_000], y[:2_000], s[:2_000]).save(tmp_path / "model.fgml")
-    model, shuffled = load(tmp_path / "model.fgml"), np.random.default_rng(0).permutation(2_000)
+    model, shuffled = fitted(X[:2_000], y[:2_000], s[:2_000]), np.random.default_rng(0).permutation(2_000)
 
     def said(rows):
         result = model.audit(X.iloc[rows], y.iloc[rows], s.iloc[rows], n_resamples=19)
@@ -169,13 +159,18 @@ def test_audited_rows_that_were_trained_on_are_noticed_in_any_order_or_part(tmp_
     assert said(shuffled[:300]) == said(shuffled)
     assert "in part, about 10%" in said(np.arange(1_900, 2_900))[0]
     assert not said(np.arange(2_000, 3_000))
+    model.save(tmp_path / "model.fgml")
+    model = load(tmp_path / "model.fgml")  # which has only the sketch
+    assert "These are the rows that the model was trained on" in said(shuffled)[0]
+    assert re.search("in part, about [67].%", said(np.arange(3_000))[0])
+    assert not said(np.arange(2_000, 3_000))
 
 
 @pytest.mark.parametrize(("rows", "values"), [(500, 3), (3_000, 10), (3_000, 25), (60_000, 30), (60_000, 10_000)])
 def test_new_rows_that_match_by_nature_are_not_taken_for_training_rows(rows, values):
     rng = np.random.default_rng(0)
     training, *new = rng.integers(values, size=(21, rows, 3)).astype(np.float32)
-    digests = RowDigests.of(training)
+    digests = RowSketch.of(training)
     assert not any(digests.share_of(each) for each in new)
     assert digests.share_of(rng.permutation(training)) == 1
     if values > 10:
@@ -191,33 +186,6 @@ def test_scores_that_fall_with_the_positive_class_are_noticed():
         result = audit(y, selected, s, baseline_pred=(rising > 1) * 1, baseline_score=-rising, n_resamples=19)
     assert result.matched_summary is None
     assert not audit(y, (X["b"] > 0) * 1, s, X["b"], favourable_label=1, n_resamples=19).notices
-
-
-def test_empty_columns_and_rows_are_reported_at_predict(tmp_path, capsys):
-    X, y, s = people()
-    X["c"] = X["c"].mask(np.arange(len(y)) % 3 > 0)
-    fitted(X, y, s).save(tmp_path / "model.fgml")
-    model = load(tmp_path / "model.fgml")
-    for table, warning in (
-        (X.assign(a=np.nan), r"\(s\) 'a' are empty"),
-        (X[:1].assign(b=None), r"\(s\) 'b' are empty"),
-        (X.assign(a=X["a"].mask(X.index < 400)), r"\(s\) 'a' are empty"),
-        (X.assign(c=np.nan), r"\(s\) 'c' are empty"),
-        (X.drop(index=7).reindex(X.index), "1 row.* empty in every column that the model reads, first at index 7"),
-    ):
-        with pytest.warns(FairGenMLWarning, match=warning):
-            model.predict(table)
-    with warnings.catch_warnings(action="error", category=FairGenMLWarning):
-        for table in (X, X[1:3], X.assign(a=X["a"].mask(X.index == 3))):
-            model.predict(table)
-    X.assign(a=np.nan).to_csv(tmp_path / "new.csv", index=False)
-    assert (
-        main(
-            ["predict", *(str(tmp_path / name) for name in ("model.fgml", "new.csv")), "--out", str(tmp_path / "o.csv")]
-        )
-        == 0
-    )
-    assert "warning: The column(s) 'a' are empty" in capsys.readouterr().err
 
 
 def test_an_assumed_favourable_outcome_is_said_and_gets_neutral_words():

@@ -173,7 +173,7 @@ def _importances_of_current(fitted: Fitted, X: Any, frame: pd.DataFrame, remarks
 
 
 def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | None:
-    """Which rows these are, if the model has seen any. One of format 1 or 2 knows only all its rows, in their order."""
+    """Which rows these are, if the model has seen any. One without a sketch knows only all its rows, in their order."""
     if fitted.training_rows:
         share = fitted.training_rows.share_of(matrix[people.everyone.row])
     elif people.y is None or people.groups is None:

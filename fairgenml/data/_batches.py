@@ -85,7 +85,8 @@ def _out_of_range(column: Column, values: Array) -> tuple[str, bool] | None:
     if column.kind == "number" and not column.offset and len(usual := column.sizes) >= 3:
         sizes = np.sort(np.abs(measured[measured != 0]))
         if varies and (factor := _other_unit(sizes, usual)):
-            times = f"{factor:,.0f} times" if factor > 1 else f"1/{1 / factor:,.0f} of"
+            rounded = f"{float(f'{max(factor, 1 / factor):.2g}'):,g}"
+            times = f"{rounded} times" if factor > 1 else f"1/{rounded} of"
             return f"is about {times} its usual size, as in another unit", True
         tiny = int((sizes < usual[0] / 10).sum())
         far += tiny if tiny >= _BATCH / 2 else 0

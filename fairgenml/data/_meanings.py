@@ -14,9 +14,7 @@ def _any_word(words: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{'|'.join(words.split())})\b")
 
 
-_PROTECTED = _any_word(
-    r"race racial rac raza sex sexo sexe geschlecht \w*gender ethn\w+ \w+ethnicity etnia \w*religio\w+"
-)
+_PROTECTED = _any_word(r"race racial rac raza sex sexo sexe geschlecht \w*gender \w*ethn\w+ etnia \w*religio\w+")
 _MAY_BE_PROTECTED = _any_word("hispanic latino latinx female male faith")  # where the column has few values
 _OTHER_SENSE = _any_word(r"offen\w+ crimes? assault partners ratio gap pct percent\w* share distance track course")
 _PROTECTED_VALUES = (
@@ -44,7 +42,7 @@ _TIME = _any_word(r"\w*date dt day week month quarter year yr time\w* period sem
 _PERIOD = re.compile(r"(19|20)\d\d ?[-/_.]? ?([qmwh]\d\d?|\d\d)|([a-z]{3,9}|q\d|\d\d?)[ /_.-]+(19|20)\d\d", re.I)
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _DECADE = 3_652  # days; people's dates spread further than the events of one table
-_FEW_VALUES, _MOSTLY = 30, 0.8
+_FEW_VALUES, _MOSTLY = 30, 0.6
 
 
 def _words(name: str) -> str:

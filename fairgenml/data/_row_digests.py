@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fairgenml._types import Array
+from fairgenml._types import Array, Json
 
 _ROWS_A_SUM, _MOST_SUMS = 10, 50_000  # a model file grows by about 30 kB at most
 _LEAST_SHARE, _BY_CHANCE = 0.01, 4.0  # the second in standard errors
@@ -38,6 +38,7 @@ class RowSketch:
     """A count sketch: each distinct row adds 1 or -1 to one of the sums, by its hash.
 
     Hundreds of training rows agree with the sums beyond chance. One row cannot: it is a third of a standard error.
+    Until a model is saved or pickled it also has the rows' own hashes, which find a far smaller overlap.
     """
 
     sums: list[int]
@@ -45,12 +46,19 @@ class RowSketch:
     total: int  # the sum of all rows' hashes, which no order changes
     limit: int = _ALL  # only hashes up to this count
     modulus: int = _ALL  # of which each was the remainder
+    keys: Array | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, matrix: Array) -> RowSketch:
         hashes = row_hashes(matrix)
         distinct, counts = np.unique(hashes, return_counts=True)
-        return cls.of_keys(distinct, float((counts[counts > 1].sum() + 1) / (counts.sum() + 1)), int(hashes.sum()))
+        repeated = float((counts[counts > 1].sum() + 1) / (counts.sum() + 1))
+        return replace(cls.of_keys(distinct, repeated, int(hashes.sum())), keys=distinct)
+
+    def to_json(self) -> Json:
+        return {name: value for name, value in vars(self).items() if name != "keys"}
+
+    __getstate__ = to_json
 
     @classmethod
     def of_keys(cls, keys: Array, repeated: float, total: int, limit: int = _ALL, modulus: int = _ALL) -> RowSketch:
@@ -64,7 +72,8 @@ class RowSketch:
             return 1.0
         keys = np.unique(hashes[hashes <= np.uint64(self.limit)]) % np.uint64(self.modulus)
         places, signs = _places(keys, len(sums))
-        votes = signs * sums[places]  # 1 on average for a training row, and 0 for any other
+        # 1 on average for a training row, and 0 for any other
+        votes = signs * sums[places] if self.keys is None else 1.0 * np.isin(keys, self.keys)
         excess = votes.sum() - self.repeated * len(keys)
         if excess <= _BY_CHANCE * np.sqrt(votes @ votes) or self.repeated >= 1:
             return 0.0

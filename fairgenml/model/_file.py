@@ -59,7 +59,7 @@ def dump_model(fitted: Fitted) -> bytes:
             "favourable": labels.favourable,
         },
         "predictors": {role: _describe(predictor) for role, predictor in predictors.items()},
-        "sketch": fitted.training_rows and vars(fitted.training_rows),
+        "sketch": fitted.training_rows and fitted.training_rows.to_json(),
     }
     members = {
         "manifest.json": _json(manifest),

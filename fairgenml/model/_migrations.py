@@ -91,7 +91,7 @@ def from_format_6(members: Members, learners: Learners) -> None:
     if rows := members.pop("rows.json", None):
         digests = np.array(rows["digests"], np.uint64)
         sketch = RowSketch.of_keys(digests, rows["repeated"], rows["total"], rows["limit"], 1_000 * len(digests))
-        manifest["sketch"] = vars(sketch)
+        manifest["sketch"] = sketch.to_json()
 
 
 MIGRATIONS = {1: (from_format_1, from_format_6), 6: (from_format_6,)}

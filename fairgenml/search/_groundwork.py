@@ -142,7 +142,8 @@ def admit_baseline(run: Run, archive: Archive, baseline: Trial) -> Trial:
         jobs = [solve_baseline(problem, baseline)] if run.group_model or (problem.baseline and not run.current) else []
         baseline = next(filter(None, run.values(problem, jobs, run.budget.left_for_baseline)), baseline)
         run.checkpoint.add(problem.stage, baseline, run.budget.elapsed)
-    archive.add(baseline)
+    earlier = (each.trial for each in run.checkpoint.inherited(problem.stage) if each.trial.genome == baseline.genome)
+    archive.add(replace(baseline, seconds=next(earlier, baseline).seconds))
     return baseline
 
 
