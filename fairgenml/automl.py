@@ -77,8 +77,9 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         ``[("dp_ratio", "race")]``; it then also counts the rows that lack the others.
     performance_metrics : names or functions, or a mapping of them to weights, default=("mcc", "tpr")
         What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1.
-    use_sensitive : bool, default=False
-        Whether learners may see the columns of X that are a sensitive attribute, or follow from the attributes.
+    use_sensitive : bool or list of str, default=False
+        Whether learners may see the columns of X that are a sensitive attribute, nearly repeat one, or are plainly
+        race, ethnicity, sex or religion. A list lets in only those, and may also name a date or an identifier.
     train_on_groups : bool, default=True
         With False, groups only score candidates: there is no shift, no keep-rates by group and no FairContrast. Both
         of the first act through columns that are related to the group, which in some places is unlawful.
@@ -142,7 +143,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         The genomes and decision rules that none beats in both error and unfairness; see `from_front`. Where a gap or
         a ratio is bounded, the first such is the front's unfairness, and all its points keep the other constraints.
     notices_ : list of str
-        Every notice and warning of the fit.
+        What was done to the input, and every warning of the fit.
 
     Examples
     --------
@@ -176,7 +177,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         caution: float = 1.5,
         fairness_metrics: MetricChoice = ("dp", "eo", "abroca"),
         performance_metrics: MetricChoice = ("mcc", "tpr"),
-        use_sensitive: bool = False,
+        use_sensitive: bool | Sequence[str] = False,
         train_on_groups: bool = True,
         exclude: Sequence[str] | None = None,
         bins: Mapping[str, Sequence[float]] | None = None,
@@ -251,7 +252,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
             Another name for `s`.
         groups : array-like, default=None
             Each row's person or other cluster. Rows that share one stay in one fold. The name is scikit-learn's; these
-            are not the groups that gaps compare.
+            are not the groups that gaps compare. By default, a column of X that is a repeated identifier.
 
         Returns
         -------
@@ -425,7 +426,8 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and the record of its search to one file, atomically. `load` reads it.
 
-        The file holds no training rows, unless the learner is one that keeps them, as k-nearest neighbours does.
+        The file holds no text that fewer than five people share. It holds no training rows either, unless the learner
+        is one that keeps them, as k-nearest neighbours does.
 
         Parameters
         ----------

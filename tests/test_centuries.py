@@ -8,7 +8,7 @@ from dateutil import parser
 from fairgenml import InputError, audit
 from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
-from fairgenml.data._schema import Column, encode, encode_row
+from fairgenml.data._schema import Column, encode, read_row
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
 
@@ -28,7 +28,7 @@ def seen(*parts):
 def read(column, cell):
     """The date and the remarks, which are the same for the cell alone and in a batch."""
     alone, together = Remarks(), Remarks()
-    row = encode_row([cell], [column], alone)
+    row = read_row([cell], [column], alone)
     table = encode(pd.DataFrame({"born": ["1901-05-05", cell, "2090-05-05"]}), [column], together)
     assert row[0, 0] == table[1, 0]
     assert alone == together

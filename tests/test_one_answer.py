@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from fairgenml import FairGenMLWarning, InputError
 from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
-from fairgenml.data._schema import Column, encode, encode_row
+from fairgenml.data._schema import Column, encode, read_matrix, read_row
 from fairgenml.learners.fitted._sklearn import FittedSklearn
 from fairgenml.tables._reading import FileOptions, read_table
 
@@ -72,7 +72,7 @@ def test_any_cell_is_read_and_remarked_on_alike_in_a_row_and_in_a_table(cells):
         for column in (Column("a", "number"), Column("a", "date"), Column("a", "category", ("a", "1", "True", "0.1"))):
             if column.kind != "date" or not isinstance(cell, datetime.timedelta):
                 table = pd.DataFrame({"a": [cell]})
-                np.testing.assert_equal(outcome(encode_row, [cell], [column]), outcome(encode, table, [column]))
+                np.testing.assert_equal(outcome(read_row, [cell], [column]), outcome(read_matrix, table, [column]))
 
 
 def test_a_row_that_cannot_be_meant_is_refused(model, loans):
@@ -202,7 +202,7 @@ def test_another_column_counts_against_training_only_if_its_own_style_has_change
     row = pd.DataFrame({"born": ["25/01/2024"], "applied": ["01/02/2024"]})
     for born, applied in ((1, day(2024, 1, 2)), (0, day(2024, 2, 1))):
         columns = [Column("born", "date", style=born), Column("applied", "date", style=0)]
-        assert encode(row, columns, Remarks())[0, 1] == encode_row(row.iloc[0].tolist(), columns, Remarks())[0, 1]
+        assert encode(row, columns, Remarks())[0, 1] == read_row(row.iloc[0].tolist(), columns, Remarks())[0, 1]
         assert encode(row, columns, Remarks())[0, 1] == applied
 
 
@@ -286,4 +286,4 @@ def test_a_time_as_postgresql_writes_it_is_the_same_in_fit_and_predict():
     table, expected = pd.DataFrame({"at": cells}), day(2024, 1, 10) + np.array([0.25, 0.75, 1.25, 2])
     columns, _ = learn_columns(table, Remarks())
     assert sorted(set(columns[0].percentiles)) == encode(table, columns, Remarks())[:, 0].tolist() == expected.tolist()
-    assert [encode_row([cell], columns, Remarks()).item() for cell in cells] == expected.tolist()
+    assert [read_row([cell], columns, Remarks()).item() for cell in cells] == expected.tolist()

@@ -55,7 +55,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
     patience : int or None, default=8
         Stop after so many epochs without gain on a tenth of the training rows, and keep the best epoch. With None,
         or under 200 rows, all rows are trained on for `max_epochs`.
-    use_sensitive : bool, default=False
+    use_sensitive : bool or list of str, default=False
         Whether the network may see the columns of X that are, or repeat, a sensitive attribute.
     exclude, bins, pos_label, favourable_label : default=None
         As in `FairAutoML`.
@@ -100,7 +100,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         batch_size: int = 128,
         max_epochs: int = 100,
         patience: int | None = 8,
-        use_sensitive: bool = False,
+        use_sensitive: bool | Sequence[str] = False,
         exclude: Sequence[str] | None = None,
         bins: Mapping[str, Sequence[float]] | None = None,
         pos_label: Any = None,

@@ -54,7 +54,7 @@ def with_centuries(name: str, written: Written, percentiles: Sequence[float] | N
         source = "the column's other dates" if percentiles is None else "the dates that the model knows"
         raise InputError(f"{doubt(open_.argmax())}, and {source} do not show which. {_REMEDY}")
     if percentiles is None:
-        _say_reading(name, written, years.likeliest[digits], remarks)
+        _say_reading(name, years.likeliest[digits], remarks)
     elif (doubtful := ~years.beyond_doubt[digits]).any():
         remarks.warn(
             f"In column {name!r}, {written.sizes[short[doubtful]].sum():,} year(s) of two digits are far from any date "
@@ -106,18 +106,13 @@ def _own_percentiles(name: str, written: Written, digits: Array) -> tuple[float,
     return percentiles_of(_moved(written, _from(start, digits)).values(0), "date")
 
 
-def _say_reading(name: str, written: Written, years: Array, remarks: Remarks) -> None:
-    """A warning where the years could as well be a century off, or fall in two spans that could change places."""
+def _say_reading(name: str, years: Array, remarks: Remarks) -> None:
+    """Refuse years in two spans that could change places. To be a century off throughout changes no decision."""
     first, last = int(years.min()), int(years.max())
     span = f"{first} to {last}" if last > first else str(first)
-    reading = f"Column {name!r} has years of two digits. They are read as {span}"
-    anchored = written.understood.sum() > len(years) or first < 2000 <= last
-    remote = not anchored and abs((first + last) / 2 - 2000) > 30
-    split = 2 * np.diff(np.unique(years), prepend=first).max() > 100 - (last - first)
-    if remote or split:
-        remarks.warn(f"{reading}, which is a guess: some or all may be a century off. {_REMEDY}")
-    else:
-        remarks.notice(f"{reading}.")
+    if 2 * np.diff(np.unique(years), prepend=first).max() > 100 - (last - first):
+        raise InputError(f"Column {name!r} has years of two digits in two spans, and either could be first. {_REMEDY}")
+    remarks.notice(f"Column {name!r} has years of two digits. They are read as {span}.")
 
 
 def _digits(written: Written) -> Array:

@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from fairgenml._errors import InputError, Remarks, listing
+from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
 from fairgenml.evolution._genome import Genome
 from fairgenml.search._lock import locked
@@ -36,7 +36,7 @@ class Stored(NamedTuple):
 
     stage: str
     trial: Trial
-    inherited: bool = False  # from an earlier release's search, so that today's will not ask for it
+    inherited: bool = False  # from an earlier release or Python, so that today's search will not ask for it
     outdated: bool = False  # its scores do not hold for today's table or metrics
 
     @classmethod
@@ -73,7 +73,7 @@ class Checkpoint:
         """Whether any stored trial needs the group model."""
         return any(each.trial.solution and each.trial.solution.weights for each in self._stored if not each.outdated)
 
-    def begin(self, identity: Json, code: dict[str, str], carrier: Carrier, remarks: Remarks) -> None:
+    def begin(self, identity: Json, code: dict[str, str], carrier: Carrier) -> None:
         """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
 
         The trials of an earlier release are written again, as today's, in one line with a new header.
@@ -86,17 +86,13 @@ class Checkpoint:
             now = json.loads(json.dumps(identity | {f"the code of {name}": each for name, each in code.items()}))
             carry = carrier(stored["data"][0]) if self._to_carry else None
             _check_identity(stored | ({"data": now["data"]} if carry else {}), now, self._file.name)
-            if carry:
-                unchecked = bool(code) and python not in self._code
-                self._stored = list(_carried(self._stored, carry, unchecked or stored["data"] != now["data"]))
+            unchecked = bool(code) and python not in self._code  # the user's code may have changed
+            if carry or unchecked:
+                changed = unchecked or stored["data"] != now["data"]
+                self._stored = list(_carried(self._stored, carry or (lambda genome: genome), changed))
                 header["carried"] = [each._asdict() | {"trial": each.trial.to_json()} for each in self._stored]
-            elif code and python not in self._code:
-                remarks.warn(
-                    f"The checkpoint is from another version of Python, and cannot tell whether your own code in "
-                    f"{listing(code)} has changed. If it has, its scores are stale: choose another path."
-                )
         self._file.truncate(self._intact_bytes)
-        if self._identity is None or header or (code and python not in self._code):
+        if self._identity is None or header:
             start = {"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity}
             self._append(start | {"most_rows": self.most_rows, "code": {python: code}} | header)
         self._trials = {(each.stage, each.trial.genome): each.trial for each in self._stored if not each.outdated}
@@ -181,7 +177,7 @@ def _carried(stored: list[Stored], carry: Callable[[Genome], Genome | None], cha
     """Each genome once, with its latest result. Where the table has `changed`, no score holds."""
     latest = {(each.stage, genome): each for each in stored if (genome := carry(each.trial.genome))}
     for (_, genome), each in latest.items():
-        yield each._replace(trial=replace(each.trial, genome=genome), outdated=each.outdated or changed)
+        yield Stored(each.stage, replace(each.trial, genome=genome), True, each.outdated or changed)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ def from_format_1(record: Json) -> Json:
 
 def from_format_6(record: Json) -> Json:
     """To format 7. Its table may be read otherwise today, and today's search does not ask for its genomes."""
-    return record | ({"to_carry": True} if "format" in record else {"inherited": True})
+    return record | {"to_carry": True} if "format" in record else record
 
 
 MIGRATIONS = {1: (from_format_1, from_format_6), 6: (from_format_6,)}

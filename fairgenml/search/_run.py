@@ -199,7 +199,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         space = settings.space(data, training_rows=len(folds[0][0]))
         identity = settings.identity() | {"data": [described.fingerprint, splits.hexdigest()]}
         code = settings.own_code() if settings.checkpoint else {}
-        checkpoint.begin(identity, code, partial(_carrier, settings, given, revealed or data, space), remarks)
+        checkpoint.begin(identity, code, partial(_carrier, settings, given, revealed or data, space))
         budget.earlier = checkpoint.elapsed
 
         problem = Problem(
