@@ -11,11 +11,11 @@ import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import fitted_with, run
+from helpers import fitted_with, noticed, run
 from openpyxl.styles import Font
 from pyarrow import parquet
 
-from fairgenml import FairGenMLWarning, InputError, Notice
+from fairgenml import InputError
 from fairgenml._errors import Remarks
 from fairgenml.data import _limits
 from fairgenml.data._inference import learn_columns
@@ -67,7 +67,7 @@ AWKWARD = (
 def test_each_row_keeps_its_line_wherever_a_block_ends(read, monkeypatch, block, ending):
     monkeypatch.setattr(_text, "_START", 10)
     monkeypatch.setattr(_text, "_BLOCK", block)
-    with pytest.warns(Notice, match="line 9 repeats the header"):
+    with noticed("line 9 repeats the header"):
         table = read(AWKWARD.replace("\n", ending), others=False)
     assert table.index.tolist() == [4, 8, 10, 12, 13, 14, 15]
     texts = ['two\nlines, "quoted"', "after, a space", "5' 10\"", " kept", "trimmed", "", "a,b,c,\n\n"]
@@ -174,7 +174,7 @@ def test_long_whole_numbers_keep_their_digits(read):
     assert cells(read(workbook([["a", "b"], [str(LONG), "x"], [None, "x"], [7, "x"]]), name="t.xlsx")) == exact
     assert read(column_of([LONG, 1, 2, 3, "unknown"]))["a"].tolist() == [LONG, 1, 2, 3, "unknown"]
     assert read(column_of([10**20 + 1, 7]))["a"].tolist() == [str(10**20 + 1), "7"]
-    with pytest.warns(FairGenMLWarning, match="last digits a workbook does not keep"):
+    with pytest.raises(InputError, match="on row 2 is a number whose last digits a workbook does not keep"):
         read(workbook([["a", "b"], [LONG, "x"]]), name="t.xlsx", kinds={"a": "category"})
 
 
@@ -235,7 +235,7 @@ def test_a_repeated_name_is_refused_only_if_its_columns_differ_and_are_used(read
 
 
 def test_a_name_matches_the_one_column_that_has_its_words(read):
-    with pytest.warns(Notice, match="'Debt Ratio' for 'debt_ratio'"):
+    with noticed("'Debt Ratio' for 'debt_ratio'"):
         assert cells(read("Debt Ratio,b\n1,2\n", ["debt_ratio"])) == {"debt_ratio": [1], "b": [2]}
     assert cells(read("Debt Ratio,DEBT_RATIO\n1,2\n", ["debt_ratio"], others=False)) == {"debt_ratio": [2]}
     with pytest.raises(InputError, match="could be any of 'Debt Ratio', 'debt-ratio'"):

@@ -12,10 +12,13 @@ from fairgenml._errors import InputError, Remarks
 from fairgenml.cli._saved_model import open_model, read_inputs
 from fairgenml.data._values import spell
 from fairgenml.model._reasons import check_top, reasons_table
-from fairgenml.tables._writing import to_csv
+from fairgenml.tables._files import TableFile
+from fairgenml.tables._plain import numbers_if_lossless
+from fairgenml.tables._writing import check_output, keeps_types, to_file
 
 
 def run(arguments: Namespace) -> int:
+    check_output(arguments.out)
     if arguments.reasons is not None:
         check_top(arguments.reasons, "--reasons")
     outputs = {"prediction", "probability", *(f"reason_{place + 1}" for place in range(arguments.reasons or 0))}
@@ -23,6 +26,9 @@ def run(arguments: Namespace) -> int:
         raise InputError(f"--id {clash.pop()} would clash with a column of the output. Rename it in the table.")
     predictor, remarks = open_model(arguments).predictor, Remarks()
     table, carried = read_inputs(predictor, arguments, arguments.id)
+    check_output(arguments.out, len(table), len(outputs) + carried.shape[1])
+    if keeps_types(arguments.out) and TableFile.find(arguments.data).format == "text":
+        carried = carried.assign(**{name: numbers_if_lossless(column) for name, column in carried.items()})
     matrix, index = predictor.inputs.encode(table, remarks)
     probability = predictor.probability_of(matrix)
     result = pd.DataFrame({name: _as_written(column) for name, column in carried.items()}, index=index)
@@ -30,7 +36,7 @@ def run(arguments: Namespace) -> int:
     result["probability"] = probability
     if arguments.reasons:
         result = result.assign(**reasons_table(predictor, matrix, index, arguments.reasons, remarks))
-    write_atomically(arguments.out, to_csv(result))
+    write_atomically(arguments.out, to_file(result, arguments.out))
     if arguments.out.is_file():
         print(f"Wrote {len(result):,} rows to {arguments.out}; probability is that of {predictor.labels.names[1]!r}.")
     return 0

@@ -137,7 +137,8 @@ def decision_classes(decisions: pd.Series, favourable_label: Any, what: str) -> 
 
 def _find(label: Any, classes: Array) -> int | None:
     keys = [key(each) for each in classes]
-    return next((keys.index(each) for each in (key(label), _TRUTH.get(key(label))) if each in keys), None)
+    forms = (key(label), _TRUTH.get(key(label)), key(label).removeprefix("+"))  # a file's +1 is read as 1
+    return next((keys.index(each) for each in forms if each in keys), None)
 
 
 def _position(label: Any, classes: Array, setting: str) -> int:

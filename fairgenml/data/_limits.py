@@ -6,7 +6,7 @@ ROWS = 20_000_000
 COLUMNS = 10_000
 CELLS = 500_000_000
 GROUPS = 1_000
-BYTES = 2_000_000_000  # of a text file, or of a workbook or model file when unpacked
+BYTES = 2_000_000_000  # of a model file, or of a table's file other than Parquet, when unpacked
 
 
 def check_size(rows: int, columns: int, what: str) -> None:
@@ -22,5 +22,5 @@ def check_size(rows: int, columns: int, what: str) -> None:
 def check_bytes(size: int, what: str) -> None:
     if size > BYTES:
         raise InputError(
-            f"{what} takes {size / 1e9:.1f} GB unpacked; the limit is {BYTES / 1e9:g} GB. Use a smaller one."
+            f"{what} takes {size / 1e9:.1f} GB or more unpacked; the limit is {BYTES / 1e9:g} GB. Use a smaller one."
         )

@@ -44,6 +44,12 @@ def layout(texts: pa.Array) -> tuple[Array, Array]:
     return np.frombuffer(data or b"", np.uint8), offsets
 
 
+def joined(*parts: str | pa.Array) -> pa.Array:
+    return pc.binary_join_element_wise(
+        *(pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, ""))
+    )
+
+
 def literal(text: str) -> str:
     """A pattern for RE2 of just this text."""
     return "".join(f"\\x{{{ord(letter):x}}}" for letter in text)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml.data._values import key, same_name, spell
+from fairgenml.tables._files import TableFile
 
 HEADER_WITHIN = 50  # rows: more than the titles and notes that people put above a table
 _NUMBER = re.compile(r"[+-]?\d+([.,]\d+)?")
@@ -27,12 +28,16 @@ class Row(NamedTuple):
 class Request:
     """A file, and what a caller needs of it."""
 
-    path: Path
+    file: TableFile
     wanted: Sequence[str]
     remarks: Remarks
     kinds: Mapping[str, str] = field(default_factory=dict)
     others: bool = True  # whether the columns that are not wanted are read too
     unused: Collection[str] = ()  # wanted only to be left out
+
+    @property
+    def path(self) -> Path:
+        return self.file.path
 
 
 class Likeness(NamedTuple):

@@ -32,7 +32,7 @@ def cases(rows: Iterable[Row], header: Sequence[Any], request: Request, unit: st
         if not filled(cells):
             continue
         if cells == header:
-            request.remarks.notice(f"{where} {number} repeats the header, and is skipped.")
+            request.remarks.notice(f"In {request.path.name}, {unit} {number} repeats the header, and is skipped.")
             continue
         if len(cells) != width:
             if len(cells) < named or filled(cells[width:]):

@@ -7,11 +7,12 @@ the space after a delimiter, so the few lines in which any of that matters go to
 from __future__ import annotations
 
 import csv
+import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 import pandas as pd
@@ -21,14 +22,16 @@ from pyarrow import csv as arrow_csv
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.data._limits import check_bytes, check_size
+from fairgenml.data._limits import check_size
 from fairgenml.tables._arrow import TEXT, as_pandas, in_one_piece, layout, literal, matches, split_at
 from fairgenml.tables._dialects import BOM, Dialect, badly_quoted, lines_of, read_head
+from fairgenml.tables._formulas import unguarded
 from fairgenml.tables._header import Request, Row, choose_columns, filled
 from fairgenml.tables._rows import LAST_ROWS, Sheet, cases, check_end, under_names
 
 _START = 2_000_000  # letters in which the header is looked for
 _BLOCK = 8_000_000  # letters that are parsed at one time, which bounds the memory that unwanted columns take
+_LONGEST_LINE = 10_000_000  # letters
 _SAMPLE = 2_000  # rows that show what share of a file's lines are rows
 _END_OF_FILE = "\x1a"
 _OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
@@ -36,26 +39,28 @@ _OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encodin
 
 def read_text(request: Request, encoding: str) -> Sheet:
     path = request.path
-    check_bytes(path.stat().st_size, str(path))
-    try:
-        file = path.open(encoding=encoding, newline="")
-    except LookupError:
-        raise InputError(f"There is no encoding called {encoding!r}. Try cp1252, latin-1 or utf-16.") from None
 
     def checked(text: str) -> str:
         if "\0" in text:
             raise InputError(f"{path} holds NUL bytes, so it is not {encoding} text. {_OTHER_ENCODING}")
         return text.rstrip(_END_OF_FILE)
 
+    def whole_lines(file: TextIO, letters: int) -> str:
+        text, rest = file.read(letters), file.readline(_LONGEST_LINE)
+        text = checked(text + rest)
+        if len(rest) == _LONGEST_LINE:
+            raise InputError(f"{path} has a line of over {_LONGEST_LINE:,} letters. Save it with a line for each row.")
+        return text
+
     try:
-        with file:
-            start = checked(file.read(_START) + file.readline()).removeprefix(BOM)
+        with request.file.open() as raw, io.TextIOWrapper(raw, encoding, newline="") as file:
+            start = whole_lines(file, _START).removeprefix(BOM)
             dialect, header, number = read_head(start, request)
-            parser = _Parser(request, dialect, header, choose_columns(header, request))
+            parser = _Parser(request, dialect, header, choose_columns(_names(header), request))
             text, blocks, rows = start[sum(map(len, islice(lines_of(start), number))) :], [], 0
-            if file.seekable():
-                _refuse_early(cast(BinaryIO, file.buffer), parser, text, number, encoding)
-            while text := text or checked(file.read(_BLOCK) + file.readline()):
+            if path.is_file():  # a pipe can be read only once
+                _refuse_early(parser, text, number, encoding)
+            while text := text or whole_lines(file, _BLOCK):
                 blocks.append(parser.parse(text, number + 1, map(checked, file)))
                 text, number, rows = "", blocks[-1].last_line, rows + len(blocks[-1].numbers)
                 check_size(rows, len(parser.names), str(path))
@@ -71,21 +76,22 @@ def read_text(request: Request, encoding: str) -> Sheet:
     return Sheet(under_names(frame, parser.names, request), ends[0].cells, dialect.delimiter)
 
 
-def _refuse_early(file: BinaryIO, parser: _Parser, start: str, skipped: int, encoding: str) -> None:
+def _names(header: list[str]) -> list[str]:
+    return list(unguarded(pa.array(header, TEXT)).to_pylist())
+
+
+def _refuse_early(parser: _Parser, start: str, skipped: int, encoding: str) -> None:
     """Refuse a file past the limits by counting its lines, which takes a small share of the time to parse it."""
-    path, ending = parser.request.path, b"\n" if "\n" in start else b"\r"
-    position = file.tell()
-    file.seek(0)
-    parts = (np.frombuffer(part, np.uint8) for part in iter(partial(file.read, 1 << 18), b""))
-    lines = sum(int(np.count_nonzero(part == ord(ending))) for part in parts) - skipped
-    file.seek(position)
-    try:
-        check_size(lines, len(parser.names), str(path))
-    except InputError:  # but blank lines, and the further lines of a cell, are no rows
-        sample = list(islice(parser.dialect.rows(lines_of(start)), _SAMPLE))
-        spanned = "".join(islice(lines_of(start), sample[-1][1] if sample else 0)).encode(encoding).count(ending)
-        rows = sum(filled(row.cells) for row, _ in sample)
-        check_size(lines * rows // max(spanned, 1), len(parser.names), str(path))
+    ending, lines = b"\n" if "\n" in start else b"\r", -skipped
+    # Blank lines, and the further lines of a cell, are no rows.
+    sample = list(islice(parser.dialect.rows(lines_of(start)), _SAMPLE))
+    spanned = "".join(islice(lines_of(start), sample[-1][1] if sample else 0)).encode(encoding).count(ending)
+    rows = sum(filled(row.cells) for row, _ in sample)
+    what = f"As far as it was read, {parser.request.path}"
+    with parser.request.file.open() as file:
+        for part in iter(partial(file.read, 1 << 18), b""):
+            lines += int(np.count_nonzero(np.frombuffer(part, np.uint8) == ord(ending)))
+            check_size(min(lines, lines * rows // max(spanned, 1)), len(parser.names), what)
 
 
 class _Block(NamedTuple):
@@ -129,6 +135,8 @@ class _Parser:
             numbers = np.append(numbers, [row.number for row in rows])
             order = np.argsort(numbers, kind="stable")
             table, numbers = table.take(order), numbers[order]
+        if rows or "'" in text:
+            table = pa.table([unguarded(in_one_piece(column)) for column in table.columns], schema=self._schema)
         return _Block(table, numbers, ends[:1] + ends[1:][-LAST_ROWS:], first + len(taken) - 1)
 
     @cached_property

@@ -12,6 +12,7 @@ import pandas as pd
 from fairgenml._errors import InputError, listing, nearest
 from fairgenml.data._limits import check_bytes, check_size
 from fairgenml.data._values import EXACT_IN_DOUBLE
+from fairgenml.tables._files import TableFile
 from fairgenml.tables._header import HEADER_WITHIN, Request, Row, choose_columns, find_header, likeliest_header
 from fairgenml.tables._rows import LAST_ROWS, Sheet, cases, check_end, under_names
 
@@ -21,7 +22,7 @@ _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>\s*<(?:
 
 def read_workbook(request: Request, sheet: str | None) -> Sheet:
     """The named sheet, or else the only one that has the wanted columns."""
-    rows = _choose_sheet(_sheets(request.path, sheet), request)
+    rows = _choose_sheet(_sheets(request.file, sheet), request)
     header = find_header(rows[:HEADER_WITHIN], request, "row")
     names = choose_columns(header.cells, request)
     body = list(cases(rows[header.number :], header.cells, request, "row"))
@@ -31,22 +32,26 @@ def read_workbook(request: Request, sheet: str | None) -> Sheet:
     cells = pd.DataFrame([row.cells for row in body], index, dtype=object)
     frame = under_names(cells, names, request)
     for name in (name for name in frame if request.kinds.get(name) == "category" and name not in request.unused):
-        if rounded := [
-            int(cell) for cell in frame[name] if isinstance(cell, float | int) and abs(cell) >= EXACT_IN_DOUBLE
-        ]:
-            request.remarks.warn(
-                f"Column {name!r} of {request.path} has numbers such as {rounded[0]}, whose last digits a workbook "
-                "does not keep. If they are identifiers, export them again as text."
+        if (rounded := frame[name].map(_has_lost_digits)).any():
+            raise InputError(
+                f"Column {name!r} of {request.path} holds codes, but the one on row {rounded.idxmax()} is a number "
+                "whose last digits a workbook does not keep. Export the column again as text."
             )
     return Sheet(frame.infer_objects(), body[0].cells)
 
 
-def _sheets(path: Path, sheet: str | None) -> dict[str, list[Row]]:
+def _has_lost_digits(cell: object) -> bool:
+    return isinstance(cell, float | int) and abs(cell) >= EXACT_IN_DOUBLE
+
+
+def _sheets(source: TableFile, sheet: str | None) -> dict[str, list[Row]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    path = source.path
     try:
-        _check_size(path)
-        with path.open("rb") as file:
+        with source.open_seekable() as file:
+            _check_size(file, path)
+            file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{path} has no sheet {sheet!r}. {nearest(sheet, book.sheet_names)}")
@@ -69,11 +74,11 @@ def _choose_sheet(sheets: dict[str, list[Row]], request: Request) -> list[Row]:
     return sheets[best]
 
 
-def _check_size(path: Path) -> None:
+def _check_size(file: IO[bytes], path: Path) -> None:
     """A sheet is read as a full rectangle, so one cell in a far corner could take all the memory."""
-    if not zipfile.is_zipfile(path):
+    if not zipfile.is_zipfile(file):
         return
-    with zipfile.ZipFile(path) as archive:
+    with zipfile.ZipFile(file) as archive:
         check_bytes(sum(member.file_size for member in archive.infolist()), str(path))
         for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/")):
             with archive.open(name) as member:

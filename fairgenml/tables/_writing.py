@@ -1,8 +1,12 @@
-"""Tables as CSV in which text stays text."""
+"""Tables as CSV, Parquet or a workbook, in which text stays text."""
 
 from __future__ import annotations
 
+import datetime
+import io
 import json
+import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,43 +14,82 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute as pc
 
+from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.tables._arrow import SPACE, TEXT, as_texts, in_one_piece, layout, matches
+from fairgenml.tables._arrow import TEXT, as_texts, in_one_piece, joined, layout, matches
+from fairgenml.tables._files import FORMATS, MAYBE_TEXT, TableFile
+from fairgenml.tables._formulas import guarded
 
-_FORMULA = rf"^[{SPACE}]*[=+\-@]|^[\t\r]"
-_SIGNED_NUMBER = r"^[+-]?\d+(\.\d+)?$"
+_DELIMITERS = dict.fromkeys((".csv", ".out", ".tmp", *MAYBE_TEXT), ",") | {".tsv": "\t", ".tab": "\t"}
+_TYPED = (".parquet", ".pq", ".xlsx")
 _LIKE_PYTHON = (1e-4, 1e9)  # the sizes of fractions that pyarrow spells as Python does
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's, less the header
+_NOT_IN_A_CELL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+_NO_WORKBOOK = "Write .csv or .parquet instead."
 
 
-def to_csv(frame: pd.DataFrame) -> str:
+def check_output(path: Path, rows: int = 0, columns: int = 0) -> None:
+    """Refuse a name that promises a format which is not written, or which cannot hold a table of this size."""
+    file = TableFile.named(path)
+    if file.ending not in _DELIMITERS and (file.packing or file.ending not in _TYPED):
+        raise InputError(
+            f"{path.name} promises a format, {file.ending}{file.packing}, that is not written. End the name in .csv, "
+            ".tsv, .csv.gz, .parquet or .xlsx."
+        )
+    for count, limit, unit in ((rows, _SHEET_ROWS, "rows"), (columns, _SHEET_COLUMNS, "columns")):
+        if file.ending == ".xlsx" and count > limit:
+            raise InputError(f"A workbook holds {limit:,} {unit}, and {path.name} would have {count:,}. {_NO_WORKBOOK}")
+
+
+def check_folder(path: Path) -> None:
+    """Refuse a file's name for a new folder of results."""
+    if not path.is_dir() and (
+        path.is_file() or path.suffix.lower() in (*FORMATS, ".json", ".html", ".md", ".tex", ".pdf")
+    ):
+        raise InputError(f"--out is a folder for several files, but {path} is the name of a file. Choose another.")
+
+
+def keeps_types(path: Path) -> bool:
+    return TableFile.named(path).ending in _TYPED
+
+
+def to_file(frame: pd.DataFrame, path: Path) -> bytes:
+    """The content that a file of this name promises."""
+    check_output(path, *frame.shape)
+    file = TableFile.named(path)
+    if file.format == "text":
+        return file.packed(to_csv(frame, _DELIMITERS[file.ending]).encode())
+    return _to_workbook(frame) if file.format == "workbook" else _to_parquet(frame)
+
+
+def to_csv(frame: pd.DataFrame, delimiter: str = ",") -> str:
     """Text that a spreadsheet would take for a formula gets an apostrophe in front. A tuple becomes JSON."""
-    header = [_fields(pd.Series([name], dtype=object)) for name in frame.columns]
-    return _lines(header) + _lines([_fields(values) for _, values in frame.items()]) if header else "\r\n"
+    if not frame.shape[1]:
+        return "\r\n"
+    header = [pd.Series([name], dtype=object) for name in frame.columns]
+    return _lines(header, delimiter) + _lines([values for _, values in frame.items()], delimiter)
 
 
-def _lines(columns: list[pa.Array]) -> str:
-    if len(columns) == 1:  # an empty line would be no row
-        columns = [pc.replace_substring_regex(columns[0], "^$", '""')]
-    data, offsets = layout(_joined(pc.binary_join_element_wise(*columns, pa.scalar(",", TEXT)), "\r\n"))
+def _lines(columns: list[pd.Series], delimiter: str) -> str:
+    fields = [_fields(values, delimiter) for values in columns]
+    if len(fields) == 1:  # an empty line would be no row
+        fields = [pc.replace_substring_regex(fields[0], "^$", '""')]
+    data, offsets = layout(joined(pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT)), "\r\n"))
     return str(data[offsets[0] : offsets[-1]].data, "utf-8")
 
 
-def _fields(values: pd.Series) -> pa.Array:
+def _fields(values: pd.Series, delimiter: str) -> pa.Array:
     if values.dtype == np.float64:
         return _floats(values.to_numpy())
     if values.dtype.kind in "iu":
         return in_one_piece(pa.array(values).cast(TEXT))
     if values.dtype.kind in "bfM":
         return pa.array(values.astype(str).to_numpy(object), TEXT, mask=values.isna().to_numpy()).fill_null("")
-    texts, risky = as_texts(values), np.ones(len(values), bool)
-    if texts is None:
-        cells = values.astype(object).where(values.notna(), "").tolist()
-        texts = pa.array(list(map(_text, cells)), TEXT)
-        risky = np.array([isinstance(cell, str) for cell in cells], bool)
-    if (formulas := matches(texts, _FORMULA) & risky).any():
-        texts = pc.if_else(formulas & ~matches(texts, _SIGNED_NUMBER), _joined("'", texts), texts)
-    if (special := matches(texts, r'[,"\r\n]')).any():
-        texts = pc.if_else(special, _joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
+    if (texts := as_texts(values)) is None:
+        texts = pa.array(list(map(_text, values.astype(object).where(values.notna(), "").tolist())), TEXT)
+    texts = guarded(texts)
+    if (special := matches(texts, rf'[{delimiter}"\r\n]')).any():
+        texts = pc.if_else(special, joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
     return texts
 
 
@@ -61,7 +104,51 @@ def _text(cell: Any) -> str:
     return json.dumps(cell, ensure_ascii=False) if isinstance(cell, tuple) else str(cell)
 
 
-def _joined(*parts: str | pa.Array) -> pa.Array:
-    return pc.binary_join_element_wise(
-        *(pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, ""))
-    )
+def _to_parquet(frame: pd.DataFrame) -> bytes:
+    """A column of Parquet has one type, so one that mixes them, or is empty, becomes text."""
+    untyped = [name for name in frame if pd.api.types.infer_dtype(frame[name]) in ("mixed", "mixed-integer", "empty")]
+    texts = {name: frame[name].map(_text, na_action="ignore").astype("string") for name in untyped}
+    return bytes(frame.assign(**texts).to_parquet(index=False))
+
+
+def _to_workbook(frame: pd.DataFrame) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    columns = [_storable(values) for _, values in frame.items()]
+    book, buffer = Workbook(write_only=True), io.BytesIO()
+    sheet = book.create_sheet()
+
+    def cell(value: Any) -> Any:
+        """Left to itself, openpyxl takes =x for a formula and #N/A for an error, and rounds to 16 digits."""
+        if not isinstance(value, str | float):
+            return value
+        typed = WriteOnlyCell(sheet, str(value))
+        typed.data_type = "s" if isinstance(value, str) else "n"
+        return typed
+
+    for row in zip(*columns, strict=True):
+        sheet.append(list(map(cell, row)))
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def _storable(column: pd.Series) -> list[Any]:
+    """Its name and its values. What Excel would alter, such as a long number or a time with a zone, becomes text."""
+
+    def stored(value: Any) -> Any:
+        if isinstance(value, datetime.date):
+            fits = value.year >= 1900 and getattr(value, "tzinfo", None) is None
+        else:
+            fits = math.isfinite(value) if isinstance(value, float) else isinstance(value, int)
+            fits = fits and not (isinstance(value, int) and abs(value) >= 10**_CELL_DIGITS)
+        return value if fits else _text(value) or None
+
+    values = list(map(stored, [column.name, *column.astype(object).where(column.notna(), "").tolist()]))
+    texts = pa.array([value if isinstance(value, str) else "" for value in values], TEXT)
+    if (bad := matches(texts, _NOT_IN_A_CELL) | (pc.utf8_length(texts).to_numpy() > _CELL_LETTERS)).any():
+        raise InputError(
+            f"A workbook cannot hold case {bad.argmax():,} of column {column.name!r}, which has a control character or "
+            f"more than {_CELL_LETTERS:,} letters. {_NO_WORKBOOK}"
+        )
+    return values
