@@ -5,9 +5,9 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import applications
+from helpers import applications, run
 
-from fairgenml import FairGenMLWarning, InputError, audit, report
+from fairgenml import InputError, audit, report
 from fairgenml.cli import main
 
 TABLE = applications()
@@ -83,6 +83,7 @@ def test_the_chance_level_of_drift_is_its_mean_when_nothing_drifts():
         ["Dec 2023", "February 2024", "Apr 2024"],
         ["2023-12-31", "2024-01-07", "2024-01-14"],
         ["wave 2", "wave 9", "wave 10"],
+        ["before", "after"],
         [9, 10, 2024],
         [202312, 202401, 202402],
         [20231201, 20240101, 20240201],
@@ -100,7 +101,7 @@ def test_periods_are_put_in_the_order_of_time(labels):
 @pytest.mark.parametrize(
     "labels",
     [
-        ["before", "after"],
+        ["pilot", "launch"],
         ["Dec", "Jan"],
         ["01/02/2024", "02/01/2024"],
         ["Q4 23", "Q1 24"],
@@ -111,12 +112,10 @@ def test_periods_are_put_in_the_order_of_time(labels):
         ["T-2", "T-1"],
     ],
 )
-def test_an_order_that_is_not_plain_is_refused_unless_the_rows_are_sorted(labels):
+def test_an_order_that_is_not_plain_is_refused_though_the_rows_are_sorted(labels):
+    """An export may start with the latest period, and the bounds would then be checked on the first."""
     with pytest.raises(InputError, match="order in time is not plain"):
-        order_of(labels)
-    with pytest.warns(FairGenMLWarning, match=f"in the order of the rows, from '{labels[0]}' to '{labels[1]}'"):
-        result = audited(TABLE, period=np.repeat(labels, len(TABLE) // 2))
-    assert result.by_period.index.unique("period").tolist() == labels
+        audited(TABLE, period=np.repeat(labels, len(TABLE) // 2))
 
 
 def test_a_row_with_no_period_is_refused():
@@ -176,3 +175,24 @@ def test_the_gate_fails_on_the_latest_period_and_not_on_an_earlier_one(tmp_path,
     assert (
         "broken in the latest period, 2024-01: dp_ratio >= 0.8, but it is 0.6000" in capsys.readouterr().err
     ) == code
+
+
+@pytest.mark.parametrize(
+    ("zone", "written"),
+    [
+        ("America/New_York", "parquet"),
+        ("America/New_York", "%Y-%m-%dT%H:%M:%S%z"),
+        ("America/New_York", "%m/%d/%Y %I:%M %p %z"),
+        ("Asia/Kolkata", None),
+        ("Pacific/Auckland", "%d.%m.%Y %H:%M:%S.%f%z"),
+    ],
+)
+def test_periods_are_cut_by_the_columns_own_clock(tmp_path, capsys, zone, written):
+    """In UTC, one side of each midnight is in another month. Summer time begins or ends between the two."""
+    times = pd.to_datetime(["2023-12-31 23:30", "2024-01-01 00:30", "2024-04-30 23:30", "2024-05-01 00:30"])
+    table = pd.DataFrame({"at": times.tz_localize(zone).repeat(120), "sex": ["F", "M"] * 240, "hired": [0, 1, 1] * 160})
+    path = tmp_path / ("t.parquet" if written == "parquet" else "t.csv")
+    table.to_parquet(path) if written == "parquet" else table.to_csv(path, index=False, date_format=written)
+    flags = "--prediction hired --favourable 1 --sensitive sex --resamples 19 --period at --every month --json"
+    assert run("audit", path, flags) == 0
+    assert json.loads(capsys.readouterr().out)["periods"]["names"] == ["2023-12", "2024-01", "2024-04", "2024-05"]

@@ -94,7 +94,7 @@ def _read_columns(arguments: Namespace) -> Json:
     kinds = {column: kind for name, column in named.items() if (kind := _COLUMNS[name][1])}
     kinds |= dict.fromkeys(probable, "number")
     if arguments.period is not None:  # as text, 2024.10 is not 2024.1
-        kinds[arguments.period] = "date" if arguments.every else "category"
+        kinds[arguments.period] = "local date" if arguments.every else "category"
     used = [*named.values(), *probable]
     table = read_labelled(arguments.data, used, arguments, kinds, others=arguments.proxies)
     columns: Json = {name: table[column] for name, column in named.items()}
@@ -114,7 +114,7 @@ def _periods(column: pd.Series, every: str) -> pd.Series:
             f"--every needs a date in every row of column {column.name!r}, but {first_place(column.index, bad)} has "
             f"{listing(column[bad][:1].dropna()) or 'none'}. Write dates as in 2024-01-31, or leave --every out."
         )
-    periods = dates.dt.tz_localize(None).dt.to_period(every[0].upper())
+    periods = dates.dt.to_period(every[0].upper())
     return periods.dt.start_time if every == "week" else periods
 
 

@@ -20,6 +20,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*\.?")
 _MONTH_NUMBER, _YEAR = r"(0?[1-9]|1[0-2])", r"(19|20)\d\d"
 _PART_OF_A_YEAR = re.compile(r"(q|qtr|quarter|m|month|w|wk|week)\W?#")
+_IN_ORDER = (("before", "during", "after"), ("pre", "post"), ("old", "new"), ("previous", "current"))
 _FOR_DATES = 'If they are dates, group them, as with period=dates.dt.to_period("Q").'
 
 
@@ -38,18 +39,12 @@ class Periods:
             raise InputError(
                 f"period has {len(levels.keys):,} distinct values; the limit is {_MOST_PERIODS}. {_FOR_DATES}"
             )
+        levels.report_merged("period", remarks)
         times = _times(column, levels.values)
-        if times is None:
-            if np.count_nonzero(np.diff(levels.codes)) >= len(levels.keys):
-                raise InputError(
-                    f"period has labels whose order in time is not plain: {listing(levels.values, 4)}. Write them as "
-                    f"in 2024-01 or 2024Q1, or sort the rows from the first period to the latest. {_FOR_DATES}"
-                )
-            times = np.unique(levels.codes, return_index=True)[1].tolist()
-            names = [levels.values[place] for place in np.argsort(times)]
-            remarks.alarm(
-                f"The periods are taken in the order of the rows, from {listing(names[:1])} to {listing(names[-1:])}. "
-                "If that is not their order in time, write them as in 2024-01 or 2024Q1."
+        if times is None:  # nor do the rows show it, which may be sorted by name or with the latest first
+            raise InputError(
+                f"period has labels whose order in time is not plain: {listing(levels.values, 4)}. Write them as in "
+                f"2024-01, 2024Q1 or wave 2, or give an ordered pandas.Categorical. {_FOR_DATES}"
             )
         order = sorted(np.unique(levels.codes[counted]).tolist(), key=times.__getitem__)
         place = np.full(len(levels.keys), -1)
@@ -61,11 +56,15 @@ def _times(column: pd.Series, values: list[Any]) -> list[Any] | None:
     """For each value, something that sorts as time does. None where that cannot be told from the values."""
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
         return [column.dtype.categories.get_loc(value) for value in values]
+    if len(values) == 1:
+        return [0]
     if all(isinstance(value, date) for value in values):
         return list(pd.to_datetime(values, utc=True))
     if all(isinstance(value, pd.Period) for value in values):
         return [value.start_time for value in values]
     texts = [key(value) for value in values]
+    if words := next((words for words in _IN_ORDER if set(texts) <= set(words)), None):
+        return list(map(words.index, texts))
     if all(re.fullmatch(r"-?\d+", text) for text in texts):
         return _times_of_whole_numbers(texts)
     return _times_of_labels(texts) if any(isinstance(value, str) for value in values) else values
