@@ -29,5 +29,6 @@ def runs(dataset: int) -> Iterator[tuple[int, str, int, int, float]]:
 
 if __name__ == "__main__":
     rows = [row for dataset in range(DATA_SETS) for row in runs(dataset)]
-    table = compare(pd.DataFrame(rows, columns=["dataset", "setup", "seed", "fold", "accuracy"]), "one").table
-    print(f"by seed: {table['significant'].mean():.1%}; corrected: {table['corrected_significant'].mean():.1%}")
+    results = pd.DataFrame(rows, columns=["dataset", "setup", "seed", "fold", "accuracy"])
+    for unit in ("fold", "seed"):
+        print(f"by {unit}: {compare(results, 'one', unit=unit).table['significant'].mean():.1%}")

@@ -33,7 +33,7 @@ def row_of(comparison, setup, metric):
 
 def test_tests_equal_scipy_and_the_correction_equals_statsmodels():
     table = results()
-    comparison = compare(table, "base")
+    comparison = compare(table, "base", unit="seed")
     dp, mcc, row = by_seed(table, "dp"), by_seed(table, "mcc"), row_of(comparison, "a", "dp")
     reference = stats.ttest_rel(dp["a"], dp["base"])
     assert (row["test"], row["pairs"], row["significant"]) == ("t-test", 12, True)
@@ -61,8 +61,24 @@ def test_the_corrected_test_follows_nadeau_and_bengio():
     table = results(folds=5)
     difference = table.query("setup == 'b'")["dp"].to_numpy() - table.query("setup == 'base'")["dp"].to_numpy()
     t = difference.mean() / np.sqrt((1 / 60 + 1 / 4) * difference.var(ddof=1))
-    row = row_of(compare(table, "base", unit="fold"), "b", "dp")
+    row = row_of(compare(table, "base"), "b", "dp")
     assert (row["test"], row["p_value"]) == ("corrected t-test", pytest.approx(2 * stats.t.sf(abs(t), 59)))
+
+
+def test_equal_methods_are_seldom_significant_though_every_seed_reuses_the_rows(tmp_path, capsys):
+    """On each data set, each of two methods is right about a random four fifths of the same 200 rows."""
+    rng, table = np.random.default_rng(0), results(seeds=10, folds=5, setups=("base", "a"), datasets=range(30))
+    right, splits = rng.random((30, 2, 200)) < 0.8, np.array([rng.permutation(200) for _ in range(10)])
+    table = table.iloc[:, :4].assign(accuracy=right[:, :, splits.reshape(10, 5, 40)].mean(axis=-1).ravel())
+    table.to_csv(tmp_path / "r.csv", index=False)
+    assert main(["stats", str(tmp_path / "r.csv"), "--baseline", "base", "--json"]) == 0
+    assert sum(row["significant"] for row in json.loads(capsys.readouterr().out)) <= 3
+    assert compare(table, "base", unit="seed").table["significant"].sum() >= 24
+
+
+def test_a_direction_for_a_metric_that_is_not_compared_is_refused():
+    with pytest.raises(InputError, match="'mcc' has a direction, but is not compared"):
+        compare(results(), "base", metrics=["dp"], higher_is_better=["mcc"])
 
 
 def test_the_best_fold_is_that_of_lowest_fitness():
@@ -77,7 +93,7 @@ def test_the_family_wise_error_stays_at_five_percent():
     table = results(seeds=15, folds=1, datasets=range(200))[["dataset", "setup", "seed", "fold"]]
     rng = np.random.default_rng(0)
     table = table.assign(normal=rng.normal(size=len(table)), heavy=rng.standard_t(2, len(table)))
-    found = compare(table, "base").table.assign(uncorrected=lambda rows: rows["p_value"] <= 0.05)
+    found = compare(table, "base", unit="seed").table.assign(uncorrected=lambda rows: rows["p_value"] <= 0.05)
     wrong = found.groupby("dataset")[["significant", "uncorrected"]].any().mean()
     assert 0.01 < wrong["significant"] < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 200) < wrong["uncorrected"]
 
@@ -90,7 +106,7 @@ def test_the_interval_of_the_effect_size_covers():
 
 def test_identical_columns_missing_pairs_and_too_few_runs_get_plain_statements():
     table = results(seeds=4).assign(tpr=0.5, f1=lambda rows: 0.5 + 0.1 * (rows["setup"] == "a"))
-    comparison = compare(table.drop(index=table.query("setup == 'b' and seed == 0 and fold == 1").index), "base")
+    comparison = compare(table.query("setup != 'b' or seed != 0 or fold != 1"), "base", unit="seed")
     assert row_of(comparison, "a", "tpr")[["note", "p_value"]].tolist() == [
         "Identical to the baseline in every pair.",
         1,
@@ -101,7 +117,7 @@ def test_identical_columns_missing_pairs_and_too_few_runs_get_plain_statements()
     assert unpaired["baseline_mean"] == pytest.approx(
         by_seed(table.query("seed > 0 or fold != 1"), "dp")["base"].mean()
     )
-    assert "at least two pairs" in compare(results(seeds=1), "base").to_markdown()
+    assert "at least two pairs" in compare(results(seeds=1), "base", unit="seed").to_markdown()
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from fairgenml import InputError
+from fairgenml import FairGenMLWarning, InputError
 from fairgenml.cli import main
 from fairgenml.study import compare
 from fairgenml.study._fronts import Axes, compare_fronts
@@ -19,16 +19,20 @@ def grid(setups, datasets=("one",), seeds=2, folds=5):
     return index.to_frame(index=False, name=["dataset", "setup", "seed", "fold"])
 
 
-def test_a_difference_on_these_rows_alone_keeps_its_fields_but_gets_no_star():
+def test_a_difference_on_these_rows_alone_is_significant_only_by_the_papers_test():
     """Folds differ far more than the seeds' means do, as when every seed splits the same rows."""
     table, rng = grid(["base", "ours"], seeds=10), np.random.default_rng(0)
     luck = rng.normal(0, 0.03, (10, 5))
     difference = (0.005 + luck - 0.95 * luck.mean(axis=1, keepdims=True)).ravel()
-    comparison = compare(table.assign(accuracy=np.r_[np.full(50, 0.8), 0.8 + difference]), "base")
+    table = table.assign(accuracy=np.r_[np.full(50, 0.8), 0.8 + difference])
+    comparison, papers = compare(table, "base"), compare(table, "base", unit="seed")
     [row] = comparison.table.to_dict("records")
     t = difference.mean() / np.sqrt((1 / 50 + 1 / 4) * difference.var(ddof=1))
-    assert row["corrected_p_value"] == pytest.approx(2 * stats.t.sf(t, 49))
-    assert (row["significant"], row["corrected_significant"]) == (True, False)
+    assert row["p_value"] == papers.table["corrected_p_value"][0] == pytest.approx(2 * stats.t.sf(t, 49))
+    assert (row["significant"], row["corrected_significant"]) == (False, False)
+    assert papers.table.loc[0, ["significant", "corrected_significant"]].tolist() == [True, False]
+    assert "For accuracy, that is shown on these rows only" in papers.to_markdown()
+    assert "{*}" in papers.to_latex()
     assert r"\*" not in comparison.to_markdown()
     assert "{*}" not in comparison.to_latex()
     assert "ours shows no clear difference from base in accuracy" in comparison.to_html()
@@ -46,7 +50,8 @@ def test_seeds_that_share_their_splits_count_once():
 
 def test_one_fold_a_seed_needs_the_share_held_out():
     table = grid(["base", "ours"], seeds=6, folds=1).assign(dp=np.random.default_rng(0).random(12))
-    assert "Set test_size" in compare(table, "base").table["note"][0]
+    with pytest.warns(FairGenMLWarning, match="No difference on 'one' is tested.* Set test_size"):
+        assert compare(table, "base").table["p_value"].isna().all()
     recorded, given = compare(table.assign(test_share=0.2), "base"), compare(table, "base", test_size=0.2)
     assert 0 < recorded.table["corrected_p_value"][0] == given.table["corrected_p_value"][0]
 
@@ -54,7 +59,7 @@ def test_one_fold_a_seed_needs_the_share_held_out():
 def test_wilcoxon_sees_ties_and_not_the_noise_of_floats():
     before, gain = np.arange(130, 144), np.array([1, 1, 1, -1, 1, 1, 1, -1, 1, 1, 2, 1, 1, 9])
     table = grid(["base", "ours"], seeds=14, folds=1).assign(accuracy=np.r_[before, before + gain] / 190)
-    [row] = compare(table, "base").table.to_dict("records")
+    [row] = compare(table, "base", unit="seed").table.to_dict("records")
     assert (row["test"], row["p_value"]) == ("wilcoxon", pytest.approx(stats.wilcoxon(gain).pvalue))
     assert row["p_value"] != pytest.approx(stats.wilcoxon((before + gain) / 190 - before / 190).pvalue)
 

@@ -128,7 +128,8 @@ def _fit(parser: ArgumentParser) -> None:
 def _predict(parser: ArgumentParser) -> None:
     parser.add_argument("model", type=_path, metavar="MODEL")
     parser.add_argument("data", type=_path, metavar="DATA")
-    parser.add_argument("--out", type=_path, required=True, metavar="FILE.csv", help="gets prediction and probability")
+    written = "gets prediction and probability, as .csv, .tsv, .csv.gz, .parquet or .xlsx"
+    parser.add_argument("--out", type=_path, required=True, metavar="FILE", help=written)
     parser.add_argument(
         "--id", action="append", default=[], metavar="COL", help="a column to carry through; repeatable"
     )
@@ -208,8 +209,8 @@ def _stats(parser: ArgumentParser) -> None:
     add("results", type=_path, nargs="+", metavar="RESULTS.csv", help="columns dataset, setup, seed, fold and metrics")
     add("--baseline", required=True, metavar="SETUP")
     add("--metrics", type=_flag_values.names, metavar="LIST", help="default: every metric in the table")
-    units = "beside the corrected t-test on the folds, pair each seed's mean (default), its best fold, or nothing"
-    add("--unit", choices=("seed", "best_fold", "fold"), default="seed", help=units)
+    units = "pair the folds, by the corrected t-test (default); or, as the paper does, each seed's mean or best fold"
+    add("--unit", choices=("fold", "seed", "best_fold"), default="fold", help=units)
     add("--family", choices=("dataset", "metric", "all"), default="dataset", help="of the Bonferroni correction")
     add("--level", type=float, default=0.05, help="the family-wise error rate (default: 0.05)")
     add("--test-size", type=float, metavar="SHARE", help="held out by a run (default: as recorded, or 1 / folds)")

@@ -10,11 +10,11 @@ from fairgenml.report._drawing import as_data_uri
 from fairgenml.report._page import render
 from fairgenml.report._study_findings import findings
 from fairgenml.report._study_plots import CAPTIONS, figures
-from fairgenml.report._study_tables import Table, overviews, paired_tests
+from fairgenml.report._study_tables import Table, overviews, paired_tests, test_name
 
 __all__ = ["as_html", "as_latex", "as_markdown", "figures"]
 
-_LEGEND = "Values are mean ± standard deviation; a star marks a significant difference by the corrected t-test."
+_LEGEND = "Values are mean ± standard deviation; a star marks a significant difference by {}."
 _ROWS_A_PAGE = 50  # a longer table would run off a page of LaTeX
 _SHORT_HEADING = 9  # letters
 _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
@@ -35,12 +35,12 @@ _LATEX = {character: f"\\{character}" for character in "&%$#_{}"} | {
 
 def as_markdown(numbers: Json) -> str:
     lines = [f"- {_markdown(text)}" for text in [*findings(numbers), *numbers["notices"]]]
-    lines += ["", f"{numbers['method']} {_LEGEND}"]
+    lines += ["", f"{numbers['method']} {_LEGEND.format(test_name(numbers))}"]
     for table in [*overviews(numbers), *paired_tests(numbers)]:
         body = ([f"**{_markdown(text)}**" if bold else _markdown(text) for text, bold in row] for row in table.rows)
         rows = [map(_markdown, table.header), ["---"] * len(table.header), *body]
         lines += ["", f"### {_markdown(table.title)}", "", *(f"| {' | '.join(row)} |" for row in rows)]
-        lines += [""] * bool(table.notes) + [f"- {_markdown(note)}" for note in table.notes]
+        lines += ["", *(f"- {_markdown(note)}" for note in table.notes)] if table.notes else []
     return "\n".join(lines) + "\n"
 
 
@@ -49,7 +49,10 @@ def _markdown(text: str) -> str:
 
 
 def as_latex(numbers: Json) -> str:
-    lines = [r"% needs \usepackage{booktabs}", _latex(" ".join([numbers["method"], _LEGEND, *numbers["notices"]]))]
+    lines = [
+        r"% needs \usepackage{booktabs}",
+        _latex(" ".join([numbers["method"], _LEGEND.format(test_name(numbers)), *numbers["notices"]])),
+    ]
     for table in [*overviews(numbers), *paired_tests(numbers)]:
         lines += [line for page in _pages(table) for line in _latex_table(page)]
     return "\n".join(lines) + "\n"
@@ -97,7 +100,8 @@ def as_html(numbers: Json) -> str:
         warnings=numbers["notices"],
         protocol=[*numbers["protocol"], ["Tests", numbers["method"]]],
         overviews=overviews(numbers),
-        legend=_LEGEND,
+        test=test_name(numbers),
+        legend=_LEGEND.format(test_name(numbers)),
         tests=list(paired_tests(numbers)),
         plots=[(CAPTIONS[name], as_data_uri(drawn)) for name, drawn in figures(numbers).items()],
     )

@@ -1,4 +1,4 @@
-"""What a comparison of setups found, in sentences. Only the corrected t-test makes a difference a finding."""
+"""What a comparison of setups found, in sentences."""
 
 from __future__ import annotations
 
@@ -31,27 +31,29 @@ def findings(numbers: Json) -> list[str]:
     for (dataset, setup), rows in grouped(numbers["comparisons"], lambda row: (row["dataset"], row["setup"])).items():
         if setup not in swept:
             rates = [summaries.get((dataset, name), {}).get("selection_rate") for name in (setup, numbers["baseline"])]
-            said.append(" ".join([*_against_baseline(rows), *_rates(*rates)]))
+            said.append(" ".join([*_against_baseline(rows, numbers["unit"] != "fold"), *_rates(*rates)]))
     for dataset, rows in grouped(numbers.get("equal_gap", []), lambda row: row["dataset"]).items():
         at_each = grouped((row for row in rows if row["value"] is not None), lambda row: row["gap"])
         said += [f"On {dataset}, {_at_gap(own, numbers['axes'])}" for own in at_each.values()]
     return said + list(_best_ranked(numbers)) + list(_broken_constraints(numbers))
 
 
-def _against_baseline(rows: list[Json]) -> Iterator[str]:
+def _against_baseline(rows: list[Json], by_seed: bool) -> Iterator[str]:
     dataset, setup, baseline = (rows[0][name] for name in ("dataset", "setup", "baseline"))
-    tested = [row for row in rows if row["corrected_p_value"] is not None]
-    clear = [row for row in tested if row["corrected_significant"]]
+    tested = [row for row in rows if row["p_value"] is not None]
+    clear = [row for row in tested if row["significant"]]
     if not tested:
-        yield f"On {dataset}, {setup} could not be tested against {baseline} for new rows; the notes say why."
+        yield f"On {dataset}, {setup} could not be tested against {baseline}; the notes say why."
     elif not clear:
         yield f"On {dataset}, {setup} shows no clear difference from {baseline} in {_names(tested, 'or')}."
     else:
         changes = (
             f"{'higher' if change > 0 else 'lower'} {metric_name(row['metric'])} (by {abs(change):.3f})"
-            for row, change in ((row, row["corrected_difference"]) for row in clear)
+            for row, change in ((row, row["difference"]) for row in clear)
         )
         yield f"On {dataset}, {setup} has {_joined(list(changes))} than {baseline}."
+        if by_seed and (unsure := [row for row in clear if not row["corrected_significant"]]):
+            yield f"For {_names(unsure)}, that is shown on these rows only, and not for new ones."
         if unclear := [row for row in tested if row not in clear]:
             yield f"There is no clear difference in {_names(unclear, 'or')}."
 

@@ -31,13 +31,17 @@ class Table(NamedTuple):
     names: int = 1
 
 
+def test_name(numbers: Json) -> str:
+    return "the corrected t-test" if numbers["unit"] == "fold" else "the test by seed"
+
+
 def overviews(numbers: Json) -> list[Table]:
     return [_ranks(numbers), _summary(numbers), *([_equal_gap(numbers)] if numbers.get("equal_gap") else [])]
 
 
 def _ranks(numbers: Json) -> Table:
     datasets = list(dict.fromkeys(row["dataset"] for row in numbers["ranks"]))
-    clear = [row for row in numbers["comparisons"] if row["corrected_significant"]]
+    clear = [row for row in numbers["comparisons"] if row["significant"]]
     starred, rows = {(row["metric"], row["dataset"], row["setup"]) for row in clear}, []
     for metric, block in grouped(numbers["ranks"], lambda row: row["metric"]).items():
         first = min((row["mean_rank"] for row in block if row["mean_rank"] is not None), default=None)
@@ -55,16 +59,15 @@ def _ranks(numbers: Json) -> Table:
     runs = "each seed's best fold" if numbers["unit"] == "best_fold" else "the runs"
     notes = [
         f"Held-out mean ± standard deviation over {runs}. The arrow shows which way is better, and the best is bold. "
-        f"A star marks a difference from {numbers['baseline']} by the corrected t-test. The rank is the mean over the "
+        f"A star marks a difference from {numbers['baseline']} by {test_name(numbers)}. The rank is the mean over the "
         "data sets on which every setup has a figure."
     ]
-    notes += ["The stars are from all folds, not only the best."] * (numbers["unit"] == "best_fold")
     return Table("results", "Setups by data set", notes, ["Metric", "Setup", *datasets, "Rank"], rows, 2)
 
 
 def _ranked(row: Json, starred: bool) -> Entry:
-    some = f" ({row['runs']} of {row['all_runs']} runs)" * (0 < row["runs"] < row["all_runs"])
-    return Entry(_spread(row) + some + " *" * starred, row["best"])
+    some = f" ({row['runs']} of {row['all_runs']} runs)" if 0 < row["runs"] < row["all_runs"] else ""
+    return Entry(_spread(row) + some + (" *" if starred else ""), row["best"])
 
 
 def _summary(numbers: Json) -> Table:
@@ -109,7 +112,7 @@ def _summary(numbers: Json) -> Table:
         for row in own
     ]
     note = " ".join(filter(None, notes))
-    return Table("summary", "What each setup did", [note] * bool(note), ["Data set", "Setup", *titles], rows, 2)
+    return Table("summary", "What each setup did", [note] if note else [], ["Data set", "Setup", *titles], rows, 2)
 
 
 def _equal_gap(numbers: Json) -> Table:
@@ -125,7 +128,7 @@ def _equal_gap(numbers: Json) -> Table:
             ),
             Entry(
                 _ranged(row["difference"], row["difference_low"], row["difference_high"], "+.3f")
-                + " *" * row["significant"]
+                + (" *" if row["significant"] else "")
             ),
         ]
         for row in numbers["equal_gap"]
@@ -143,8 +146,8 @@ def _equal_gap(numbers: Json) -> Table:
 
 def paired_tests(numbers: Json) -> Iterator[Table]:
     by_seed = numbers["unit"] != "fold"
-    header = ["Metric", "Baseline", "Setup", "Change", "Corrected interval", "Folds", "Corrected p", _ADJUSTED]
-    header += ["Seeds", "dz", "Test by seed", "p", _ADJUSTED] if by_seed else ["Effect size"]
+    header = ["Metric", "Baseline", "Setup", "Change", "Interval", "Seeds" if by_seed else "Folds", "Effect size"]
+    header += ["Test", "p", _ADJUSTED, f"Corrected {_ADJUSTED}"] if by_seed else ["p", _ADJUSTED]
     titled = grouped(numbers["comparisons"], lambda row: f"{row['dataset']}: {row['setup']} against {row['baseline']}")
     for number, (title, rows) in enumerate(titled.items(), 1):
         noted = grouped((row for row in rows if row["note"]), lambda row: row["note"])
@@ -153,22 +156,18 @@ def paired_tests(numbers: Json) -> Iterator[Table]:
 
 
 def _tested(row: Json, by_seed: bool) -> list[str]:
-    """An interval by seed would be as sure as that test is, so the only one shown is the corrected one."""
-    low, high, effect = row["corrected_difference_low"], row["corrected_difference_high"], row["effect_size"]
-    corrected = [
+    low, high = row["difference_low"], row["difference_high"]
+    cells = [
         row["metric"],
         _spread(row, "baseline_"),
         _spread(row),
         "" if row["percent_change"] is None else f"{row['percent_change']:+.1f}%",
         "" if low is None else f"{low:+.3f} to {high:+.3f}",
-        str(row["splits"]),
-        p_value(row["corrected_p_value"]),
-        p_value(row["corrected_p_adjusted"]) + " *" * row["corrected_significant"],
+        str(row["pairs"]),
+        _ranged(row["effect_size"], row["effect_low"], row["effect_high"], "+.2f"),
     ]
-    if not by_seed:
-        return [*corrected, _ranged(effect, row["effect_low"], row["effect_high"], "+.2f")]
-    seeds = [str(row["pairs"]), _ranged(effect, None, None, "+.2f"), row["test"]]
-    return [*corrected, *seeds, p_value(row["p_value"]), p_value(row["p_adjusted"])]
+    tested = [p_value(row["p_value"]), p_value(row["p_adjusted"]) + (" *" if row["significant"] else "")]
+    return [*cells, row["test"], *tested, p_value(row["corrected_p_adjusted"])] if by_seed else cells + tested
 
 
 def _spread(row: Json, prefix: str = "") -> str:

@@ -15,8 +15,8 @@ from fairgenml.data._frames import find_columns
 from fairgenml.report import _study
 from fairgenml.study._columns import direction, under_usual_names
 from fairgenml.study._fronts import Axes, compare_fronts
-from fairgenml.study._paired import FAMILIES, best_folds, overlap_of, paired_table
-from fairgenml.study._protocol import describe_protocol, mismatches
+from fairgenml.study._paired import FAMILIES, UNKNOWN_SHARE, best_folds, overlap_of, paired_table
+from fairgenml.study._protocol import check_comparable, describe_protocol, mixed_versions
 from fairgenml.study._results import (
     Results,
     as_numbers,
@@ -31,20 +31,18 @@ from fairgenml.study._sweeps import method_of
 from fairgenml.tables._reading import FileOptions
 from fairgenml.tables._writing import to_csv
 
-_CORRECTED = (
-    "The stars and the findings rest on Nadeau and Bengio's corrected t-test, which pairs the folds. Repeated "
-    "cross-validation reuses rows, so its folds are not independent and a plain test is too sure; the correction "
-    "widens the variance."
-)
 _BY_SEED = (
-    "by the paired t-test where Shapiro–Wilk accepts the differences at 5%, and otherwise by Wilcoxon's signed-rank "
-    "test. Every seed reuses the same rows, so that test speaks of these rows and not of new ones."
+    "Seeds are paired, by the paired t-test where Shapiro–Wilk accepts the differences at 5%, and otherwise by "
+    "Wilcoxon's signed-rank test. Every seed reuses the same rows, so this speaks of these rows and not of new ones; "
+    "Nadeau and Bengio's corrected t-test, which does, stands beside it."
 )
 _UNITS = {
-    "seed": f"{_CORRECTED} Beside it, the folds of a seed are averaged and seeds are paired, {_BY_SEED}",
-    "best_fold": f"{_CORRECTED} Beside it, each setup's fold of lowest fitness stands for its seed, which flatters "
-    f"every setup, and seeds are paired, {_BY_SEED}",
-    "fold": _CORRECTED,
+    "fold": "The stars and the findings rest on Nadeau and Bengio's corrected t-test, which pairs the folds. Repeated "
+    "cross-validation reuses rows, so its folds are not independent and a plain test is too sure; the correction "
+    "widens the variance.",
+    "seed": f"The stars and the findings rest on each seed's mean over its folds. {_BY_SEED}",
+    "best_fold": "The stars and the findings rest on each seed's fold of lowest fitness, which flatters every setup. "
+    + _BY_SEED,
 }
 _USUAL_AXES = ("dp", "accuracy")
 
@@ -55,8 +53,8 @@ class Comparison:
     Attributes
     ----------
     table : DataFrame
-        A row for each data set, compared setup and metric. ``corrected_p_adjusted`` and ``corrected_significant`` are
-        the corrected t-test's, which speaks of new rows. ``p_adjusted`` and ``significant`` are those of `unit`.
+        A row for each data set, compared setup and metric. ``p_value``, ``p_adjusted`` and ``significant`` are those of
+        `unit`: by default the corrected t-test, which the same names after ``corrected_`` hold under every unit.
     ranks : DataFrame
         A row for each metric, data set and setup: the ``mean`` and ``sd`` over its runs, its ``rank``, whether it is
         the ``best``, and the setup's ``mean_rank`` across the data sets.
@@ -75,7 +73,7 @@ class Comparison:
     >>> from fairgenml.study import compare
     >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
     >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-    >>> comparison = compare(results, baseline="plain")
+    >>> comparison = compare(results, baseline="plain", test_size=0.2)
     >>> comparison.table["percent_change"].round().tolist()
     [-50.0]
     """
@@ -106,7 +104,7 @@ class Comparison:
         >>> from fairgenml.study import compare
         >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
         >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-        >>> comparison = compare(results, baseline="plain")
+        >>> comparison = compare(results, baseline="plain", test_size=0.2)
         >>> "ours" in comparison.to_markdown("stats.md")
         True
         """
@@ -131,7 +129,7 @@ class Comparison:
         >>> from fairgenml.study import compare
         >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
         >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-        >>> comparison = compare(results, baseline="plain")
+        >>> comparison = compare(results, baseline="plain", test_size=0.2)
         >>> "toprule" in comparison.to_latex("stats.tex")
         True
         """
@@ -156,7 +154,7 @@ class Comparison:
         >>> from fairgenml.study import compare
         >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
         >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-        >>> comparison = compare(results, baseline="plain")
+        >>> comparison = compare(results, baseline="plain", test_size=0.2)
         >>> comparison.to_csv("stats.csv").startswith("dataset,setup,baseline,metric")
         True
         """
@@ -181,7 +179,7 @@ class Comparison:
         >>> from fairgenml.study import compare
         >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
         >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-        >>> comparison = compare(results, baseline="plain")
+        >>> comparison = compare(results, baseline="plain", test_size=0.2)
         >>> "p_adjusted" in comparison.to_json("stats.json")
         True
         """
@@ -206,7 +204,7 @@ class Comparison:
         >>> from fairgenml.study import compare
         >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
         >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-        >>> comparison = compare(results, baseline="plain")
+        >>> comparison = compare(results, baseline="plain", test_size=0.2)
         >>> "ours" in comparison.to_html("stats.html")
         True
         """
@@ -226,7 +224,7 @@ class Comparison:
         >>> from fairgenml.study import compare
         >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
         >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
-        >>> list(compare(results.assign(mcc=0.5), baseline="plain").figures())
+        >>> list(compare(results.assign(mcc=0.5), baseline="plain", test_size=0.2).figures())
         ['tradeoff']
         """
         return _study.figures(self._numbers)
@@ -242,7 +240,7 @@ def compare(
     baseline: str,
     *,
     metrics: Sequence[str] | None = None,
-    unit: str = "seed",
+    unit: str = "fold",
     family: str = "dataset",
     level: float = 0.05,
     test_size: float | None = None,
@@ -261,9 +259,9 @@ def compare(
         A setup's name.
     metrics : list of str, default=None
         By default, every column of numbers but those that describe a run.
-    unit : {"seed", "best_fold", "fold"}, default="seed"
-        What is paired beside the folds, which always get the corrected t-test: each seed's mean, each seed's best
-        fold, or nothing else.
+    unit : {"fold", "seed", "best_fold"}, default="fold"
+        What is paired. The folds get the corrected t-test, which speaks of new rows. Each seed's mean, or its best
+        fold, gets the test of Simões and Correia, which also finds differences that hold on these rows alone.
     family : {"dataset", "metric", "all"}, default="dataset"
         The comparisons that Bonferroni's correction counts together.
     level : float, default=0.05
@@ -291,9 +289,9 @@ def compare(
     >>> results = pd.DataFrame({"setup": ["plain"] * 4 + ["ours"] * 4, "seed": [0, 1, 2, 3] * 2})
     >>> results = results.assign(dataset="loans", fold=0, dp=[0.21, 0.19, 0.22, 0.18, 0.10, 0.11, 0.09, 0.10])
     >>> comparison = compare(results, baseline="plain", test_size=0.2)
-    >>> comparison.table[["setup", "metric", "difference", "corrected_significant"]]
-      setup metric  difference  corrected_significant
-    0  ours     dp        -0.1                   True
+    >>> comparison.table[["setup", "metric", "difference", "significant"]]
+      setup metric  difference  significant
+    0  ours     dp        -0.1         True
     """
     options: Json = {"metrics": metrics, "unit": unit, "family": family, "level": level, "test_size": test_size}
     options |= {"front": front, "gaps": gaps, "lower_is_better": lower_is_better, "higher_is_better": higher_is_better}
@@ -312,13 +310,20 @@ def compare_files(
         raise InputError("The best fold is that of lowest fitness, but the results have no column fitness. Add it.")
     directions = _directions(runs, options)
     axes = _axes(runs, directions, options)
+    for option in ("lower_is_better", "higher_is_better"):
+        named = find_columns(options[option], runs, option)
+        if idle := [name for name in named if name not in (*metrics, *(axes or ())[:2])]:
+            raise InputError(f"{listing(idle)} has a direction, but is not compared. Add it to the metrics.")
     numeric = {*metrics, "fitness", *(axes or ())[:2]}
     runs = with_descriptions(runs.assign(**{name: as_numbers(runs[name]) for name in numeric if name in runs}))
-    for message in mismatches(runs, records):
+    check_comparable(runs, records)
+    for message in mixed_versions(records):
         remarks.warn(message)
 
     overlaps = {name: overlap_of(part, options["test_size"]) for name, part in runs.groupby("dataset", sort=False)}
     table = paired_table(runs, baseline, metrics, overlaps, options)
+    if unit == "fold" and (untested := table["dataset"][table["note"].str.contains(UNKNOWN_SHARE, regex=False)]).size:
+        remarks.warn(f"No difference on {listing(untested.unique())} is tested. {UNKNOWN_SHARE}")
     directions = {name: directions[name] for name in metrics}
     tables = {
         "comparisons": table,

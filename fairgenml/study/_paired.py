@@ -1,4 +1,4 @@
-"""Each setup against the baseline: the published test, the corrected one beside it, and Bonferroni's correction."""
+"""Each setup against the baseline: the corrected test, or the published one on request, and Bonferroni's correction."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import InputError, check_number
+from fairgenml._errors import check_number
 from fairgenml._types import Array, Json
 from fairgenml.study._tests import paired_test
 
@@ -16,7 +16,7 @@ FAMILIES = {
     "metric": (["dataset", "metric"], "the setups compared on one metric of one data set"),
     "all": ([], "every comparison in this report"),
 }
-_UNKNOWN_SHARE = "With one fold a seed, the corrected t-test needs the share of rows held out. Set test_size."
+UNKNOWN_SHARE = "With one fold a seed, the corrected t-test needs the share of rows held out. Set test_size."
 _ONE_SPLIT = "Every run used one split, so no test can speak of new rows. Use several splits."
 
 
@@ -25,8 +25,6 @@ def paired_table(
 ) -> pd.DataFrame:
     rows = []
     for dataset, part in runs.groupby("dataset", sort=False):
-        if options["unit"] == "fold" and overlaps[dataset] is None:
-            raise InputError(_UNKNOWN_SHARE)
         for setup in (name for name in part["setup"].unique() if name != baseline):
             both = part[part["setup"].isin([baseline, setup])]
             for metric in metrics:
@@ -71,12 +69,15 @@ def _compare(rows: pd.DataFrame, setups: list[str], metric: str, overlap: float 
         runs = side_by_side(best_folds(rows), setups, metric, ["seed"])
     pairs = splits if unit == "fold" else runs.dropna().groupby("seed").mean()
     result = corrected if unit == "fold" else paired_test(_differences(pairs), None, level)
-    unpaired = len(runs) - len(runs.dropna())
-    notes = [
-        f"{unpaired} run(s) lack a partner or a value, and are left out." * bool(unpaired),
-        f"By seed: {result['note']}" if result["note"] and corrected["test"] != "none" else result["note"],
-        _UNKNOWN_SHARE if overlap is None else _ONE_SPLIT * (rows.groupby(["split_seed", "fold"]).ngroups == 1),
-    ]
+    notes = []
+    if unpaired := len(runs) - len(runs.dropna()):
+        notes.append(f"{unpaired} run(s) lack a partner or a value, and are left out.")
+    if rows.groupby(["split_seed", "fold"]).ngroups == 1:
+        notes.append(_ONE_SPLIT)
+    elif overlap is None:
+        notes.append(UNKNOWN_SHARE)
+    if overlap or unit != "fold":
+        notes.append(result["note"])
     before, after = (pairs[name] for name in setups)
     difference = after.mean() - before.mean()
     means = {

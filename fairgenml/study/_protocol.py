@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from fairgenml._errors import listing
+from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
 from fairgenml.study._config import Cell, Protocol
 from fairgenml.study._definition import shown
@@ -28,18 +28,18 @@ def describe_protocol(
     return facts + [["Versions", each] for each in dict.fromkeys(versions)]
 
 
-def mismatches(runs: pd.DataFrame, records: dict[Cell, Json]) -> Iterator[str]:
-    """Why the runs on a data set may not be comparable."""
+def check_comparable(runs: pd.DataFrame, records: dict[Cell, Json]) -> None:
     for dataset, part in runs.groupby("dataset", sort=False):
         own = {cell: record for cell, record in records.items() if cell.dataset == dataset}
-        differing = [name for name in ("data", "protocol") if len(list(_distinct(own, name))) > 1]
+        digests = {pair for each in _distinct(own, "data") for pair in each.items()}  # each with what it is of
+        differs = {"data": len(digests) > len(dict(digests)), "protocol": len(list(_distinct(own, "protocol"))) > 1}
+        differing = [name for name in differs if differs[name]]
         splits = part["test_share"].round(6).nunique() > 1 or (part.groupby("seed")["split_seed"].nunique() > 1).any()
         if differing or splits:
-            yield (
-                f"The runs on {dataset!r} differ in their {' and '.join(differing) or 'splits'}. So they are paired "
-                "and ranked on other rows or by other measures, and no test holds. Run all setups in one configuration."
+            raise InputError(
+                f"The runs on {dataset!r} differ in their {' and '.join(differing) or 'splits'}, so they cannot be "
+                "paired. Run all setups in one configuration, or give the data sets different names."
             )
-    yield from mixed_versions(records)
 
 
 def mixed_versions(records: dict[Cell, Json]) -> list[str]:
@@ -48,14 +48,14 @@ def mixed_versions(records: dict[Cell, Json]) -> list[str]:
         f"The runs are from versions {listing(versions)} of fairgenml, whose searches and metrics may differ. For a "
         "comparison of like with like, run all of them into a new folder."
     )
-    return [said] * (len(versions) > 1)
+    return [said] if versions[1:] else []
 
 
 def _splits(rows: pd.DataFrame, overlap: float | None) -> str:
     seeds, folds = rows["seed"].nunique(), rows["fold"].nunique()
     text = f"{rows['setup'].nunique()} setup(s), {seeds} seed(s) and {folds} fold(s) a seed: {len(rows):,} runs."
     text += "" if overlap is None else f" Each run holds out {overlap / (1 + overlap):.0%} of the rows."
-    return text + " The seeds share their splits." * bool(rows["split_seed"].nunique() < seeds)
+    return f"{text} The seeds share their splits." if rows["split_seed"].nunique() < seeds else text
 
 
 def _scoring(protocol: Protocol) -> str:

@@ -40,7 +40,7 @@ class Read(NamedTuple):
 
 
 def read_results(given: Results | Sequence[Results], options: FileOptions, remarks: Remarks) -> Read:
-    tables, histories, records = [], [], dict[Cell, Json]()
+    tables, histories, paths, records = [], [], [], dict[Cell, Json]()
     for each in given if isinstance(given, list | tuple) else [given]:
         if isinstance(each, pd.DataFrame):
             tables.append(as_frame(each, "results"))
@@ -48,12 +48,14 @@ def read_results(given: Results | Sequence[Results], options: FileOptions, remar
             continue
         path = Path(each) / "results.csv" if Path(each).is_dir() else Path(each)  # type: ignore[arg-type]
         path, kinds = path.expanduser(), dict.fromkeys(KEYS, "category")
-        own = _records(path.parent, remarks) if path.name == "results.csv" else {}
+        own = finished_records(path.parent) if path.name == "results.csv" else {}
         tables.append(_with_splits(read_table(path, KEYS, options, remarks, kinds=kinds), own))
         records |= own
+        paths.append(path)
         history = path.with_name("generations.csv")
         if path.name == "results.csv" and history.is_file() and len(history.read_bytes().splitlines()) > 1:
             histories.append(read_table(history, KEYS, FileOptions(), remarks, kinds=kinds))
+    options.check_needed(paths)
     table = pd.concat(tables, ignore_index=True)
     for name in KEYS:
         levels = Levels.of(table[name])
@@ -75,16 +77,8 @@ def read_results(given: Results | Sequence[Results], options: FileOptions, remar
     return Read(table, failed, generations, records)
 
 
-def _records(folder: Path, remarks: Remarks) -> dict[Cell, Json]:
-    try:
-        return finished_records(folder)
-    except InputError as error:
-        remarks.warn(f"The protocol could not be read from the experiment's folder. {error}")
-        return {}
-
-
 def _with_splits(table: pd.DataFrame, records: dict[Cell, Json]) -> pd.DataFrame:
-    """An earlier release's results.csv does not say how its rows were split, but its cells do."""
+    """Where a results.csv does not say how its rows were split, its cells do."""
     if "split_seed" in table or not records:
         return table
     known = {

@@ -32,7 +32,7 @@ def paired_test(differences: Array, overlap: float | None, level: float) -> Json
     differences[np.abs(differences) <= _NOTHING] = 0
     constant = np.ptp(differences) <= _NOTHING
     if constant:
-        result["note"] = "The difference is the same in every pair, so there is no effect size."
+        result["note"] = "The difference is the same in every pair, so there is no t-test and no effect size."
     else:
         spread, scale = differences.std(ddof=1), math.sqrt(1 / count + (overlap or 0))
         t = differences.mean() / (spread * scale)
