@@ -3,22 +3,26 @@ import shutil
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIXTURES
+from helpers import FIXTURES, run
 
 from fairgenml import FairGenMLWarning, InputError
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
-from fairgenml.study import compare, estimate_cost, run_experiment
+from fairgenml.study import compare, estimate_cost, read_predictions, run_experiment
 from fairgenml.study._config import Config
-from fairgenml.study._methods import check_setup
+from fairgenml.study._methods import check_setups
+from fairgenml.study._sources import load_task
+from fairgenml.study._store import read_record
 
 pytestmark = pytest.mark.slow
 
 EXPERIMENTS = Path(__file__).parent.parent / "experiments"
 TINY = tomllib.loads((EXPERIMENTS / "tiny.toml").read_text(encoding="utf-8"))
 PLAIN = {"seeds": 2, "folds": 2, "datasets": {"loans": {"rows": 600}}, "setups": {"lightgbm": {}}}
+MINE = {"path": str(FIXTURES / "format1.csv"), "target": "approved", "sensitive": "sex", "ignore": ["expected"]}
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +136,7 @@ def test_every_shipped_configuration_is_valid(path):
     if path.stem.startswith("faircontrast"):
         pytest.importorskip("torch", reason='FairContrast needs the extra: pip install ".[torch]"')
     config = Config.read(path)
-    assert all(check_setup(name, given, config.budget)["method"] for name, given in config.setups.items())
+    assert all(setup["method"] for setup in check_setups(config.setups, config.budget).values())
 
 
 @pytest.mark.parametrize("path", sorted(EXPERIMENTS.glob("simoes*.toml")), ids=lambda path: path.stem)
@@ -152,12 +156,55 @@ def test_a_papers_configuration_is_judged_as_its_fairness_aware_setup_searches(p
         ({"setups": {"ours": {"alpha": 2}}}, r"In \[setups.ours\]: alpha must be"),
         ({"setups": {"ours": {"evolution": {"population": 5}}}}, "Did you mean 'population_size'"),
         ({"setups": {"ours": {"constraints": {"dp:race": 0.1}}}}, "'race', which is not a sensitive attribute"),
+        ({"seeds": [1, 1]}, "lists a seed twice"),
+        ({"alpha": 0, "fairness_metrics": ["dp"]}, "fairness_metrics, which has no effect"),
+        ({"datasets": {"loans": {"path": "x.csv"}}}, "path, which has no effect: loans does not take it"),
+        ({"datasets": {"german": {"encoding": "cp1252"}}}, "encoding, which has no effect"),
+        ({"datasets": {"german": {"source": "german", "target": "y"}}}, "target, which has no effect"),
+        ({"datasets": {"mine": MINE | {"binarise": True}}}, "binarise, which has no effect"),
+        ({"datasets": {"mine": MINE | {"sheet": "Loans"}}}, "no workbook is read"),
+        ({"datasets": {"mine": MINE | {"rows": 10_000}}}, "rows is 10,000, but the data set has only"),
+        ({"datasets": {"mine": MINE | {"bins": {"debt_ratio": [1]}}}}, "debt_ratio"),
+        ({"setups": {"lightgbm": {"params": {"num_leafs": 4}}}}, "params.num_leafs, which has no effect"),
+        ({"setups": {"ours": {"validation_size": 0.2, "cv": 3}}}, "cv, which has no effect"),
+        ({"setups": {"ours": {"alpha": 0, "sweep": {"alpha": [1]}}}}, "both sets and sweeps alpha"),
+        ({"setups": {"ours": {"exclude": ["incme"]}}}, "on the data set loans: exclude names 'incme'"),
+        ({"setups": {"lightgbm": {"use_sensitive": ["sx"]}}}, "use_sensitive names 'sx'"),
+        ({"setups": {"lightgbm": {"use_sensitive": "no"}}}, "true, false or a list of columns"),
     ],
 )
 def test_a_mistake_is_found_before_any_cell_runs(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         run_experiment(TINY | change, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_rows_draws_the_same_sample_of_a_file_with_each_outcome_in_its_share(tmp_path):
+    X, y, _ = make_loans(2_000)
+    X.assign(y=y, person=np.arange(2_000) // 4).sort_values("y").to_parquet(tmp_path / "t.parquet")
+    spec = {"path": "t.parquet", "target": "y", "favourable": 1, "sensitive": "sex", "rows": 402}
+    first, again, people = (load_task("t", each, tmp_path) for each in (spec, spec, spec | {"groups": "person"}))
+    assert first.data.X.equals(again.data.X)
+    assert (len(first.data.y), first.data.y.sum()) == (402, pytest.approx(402 * y.mean(), abs=1))
+    assert first.data.s["sex"].tolist() == first.data.X["sex"].tolist()
+    assert np.bincount(people.clusters).tolist() == [4] * 100
+
+
+def test_rows_cuts_a_public_data_set(real_data, tmp_path, capsys):
+    (tmp_path / "g.toml").write_text(
+        "folds = 2\nstore_predictions = true\ndatasets.german.rows = 300\n[setups.lightgbm]"
+    )
+    assert run("experiment", tmp_path / "g.toml", "--dry-run --out", tmp_path / "g") == 0
+    assert "german: 300 rows" in capsys.readouterr().out
+    assert run("experiment", tmp_path / "g.toml", "--out", tmp_path / "g") == 0
+    assert read_predictions(tmp_path / "g")["y"].value_counts().to_dict() == {1: 210, 0: 90}
+
+
+def test_an_outcome_in_words_that_do_not_say_which_is_wanted_is_refused(tmp_path):
+    X, y, _ = make_loans(300)
+    X.assign(y=y.map({0: "blue", 1: "red"})).to_parquet(tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="favourable"):
+        load_task("t", {"path": "t.parquet", "target": "y", "sensitive": "sex"}, tmp_path)
 
 
 def test_a_stored_experiment_of_format_1_opens_whole_and_can_be_extended(tmp_path):
@@ -171,3 +218,33 @@ def test_a_stored_experiment_of_format_1_opens_whole_and_can_be_extended(tmp_pat
     stored = pd.read_csv(FIXTURES / "format1.study" / "results.csv")
     assert len(results) == 2 * len(stored) == 8
     assert results["seconds"][:4].tolist() == pytest.approx(stored["seconds"].tolist(), rel=1e-9)
+    assert compare(tmp_path / "out", "lightgbm").table.set_index("metric")["pairs"]["accuracy"] == 4
+    for path in (FIXTURES / "format1.study" / "cells").iterdir():
+        assert (tmp_path / "out" / "cells" / path.name).read_bytes() == path.read_bytes()
+    config["datasets"]["stored"]["ignore"].append("debt_ratio")
+    with pytest.raises(InputError, match="the data changed"):
+        estimate_cost(config, tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("release", "digest"),
+    [
+        ("0.1.0", "2995f199e664130acc782c97bcc0ffd96cdb279c7132cee394bb5f0a51dbffca"),
+        ("0.2.0", "4d0dc9836999db626ba3a6061bb77446544ff275b19902930fb76c70ecc8fd81"),
+    ],
+)
+def test_format_1_knows_a_table_that_each_release_read_in_its_own_way(tmp_path, release, digest):
+    """The digests are what those releases stored for this table. Never compute them again."""
+    n = np.arange(900)
+    table = {"y": n % 3 % 2, "sex": np.array(["F", "M", "Unknown"])[n % 7 % 3], "age": 18 + n % 60, "id": n, "one": 1}
+    table |= {"amount": [f"${1_000 + 37 * each % 500:,}.50" for each in n], "town": [f"t{each % 300}" for each in n]}
+    table |= {"account": 10**9 + n % 400, "day": [f"{13 + each % 15}/01/2024" for each in n]}
+    pd.DataFrame(table).to_parquet(tmp_path / "t.parquet")
+    spec = {"path": "t.parquet", "target": "y", "sensitive": ["sex", "age"], "bins": {"age": [40]}}
+    task, record = (
+        load_task("stored", spec, tmp_path),
+        json.loads(min(FIXTURES.glob("format1.study/cells/*")).read_text()),
+    )
+    record["definition"]["data"], record["versions"]["fairgenml"] = digest, release
+    (tmp_path / "cell.json").write_text(json.dumps(record))
+    assert read_record(tmp_path / "cell.json", {"stored": task})[1]["definition"]["data"] == task.definition()

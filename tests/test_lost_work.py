@@ -163,16 +163,16 @@ def test_a_file_that_is_open_costs_neither_the_old_result_nor_the_new_search(fit
 
 @pytest.mark.parametrize("command", ["fit", "audit", "predict"])
 def test_a_file_that_appears_while_a_command_runs_is_not_replaced(first, tmp_path, monkeypatch, capsys, command):
-    data, theirs = first / "loans.csv", tmp_path / "summary.json"
+    data, theirs = first / "loans.csv", tmp_path / ("scored.csv" if command == "predict" else "summary.json")
     owner, step, *flags = {
         "fit": (Audit, "to_html", data, FIT, "--max-evaluations 2 --out", tmp_path),
         "audit": (_audit, "audit", data, "--prediction approved --sensitive sex --resamples 19 --out", tmp_path),
-        "predict": (_predict, "to_csv", first / "out/model.fgml", data, "--out", theirs),
+        "predict": (_predict, "to_file", first / "out/model.fgml", data, "--out", theirs),
     }[command]
     original = getattr(owner, step)
     monkeypatch.setattr(owner, step, lambda *given, **named: theirs.write_text("theirs") and original(*given, **named))
     assert run(command, *flags) == 2
-    assert "summary.json was written while this command ran" in capsys.readouterr().err
+    assert f"{theirs.name} was written while this command ran" in capsys.readouterr().err
     assert {name: each for name, each in contents(tmp_path).items() if name != "checkpoint"} == {theirs.name: b"theirs"}
 
 
@@ -198,7 +198,7 @@ def test_an_experiment_goes_on_while_its_results_are_open(tmp_path, monkeypatch,
     held = open_in_excel(monkeypatch, out / "results.csv")
     with pytest.warns(FairGenMLWarning) as said:
         assert len(run_experiment(config, out, verbose=False)) == 4
-    assert ["goes on" in str(each.message) for each in said if "Excel" in str(each.message)] == [True, False]
+    assert ["Every cell is stored" in str(each.message) for each in said if "Excel" in str(each.message)] == [True]
     assert run("experiment", config, "--out", out) == 2
     assert "Every cell is stored" in capsys.readouterr().err
     held.clear()

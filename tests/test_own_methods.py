@@ -14,7 +14,7 @@ import pytest
 from fairlearn.metrics import demographic_parity_difference
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, GridSearch
-from helpers import FIXTURES
+from helpers import FIXTURES, noticed
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
@@ -187,11 +187,14 @@ def test_categories_whose_names_boosters_refuse_are_no_obstacle(tmp_path):
     assert set(run(tmp_path / "out", boosters, datasets=datasets)["status"]) == {"ok"}
 
 
-def test_folders_of_other_protocols_are_not_paired_in_silence(tmp_path):
+@pytest.mark.parametrize(
+    ("change", "part"), [({"folds": 3}, "protocol"), ({"datasets": {"loans": {"rows": 500}}}, "data")]
+)
+def test_folders_of_other_protocols_or_data_are_not_paired(tmp_path, change, part):
     run(tmp_path / "a", {"a": Blind()})
-    run(tmp_path / "b", {"b": Blind()}, folds=3)
-    with pytest.warns(FairGenMLWarning, match="differ in their protocol"):
-        assert "no test holds" in compare([tmp_path / "a", tmp_path / "b"], "a").to_html()
+    run(tmp_path / "b", {"b": Blind()}, **change)
+    with pytest.raises(InputError, match=f"differ in their {part}"):
+        compare([tmp_path / "a", tmp_path / "b"], "a")
 
 
 def test_results_without_the_columns_of_their_splits_take_them_from_the_cells(tmp_path):
@@ -263,13 +266,15 @@ def test_stored_predictions_give_the_rows_figures_again_after_a_merge(tmp_path):
         gap = demographic_parity_difference(own["y"], own["prediction"], sensitive_features=own["group[sex]"])
         assert [gap, roc_auc_score(own["y"], own["score"])] == pytest.approx(rows.loc[key, ["dp", "auc"]].tolist())
     assert set(read_predictions(tmp_path / "all", setups=["svm"])["setup"]) == {"svm"}
+    with pytest.raises(InputError, match=r"no finished run of 'smv'\. Did you mean 'svm'"):
+        read_predictions(tmp_path / "all", setups=["lightgbm", "smv"])
 
 
 def test_cells_that_ran_without_storing_are_kept_and_named(tmp_path):
     first = run(tmp_path, {"mine": Blind()})
     with pytest.raises(InputError, match="Set store_predictions"):
         read_predictions(tmp_path)
-    with pytest.warns(FairGenMLWarning, match=r"2 cell\(s\) ran without store_predictions"):
+    with noticed(r"2 cell\(s\) ran without store_predictions"):
         both = run(tmp_path, {"mine": Blind()}, store_predictions=True, seeds=2)
     assert both["seconds"][:2].equals(first["seconds"])
     with pytest.warns(FairGenMLWarning, match="2 of 4 runs stored no predictions"):

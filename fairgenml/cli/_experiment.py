@@ -8,12 +8,17 @@ from argparse import Namespace
 
 from fairgenml._errors import InputError
 from fairgenml.study._runner import TablesOutOfDate, estimate_cost, run_experiment
+from fairgenml.tables._writing import check_folder
 
 
 def run(arguments: Namespace) -> int:
     which = {"shard": arguments.shard, "retry_failed": arguments.retry_failed}
+    check_folder(arguments.out)
+    if arguments.dry_run and arguments.merge:
+        raise InputError("--dry-run does not count the cells that --merge would take. Remove one of them.")
     if arguments.dry_run:
         cost = estimate_cost(arguments.config, arguments.out, **which)
+        print(*(f"{name}: {rows:,} rows" for name, rows in cost.attrs["rows"].items()), sep="\n", end="\n\n")
         print(cost.reset_index().to_string(index=False, na_rep="no budget", float_format="{:.2f}".format))
         print(
             f"\n{cost['missing'].sum():,} of {cost['cells'].sum():,} cells are missing. Their time budgets add up to "

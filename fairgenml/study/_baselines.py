@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import json
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import listing, warn
+from fairgenml._errors import notice
 from fairgenml._types import Array, Json
 from fairgenml.study._outcome import Outcome, Selection, Split
 
@@ -46,6 +47,21 @@ def apply_baseline(setup: Json, split: Split, seed: int) -> Outcome:
     return Outcome(predictions, scores, "lightgbm", Selection.of_all(data))
 
 
+def unknown_params(params: Json) -> dict[str, str]:
+    """Those that LightGBM would pass over in silence, each with the reason."""
+    if not params:
+        return {}
+    from lightgbm import LGBMClassifier
+    from lightgbm.basic import _ConfigAliases
+
+    known = {*LGBMClassifier().get_params()}.union(*_ConfigAliases._get_all_param_aliases().values())
+    return {
+        name: f"LightGBM has no such parameter, and its nearest is {get_close_matches(name, sorted(known), 1, 0)[0]}"
+        for name in params
+        if name not in known
+    }
+
+
 def _with_both_labels(groups: Array, y: Array, test_groups: Array) -> tuple[Array, Array]:
     """ThresholdOptimizer fails on a group with one label, and refuses everyone in a group that it has not seen."""
     usable = np.intersect1d(groups[y == 0], groups[y == 1])
@@ -53,10 +69,9 @@ def _with_both_labels(groups: Array, y: Array, test_groups: Array) -> tuple[Arra
     if not len(others) or not len(usable):
         return groups, test_groups
     largest = max(usable, key=lambda group: np.count_nonzero(groups == group))
-    names = (" · ".join(map(str, json.loads(group))) for group in others)
-    warn(
-        "threshold_optimizer needs both labels among a group's training rows, so these groups get the largest "
-        f"group's threshold: {listing(names)}."
+    notice(
+        f"threshold_optimizer needs both labels among a group's training rows, so {len(others):,} group(s) get the "
+        "largest group's threshold."
     )
     return np.where(np.isin(groups, others), largest, groups), np.where(
         np.isin(test_groups, others), largest, test_groups

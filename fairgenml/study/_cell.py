@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from fairgenml import metrics
-from fairgenml._errors import Notice, Remarks, collected_warnings, explained, warn
+from fairgenml._errors import Notice, Remarks, collected_warnings, explained, notice
 from fairgenml._plain import strict
 from fairgenml._types import Json
 from fairgenml.auditing._summary import chance_values
@@ -62,7 +62,7 @@ def _scores(outcome: Outcome, split: Split, protocol: Protocol, seed: int) -> Js
         own = decisions.measure(attribute)
         scores |= {subject_of(name, attribute): own[name] for name in FAIRNESS}
     if outcome.scores is None and protocol.fitness_needs_scores():
-        warn("The fitness is left empty: it needs scores, and the method has no predict_proba or decision_function.")
+        notice("The fitness is left empty: it needs scores, and the method has no predict_proba or decision_function.")
         scores["fitness"] = np.nan
     else:
         scores["fitness"] = metrics.fitness(scores, protocol.alpha, **protocol.fitness_metrics())

@@ -108,6 +108,8 @@ class Config:
             seeds = list(range(seeds))
         for seed in seeds or [None]:
             check_number("Each seed", seed, 0, 2**31 - 1, whole=True)
+        if len(set(seeds)) < len(seeds):
+            raise InputError(f"The configuration lists a seed twice, in {seeds}. List each once.")
         check_number("folds", given["folds"], 2, 1_000, whole=True)
         check_number("alpha", given["alpha"], 0, 1)
         check_number("min_group_size", given["min_group_size"], 0, whole=True)
@@ -117,6 +119,10 @@ class Config:
             check_number("split_seed", given["split_seed"], 0, 2**31 - 1, whole=True)
         if not isinstance(given["store_predictions"], bool):
             raise InputError(f"store_predictions must be true or false, not {given['store_predictions']!r}.")
+        for name, limit in (("time_budget", 0.001), ("max_evaluations", 1)):
+            if given[name] is not None:
+                check_number(name, given[name], limit, whole=name == "max_evaluations")
+        refuse_idle(idle_in_protocol(given), "The configuration")
         given["folds"] = 1 if given["test_size"] else given["folds"]
         setups = given["setups"]
         if isinstance(setups, Mapping):  # from Python, an estimator may stand for its table
@@ -124,7 +130,7 @@ class Config:
         return cls(
             _tables(given["datasets"], "datasets"),
             expand(_tables(setups, "setups")),
-            list(dict.fromkeys(seeds)),
+            seeds,
             Protocol(*(given[field.name] for field in fields(Protocol))),
             {name: given[name] for name in ("time_budget", "max_evaluations")},
             given["store_predictions"],
@@ -146,6 +152,17 @@ def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> 
     for name in given:
         if name not in known:
             raise InputError(f"{where} has the unknown key {name!r}. {nearest(name, known)}")
+
+
+def refuse_idle(idle: Mapping[str, str], where: str) -> None:
+    """`idle` has the keys that can have no effect, each with the reason."""
+    for name, reason in idle.items():
+        raise InputError(f"{where} has the key {name}, which has no effect: {reason}. Remove it.")
+
+
+def idle_in_protocol(given: Json) -> dict[str, str]:
+    weightless = {0: "fairness_metrics", 1: "performance_metrics"}.get(given["alpha"], "")
+    return {} if given.get(weightless) is None else {weightless: f"alpha = {given['alpha']:g} gives them no weight"}
 
 
 def _parse(path: Path) -> Json:

@@ -38,7 +38,7 @@ class OwnMethod:
     """An estimator that is not yet fitted, with the way to call it."""
 
     estimator: Any
-    use_sensitive: bool
+    use_sensitive: bool | list[str]
     preprocess: bool
     attributes_as: list[str]  # the arguments of its fit that get the attributes
 
@@ -47,6 +47,8 @@ class OwnMethod:
         given = setup.get("params", {})
         if not isinstance(given, Mapping):
             raise InputError(f"params must be a table of the estimator's parameters, not {given!r}.")
+        if twice := [key for key in given if key in setup and key not in _OUR_KEYS]:
+            raise InputError(f"{listing(twice)} is set both in params and beside it. Keep one.")
         estimator = _build(setup["method"], {key: setup[key] for key in setup if key not in _OUR_KEYS} | dict(given))
         if lacking := [name for name in ("fit", "predict") if not hasattr(estimator, name)]:
             raise InputError(f"{type(estimator).__name__} has no {listing(lacking)}. Name a classifier.")
@@ -55,18 +57,15 @@ class OwnMethod:
         if withholds and "use_sensitive" in setup:
             estimator = _build(estimator, {"use_sensitive": setup["use_sensitive"]})
         names_columns = any(isinstance(part, ColumnTransformer) for part in settings.values())
-        flags = {
-            "use_sensitive": withholds or setup.get("use_sensitive", False),
-            "preprocess": setup.get("preprocess", not (withholds or names_columns)),
-        }
-        for name, value in flags.items():
-            if not isinstance(value, bool):
-                raise InputError(f"{name} must be true or false, not {value!r}.")
+        use_sensitive = withholds or check_use_sensitive(setup.get("use_sensitive", False))
+        preprocess = setup.get("preprocess", not (withholds or names_columns))
+        if not isinstance(preprocess, bool):
+            raise InputError(f"preprocess must be true or false, not {preprocess!r}.")
         named = setup.get("attributes_as")
         if not isinstance(named, str | None):
             raise InputError(f'attributes_as must name an argument of fit, or be "none", not {named!r}.')
-        arguments = _attribute_arguments(estimator) if named is None else [named] * (named != "none")
-        return cls(estimator, attributes_as=arguments, **flags)
+        arguments = _attribute_arguments(estimator) if named is None else [] if named == "none" else [named]
+        return cls(estimator, use_sensitive, preprocess, arguments)
 
     def definition(self) -> Json:
         """All that its results depend on."""
@@ -114,11 +113,10 @@ class OwnMethod:
 
     def _tables(self, split: Split) -> list[pd.DataFrame]:
         tables = [split.train.X, split.test.X]
-        if self.preprocess or not self.use_sensitive:
+        if self.preprocess or self.use_sensitive is not True:
             data, test_matrix = split.encoded(self.use_sensitive)
-            tables = [
-                X.drop(columns=[name for name in data.withheld if data.withheld[name] == "sensitive"]) for X in tables
-            ]
+            withheld = [name for name, reason in data.withheld.items() if reason in ("sensitive", "protected")]
+            tables = [X.drop(columns=withheld) for X in tables]
         if self.preprocess:
             categories = np.array([len(column.categories) for column in data.columns])
             preparation = Preparation.learn(data.matrix, categories, {"scaler": "standard"})
@@ -129,6 +127,14 @@ class OwnMethod:
             # In double precision, since fairlearn's ThresholdOptimizer fails on scores in single.
             tables = [layout.apply(preparation.apply(matrix).astype(float)) for matrix in (data.matrix, test_matrix)]
         return [X.reset_index(drop=True) for X in tables]
+
+
+def check_use_sensitive(given: Any) -> bool | list[str]:
+    if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+        return list(given)
+    if not isinstance(given, bool):
+        raise InputError(f'use_sensitive must be true, false or a list of columns, as in ["sex"], not {given!r}.')
+    return given
 
 
 def is_own(method: Any) -> bool:
@@ -180,5 +186,5 @@ def _attribute_arguments(estimator: Any, decides: bool = True) -> list[str]:
         ]
     parameters = inspect.signature(estimator.fit).parameters
     takes_any = decides and any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    fallback = [_ATTRIBUTES[0]] * (takes_any and not estimator.fit.__module__.startswith("sklearn."))
+    fallback = [_ATTRIBUTES[0]] if takes_any and not estimator.fit.__module__.startswith("sklearn.") else []
     return [name for name in parameters if name in _ATTRIBUTES][:1] or fallback

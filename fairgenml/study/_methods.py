@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from typing import Any
 
@@ -12,13 +13,14 @@ from fairgenml._settings import Evolution
 from fairgenml._types import Json
 from fairgenml.automl import FairAutoML
 from fairgenml.contrastive import FairContrastClassifier
+from fairgenml.data._frames import find_columns
 from fairgenml.data._training import check_training_data
 from fairgenml.datasets import Dataset
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.search._settings import Settings
-from fairgenml.study._baselines import CONSTRAINTS, apply_baseline
-from fairgenml.study._config import check_keys
-from fairgenml.study._estimator import OwnMethod, is_own
+from fairgenml.study._baselines import CONSTRAINTS, apply_baseline, unknown_params
+from fairgenml.study._config import check_keys, refuse_idle
+from fairgenml.study._estimator import OwnMethod, check_use_sensitive, is_own
 from fairgenml.study._outcome import Outcome, Selection, Split
 from fairgenml.study._sweeps import method_of
 
@@ -32,6 +34,7 @@ _KEYS = {
     "exponentiated_gradient": ["use_sensitive", "params", "constraint", "bound"],
     "threshold_optimizer": ["use_sensitive", "params", "constraint"],
 }
+_OF_PAIRS = ("weight", "temperature", "partner_share")
 GENERATION_METRICS = ("fitness", "dp", "eo", "abroca", "mcc", "tpr")
 _RESAMPLES = 99  # for the audit that checks the constraints, whose verdicts use no p-value
 
@@ -46,10 +49,14 @@ def check_setup(name: str, given: Json, budget: Json) -> Setup:
                 "Name one of your own as package.module:Class."
             )
         check_keys(given, ["method", *_KEYS[method]], f"[setups.{name}]")
+        for key in ("params", "evolution"):
+            if not isinstance(given.get(key, {}), Mapping):
+                raise InputError(f"In [setups.{name}], {key} must be a table of settings, not {given[key]!r}.")
     try:
         if is_own(method):
             return OwnMethod.of(given)
         setup = {"method": method} | (budget if method == "fairautoml" else {}) | given
+        check_use_sensitive(setup.get("use_sensitive", False))
         if method == "fairautoml":
             Settings.check(_search(setup, 0, False).get_params(deep=False))
         if method == "faircontrast":
@@ -62,9 +69,44 @@ def check_setup(name: str, given: Json, budget: Json) -> Setup:
     return setup
 
 
-def check_attributes(setup: Setup, attributes: list[str]) -> None:
-    if not isinstance(setup, OwnMethod):
-        parse_constraints(_constraints(setup), attributes)
+def check_setups(given: dict[str, Json], budget: Json) -> dict[str, Setup]:
+    """A key of a sweep must have an effect on some of its points."""
+    setups = {name: check_setup(name, each, budget) for name, each in given.items()}
+    idle = {name: {} if isinstance(setup, OwnMethod) else _idle(setup) for name, setup in setups.items()}
+    for name, keys in idle.items():
+        points = [each for point, each in idle.items() if method_of(point) == method_of(name)]
+        refuse_idle(
+            {key: keys[key] for key in keys if all(key in each for each in points)}, f"[setups.{method_of(name)}]"
+        )
+    return {name: setup if isinstance(setup, OwnMethod) else without_idle(setup) for name, setup in setups.items()}
+
+
+def _idle(setup: Json) -> dict[str, str]:
+    """The keys of one of our methods that can have no effect, each with the reason."""
+    idle = {f"params.{name}": reason for name, reason in unknown_params(setup.get("params", {})).items()}
+    if "validation_size" in setup and "cv" in setup:
+        idle["cv"] = "validation_size takes its place"
+    if setup.get("loss") == "none":
+        idle |= {name: 'loss = "none" makes no pairs' for name in _OF_PAIRS if name in setup}
+    return idle
+
+
+def without_idle(setup: Json) -> Json:
+    if setup["method"] not in _KEYS:
+        return setup
+    idle = _idle(setup)
+    params = {name: value for name, value in setup.get("params", {}).items() if f"params.{name}" not in idle}
+    kept = {name: value for name, value in setup.items() if name not in (*idle, "params")}
+    return kept | {"params": params} if params else kept
+
+
+def check_on_data(setup: Setup, data: Dataset) -> None:
+    """What a setup names must be in every data set."""
+    named = {"use_sensitive": setup.use_sensitive} if isinstance(setup, OwnMethod) else setup
+    for key in ("use_sensitive", "exclude", "monotone"):
+        if isinstance(names := named.get(key), str | list | Mapping):
+            find_columns(names if isinstance(names, str) else list(names), data.X, key)
+    parse_constraints(_constraints(named), list(data.s))
 
 
 def time_budget_of(setup: Setup) -> float | None:

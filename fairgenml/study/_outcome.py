@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fairgenml._errors import Remarks
 from fairgenml._types import Array, Json
@@ -23,7 +23,7 @@ class Split(NamedTuple):
     clusters: Array | None  # of the training rows
     favourable: int
 
-    def encoded(self, use_sensitive: bool) -> tuple[TrainingData, Array]:
+    def encoded(self, use_sensitive: Any) -> tuple[TrainingData, Array]:
         """The training rows as a search would see them, and the test rows in the same columns."""
         data = check_training_data(*self.train, Remarks(), clusters=self.clusters, use_sensitive=use_sensitive)
         return data, encode(as_frame(self.test.X), data.columns, Remarks())

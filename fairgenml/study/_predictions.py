@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairgenml._errors import InputError, warn
+from fairgenml._errors import InputError, nearest, warn
 from fairgenml.study._columns import KEYS
 from fairgenml.study._store import finished_records, predictions_file
 
@@ -43,14 +43,17 @@ def read_predictions(
     folder, tables = Path(out).expanduser(), []
     chosen = {"dataset": datasets, "setup": setups}
     wanted = {key: [names] if isinstance(names, str) else names for key, names in chosen.items() if names is not None}
-    records = {
-        cell: record
-        for cell, record in finished_records(folder).items()
-        if all(getattr(cell, key) in names for key, names in wanted.items())
-    }
+    records = finished_records(folder)
+    for key, names in wanted.items():
+        known = {getattr(cell, key) for cell in records}
+        if known and (absent := [name for name in names if name not in known]):
+            raise InputError(f"{folder} holds no finished run of {absent[0]!r}. {nearest(absent[0], sorted(known))}")
+    records = {cell: own for cell, own in records.items() if all(getattr(cell, key) in wanted[key] for key in wanted)}
     if not records:
-        raise InputError(f"{folder} holds no finished run{' of those' * bool(wanted)}. Check the folder and the names.")
-    for cell in (cell for cell in records if records[cell].get("predictions")):
+        raise InputError(
+            f"{folder} holds no finished run{' of those' if wanted else ''}. Check the folder and the names."
+        )
+    for cell in (cell for cell in records if records[cell]["predictions"]):
         path = predictions_file(folder, cell)
         try:
             stored = pd.read_parquet(path)

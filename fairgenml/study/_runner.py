@@ -11,19 +11,29 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import timedelta
 from functools import partial
+from numbers import Integral
 from pathlib import Path
 
 import cloudpickle
 import pandas as pd
 
-from fairgenml._errors import FairGenMLWarning, InputError, Remarks, check_number, extras_assumed, require_extra, warn
+from fairgenml._errors import (
+    FairGenMLWarning,
+    InputError,
+    Remarks,
+    check_number,
+    extras_assumed,
+    notice,
+    require_extra,
+    warn,
+)
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.search._budget import on_interrupt
 from fairgenml.study._cell import Finished, failure, run_cell
 from fairgenml.study._config import Cell, Config, Source
 from fairgenml.study._estimator import OwnMethod
-from fairgenml.study._methods import check_attributes, check_setup, time_budget_of
+from fairgenml.study._methods import check_on_data, check_setups, time_budget_of
 from fairgenml.study._protocol import mixed_versions
 from fairgenml.study._results import commonest_warning
 from fairgenml.study._sources import Task, load_task
@@ -41,22 +51,31 @@ class _Experiment:
 
     def __init__(self, config: Config, out: Folder) -> None:
         self.config = config
-        self.setups = {name: check_setup(name, given, config.budget) for name, given in config.setups.items()}
+        self.setups = check_setups(config.setups, config.budget)
+        searches = any(
+            not isinstance(each, OwnMethod) and each["method"] == "fairautoml" for each in self.setups.values()
+        )
+        if not searches and (limits := [name for name, limit in config.budget.items() if limit is not None]):
+            notice(f"No setup is a search that {' or '.join(limits)} could limit. Every method runs to its own end.")
         self.tasks = {name: load_task(name, spec, config.folder) for name, spec in config.datasets.items()}
         for name, task in self.tasks.items():
             task.check_clusters(config.protocol, name)
             config.protocol.check_fitness(list(task.data.s))
-            for setup in self.setups.values():
-                check_attributes(setup, list(task.data.s))
+            for setup_name, setup in self.setups.items():
+                try:
+                    check_on_data(setup, task.data)
+                except InputError as error:
+                    raise InputError(f"In [setups.{setup_name}], on the data set {name}: {error}") from error
         setups = {
             name: each.definition() if isinstance(each, OwnMethod) else each for name, each in self.setups.items()
         }
         setups, protocol = json.loads(json.dumps(plain(setups))), config.protocol.definition()
+        data = {name: task.definition() for name, task in self.tasks.items()}
         definitions = {
-            cell: {"data": self.tasks[cell.dataset].fingerprint, "setup": setups[cell.setup], "protocol": protocol}
+            cell: {"data": data[cell.dataset], "setup": setups[cell.setup], "protocol": protocol}
             for cell in config.cells()
         }
-        self.store = Store(Path(out).expanduser(), definitions, config.protocol)
+        self.store = Store(Path(out).expanduser(), definitions, config.protocol, self.tasks)
 
     def share(self, shard: tuple[int, int]) -> list[Cell]:
         index, count = shard
@@ -159,6 +178,12 @@ def run_experiment(
     0   loans  lightgbm     0     ok
     1   loans  lightgbm     1     ok
     """
+    if merge and (scheduler or retry_failed or tuple(shard) != (0, 1)):
+        raise InputError("A merge runs nothing, so it takes no scheduler, shard or retry of failed cells. Remove that.")
+    if not isinstance(n_jobs, Integral | None) or n_jobs == 0:
+        raise InputError(f"The number of jobs must be a count, or -1 for all cores, not {n_jobs!r}.")
+    if scheduler and n_jobs not in (-1, 1, None):
+        raise InputError("Under a scheduler each cell takes one worker thread. Remove the number of jobs.")
     checked = Config.read(config)
     with _importing_from(checked.folder):
         experiment = _Experiment(checked, out)
@@ -173,7 +198,7 @@ def run_experiment(
                 store.add(cell, finished)
                 results = store.publish()
                 if store.refusal and count < len(cells):
-                    remarks.warn(f"{store.refusal.strerror} The experiment goes on, and tries again after each cell.")
+                    remarks.notice(f"{store.refusal.strerror} The experiment goes on, and tries again after each cell.")
                 if verbose:
                     left = timedelta(seconds=round((time.monotonic() - started) / count * (len(cells) - count)))
                     print(f"[{count}/{len(cells)}, about {left} left] {_in_words(finished.row)}", file=sys.stderr)
@@ -181,9 +206,9 @@ def run_experiment(
         warn(f"{summary} The column warnings has them all.")
     for message in mixed_versions(store.records):
         warn(message)
-    lacking = sum(store.done(cell) and not record.get("predictions") for cell, record in store.records.items())
+    lacking = sum(store.done(cell) and not record["predictions"] for cell, record in store.records.items())
     if checked.store_predictions and lacking:
-        warn(f"{lacking:,} cell(s) ran without store_predictions, and have none. For those, run into another folder.")
+        notice(f"{lacking:,} cell(s) ran without store_predictions, and have none. For those, run into another folder.")
     if store.refusal:
         then = "Every cell is stored, so running this again only brings the tables up to date."
         warn(f"{store.refusal.strerror} {then}", TablesOutOfDate)
@@ -212,7 +237,7 @@ def estimate_cost(
     -------
     DataFrame
         A row for each setup: its `cells`, how many are `missing`, and the `hours` that their time budgets add up to,
-        which is NaN for a setup that has none.
+        which is NaN for a setup that has none. Its ``attrs["rows"]`` gives the rows of each data set.
 
     Examples
     --------
@@ -232,12 +257,15 @@ def estimate_cost(
         count = sum(cell.setup == name for cell in missing)
         hours = count * (time_budget_of(setup) or float("nan")) / 3600
         rows[name] = {"cells": sum(cell.setup == name for cell in share), "missing": count, "hours": hours}
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("setup")
+    cost = pd.DataFrame.from_dict(rows, orient="index").rename_axis("setup")
+    cost.attrs["rows"] = {name: len(task.data.y) for name, task in experiment.tasks.items()}
+    return cost
 
 
 def _in_words(row: Json) -> str:
     said = row["error"] or "accuracy {accuracy:.3f}, MCC {mcc:.3f}, selects {selection_rate:.0%}".format(**row)
-    said += "; constraints not met" * (row.get("constraints_met") is False) + "; warned" * bool(row.get("warnings"))
+    said += "; constraints not met" if row.get("constraints_met") is False else ""
+    said += "; warned" if row.get("warnings") else ""
     return "{dataset}, {setup}, seed {seed}, fold {fold}: ".format(**row) + said
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -19,19 +20,23 @@ from fairgenml._types import Json
 from fairgenml.study._cell import Finished
 from fairgenml.study._columns import COLUMNS, KEYS, MEASURES, OTHER_METRICS
 from fairgenml.study._config import Cell, Protocol
+from fairgenml.study._earlier import from_format_1
 from fairgenml.study._methods import GENERATION_METRICS
+from fairgenml.study._sources import Task
 from fairgenml.tables._writing import to_csv
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Store:
     """An experiment's folder, which holds one JSON file for each finished cell."""
 
-    def __init__(self, folder: Path, definitions: dict[Cell, Json], protocol: Protocol) -> None:
+    def __init__(
+        self, folder: Path, definitions: dict[Cell, Json], protocol: Protocol, tasks: Mapping[str, Task]
+    ) -> None:
         """`definitions` holds, for each cell of the configuration, all that its result depends on."""
         self.records: dict[Cell, Json] = {}
-        self._folder, self._definitions, self._protocol = folder, definitions, protocol
+        self._folder, self._definitions, self._protocol, self._tasks = folder, definitions, protocol, tasks
         self._seen: set[Path] = set()
         self.refusal: FileInUse | None = None  # why the tables are out of date, if they are
         if (folder / "results.csv").exists() and not (folder / "cells").is_dir():
@@ -49,9 +54,7 @@ class Store:
         for cell, record in self._read(other).items():
             if not self.done(cell):
                 stored = predictions_file(other, cell)
-                self._write(
-                    cell, record, stored.read_bytes() if record.get("predictions") and stored.exists() else None
-                )
+                self._write(cell, record, stored.read_bytes() if record["predictions"] and stored.exists() else None)
 
     def _write(self, cell: Cell, record: Json, predictions: bytes | None) -> None:
         """The cell's own file comes last, and says whether the predictions are this run's."""
@@ -89,35 +92,38 @@ class Store:
         """The cells that have not been read yet. Those outside the configuration are left alone."""
         records = {}
         for path in sorted(set((folder / "cells").glob("*.json")) - self._seen):
-            cell, record = read_record(path)
+            cell, record = read_record(path, self._tasks)
             if record["row"]["status"] == "ok":
                 self._seen.add(path)
             if cell not in self._definitions:
                 continue
             changed = [part for part, now in self._definitions[cell].items() if record["definition"][part] != now]
             if changed and record["row"]["status"] == "ok":
-                raise InputError(
+                problem = (
                     f"{folder} holds results for {cell.setup!r} on {cell.dataset!r} from another configuration: the "
                     f"{' and '.join(changed)} changed. Restore that, give it a new name, or choose another folder."
                 )
+                raise InputError(" ".join([problem, *(self._tasks[cell.dataset].hints if "data" in changed else ())]))
             if not changed:
                 records[cell] = record
         return records
 
 
-def read_record(path: Path) -> tuple[Cell, Json]:
+def read_record(path: Path, tasks: Mapping[str, Task]) -> tuple[Cell, Json]:
+    """In today's format, whichever it was stored in. The file is left as it is."""
     try:
         record = json.loads(path.read_bytes())
         if record["format"] > FORMAT:
             raise InputError(f"{path} has format {record['format']}, from a newer fairgenml. Upgrade.")
-        return Cell(*(record["row"][name] for name in KEYS)), record
+        cell = Cell(*(record["row"][name] for name in KEYS))
+        return cell, from_format_1(record, tasks.get(cell.dataset)) if record["format"] == 1 else record
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged. Delete it, and its cell will be run again.") from error
 
 
 def finished_records(folder: Path) -> dict[Cell, Json]:
     """Every cell of a folder that succeeded, whatever its configuration."""
-    records = dict(map(read_record, (folder / "cells").glob("*.json")))
+    records = dict(read_record(path, {}) for path in (folder / "cells").glob("*.json"))
     return {cell: records[cell] for cell in sorted(records) if records[cell]["row"]["status"] == "ok"}
 
 

@@ -33,6 +33,9 @@ def method_of(setup: str) -> str:
 
 def _points(name: str, given: Json) -> Iterator[tuple[str, Json]]:
     lists = dict(_lists(given["sweep"], (), name))
+    for path in lists:
+        if _has(given, path):
+            raise InputError(f"[setups.{name}] both sets and sweeps {'.'.join(path)}. Keep one.")
     for values in itertools.product(*lists.values()):
         setup, labels = {key: value for key, value in given.items() if key != "sweep"}, []
         for path, value in zip(lists, values, strict=True):
@@ -53,6 +56,10 @@ def _lists(given: Any, path: tuple[str, ...], name: str) -> Iterator[tuple[tuple
             f"[setups.{name}.sweep] needs a list of values for {'.'.join(path) or 'a setting'}, not {given!r}. "
             "Write it as in alpha = [0.2, 0.5, 0.8] or constraints.dp = [0.02, 0.05]."
         )
+
+
+def _has(table: Any, path: tuple[str, ...]) -> bool:
+    return not path or (isinstance(table, Mapping) and path[0] in table and _has(table[path[0]], path[1:]))
 
 
 def _with_value(table: Any, path: tuple[str, ...], value: Any) -> Json:
