@@ -88,11 +88,27 @@ def test_an_object_gets_numbers_without_the_attribute_and_the_attribute_only_if_
 
 
 def test_the_table_comes_as_it_is_to_a_pipeline_that_names_columns_or_on_request(tmp_path):
-    text = make_loans(600).X.drop(columns="sex").select_dtypes(exclude=["number", "datetime"]).columns[0]
-    pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), [text])), LogisticRegression())
+    pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["purpose"])), LogisticRegression())
     rows = run(tmp_path, {"piped": pipeline, "raw": {"method": Blind(), "preprocess": False, "use_sensitive": True}})
     assert set(rows["status"]) == {"ok"}
     assert list(FITS[0]["X"]) == list(make_loans(600).X)
+
+
+def test_a_list_lets_only_those_sensitive_columns_in(tmp_path):
+    setups = {"raw": {"method": Blind(), "preprocess": False}, "lightgbm": {"params": QUICK}}
+    setups = {name: setup | {"use_sensitive": ["sex"]} for name, setup in setups.items()}
+    rows = run(tmp_path, setups, datasets={"loans": {"rows": 600, "sensitive": ["sex", "ethnicity"]}})
+    for columns in (FITS[0]["X"], json.loads(rows["columns"].iloc[-1])):
+        assert ("sex" in columns, "ethnicity" in columns) == (True, False)
+
+
+def test_copies_of_a_row_stay_on_one_side_of_a_split(tmp_path):
+    X, y, _ = make_loans(300)
+    pd.concat([X.assign(y=y)] * 3).drop(columns="application_id").to_parquet(tmp_path / "t.parquet", index=False)
+    datasets = {"t": {"path": str(tmp_path / "t.parquet"), "target": "y", "sensitive": "sex"}}
+    run(tmp_path / "out", {"blind": Blind()}, datasets=datasets, store_predictions=True)
+    tested = read_predictions(tmp_path / "out")
+    assert set(tested.groupby(tested["row"] % 300)["fold"].nunique()) == {1}
 
 
 def test_import_paths_name_sklearn_fairlearn_and_a_module_beside_the_configuration(tmp_path):
