@@ -14,7 +14,7 @@ import pytest
 from fairlearn.metrics import demographic_parity_difference
 from fairlearn.postprocessing import ThresholdOptimizer
 from fairlearn.reductions import DemographicParity, GridSearch
-from helpers import FIXTURES
+from helpers import FIXTURES, noticed
 from lightgbm import LGBMClassifier
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.compose import make_column_transformer
@@ -88,11 +88,27 @@ def test_an_object_gets_numbers_without_the_attribute_and_the_attribute_only_if_
 
 
 def test_the_table_comes_as_it_is_to_a_pipeline_that_names_columns_or_on_request(tmp_path):
-    text = make_loans(600).X.drop(columns="sex").select_dtypes(exclude=["number", "datetime"]).columns[0]
-    pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), [text])), LogisticRegression())
+    pipeline = make_pipeline(make_column_transformer((OneHotEncoder(), ["purpose"])), LogisticRegression())
     rows = run(tmp_path, {"piped": pipeline, "raw": {"method": Blind(), "preprocess": False, "use_sensitive": True}})
     assert set(rows["status"]) == {"ok"}
     assert list(FITS[0]["X"]) == list(make_loans(600).X)
+
+
+def test_a_list_lets_only_those_sensitive_columns_in(tmp_path):
+    setups = {"raw": {"method": Blind(), "preprocess": False}, "lightgbm": {"params": QUICK}}
+    setups = {name: setup | {"use_sensitive": ["sex"]} for name, setup in setups.items()}
+    rows = run(tmp_path, setups, datasets={"loans": {"rows": 600, "sensitive": ["sex", "ethnicity"]}})
+    for columns in (FITS[0]["X"], json.loads(rows["columns"].iloc[-1])):
+        assert ("sex" in columns, "ethnicity" in columns) == (True, False)
+
+
+def test_copies_of_a_row_stay_on_one_side_of_a_split(tmp_path):
+    X, y, _ = make_loans(300)
+    pd.concat([X.assign(y=y)] * 3).drop(columns="application_id").to_parquet(tmp_path / "t.parquet", index=False)
+    datasets = {"t": {"path": str(tmp_path / "t.parquet"), "target": "y", "sensitive": "sex"}}
+    run(tmp_path / "out", {"blind": Blind()}, datasets=datasets, store_predictions=True)
+    tested = read_predictions(tmp_path / "out")
+    assert set(tested.groupby(tested["row"] % 300)["fold"].nunique()) == {1}
 
 
 def test_import_paths_name_sklearn_fairlearn_and_a_module_beside_the_configuration(tmp_path):
@@ -187,11 +203,14 @@ def test_categories_whose_names_boosters_refuse_are_no_obstacle(tmp_path):
     assert set(run(tmp_path / "out", boosters, datasets=datasets)["status"]) == {"ok"}
 
 
-def test_folders_of_other_protocols_are_not_paired_in_silence(tmp_path):
+@pytest.mark.parametrize(
+    ("change", "part"), [({"folds": 3}, "protocol"), ({"datasets": {"loans": {"rows": 500}}}, "data")]
+)
+def test_folders_of_other_protocols_or_data_are_not_paired(tmp_path, change, part):
     run(tmp_path / "a", {"a": Blind()})
-    run(tmp_path / "b", {"b": Blind()}, folds=3)
-    with pytest.warns(FairGenMLWarning, match="differ in their protocol"):
-        assert "no test holds" in compare([tmp_path / "a", tmp_path / "b"], "a").to_html()
+    run(tmp_path / "b", {"b": Blind()}, **change)
+    with pytest.raises(InputError, match=f"differ in their {part}"):
+        compare([tmp_path / "a", tmp_path / "b"], "a")
 
 
 def test_results_without_the_columns_of_their_splits_take_them_from_the_cells(tmp_path):
@@ -263,13 +282,15 @@ def test_stored_predictions_give_the_rows_figures_again_after_a_merge(tmp_path):
         gap = demographic_parity_difference(own["y"], own["prediction"], sensitive_features=own["group[sex]"])
         assert [gap, roc_auc_score(own["y"], own["score"])] == pytest.approx(rows.loc[key, ["dp", "auc"]].tolist())
     assert set(read_predictions(tmp_path / "all", setups=["svm"])["setup"]) == {"svm"}
+    with pytest.raises(InputError, match=r"no finished run of 'smv'\. Did you mean 'svm'"):
+        read_predictions(tmp_path / "all", setups=["lightgbm", "smv"])
 
 
 def test_cells_that_ran_without_storing_are_kept_and_named(tmp_path):
     first = run(tmp_path, {"mine": Blind()})
     with pytest.raises(InputError, match="Set store_predictions"):
         read_predictions(tmp_path)
-    with pytest.warns(FairGenMLWarning, match=r"2 cell\(s\) ran without store_predictions"):
+    with noticed(r"2 cell\(s\) ran without store_predictions"):
         both = run(tmp_path, {"mine": Blind()}, store_predictions=True, seeds=2)
     assert both["seconds"][:2].equals(first["seconds"])
     with pytest.warns(FairGenMLWarning, match="2 of 4 runs stored no predictions"):
