@@ -45,7 +45,7 @@ def test_fit_reads_the_same(rows, kind):
     for labels in (pa.array(y), pa.chunked_array([y[:9], y[9:]]), pa.array(y).dictionary_encode(), pa.table({"y": y})):
         found = check_training_data(kind.from_pandas(X), labels, kind.from_pandas(s), Remarks())
         assert (found.names, found.columns) == (list(X), expected.columns)
-        assert found.fingerprint() == expected.fingerprint()
+        assert found.reading() == expected.reading()
     assert len(expected.columns[-2].categories) == 8
 
 
@@ -86,4 +86,4 @@ def test_a_table_like_polars_is_read_by_its_columns(rows):
 
     _, y, s = rows
     found, expected = (check_training_data(X, y, s, Remarks()) for X in (Polars(), rows[0][list(Polars.columns)]))
-    assert found.fingerprint() == expected.fingerprint()
+    assert found.reading() == expected.reading()

@@ -80,30 +80,30 @@ def test_a_year_that_the_dates_seen_do_not_settle_is_refused(years, cell, betwee
 def test_a_year_far_from_all_dates_seen_is_read_with_a_warning():
     date, [remark] = read(seen(dates(2015, 2022)), "3/25/80")
     assert date == "1980-03-25"
-    assert "It is read as 1980" in remark
+    assert "their century is a guess" in remark
 
 
 def test_a_model_without_percentiles_reads_recent_years_only():
     old = Column("born", "date")
     assert [read(old, cell)[0] for cell in ("1/15/24", "1/15/85")] == ["2024-01-15", "1985-01-15"]
-    assert "years of two digits" in read(old, "1/15/24")[1][0]
+    assert "of two digits" in read(old, "1/15/24")[1][0]
     with pytest.raises(InputError, match="1968 or 2068"):
         read(old, "3/25/68")
 
 
 @pytest.mark.parametrize(
-    ("first", "last", "full_rows", "guess"),
+    ("first", "last", "full_rows"),
     [
-        (1940, 2005, 0, False),
-        (1922, 2007, 0, False),
-        (2019, 2024, 0, False),
-        (1940, 1965, 0, True),
-        (2024, 2054, 0, True),
-        (1905, 1930, 3, False),
-        (1905, 1930, 300, False),
+        (1940, 2005, 0),
+        (1922, 2007, 0),
+        (2019, 2024, 0),
+        (1940, 1965, 0),
+        (2024, 2054, 0),
+        (1905, 1930, 3),
+        (1905, 1930, 300),
     ],
 )
-def test_fit_reads_one_span_of_years_and_says_so(first, last, full_rows, guess):
+def test_fit_reads_one_span_of_years_and_says_so(first, last, full_rows):
     true, remarks = dates(first, last), Remarks()
     text = true.dt.strftime("%m/%d/%y").copy()
     full = np.linspace(1, len(true) - 2, full_rows).astype(int)
@@ -112,14 +112,12 @@ def test_fit_reads_one_span_of_years_and_says_so(first, last, full_rows, guess):
     assert as_text(encode(text.to_frame("born"), columns, remarks)[:, 0]) == true.astype(str).tolist()
     [said] = [remark for remark in remarks if "two digits" in remark]
     assert f"read as {first} to {last}" in said
-    assert ("a guess" in said) == guess
 
 
-def test_fit_warns_of_two_spans_and_refuses_a_whole_century():
-    remarks = Remarks()
+def test_fit_refuses_two_spans_and_a_whole_century():
     seen_twice = pd.concat([dates(1968, 1972), dates(2020, 2024)]).dt.strftime("%m/%d/%y")
-    learn_columns(seen_twice.to_frame("born"), remarks)
-    assert any("may be a century off" in remark for remark in remarks)
+    with pytest.raises(InputError, match="in two spans, and either could be first"):
+        seen(seen_twice)
     with pytest.raises(InputError, match=r"'01/20/20', from all round the century.*Write all four digits"):
         seen(dates(1920, 2024).dt.strftime("%m/%d/%y"))
 

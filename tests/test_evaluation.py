@@ -60,7 +60,9 @@ def test_early_stopping_ends_a_fit_that_would_overfit(data):
 def test_a_learner_tells_hundreds_of_categories_apart():
     rng = np.random.default_rng(0)
     code = rng.integers(600, size=24_000)
-    data = check_training_data(pd.DataFrame({"job": [f"j{each}" for each in code]}), code % 2, code % 3, Remarks())
+    data = check_training_data(
+        pd.DataFrame({"job": [f"j{each}" for each in code]}), code % 2, np.arange(24_000) % 3, Remarks()
+    )
     fold, trainer = make_folds(3, data, None, 0)[0][0], Trainer(data, resolve_learners("lightgbm"), 0)
     spec = PipelineSpec("lightgbm", {"n_estimators": 30, "max_cat_threshold": 128}, {})
     assert ((trainer.score_fold(spec, fold, math.inf)[0] > 0.5) == data.y[fold[1]]).mean() > 0.98

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import equalized_odds_difference
-from helpers import quick
+from helpers import noticed, quick
 from scipy.special import expit, logit
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
@@ -108,6 +108,6 @@ def test_settings_that_need_the_groups_are_refused_or_left_out(loans):
     pytest.importorskip("torch")
     with pytest.raises(InputError, match="'faircontrast' pairs rows by group"):
         quick(train_on_groups=False, learners=["faircontrast"]).fit(*loans)
-    with pytest.warns(FairGenMLWarning, match="leaves it out"):
+    with noticed("leaves it out"):
         fitted = quick(train_on_groups=False, learners=["faircontrast", "logistic_regression"]).fit(*loans)
     assert set(fitted.trials_["learner"]) == {"logistic_regression"}

@@ -1,5 +1,6 @@
 """Whole numbers that single precision would merge stay apart, from the table to the exported graph."""
 
+from dataclasses import replace
 from decimal import Decimal
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import quick
 
-from fairgenml import FairGenMLWarning, audit, load
+from fairgenml import InputError, audit, load
 from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._new_rows import Inputs
@@ -60,15 +61,15 @@ def test_few_codes_that_no_offset_keeps_apart_are_categories(cells):
     column, encoded, [remark] = learned(pd.concat([cells] * 6, ignore_index=True))
     assert len(np.unique(encoded)) == len(cells)
     assert column.kind == "category"
-    assert "Column 'code' has numbers such as" in remark
+    assert "Column 'code' has long numbers" in remark
 
 
-def test_many_such_codes_or_monotone_ones_are_warned_of():
+def test_many_such_codes_or_monotone_ones_get_a_notice():
     many = np.add.outer([4_100_000_000, 5_200_000_000], np.arange(600)).ravel().repeat(6)
-    assert "'code' has numbers such as '4100000000', '4100000001'" in learned(many)[2][0]
+    assert "'code' has long numbers" in learned(many)[2][0]
     data, remarks = checked(pd.DataFrame({"code": [1, 2, *CODES] * 20}), search=SearchInput(monotone={"code": 1}))
     assert data.monotone.tolist() == [1, 0]
-    assert any("the learners see them as one" in remark for remark in remarks)
+    assert any("the learners see near ones as one" in remark for remark in remarks)
 
 
 def test_amounts_are_left_as_they_are():
@@ -86,7 +87,7 @@ def test_long_serial_numbers_are_an_identifier():
 @pytest.mark.parametrize("codes", [CODES, LONG])
 def test_a_code_is_read_alike_in_every_form_of_row(codes):
     table = pd.DataFrame({"code": codes * 6, "rate": np.linspace(0, 1, 48)})
-    inputs = Inputs(list(table), True, learn_columns(table, Remarks())[0])
+    inputs = Inputs(list(table), True, [replace(each, missing=0.5) for each in learn_columns(table, Remarks())[0]])
     expected, code = inputs.encode(table, Remarks())[0][2, 0], codes[2]
     for rows in (
         table[2:3],
@@ -100,10 +101,10 @@ def test_a_code_is_read_alike_in_every_form_of_row(codes):
         assert (inputs.encode(rows, remarks)[0][0, 0], remarks) == (expected, [])
 
 
-def test_long_codes_that_come_as_floats_are_warned_of():
+def test_long_codes_that_come_as_floats_are_refused():
     inputs = Inputs(["code"], True, [learned([2**60, *LONG] * 6)[0]])
     for rows in ({"code": float(LONG[0])}, pd.DataFrame({"code": LONG}, dtype=float)):
-        with pytest.warns(FairGenMLWarning, match="'code' has codes such as 1152921504606846976 as floats"):
+        with pytest.raises(InputError, match="'code' has long codes as floats"):
             inputs.encode(rows, Remarks())
 
 
@@ -115,9 +116,9 @@ def test_percentiles_are_in_the_columns_own_unit_which_settles_styles():
 def test_labels_clusters_and_sensitive_values_keep_every_digit():
     X = pd.DataFrame({"branch": CODES[:4] * 50})
     for s in ([*LONG[:3], None] * 50, {"s": [*LONG[:3], None] * 50}, pd.Series(LONG[:4] * 50)):
-        data, _ = checked(X, LONG[:2] * 100, s, clusters=LONG * 25, search=SearchInput(unknown=[LONG[3]]))
+        data, _ = checked(X, LONG[:2] * 100, s, clusters=[*LONG, *range(17)] * 8, search=SearchInput(unknown=[LONG[3]]))
         assert data.groups.levels == {"s": list(map(str, LONG[:3]))}
-        assert (data.labels.classes.tolist(), len(set(data.clusters))) == (LONG[:2], 8)
+        assert (data.labels.classes.tolist(), len(set(data.clusters))) == (LONG[:2], 25)
         assert data.withheld == {"branch": "sensitive"}
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import quick
+from helpers import noticed, quick
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
-from fairgenml import Evolution, FairAutoML, InputError, Notice, load
+from fairgenml import Evolution, FairAutoML, InputError, load
 from fairgenml._errors import Remarks
 from fairgenml.data._training import SearchInput, check_training_data
 from fairgenml.evaluation._masks import Bits
@@ -89,14 +89,14 @@ def test_a_logistic_regression_with_one_sign_forced_is_the_one_without_that_colu
 
 
 def test_a_learner_that_cannot_obey_is_left_out_with_a_notice(loans):
-    with pytest.warns(Notice, match="'knn', 'SVC' cannot keep a column monotone"):
+    with noticed("'knn', 'SVC' cannot keep a column monotone"):
         model = quick(learners=["knn", "logistic_regression", SVC()], monotone=MONOTONE).fit(*loans)
     assert set(model.trials_["learner"]) == {"logistic_regression"}
     assert any("monotone" in notice for notice in model.notices_)
 
 
 def test_where_every_column_is_monotone_there_is_no_shift(loans):
-    with pytest.warns(Notice, match="So the model has no shift"):
+    with noticed("So the model has no shift"):
         model = quick(monotone=MONOTONE).fit(loans.X[list(MONOTONE)], *loans[1:])
     assert wrong_way(model, loans.X[:300]) == 0
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from helpers import LEARNERS, borrowers, fitted_with, quick, run
+from helpers import LEARNERS, borrowers, fitted_with, noticed, quick, run
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier
@@ -88,7 +88,7 @@ def test_a_row_that_cannot_be_meant_is_refused(model, loans):
         with pytest.raises(InputError, match=message):
             model.predict(given_row)
     assert model.predict(row | {"tags": ["unused"]}) == model.predict(row)
-    with pytest.warns(FairGenMLWarning, match="'debt_ratio' are empty"):
+    with pytest.warns(FairGenMLWarning, match="'debt_ratio' is empty"):
         model.predict(row | {"debt_ratio": None})
 
 
@@ -193,9 +193,12 @@ def test_an_ambiguous_cell_is_settled_by_its_column_then_by_training_or_is_refus
         (["1.125", "0,5"], {"percentiles": (1.0, 2.0)}, 1_125),
     ],
 )
-def test_a_style_that_gives_a_size_unseen_in_training_is_warned_of(cells, known, expected):
-    with pytest.warns(FairGenMLWarning, match="the sizes seen in training the other"):
+def test_a_style_that_gives_a_size_unseen_in_training_is_refused_unless_the_column_shows_it(cells, known, expected):
+    if len(cells) > 1:
         assert read("number", cells, **known)[0] == pytest.approx(expected)
+    else:
+        with pytest.raises(InputError, match="the sizes seen in training the other"):
+            read("number", cells, **known)
 
 
 def test_another_column_counts_against_training_only_if_its_own_style_has_changed():
@@ -208,9 +211,10 @@ def test_another_column_counts_against_training_only_if_its_own_style_has_change
 
 def test_a_stray_comma_elsewhere_does_not_silently_multiply_by_a_thousand():
     row, fee = pd.DataFrame({"rate": ["1.125"], "fee": ["0,5"]}), Column("fee", "number")
-    for known, expected in (({"percentiles": (1.0, 2.0)}, 1.125), ({}, 1_125)):
-        with pytest.warns(FairGenMLWarning, match="'1.125' could mean 1.125 or 1125"):
-            assert encode(row, [Column("rate", "number", **known), fee], Remarks())[0, 0] == expected
+    with pytest.raises(InputError, match=r"'1\.125' could mean 1\.125 or 1125"):
+        encode(row, [Column("rate", "number", percentiles=(1.0, 2.0)), fee], Remarks())
+    with noticed("'rate', a point separates thousands"):
+        assert encode(row, [Column("rate", "number"), fee], Remarks())[0, 0] == 1_125
 
 
 _TEXTS = {
@@ -224,7 +228,7 @@ def test_what_python_reads_without_doubt_a_file_gives_too(kind, tmp_path):
     rng, path, compared = np.random.default_rng(0), tmp_path / "rows.csv", 0
     for _ in range(150):
         table = pd.DataFrame(rng.choice(_TEXTS[kind], (rng.integers(1, 3), 2)), columns=["a", "b"])
-        sizes = [None, (1.0, 9.0), (900.0, 9_000.0)]
+        sizes = [(), (1.0, 9.0), (900.0, 9_000.0)]
         columns = [Column(name, kind, (), 0, rng.choice([None, 0, 1]), sizes[rng.integers(3)]) for name in table]
         table.to_csv(path, index=False)
         try:
@@ -243,9 +247,9 @@ def test_fit_says_which_text_it_took_for_numbers_or_dates():
     table = pd.DataFrame({"grade": ["2-", "1"], "plain": ["1.5", "2"], "version": ["2.1.2010", "3.1.2010"]})
     remarks = Remarks()
     learn_columns(table, remarks)
-    assert remarks == [
-        "Text is read as numbers or dates in 2 column(s): '2-' as -2 in 'grade'; '2.1.2010' as 2010-01-02 in "
-        "'version'. If a column holds codes, convert it with astype(\"category\")."
+    assert [each.partition(".")[0] for each in remarks] == [
+        "The text in 'grade' is read as numbers",
+        "The text in 'version' is read as dates day first",
     ]
     assert {column.kind for column in learn_columns(table.astype("category"), Remarks())[0]} == {"category"}
 
@@ -255,11 +259,11 @@ def test_fit_says_which_text_it_took_for_numbers_or_dates():
     [
         ("number", ["1.5", "2,5"], "mixes two ways to write numbers, as in '1.5', '2,5'"),
         ("number", ["$1", "€2"], "mixes the currencies"),
-        ("date", ["3/25/24"], "years of two digits"),
+        ("date", ["25/01/2024", "01/25/2024"], "mixes two ways to write dates"),
     ],
 )
-def test_doubtful_text_is_warned_of(kind, cells, message):
-    with pytest.warns(FairGenMLWarning, match=message):
+def test_mixed_text_is_refused_as_in_a_file(kind, cells, message):
+    with pytest.raises(InputError, match=message):
         read(kind, cells)
 
 
@@ -270,10 +274,10 @@ def test_fit_reads_such_text_too_and_remembers_its_style():
         ("number", 1),
         ("date", 1),
     ]
-    remarks = Remarks()
-    columns, _ = learn_columns(pd.DataFrame({"sum": ["1,234", "20"], "day": ["01/02/2024", "01/03/2024"]}), remarks)
-    assert [(each.kind, each.style) for each in columns] == [("number", 0), ("category", None)]
-    assert ["could mean" in each for each in remarks] == [True, True, False]
+    with noticed("'sum' is read as numbers with a decimal point"):
+        assert learn_columns(pd.DataFrame({"sum": ["1,234", "20"]}), Remarks())[0][0].style == 0
+    with pytest.raises(InputError, match="'01/02/2024' could mean 2024-01-02 or 2024-02-01"):
+        learn_columns(pd.DataFrame({"day": ["01/02/2024", "01/03/2024"]}), Remarks())
 
 
 def test_a_time_as_postgresql_writes_it_is_the_same_in_fit_and_predict():

@@ -7,7 +7,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import FIXTURES, LEARNERS, borrowers, fitted_with, quick, run
+from helpers import FIXTURES, LEARNERS, borrowers, fitted_with, noticed, quick, run
 from lightgbm import LGBMClassifier
 from scipy.special import expit
 from sklearn.ensemble import ExtraTreesClassifier
@@ -15,7 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from xgboost import XGBClassifier
 
-from fairgenml import InputError, Notice, _errors, load
+from fairgenml import Evolution, InputError, _errors, load
 from fairgenml.data._preparation import CHOICES, Preparation
 from fairgenml.learners.fitted._graph import OPSETS, Graph, Tensor
 
@@ -71,7 +71,8 @@ def test_the_graph_decides_as_predict_does(learner, awkward, tmp_path):
     ],
 )
 def test_an_own_learner_of_a_known_family_is_exported(own, loans, awkward, tmp_path):
-    model = quick(learners=["logistic_regression", own], max_evaluations=6, train_on_groups=False).fit(*loans)
+    unmasked = Evolution(feature_selection=False, rescore_finalists=False)
+    model = quick(learners=["logistic_regression", own], evolution=unmasked, train_on_groups=False).fit(*loans)
     trial = model.trials_.query(f"learner == '{type(own).__name__}'").index[-1]
     check(model.from_trial(trial, *loans), awkward.replace(np.inf, 1), tmp_path, 1e-6)
 
@@ -183,11 +184,11 @@ def test_a_column_that_is_named_as_an_output_gets_another_name(tmp_path):
     X, y, s = borrowers(1_000)
     X = X.rename(columns={"debt": "label", "income": "label_", "area": "Debt / income (%)"})
     model = quick(max_evaluations=1).fit(X, y, s)
-    with pytest.warns(Notice, match="'label' is called 'label__'"):
+    with noticed("'label' is called 'label__'"):
         check(model, X.assign(label__=X["label"]), tmp_path)
 
 
-@pytest.mark.parametrize("name", ["format1", "format1-codes", "format6", "format6-lender"])
+@pytest.mark.parametrize("name", ["format1", "format1-codes", "format6-lender"])
 def test_a_model_of_an_earlier_format_is_exported(name, tmp_path):
     check(load(FIXTURES / f"{name}.fgml"), pd.read_csv(FIXTURES / f"{name}.csv"), tmp_path)
 

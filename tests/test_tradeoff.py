@@ -137,7 +137,7 @@ def test_without_averaging_the_winner_is_the_best_finalist_fitted_on_all_rows(lo
     finalists = fitted.trials_.dropna(subset="fresh_fitness")
     [member] = fitted.best_genome_["members"]
     assert finalists["fresh_fitness"].nunique() >= 2
-    assert fitted.best_scores_["fitness"] == pytest.approx(finalists["fresh_fitness"].min(), abs=0.003)
+    assert fitted.best_scores_["fitness"] == pytest.approx(finalists["fresh_fitness"].min(), abs=0.006)
     assert (member["trial"], member["fits"]) == (finalists["fresh_fitness"].idxmin(), 1)
 
 

@@ -123,9 +123,12 @@ def test_a_repeated_patient_number_is_not_learned_and_keeps_its_rows_together(na
 
 def test_the_column_that_is_given_as_groups_is_not_learned_and_must_be_given_again():
     school = draw(*range(12))
-    table = X.assign(school=[f"school {each}" for each in school])
+    table = X.assign(
+        school=[f"school {each}" for each in school], pupils=np.array([310, 95, 1200] * 4)[school] + school
+    )
     model = quick(max_evaluations=1).fit(table, Y, S, groups=school)
-    assert "'school' (groups)" in model.explain()
+    assert "Columns withheld beforehand: 'school' (groups)\n" in model.explain()
+    assert checked(X.assign(site=school), clusters=school).withheld == {"site": "groups"}
     for again in (model.from_front, model.from_trial):
         with pytest.raises(InputError, match="Pass the same groups="):
             again(0, table, Y, S)

@@ -72,13 +72,13 @@ def _persons(keys: pd.Series) -> Array | None:
     return persons if _FEWEST_PERSONS <= persons.max() + 1 < len(persons) else None
 
 
-def is_same_partition(cells: pd.Series, clusters: Array) -> bool:
-    """Whether a column is the clusters under other names."""
+def is_the_clusters(column: Column, cells: pd.Series, clusters: Array) -> bool:
+    """Whether a column was given as `groups=`. A number that is merely fixed for each, such as a height, was not."""
     for rows in (slice(_FIRST_LOOK), slice(None)):
         pairs = pd.DataFrame({"value": pd.factorize(cells.iloc[rows])[0], "cluster": clusters[rows]}).drop_duplicates()
         if not (pairs["value"].is_unique and pairs["cluster"].is_unique):
             return False
-    return True
+    return column.kind == "category" or is_named_like_a_key(column) or np.array_equal(Levels.of(cells).codes, clusters)
 
 
 def joined(first: Array | None, second: Array) -> Array:

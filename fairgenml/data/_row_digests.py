@@ -70,14 +70,14 @@ class RowSketch:
         hashes, sums = row_hashes(matrix), np.array(self.sums, float)
         if int(hashes.sum()) == self.total:
             return 1.0
-        keys = np.unique(hashes[hashes <= np.uint64(self.limit)]) % np.uint64(self.modulus)
+        keys, rows = np.unique(hashes[hashes <= np.uint64(self.limit)] % np.uint64(self.modulus), return_counts=True)
         places, signs = _places(keys, len(sums))
         # 1 on average for a training row, and 0 for any other
         votes = signs * sums[places] if self.keys is None else 1.0 * np.isin(keys, self.keys)
-        excess = votes.sum() - self.repeated * len(keys)
-        if excess <= _BY_CHANCE * np.sqrt(votes @ votes) or self.repeated >= 1:
+        excesses = rows * (votes - self.repeated)
+        if excesses.sum() <= _BY_CHANCE * np.sqrt(excesses @ excesses):
             return 0.0
-        share = min(excess / len(keys) / (1 - self.repeated), 1.0)
+        share = min(float(excesses.sum() / rows.sum()) / max(1 - self.repeated, 1e-9), 1.0)
         return share if share >= _LEAST_SHARE else 0.0
 
 

@@ -31,7 +31,7 @@ from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_size
 from fairgenml.data._meanings import is_protected, is_time_of_event
 from fairgenml.data._monotone import constrained, directions
-from fairgenml.data._persons import count_people, find_identifiers, is_same_partition, joined
+from fairgenml.data._persons import count_people, find_identifiers, is_the_clusters, joined
 from fairgenml.data._profile import profiled
 from fairgenml.data._schema import Column, read_matrix
 from fairgenml.data._splits import cluster_codes
@@ -181,7 +181,7 @@ def _withhold_identifiers(
     """Gives each row's cluster: from `groups=`, or else from the identifier that has the most rows for each value."""
     persons = given.clusters
     if persons is not None:
-        same = [each.name for each in offer.columns if is_same_partition(given.frame[each.name], persons)]
+        same = [each.name for each in offer.columns if is_the_clusters(each, given.frame[each.name], persons)]
         offer.withhold(same if persons.max() + 1 < len(persons) else (), "groups", but=allowed)
     found = find_identifiers(given.frame, offer.columns, offer.matrix, groups, sensitive)
     keys = {name: codes for name, codes in found.items() if codes is not None}
