@@ -35,9 +35,9 @@ def test_with_no_time_for_the_last_fit_a_slow_leaders_fold_models_serve(loans, m
 
 
 def test_without_fold_models_a_runner_up_serves(loans):
-    with pytest.warns(FairGenMLWarning, match=NOT_FITTED + r".*a runner-up \(extra_trees\)"):
-        model = search(Moody("fails on all rows"), "extra_trees", max_evaluations=3).fit(*loans)
-    assert fits(model) == [("extra_trees", 1)]
+    with pytest.warns(FairGenMLWarning, match=NOT_FITTED + r".*a runner-up \(random_forest\)"):
+        model = search(Moody("fails on all rows"), "random_forest", max_evaluations=3).fit(*loans)
+    assert fits(model) == [("random_forest", 1)]
 
 
 def test_with_no_runner_up_the_baseline_serves(loans):

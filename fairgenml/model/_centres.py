@@ -15,7 +15,7 @@ from fairgenml.data._schema import Column
 from fairgenml.model._average import Member
 
 _MOST_CELLS = 2_000_000  # that are held
-_WORK = 15_000_000  # rows times leaves, which is a few seconds
+_WORK = 8_000_000  # rows times leaves, which is a second or two
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_BY_SAMPLING = 200, 10_000, 100
 _ROWS_A_BIN = 12
 
