@@ -134,6 +134,7 @@ def test_age_999_is_in_no_band():
         ({"debt": X["debt"] / 100}, "'debt' is about 1/100 of its usual size"),
         ({"debt": X["debt"] * 12}, "'debt' is about 12 times"),
         ({"bureau": (X["bureau"] - 680) / 50}, "'bureau' is"),
+        ({"debt": -X["debt"]}, "'debt' is far outside its usual range in 100%"),
         ({"debt": np.nan}, "'debt' is empty or not a number in 100%"),
         ({"debt": X["debt"].astype(object).mask(X.index > 300, "see file")}, "'debt' is empty or not a number in 75%"),
         ({"bureau": 9999}, r"'bureau' holds a code for no value \('9999'\)"),
@@ -148,9 +149,9 @@ def test_a_batch_is_refused_where_most_of_a_column_is_affected_and_one_applicant
     assert fitted().predict(new[-1:]).shape == (1,)
 
 
-@pytest.mark.parametrize("value", [np.nan, 9999, 4_000, 0.04])
+@pytest.mark.parametrize("value", [np.nan, 9999, 4_000, 0.04, 0])
 def test_a_column_is_named_where_some_of_it_is_affected(value):
-    with pytest.warns(FairGenMLWarning, match="Unlike at fit, 'debt' .* in 10% of them") as caught:
+    with pytest.warns(FairGenMLWarning, match="Unlike at fit, 'debt' .* in 10% of the rows") as caught:
         fitted().predict(X.assign(debt=X["debt"].mask(X.index < 120, value)))
     assert [each.filename for each in caught] == [__file__]
 

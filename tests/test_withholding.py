@@ -36,6 +36,7 @@ NOT_LEARNED = {
     "protected": {
         "ethnicity": draw("a", "b"),
         "CoApplicantSex": draw(1, 2),
+        "asian": draw(0, 1),
         "race_Black": draw(True, False),
         "religious_affiliation": draw(*range(9)),
         "x7": draw("White", "Black", "Asian", "Other"),
@@ -48,6 +49,7 @@ NOT_LEARNED = {
         "x1": days("2000-01-01", 8_000).sort_values(ignore_index=True),
         "app_dt": days("2022-01-01", 700).dt.strftime("%Y%m%d").astype(int),
         "x2": days("2022-01-01", 700).dt.strftime("%Y-%m"),
+        "application_month": draw(*range(30)),
         "week": np.arange(ROWS) // 20,
     },
     "identifier": {"surname": draw(*(f"name{each}" for each in range(60)))},
@@ -63,6 +65,8 @@ LEARNED = {
     "colour": draw("white", "black"),
     "sex_offences": draw(0, 1),
     "pct_hispanic": np.random.default_rng(1).random(ROWS),
+    "white_collar": draw(0, 1),
+    "days_since_application": draw(*range(900)),
     "essex": draw(0, 1),
     "branch_id": draw(*range(100)),
     "admission_type_id": draw(*range(8)),
@@ -119,6 +123,12 @@ def test_a_repeated_patient_number_is_not_learned_and_keeps_its_rows_together(na
     model.fit(table[:2_400], y[:2_400], rng.choice(["F", "M"], 600)[who[:2_400]])
     assert model.best_genome_["columns"] == ["a", "height"]
     assert model.best_scores_["auc"] < roc_auc_score(y[2_400:], model.predict_proba(table[2_400:])[:, 1]) + 0.06
+
+
+def test_a_measurement_that_is_each_persons_own_stays_and_keeps_their_rows_together():
+    who = np.repeat(np.arange(300), 4)
+    data = checked(X.assign(salary=np.random.default_rng(0).lognormal(10, 0.5, 300)[who]), s=S.to_numpy()[who])
+    assert (data.withheld, data.clusters.tolist()) == ({}, who.tolist())
 
 
 def test_the_column_that_is_given_as_groups_is_not_learned_and_must_be_given_again():

@@ -30,7 +30,8 @@ def check_batch(raw: Array, columns: Sequence[Column], index: pd.Index, remarks:
     found = [
         (column.name, *fault)
         for column, values in zip(columns, rows.T, strict=True)
-        if len(values) and (fault := _lacking(column, values) or _out_of_range(column, values))
+        if len(values)
+        for fault in filter(None, (_lacking(column, values), _out_of_range(column, values)))
     ]
     if refused := [f"{name!r} {fault}" for name, fault, most in found if most and len(rows) >= _BATCH]:
         raise InputError(
@@ -57,23 +58,24 @@ def _also_called(index: pd.Index, row: int) -> str:
 
 
 def _joined(faults: list[str]) -> str:
-    return "; ".join(faults[:8]) + (f"; and so do {len(faults) - 8:,} more columns" if len(faults) > 8 else "")
+    return "; ".join(faults[:8]) + (f"; and {len(faults) - 8:,} more" if len(faults) > 8 else "")
 
 
 def _lacking(column: Column, values: Array) -> tuple[str, bool] | None:
     """Blanks, words among numbers, and categories and codes that `fit` never saw. With whether they are most."""
     new = values == UNSEEN if column.kind == "category" else among(values, column.unseen_codes)
-    share, usual = float((np.isnan(values) | new).mean()), column.missing
+    lacking, usual = np.isnan(values) | new, column.missing
     by_chance = math.sqrt(usual * (1 - usual)) * (0.25 + 5 / math.sqrt(len(values)))  # at fit, and here
-    if share - usual < _SOME + by_chance:
-        return None
-    most = share - usual > _MOST
-    if new.mean() < share / 2:
-        return f"is empty{' or not a ' + column.kind if column.kind != 'category' else ''} in {share:.0%} of them", most
-    if column.kind != "category":
+    rise = float(lacking.mean()) - usual
+    most, some = rise > max(_MOST, by_chance), rise >= _SOME + by_chance
+    if some and new.sum() < lacking.sum() / 2:
+        return f"is empty{f' or not a {column.kind}' * (column.kind != 'category')} in {_share(lacking, values)}", most
+    if column.kind != "category" and new.any():
         codes = listing(map(column.spell_code, np.unique(values[new])), most=3)
-        return f"holds a code for no value ({codes}) in {share:.0%} of them", most
-    return f"holds categories that were not learned in {share:.0%} of them", most and not names_a_period(column)
+        return f"holds a code for no value ({codes}) in {_share(new, values)}", most
+    if some:
+        return f"holds categories that were not learned in {_share(new, values)}", most and not names_a_period(column)
+    return None
 
 
 def _out_of_range(column: Column, values: Array) -> tuple[str, bool] | None:
@@ -81,18 +83,24 @@ def _out_of_range(column: Column, values: Array) -> tuple[str, bool] | None:
         return None
     measured = values[~column.lacks(values)].astype(float)
     (low, high), varies = column.limits, len(measured) > 1 and np.ptp(measured) > 0  # one value is a "what if"
-    far = int(((measured < low) | (measured > high)).sum())
+    far = (measured < low) | (measured > high)
     if column.kind == "number" and not column.offset and len(usual := column.sizes) >= 3:
-        sizes = np.sort(np.abs(measured[measured != 0]))
-        if varies and (factor := _other_unit(sizes, usual)):
+        sizes = np.abs(measured)
+        if varies and (factor := _other_unit(np.sort(sizes[sizes > 0]), usual)):
             rounded = f"{float(f'{max(factor, 1 / factor):.2g}'):,g}"
-            times = f"{rounded} times" if factor > 1 else f"1/{rounded} of"
-            return f"is about {times} its usual size, as in another unit", True
-        tiny = int((sizes < usual[0] / 10).sum())
-        far += tiny if tiny >= _BATCH / 2 else 0
-    if far < _SOME * len(values):
+            return f"is about {f'{rounded} times' if factor > 1 else f'1/{rounded} of'} its usual size", True
+        # Near 0 there is no room to be far away. But a few rows in a hundred may be there by nature.
+        tiny = (sizes < usual[0] / 10) & ((sizes > 0) | (len(usual) == len(column.percentiles)))
+        tiny |= (measured < 0) & (column.span[0] >= 0)
+        far |= tiny & (tiny.sum() >= max(_BATCH / 2, 2 * _SOME * len(values)))
+    if far.sum() < min(_SOME * len(values), max(_SOME / 4 * len(values), _BATCH)):
         return None
-    return f"is far outside its usual range in {far / len(values):.0%} of them", varies and far > _MOST * len(measured)
+    return f"is far outside its usual range in {_share(far, values)}", varies and bool(far.mean() > _MOST)
+
+
+def _share(rows: Array, values: Array) -> str:
+    share = rows.sum() / len(values)
+    return f"{share:.0%} of the rows" if share >= 0.01 else "under 1% of the rows"
 
 
 def _other_unit(sizes: Array, usual: Array) -> float | None:

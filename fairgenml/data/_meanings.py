@@ -15,7 +15,8 @@ def _any_word(words: str) -> re.Pattern[str]:
 
 
 _PROTECTED = _any_word(r"race racial rac raza sex sexo sexe geschlecht \w*gender \w*ethn\w+ etnia \w*religio\w+")
-_MAY_BE_PROTECTED = _any_word("hispanic latino latinx female male faith")  # where the column has few values
+# Where the column has two or three values
+_INDICATES_PROTECTED = re.compile(r"\b(hispan\w*|latin[oax]|(fe)?male)\b|^(is )?(black|white|asian|wom[ae]n|muslim)$")
 _OTHER_SENSE = _any_word(r"offen\w+ crimes? assault partners ratio gap pct percent\w* share distance track course")
 _PROTECTED_VALUES = (
     _any_word("male female man woman men women boy girl"),
@@ -30,17 +31,23 @@ _WHO += " borrower household candidate participant respondent individual loan ca
 _KEY = "id uuid key no nr nbr num number code ref"
 _PERSONS_KEY = re.compile(
     rf"\b(?:{_WHO.replace(' ', '|')}) ?(?:{_KEY.replace(' ', '|')})$|^id (?:{_WHO.replace(' ', '|')})$"
-    r"|^(?:id|pid|uid|uuid|patient|customer|person|subject|student)$|\b(?:mrn|ssn|e ?mail(?: address)?|phone number)$"
+    r"|^(?:id|pid|uid|uuid|patient|customer|client|member|person|subject|student|account|acct)$"
+    r"|\b(?:mrn|ssn|e ?mail(?: address)?|phone number)$"
 )
 _PERSONS_NAME = re.compile(rf"^(?:(?:first|last|full|given|family|sur|{_WHO.replace(' ', '|')}) ?)*name$|phone$")
-_ANY_KEY = _any_word("id uuid key nbr")
+_ANY_KEY = re.compile(r"\b(id|uuid|key|nbr)\b|. (no|nr|number)$")
 
 _BIRTH = re.compile(r"birth|\bb?dob\b|born|\bbday|geburt|naissance|nacimiento")
 _SINCE = _any_word(r"open\w* hire\w* since join\w* first oldest earliest built founded licen[cs]\w+ employ\w*")
-_EVENT = re.compile(r"appl|admi|discharg|decision|submi|creat|visit|issue|origin|transact|event|stamp|^date$|^time$")
-_TIME = _any_word(r"\w*date dt day week month quarter year yr time\w* period semester term cohort vintage on at ts")
+_EVENT = re.compile(
+    r"appl|\bapp\b|admi|discharg|decision|submi|creat|visit|issue|origin|transact|event|stamp|^date$|^time$"
+)
+_TIME = _any_word(
+    r"\w*date dt day week month quarter year yr time\w* period semester term cohort vintage on at ts yyyy\w+"
+)
 _PERIOD = re.compile(r"(19|20)\d\d ?[-/_.]? ?([qmwh]\d\d?|\d\d)|([a-z]{3,9}|q\d|\d\d?)[ /_.-]+(19|20)\d\d", re.I)
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
+_CYCLES = {"day": 366, "week": 53, "month": 12}  # a number beyond these counts on through the years
 _DECADE = 3_652  # days; people's dates spread further than the events of one table
 _FEW_VALUES, _MOSTLY = 30, 0.6
 
@@ -54,9 +61,9 @@ def is_protected(column: Column, values: Array) -> bool:
     words, distinct = _words(column.name), len(np.unique(values))
     if column.kind != "date" and not _OTHER_SENSE.search(words):
         coded = column.kind == "category" or distinct <= _FEW_VALUES
-        if _PROTECTED.fullmatch(words) or (coded and _PROTECTED.search(words)):
+        if _PROTECTED.fullmatch(words) or words == "faith" or (coded and _PROTECTED.search(words)):
             return True
-        if distinct <= 3 and _MAY_BE_PROTECTED.search(words):
+        if distinct <= 3 and _INDICATES_PROTECTED.search(words):
             return True
     if not 1 < len(column.categories) <= _FEW_VALUES:
         return False
@@ -106,7 +113,8 @@ def is_time_of_event(column: Column, values: Array) -> bool:
         named = bool(_TIME.search(words))
         days = _days_between(low, high, "date" in words)
         if days is None or not (named or in_order):
-            return in_order and named
+            counts_on = any(unit in words.split() and high > most for unit, most in _CYCLES.items())
+            return named and (in_order or (counts_on and bool(_EVENT.search(words)) and not _SINCE.search(words)))
     else:
         days = high - low
     return in_order or (not _SINCE.search(words) and (days < _DECADE or bool(_EVENT.search(words))))

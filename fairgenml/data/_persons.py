@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from fairgenml._types import Array
 from fairgenml.data._groups import Groups
 from fairgenml.data._meanings import is_named_like_a_key, is_personal, names_a_person
 from fairgenml.data._row_digests import row_hashes
-from fairgenml.data._schema import UNSEEN, Column
+from fairgenml.data._schema import Column
 from fairgenml.data._values import Levels
 
 _FEWEST_PERSONS = 20
@@ -23,30 +24,34 @@ _PLACEHOLDER = 0.05  # of the rows; a key that so many have stands for "not know
 _FIRST_LOOK = 20_000  # rows, which rule out nearly every column
 
 
+class Identifier(NamedTuple):
+    """A column that tells people apart, though it repeats."""
+
+    name: str
+    is_key: bool  # and not a measurement that happens to be each person's own, such as an exact salary
+    persons: Array | None  # of each row, if it says that surely
+
+
 def find_identifiers(
     frame: pd.DataFrame, columns: Sequence[Column], matrix: Array, groups: Groups | None, sensitive: Collection[str]
-) -> dict[str, Array | None]:
-    """The columns that tell people apart though they repeat, with each row's person if they say that surely.
-
-    One that is not named like it gives itself away by fixing an attribute, unless it is among the `sensitive` columns.
-    """
-    found: dict[str, Array | None] = {}
+) -> Iterator[Identifier]:
+    """One that is not named like it gives itself away by fixing an attribute, unless it is among the `sensitive`."""
     head = np.flatnonzero(~pd.Series(row_hashes(matrix[:_FIRST_LOOK])).duplicated())
     levels = [groups.of_rows(attribute)[head] + 1 for attribute in groups.levels] if groups else []
     for column, values in zip(columns, matrix.T, strict=True):
-        values = np.where((values[head] == UNSEEN) & (column.kind == "category"), np.nan, values[head])
-        distinct = np.unique(values[~np.isnan(values)])
-        if column.kind == "date" or len(distinct) < _FEWEST_PERSONS or (distinct % 1).any():
+        values = values[head]
+        known = values >= 0 if column.kind == "category" else ~np.isnan(values)
+        distinct, value = np.unique(values[known], return_inverse=True)
+        if len(distinct) < _FEWEST_PERSONS:
             continue
-        if is_personal(column):
-            found[column.name] = None
-        elif names_a_person(column) or (
-            column.name not in sensitive
-            and (column.kind == "category" or is_named_like_a_key(column) or _is_serial(distinct))
-            and any(_fixes_the_group(values, level) for level in levels)
-        ):
-            found[column.name] = _persons(frame[column.name])
-    return found
+        may_be_key = column.kind != "date" and not (distinct % 1).any()
+        if may_be_key and is_personal(column):
+            yield Identifier(column.name, True, None)
+        elif may_be_key and names_a_person(column):
+            yield Identifier(column.name, True, _persons(frame[column.name]))
+        elif column.name not in sensitive and any(_fixes_the_group(value, level[known]) for level in levels):
+            is_key = may_be_key and (column.kind == "category" or is_named_like_a_key(column) or _is_serial(distinct))
+            yield Identifier(column.name, is_key, _persons(frame[column.name]))
 
 
 def _is_serial(distinct: Array) -> bool:
@@ -55,17 +60,17 @@ def _is_serial(distinct: Array) -> bool:
     return bool(len(distinct) ** 2 / (2 * steps.sum() / np.gcd.reduce(steps.clip(1, 2**53).astype(np.int64))) >= 10)
 
 
-def _fixes_the_group(values: Array, level: Array) -> bool:
-    """Whether the rows of each value, and those are few, are all of one group."""
-    pairs = pd.DataFrame({"value": values, "level": level}).dropna()
-    distinct, others = pairs["value"].nunique(), 1 - np.bincount(level).max() / len(level)
-    enough = (len(pairs) - distinct) * 2 * others >= _FEWEST_PAIRS and len(pairs) <= _MOST_ROWS_EACH * distinct
-    return bool(enough and len(pairs.drop_duplicates()) == distinct)
+def _fixes_the_group(value: Array, level: Array) -> bool:
+    """Whether the rows of each value, and those are few, are all of one level. Values are numbered from 0."""
+    last, others = np.empty(value.max() + 1, int), 1 - np.bincount(level).max() / len(level)
+    last[value] = level
+    enough = (len(value) - len(last)) * 2 * others >= _FEWEST_PAIRS and len(value) <= _MOST_ROWS_EACH * len(last)
+    return bool(enough and (last[value] == level).all())
 
 
 def _persons(keys: pd.Series) -> Array | None:
     """A row without a key is a person of its own."""
-    codes = Levels.of(keys).codes if keys.dtype.kind not in "iuf" else pd.factorize(keys)[0]
+    codes = Levels.of(keys).codes if keys.dtype.kind not in "iufM" else pd.factorize(keys)[0]
     sizes = np.bincount(codes + 1)
     alone = (codes < 0) | (sizes[codes + 1] > max(_PLACEHOLDER * len(codes), 2 * _MOST_ROWS_EACH))
     persons = pd.factorize(np.where(alone, -1 - np.arange(len(codes)), codes))[0]

@@ -129,7 +129,7 @@ def check_training_data(
     offer = Offer(columns, read_matrix(frame, columns, remarks), withheld | aside)
     sources = recorded, given.sensitive, given.probabilities, bins
     copies = list(chain(*find_sensitive_columns(offer.columns, offer.matrix, *sources)))
-    persons = _withhold_identifiers(offer, given, recorded, copies, allowed)
+    persons = _withhold_identifiers(offer, given, recorded, copies, allowed, remarks)
     copies += find_near_copies(offer.columns, offer.matrix, groups, persons)
     of_attributes = [column.name for column in offer.columns if column.name in copies]
     protected = [column.name for column, values in offer.filled_cells() if is_protected(column, values)]
@@ -176,20 +176,21 @@ def check_training_data(
 
 
 def _withhold_identifiers(
-    offer: Offer, given: Given, groups: Groups | None, sensitive: list[str], allowed: list[str]
+    offer: Offer, given: Given, groups: Groups | None, sensitive: list[str], allowed: list[str], remarks: Remarks
 ) -> Array | None:
     """Gives each row's cluster: from `groups=`, or else from the identifier that has the most rows for each value."""
     persons = given.clusters
     if persons is not None:
         same = [each.name for each in offer.columns if is_the_clusters(each, given.frame[each.name], persons)]
         offer.withhold(same if persons.max() + 1 < len(persons) else (), "groups", but=allowed)
-    found = find_identifiers(given.frame, offer.columns, offer.matrix, groups, sensitive)
-    keys = {name: codes for name, codes in found.items() if codes is not None}
-    if persons is None and keys:
-        name = min(keys, key=lambda name: keys[name].max())
-        offer.withhold([name], "groups", but=allowed)
-        persons = keys[name]
-    offer.withhold(found, "identifier", but=allowed)
+    found = list(find_identifiers(given.frame, offer.columns, offer.matrix, groups, sensitive))
+    telling = [(not each.is_key, each.persons.max(), each) for each in found if each.persons is not None]
+    if persons is None and telling:
+        name, is_key, persons = min(telling, key=lambda each: each[:2])[2]
+        offer.withhold([name] * is_key, "groups", but=allowed)
+        if not is_key:
+            remarks.notice(f"Rows with the same {name!r} are always of one group, so they are taken for one person's.")
+    offer.withhold((each.name for each in found if each.is_key), "identifier", but=allowed)
     return persons
 
 
