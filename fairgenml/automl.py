@@ -309,6 +309,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         group_probabilities: Any = None,
         min_share: float = 0,
         period: Any = None,
+        groups: Any = None,
         n_resamples: int = 999,
         random_state: int = 0,
         rows_note: str | None = None,
@@ -318,14 +319,18 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         Parameters
         ----------
         X : DataFrame or array
-            Rows with the columns that `fit` was given.
+            Rows with the columns that `fit` was given, and any others.
         y : array-like, default=None
             Their outcomes. Without them, what needs them is left out.
         s, sensitive_features : array-like, DataFrame, or names of columns of X, default=None
             The sensitive attributes. By default, the columns of X that are named as the attributes were in `fit`,
             or none if there are `group_probabilities`.
-        reference, unknown, sample_weight, group_probabilities, period : default=None
+        reference, unknown, group_probabilities, period : default=None
             As for `audit`. By default, `reference` and `unknown` are the model's own.
+        sample_weight : array-like or 1, default=None
+            As for `audit`. A model that was fitted with weights needs them, or 1 for an unweighted audit.
+        groups : array-like, default=None
+            Each row's person. By default, the column of X that `fit` took the persons from, if there was one.
         min_share : float, default=0
             As for `audit`.
         n_resamples : int, default=999
@@ -354,7 +359,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         from fairgenml.auditing._scope import Scope
 
         fitted = self._checked
-        scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period)
+        scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period, groups)
         s = one_of(s, sensitive_features)
         own = own_terms(self.fairness_metrics, self.performance_metrics)
         return audit_model(fitted, X, y, s, scope, own, n_resamples, random_state, rows_note)

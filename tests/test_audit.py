@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import noticed
 from scipy import stats
 from scipy.special import ndtr, ndtri
 from sklearn.metrics import roc_auc_score
@@ -102,7 +103,7 @@ def test_exactly_four_fifths_is_not_flagged_and_a_small_group_sets_no_standard()
 
 def test_impact_ratios_are_on_the_favourable_outcome():
     counts = from_counts(a=(10, 100), b=(40, 100))
-    with pytest.warns(FairGenMLWarning, match="favourable outcome is assumed"):
+    with noticed("Rates and ratios are of the outcome 1"):
         assert audit(*counts).by_group.loc["s", "impact_ratio"].tolist() == pytest.approx([0.25, 1])
     assert audit(*counts, favourable_label=0).by_group.loc["s", "impact_ratio"].tolist() == pytest.approx([1, 2 / 3])
 
@@ -158,13 +159,11 @@ def test_results_are_seeded():
     assert audit(*counts).to_json() == audit(*counts).to_json() != audit(*counts, random_state=1).to_json()
 
 
-def test_an_unseen_category_is_told_once_and_kept_for_the_report(model, new_loans):
+def test_an_unseen_category_is_kept_for_the_report(model, new_loans):
     X = new_loans.X[:500].copy()
-    X.loc[3, "occupation"] = "astronaut"
-    with pytest.warns(FairGenMLWarning, match="did not occur") as caught:
-        result = model.audit(X, new_loans.y[:500], n_resamples=99)
-    assert sum("'astronaut'" in str(each.message) for each in caught) == 1
-    assert any("'astronaut'" in notice for notice in json.loads(result.to_json())["notices"])
+    X.loc[:9, "occupation"] = "astronaut"
+    result = model.audit(X, new_loans.y[:500], n_resamples=19)
+    assert sum("'astronaut'" in notice for notice in json.loads(result.to_json())["notices"]) == 1
 
 
 def test_auditing_the_training_rows_is_called_out(model, loans, audited):

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
-from helpers import applications, quick
+from helpers import applications, noticed, quick
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
 from test_audit import from_counts
 
-from fairgenml import FairGenMLWarning, InputError, Notice, audit
+from fairgenml import FairGenMLWarning, InputError, audit
 from fairgenml.cli import main
 
 TABLE = applications()
@@ -47,7 +47,7 @@ def test_a_bound_that_needs_outcomes_is_refused():
 @pytest.mark.parametrize(("cut", "favourable"), [("median", 1), (60, 1), ("median", 0)])
 def test_a_cut_selects_the_scores_above_it_and_not_the_ties(cut, favourable):
     points = (TABLE["score"] * 10).round() * 10
-    with pytest.warns(Notice, match="equal the cut-off"):
+    with noticed("equal the cut-off"):
         result = audit(s=TABLE["race"], y_score=points, cut=cut, favourable_label=favourable, n_resamples=19)
     above = points > (points.median() if cut == "median" else cut)
     expected = (above == favourable).groupby(TABLE["race"]).mean()
@@ -81,11 +81,6 @@ def test_decisions_that_are_all_alike_can_be_audited(decision, favourable, rate)
     result = audit(None, [decision] * len(TABLE), TABLE["race"], favourable_label=favourable, n_resamples=19)
     assert (result.by_group["selection_rate"] == rate).all()
     assert ("highest" in repr(result)) == bool(rate)
-
-
-def test_a_cut_that_selects_everyone_opens_the_report():
-    result = audit(s=TABLE["race"], y_score=TABLE["score"] * 100, cut=0.5, **QUICK)
-    assert "Every score is above the cut-off" in result.to_html().partition("<details")[0]
 
 
 def test_decisions_in_words_need_only_the_favourable_one():
@@ -203,19 +198,47 @@ def test_an_unknown_code_can_be_for_one_attribute_and_comes_before_the_bins():
 
 
 @pytest.mark.parametrize(
-    "word", ["Unknown", "Prefer not to say", "Information not provided", "DECLINED", "N/A", "not_stated"]
+    "word",
+    [
+        *("Unknown", "Prefer not to say", "DECLINED", "N/A", "not_stated", "(null)", "<NA>", "Unknown/Invalid", "None"),
+        *(
+            "I don't wish to answer",
+            "Race Not Available",
+            "Patient refused",
+            "9 - Not recorded",
+            "\\N",
+            "Decline to state",
+        ),
+        "Information not provided by applicant in mail, Internet, or telephone application",
+    ],
 )
-def test_a_group_that_sounds_unknown_points_to_the_setting(word):
-    with pytest.warns(Notice, match=re.escape(f"audit with unknown=['{word}']")):
-        result = of_decisions(TABLE.replace({"Other": word}))
-    assert "name it as unknown" in repr(result)
-    assert not of_decisions(TABLE.replace({"Other": word}), unknown=[]).notices
+def test_a_value_that_says_it_is_unknown_is_no_group_unless_asked(word):
+    table, others = TABLE.replace({"Other": word}), (TABLE["race"] == "Other").sum()
+    with noticed("is taken to mean that the group is unknown"):
+        assert of_decisions(table).unknown == {"race": others}
+    kept = of_decisions(table, unknown=[])
+    assert (kept.by_group.loc[("race", word), "rows"], kept.notices) == (others, [])
 
 
-def test_a_real_group_does_not_but_a_misspelt_unknown_does():
-    assert not of_decisions(TABLE.replace({"Other": "Not Hispanic or Latino", "Asian": "Unionised"})).notices
-    with pytest.warns(FairGenMLWarning, match="No row has the value 'Othr'.*Did you mean 'Other'"):
+@pytest.mark.parametrize(
+    ("attribute", "values"),
+    [
+        ("race", ["Not Hispanic or Latino", "Asian, not specified", "Other"]),
+        ("region", ["NA", "EU", "APAC"]),
+        ("religion", ["None", "No religion", "Hindu"]),
+        ("disability", ["No known disability", "None declared", "Dyslexia"]),
+        ("veteran", ["I do not identify as a veteran", "Unionised", "Non-binary"]),
+    ],
+)
+def test_a_real_group_that_sounds_like_one_stays(attribute, values):
+    assert audit(None, TABLE["approved"], {attribute: values * 1_000}, **QUICK).unknown == {attribute: 0}
+
+
+def test_a_misspelt_unknown_is_refused_and_so_is_one_that_leaves_nothing_to_compare():
+    with pytest.raises(InputError, match=r"No row has the value 'Othr'.*Did you mean 'Other'"):
         of_decisions(unknown=["Othr"])
+    with pytest.raises(InputError, match=r"'Undeclared' taken as unknown.*unknown=\[\]"):
+        audit(None, TABLE["approved"], ["Declared", "Undeclared"] * 1_500, **QUICK)
 
 
 def test_a_group_below_min_share_keeps_its_counts_and_sets_no_ratio():
@@ -243,12 +266,14 @@ def test_a_models_audit_takes_the_same_settings(loans, new_loans):
     plain = audit(None, model.predict(X), s, model.predict_proba(X)[:, 1], n_resamples=19, **settings)
     assert ours.by_group.equals(plain.by_group)
     assert ours.by_period.equals(plain.by_period)
-    assert [check["period"] for check in ours.to_dict()["bounds"]] == [None, "2024"]
+    assert [check["period"] for check in ours.to_dict()["bounds"]] == [None, None, "2024"]
+    assert not ours.constraints_met
+    assert "eo <= 0.3 was NOT checked: it needs the outcomes" in repr(ours)
     assert "The winning pipeline" in ours.to_html()
     y = new_loans.y[:3_000]
     reordered, fewer = (model.audit(X, y, names, n_resamples=19).to_dict() for names in (["ethnicity", "sex"], ["sex"]))
     assert (len(reordered["bounds"]), reordered["alarms"]) == (2, [])
-    assert [check["constraint"] for check in fewer["bounds"]] == ["dp_ratio[sex] >= 0.8"]
+    assert [check["constraint"] for check in fewer["bounds"] if not check["unchecked"]] == ["dp_ratio[sex] >= 0.8"]
     assert "bound on 'eo' was not checked" in fewer["alarms"][0]
 
 

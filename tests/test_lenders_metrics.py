@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import borrowers, quick
+from helpers import borrowers, noticed, quick
 from scipy.stats import ks_2samp
 from sklearn.metrics import f1_score
 
-from fairgenml import InputError, Notice, audit, load, metrics
+from fairgenml import InputError, audit, load, metrics
 
 X, Y, S = borrowers(6_000)
 NEW = borrowers(30_000, seed=1)
@@ -85,7 +85,7 @@ def test_own_metrics_appear_in_the_explanation_and_the_audit(tmp_path):
     assert result.baseline_summary.loc["black_white_gap[race]", "value"] == before
     assert all("f1_score" in text for text in (str(result), result.to_html()))
     model.save(tmp_path / "model.fgml")
-    with pytest.warns(Notice, match=r"'black_white_gap\[race\]', 'f1_score' was not measured"):
+    with noticed(r"'black_white_gap\[race\]', 'f1_score' was not measured"):
         load(tmp_path / "model.fgml").audit(*NEW, n_resamples=19)
     assert load(tmp_path / "model.fgml").set_params(**chosen).audit(*NEW, n_resamples=19).summary.equals(result.summary)
 

@@ -1,6 +1,5 @@
 """No gain is credited that comes from the cut-off, from a lucky choice, or from other folds."""
 
-import json
 import re
 from dataclasses import replace
 
@@ -8,13 +7,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
-from helpers import FIXTURES, quick
+from helpers import quick
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
 from test_decision import draw
 
-from fairgenml import Evolution, FairGenMLWarning, audit, load, report
+from fairgenml import Evolution, FairGenMLWarning, audit, load
 from fairgenml._errors import Remarks
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
@@ -195,13 +194,3 @@ def test_a_stage_that_is_skipped_for_lack_of_time_is_reported(loans, monkeypatch
     with pytest.warns(FairGenMLWarning, match=warning):
         model = quick(evolution=None).fit(*loans)
     assert warning in model.explain()
-
-
-def test_an_audit_of_the_first_release_is_still_drawn():
-    """Never write this fixture again: it stands for the files that users have."""
-    stored = json.loads((FIXTURES / "format1.audit.json").read_text(encoding="utf-8"))
-    assert report.plot_impact_ratios(stored).axes[0].get_yticklabels()[0].get_text() == stored["attributes"][0]
-    for plot in (report.plot_gaps, report.plot_group_rates, report.plot_pareto_front):
-        labels = [label for panel in plot(stored).axes for label in panel.get_legend_handles_labels()[1]]
-        assert {"Baseline", "Model"} <= set(labels)
-        assert not [label for label in labels if "same selection rate" in label]

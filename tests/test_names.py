@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import quick
+from helpers import noticed, quick
 
-from fairgenml import InputError, Notice
+from fairgenml import InputError
 from fairgenml._errors import Remarks
 from fairgenml.data._new_rows import Inputs
 from fairgenml.data._schema import Column
@@ -80,7 +80,7 @@ def test_a_model_predicts_and_is_audited_under_other_spellings(loans):
         quick(max_evaluations=1, cv=2).fit(X, y, "sex"),
         X.set_axis(["income", "Debt Ratio", "Sex"], axis=1),
     )
-    with pytest.warns(Notice, match="'Debt Ratio' as 'debt_ratio'"):
+    with noticed("'Debt Ratio' as 'debt_ratio'"):
         assert np.array_equal(model.predict_proba(respelt), model.predict_proba(X))
     expected = model.audit(X, y, n_resamples=19).by_group
     pd.testing.assert_frame_equal(model.audit(respelt, y, n_resamples=19).by_group, expected)

@@ -19,6 +19,7 @@ def hiring():
     table.loc[35:59, "race"] = "Declined"
     table.loc[50:69, "sex"] = None
     result = np.where(table["score"] > 0.6, "hired", "rejected")
+    table = table.assign(track=np.where(result == "hired", "A", "B"), rejected=(result == "rejected") * 1)
     return table.assign(score=(table["score"] * 20).round(), result=result).rename(columns={"sex": "mf"})
 
 
@@ -33,7 +34,7 @@ def run(table, folder, flags):
     ("flags", "rate", "share"),
     [
         ("--score score", "Scoring rate", 0.02),
-        ("--prediction result --favourable hired --score score", "Selection rate", 0.02),
+        ("--prediction result --score score", "Selection rate", 0.02),
         ("--score score --min-share 0", "Scoring rate", 0),
     ],
 )
@@ -66,10 +67,9 @@ def test_the_three_tables_equal_pandas(hiring, tmp_path, capsys, flags, rate, sh
         ("--score score --sensitive race --sensitive mf --reference race=White", "Remove --reference"),
         ("--score score --sensitive race --sensitive mf --sample-weight y", "Remove --sample-weight"),
         ("--score score --sensitive race --sensitive mf --min-share 0.05", "only a category under 2%"),
-        (
-            "--prediction result --sensitive race --sensitive mf",
-            "which of 'hired', 'rejected' means that a person was selected",
-        ),
+        ("--score score --sensitive race --sensitive mf --min-group-size 5", "Remove --min-group-size"),
+        ("--prediction track --sensitive race --sensitive mf", "which of 'A', 'B' means that a person was selected"),
+        ("--prediction rejected --sensitive race --sensitive mf", "which of 0, 1 means that a person was selected"),
     ],
 )
 def test_what_would_make_the_tables_wrong_is_refused(hiring, tmp_path, capsys, flags, message):

@@ -2,12 +2,11 @@
 
 import itertools
 import math
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIXTURES, LEARNERS, borrowers, fitted_with, quick, run
+from helpers import FIXTURES, LEARNERS, borrowers, fitted_with, noticed, quick, run
 from lightgbm import LGBMClassifier
 from scipy.special import logit
 from sklearn.ensemble import RandomForestClassifier
@@ -15,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from xgboost import XGBClassifier
 
-from fairgenml import Evolution, FairGenMLWarning, InputError, Notice, load
+from fairgenml import Evolution, FairGenMLWarning, InputError, load
 from fairgenml._errors import Remarks
 from fairgenml.learners.fitted._contributions import sample_shapley
 from fairgenml.learners.fitted._sklearn import FittedForest
@@ -41,12 +40,12 @@ def shapley(value, players):
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
-def test_a_row_sums_to_its_log_odds_alone_and_in_a_batch(learner, new_loans):
+def test_a_row_sums_to_its_log_odds_alone_and_in_a_batch(learner, new_loans, caplog):
     model, rows = fitted_with(learner), new_loans.X[100:106].copy()
     rows.loc[101, ["income", "occupation"]] = np.nan
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with caplog.at_level("INFO", "fairgenml"):
         table = model.contributions(rows)
-    assert any("approximate" in str(each.message) for each in caught) == (learner in ("knn", "faircontrast"))
+    assert ("approximate" in caplog.text) == (learner in ("knn", "faircontrast"))
     assert list(table) == [*model.best_genome_["columns"], "base"]
     assert table.index.equals(rows.index)
     assert table["base"].nunique() == 1
@@ -120,11 +119,11 @@ def test_the_shift_is_credited_to_the_column_that_it_acts_through():
         (GaussianNB(), False),
     ],
 )
-def test_an_own_learner_is_explained_as_its_family(own, exact, loans):
+def test_an_own_learner_is_explained_as_its_family(own, exact, loans, caplog):
     model = quick(learners=[own], max_evaluations=2, favourable_label=1, train_on_groups=False).fit(*loans)
-    with warnings.catch_warnings(record=True, action="always") as caught:
+    with caplog.at_level("INFO", "fairgenml"):
         table = model.contributions(loans.X[:40])
-    assert [str(each.message)[:33] for each in caught] == ["The contributions are approximate"] * (not exact)
+    assert ("The contributions are approximate" in caplog.text) == (not exact)
     assert table.drop(columns="base").abs().mean().idxmax() in ("credit_score", "debt_ratio")
 
 
@@ -143,8 +142,8 @@ def test_reasons_are_the_columns_that_harm_the_favourable_outcome(of_default):
 
 
 def test_reasons_say_what_they_assume_and_refuse_a_bad_count(model, loans):
-    with pytest.warns(FairGenMLWarning, match="against 1, which is assumed to be the favourable"):
-        assert model.reasons(loans.X[:2]).shape == (2, 4)
+    with noticed("The reasons are those against 1"):
+        assert quick(max_evaluations=1, cv=2).fit(X, Y.to_numpy(), S).reasons(X[:2]).shape == (2, 4)
     assert model.reasons(loans.X[:0]).shape == (0, 4)
     for top in (0, 1.5, True):
         with pytest.raises(InputError, match="top must be a whole number"):
@@ -154,7 +153,7 @@ def test_reasons_say_what_they_assume_and_refuse_a_bad_count(model, loans):
 def test_a_column_called_base_is_told_from_the_base():
     named = X.rename(columns={"debt": "base"})
     model = quick(favourable_label=0, max_evaluations=1).fit(named, Y, S)
-    with pytest.warns(Notice, match="'base' is called 'base_'"):
+    with noticed("'base' is called 'base_'"):
         table = model.contributions(named[:9])
     assert (table["base"].nunique(), table["base_"].nunique()) == (1, 9)
     assert model.reasons(dict.fromkeys(named, 0) | {"base": 4}, 1).iloc[0, 0] == "base"

@@ -15,6 +15,7 @@ from fairgenml._errors import InputError, nearest
 from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._people import People
+from fairgenml.auditing._privacy import published
 
 if TYPE_CHECKING:
     from fairlearn.metrics import MetricFrame
@@ -25,7 +26,8 @@ Target = str | os.PathLike[str] | None
 class Audit:
     """What was measured on a classifier's decisions, and how surely. Make one with `audit` or `FairAutoML.audit`.
 
-    Intervals are at 95%. An undefined value is NaN. With no outcomes, what needs them is left out.
+    Intervals are at 95%. An undefined value is NaN. With no outcomes, what needs them is left out. These
+    tables are whole, but the page, the JSON and the printed summary give a group of under five people its size only.
 
     Attributes
     ----------
@@ -45,14 +47,16 @@ class Audit:
     unknown : dict
         The number of rows of unknown group, by attribute.
     baseline_summary, changes : DataFrame or None
-        Where there is a baseline: its summary, and who gained and who lost, indexed by (attribute, group).
+        Where there is a baseline: its summary, and who gained and who lost against its own decisions, indexed by
+        (attribute, group).
     matched_summary : DataFrame or None
         The baseline's summary with its scores cut to select as many rows as the model. Only a difference from this is
         the model's own. None without the baseline's scores, unless it already selects as many.
     proxies : DataFrame
         Where X was given: the columns most related to each attribute, and whether the model ``kept`` them.
     constraints_met : bool
-        Whether every constraint holds on these rows, and on those of the latest period.
+        Whether every constraint holds on these rows, and on those of the latest period. One that could not be
+        checked does not.
     notices : list of str
 
     Examples
@@ -67,7 +71,7 @@ class Audit:
     """
 
     def __init__(self, numbers: Json, people: People, output: Output) -> None:
-        self._numbers, self._people, self._output = numbers, people, output
+        self._numbers, self._every_number, self._people, self._output = published(numbers), numbers, people, output
         baseline = numbers["baseline"]
         self.summary = _frame(numbers["summary"], "metric")
         self.by_attribute = _frame(numbers["by_attribute"], "attribute", "metric")

@@ -9,6 +9,7 @@ from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._impact import impact_evidence, impact_ratios
 from fairgenml.auditing._intervals import Z, auc_interval, ranged, wilson
+from fairgenml.auditing._privacy import too_few
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._roc import Curve, widest_pair
 from fairgenml.metrics._weighted import WeightedCounts
@@ -22,7 +23,7 @@ def describe_groups(grouping: Grouping, output: Output, spread: float) -> tuple[
     columns = group_rates(grouping, counts)
     if grouping.y is not None:
         aucs = np.full((3, len(grouping.names)), np.nan)
-        positives, negatives = (counts.effective(rate)[1] for rate in ("tpr", "fpr"))
+        negatives, positives = grouping.roc_sizes(output)
         for place, curve in curves.items():
             aucs[:, place] = curve.auc, *auc_interval(curve.auc, positives[place], negatives[place])
         columns |= ranged("auc", *aucs)
@@ -32,16 +33,23 @@ def describe_groups(grouping: Grouping, output: Output, spread: float) -> tuple[
     for column, rate in list(included.items())[: 1 if grouping.y is None else None]:
         columns[column] = comparison.counted(rate)
     columns |= impact_evidence(grouping, counts, output.scores, spread)
-    counted = {grouping.names[place]: curve for place, curve in curves.items() if comparison.counted("roc")[place]}
+    drawn = comparison.counted("roc") & ~too_few(columns)
+    counted = {grouping.names[place]: curve for place, curve in curves.items() if drawn[place]}
     return pd.DataFrame(columns), _describe_curves(counted, grouping.min_group_size == 0)
+
+
+def group_sizes(grouping: Grouping) -> Json:
+    """The first columns of a table of the groups: whole numbers, unless they are sums of probabilities."""
+    sizes = {"rows": grouping.rows} | ({} if grouping.person is None else {"persons": grouping.persons})
+    return {"group": grouping.names} | {name: n if (n % 1).any() else n.astype(int) for name, n in sizes.items()}
 
 
 def group_rates(grouping: Grouping, counts: WeightedCounts) -> Json:
     """Columns of each group's size, and of its rates with their intervals."""
-    favoured = counts.toward(grouping.favours_positive)
-    columns: Json = {"group": grouping.names, "rows": grouping.shown_rows}
+    favoured, columns = counts.toward(grouping.favours_positive), group_sizes(grouping)
     if not grouping.whole:
         columns["people"] = grouping.people(counts.counts.rows)
+    if not grouping.whole or grouping.person is not None:
         columns["effective_rows"] = favoured.effective("selection_rate")[1]
     if grouping.y is not None:
         columns["positives"] = grouping.people(counts.counts.positives)

@@ -61,7 +61,7 @@ def _histograms(grouping: Grouping, scores: Array, edges: Array) -> tuple[Array,
     width, total = len(edges) + 1, grouping.sums()
     place = grouping.group * width + np.searchsorted(edges, scores[grouping.row])
     weight = np.bincount(place, grouping.weight, len(total) * width).reshape(-1, width)
-    return divide(weight, total[:, None]), divide(total**2, grouping.sums(grouping.weight))
+    return divide(weight, total[:, None]), np.where(total > 0, grouping.ranked_size(scores), np.nan)
 
 
 def _drift(first: tuple[Array, Array], now: tuple[Array, Array], compared: bool) -> Json:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._people import People
@@ -15,7 +16,7 @@ from fairgenml.model._record import Record
 _UNTESTED: Json = {"claims": None}
 
 
-def confirm(record: Record, people: People, model: Output, baseline: Output | None, bounds: list[Json]) -> Json:
+def confirm(record: Record, people: People, model: Output, baseline: Output | None, numbers: Json) -> Json:
     """The search's own test of its best claim, on these rows, as evidence that `metrics/_evidence.py` reads."""
     claims = record.winner.gain and record.winner.gain["claims"]
     if not claims or baseline is None or baseline.scores is None:
@@ -27,18 +28,21 @@ def confirm(record: Record, people: People, model: Output, baseline: Output | No
 
     def paired(grouping: Grouping) -> Paired:
         y = np.zeros(len(grouping.row), bool) if grouping.y is None else grouping.y
-        return Paired(grouping.group, y, model.selected[grouping.row], before[grouping.row], grouping.weight)
+        now, earlier = model.selected[grouping.row], before[grouping.row]
+        return Paired(grouping.group, y, now, earlier, grouping.weight, grouping.person)
 
     groupings, group = {each: people.grouping(each) for each in people.levels}, people.levels[attribute].index(name)
     own = paired(groupings[attribute]).changes(groupings[attribute].comparison, rate)
     if np.isnan(own.gain[group]):
         return _UNTESTED
     changes = {each: paired(grouping).against_control(grouping.comparison) for each, grouping in groupings.items()}
-    unmet = {check["constraint"]: check["metric"] in FAIRNESS for check in bounds if not check["met"]}
-    unchecked = {each["constraint"] for each in record.winner.constraints} - {check["constraint"] for check in bounds}
+    checked = [check for check in numbers["bounds"] if not check["unchecked"]]
+    unmet = {check["constraint"]: check["metric"] in FAIRNESS for check in checked if not check["met"]}
+    wider = _widened(numbers, attribute)
     caveats = {
+        f"the gap in selection rates is wider by {listing(wider)}": wider,
         "it misses a bound on a gap": any(unmet.values()),
-        "not every bound could be checked": unchecked,
+        "not every bound could be checked": len(checked) < len(numbers["bounds"]),
         "not every attribute could be checked": set(record.data.attributes) - set(people.levels),
     }
     return {
@@ -48,3 +52,10 @@ def confirm(record: Record, people: People, model: Output, baseline: Output | No
         "missed": [bound for bound, on_gap in unmet.items() if not on_gap],
         "caveats": [caveat for caveat, applies in caveats.items() if applies],
     }
+
+
+def _widened(numbers: Json, claimed: str) -> list[str]:
+    """One group can gain while its attribute's gap grows. For the other attributes, that must be beyond noise."""
+    rows = (numbers["baseline"]["matched"] or {}).get("gap_changes", ())
+    gaps = (row for row in rows if row["metric"] == "dp" and row["attribute"] in numbers["attributes"])
+    return [row["attribute"] for row in gaps if (row["change" if row["attribute"] == claimed else "low"] or 0) > 0]

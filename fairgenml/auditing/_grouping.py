@@ -7,12 +7,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from fairgenml._types import Array, Json
+from fairgenml.data._attributes import FEWEST_SHOWN
 from fairgenml.metrics._costs import Costs
-from fairgenml.metrics._counts import Comparison, Counts, divide
-from fairgenml.metrics._roc import Curve, group_curves
-from fairgenml.metrics._weighted import WeightedCounts
+from fairgenml.metrics._counts import Comparison, divide
+from fairgenml.metrics._roc import Curve, group_curves, rows_by_group
+from fairgenml.metrics._weighted import Tally, WeightedCounts, among_persons, confusion
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Grouping:
     probability: Array
     weight: Array  # the row's weight times that probability
     y: Array | None
+    person: Array | None  # None where each row is another's
     favours_positive: bool
     reference: int | None
     min_group_size: int
@@ -59,16 +62,29 @@ class Grouping:
 
     @cached_property
     def rare(self) -> Array:
-        return self.sums() < self.min_weight * (1 - 1e-9)
+        """The groups below min_share, and those that have enough rows only because a few persons have many."""
+        few = (self.persons < min(self.min_group_size, FEWEST_SHOWN)) & (self.rows >= self.min_group_size)
+        return few | (self.sums() < self.min_weight * (1 - 1e-9))
 
-    @property
+    @cached_property
     def rows(self) -> Array:
-        return self.comparison.positives + self.comparison.negatives
+        return np.bincount(self.group, self.probability, len(self.names)).round(6)
 
-    @property
-    def shown_rows(self) -> Array:
-        """Whole numbers, unless they are sums of probabilities."""
-        return self.rows.astype(int) if (self.rows % 1 == 0).all() else self.rows
+    @cached_property
+    def _members(self) -> tuple[Array, Array]:
+        """A person is a member of each group that they have a row in: each entry's member, and each member's group."""
+        if self.person is None:
+            return np.arange(len(self.group)), self.group
+        member, distinct = pd.factorize(self.person.astype(np.int64) * len(self.names) + self.group)
+        return member, distinct % len(self.names)
+
+    @cached_property
+    def persons(self) -> Array:
+        """How many each group has, whatever their weights."""
+        if self.person is None:
+            return self.rows
+        member, group = self._members
+        return np.bincount(group, np.bincount(member, self.probability) / np.bincount(member), len(self.names)).round(6)
 
     def records(self, table: pd.DataFrame) -> list[Json]:
         """The rows of a table of the groups, without the groups that have nobody."""
@@ -81,30 +97,63 @@ class Grouping:
         """Each group's weighted sum of a value for each entry."""
         return np.bincount(self.group, self.weight * values, len(self.names))
 
+    def squares(self, values: Array | float = 1.0) -> Array:
+        """Each group's sum of the squares of its persons' weighted sums."""
+        member, group = self._members
+        return np.bincount(group, np.bincount(member, self.weight * values) ** 2, len(self.names))
+
     def means(self, scores: Array) -> tuple[Array, Array]:
         """Each group's mean score, and its standard error."""
         values, total = scores[self.row], self.sums()
         mean = divide(self.sums(values), total)
         # Taking the squared weights off the divisor is the usual n - 1, for the effective n.
-        spread = self.sums(self.weight * (values - mean[self.group]) ** 2)
-        return mean, np.sqrt(divide(spread, total**2 - self.sums(self.weight)))
+        return mean, np.sqrt(divide(self.squares(values - mean[self.group]), total**2 - self.squares()))
 
-    def tables(self, *decisions: Array) -> tuple[Array, Array]:
-        """Sums of the weights and of their squares, by group, by outcome and by each of the decisions."""
+    def ranked_size(self, scores: Array, among: Array | float = 1.0) -> Array:
+        """Each group's effective number of rows for what follows from the order of its scores, among some entries."""
+        total = self.sums(among)
+        rows = divide(total**2, self.sums(self.weight * among))
+        if self.person is None:
+            return np.nan_to_num(rows)
+        chosen = np.broadcast_to(among, self.row.shape) > 0
+        ranks = np.zeros(len(self.row))
+        ranks[chosen] = rankdata(scores[self.row[chosen]]) / chosen.sum()
+        deviations = np.nan_to_num(ranks - divide(self.sums(ranks), total)[self.group]) * among
+        persons, spread = divide(total**2, self.squares(among)), total * self.sums(deviations**2)
+        return np.nan_to_num(among_persons(rows, persons, spread, self.squares(deviations))).round(9)
+
+    def roc_sizes(self, output: Output) -> Array:
+        """Each group's effective negatives, then its positives."""
+        counts = self.counts(output)
+        sizes = np.array([counts.effective(rate)[1] for rate in ("fpr", "tpr")])
+        if self.person is None or self.y is None or output.scores is None:
+            return sizes
+        return np.minimum(sizes, [self.ranked_size(output.scores, (self.y == label) * 1.0) for label in (False, True)])
+
+    def tally(self, *decisions: Array) -> Tally:
+        """By group, by outcome and by each of the decisions. Only the last may select part of a row."""
         *whole, last = (each[self.row] for each in decisions)
-        place = self.group * 2 + (0 if self.y is None else self.y)
+        kind = np.zeros(len(self.row), int) if self.y is None else self.y.astype(int)
         for each in whole:
-            place = place * 2 + each
-        shape = len(self.names), *[2] * len(decisions)
-        weight, square = (
-            np.stack([np.bincount(place, power * part, np.prod(shape)).reshape(shape) for part in (1 - last, last)], -1)
-            for power in (self.weight, self.weight**2)
-        )
-        return weight, square
+            kind = kind * 2 + each
+        shape = -1, *[2] * (len(decisions) + 1)
+
+        def table(owner: Array, count: int, weight: Array) -> Array:
+            place, size = owner * 2 ** len(decisions) + kind, count * 2 ** len(decisions)
+            return np.stack([np.bincount(place, weight * part, size) for part in (1 - last, last)], -1).reshape(shape)
+
+        weight, square = (table(self.group, len(self.names), power) for power in (self.weight, self.weight**2))
+        if self.person is None:
+            return Tally(weight, square)
+        member, group = self._members
+        own = table(member, len(group), self.weight).reshape(len(group), weight[0].size)
+        products = [own[members].T @ own[members] for members in rows_by_group(group, len(self.names))]
+        return Tally(weight, square, np.array(products))
 
     def counts(self, output: Output) -> WeightedCounts:
         """With no outcomes every row counts as a negative, and only selection rates mean anything."""
-        return WeightedCounts(*map(confusion, self.tables(output.selected)))
+        weight, square, products = self.tally(output.selected)
+        return WeightedCounts(confusion(weight), confusion(square), products=products)
 
     def curves(self, output: Output) -> dict[int, Curve]:
         """The ROC curve of each group that has rows of both classes."""
@@ -112,8 +161,3 @@ class Grouping:
             return {}
         weights = None if self.whole else self.weight
         return group_curves(self.y, output.scores[self.row], self.group, self.rows > 0, weights)
-
-
-def confusion(table: Array) -> Counts:
-    """From a table whose last two axes are the outcome and the decision."""
-    return Counts(table[..., 1, 1], table[..., 0, 1], table[..., 1, :].sum(axis=-1), table[..., 0, :].sum(axis=-1))

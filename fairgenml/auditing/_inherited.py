@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 
+import numpy as np
 import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
@@ -16,7 +18,7 @@ from fairgenml.data._unknowns import unknown_values
 from fairgenml.data._values import Levels
 from fairgenml.metrics._bounds import Bound, parse_constraints, parse_max_loss
 from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._names import FAIRNESS, WITHOUT_OUTCOMES
+from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, WITHOUT_OUTCOMES
 from fairgenml.model._record import Record
 
 
@@ -30,7 +32,34 @@ def own_unknowns(record: Record, scope: Scope, sensitive: pd.DataFrame | None) -
         values[PROBABLE] = list(getattr(scope.group_probabilities, "columns", scope.group_probabilities))
     if isinstance(unknown, Mapping):
         unknown = {name: each for name, each in unknown.items() if name in values}
-    return replace(scope, unknown=unknown_values(unknown, values, Remarks(silent=True)))
+    return replace(scope, unknown=unknown_values(unknown, values))
+
+
+def own_weights(record: Record, scope: Scope) -> Scope:
+    """A weight of 1 for all rows asks for an unweighted audit."""
+    if scope.sample_weight is None and record.data.weighted:
+        raise InputError(
+            "The model was fitted with sample_weight, so an audit without would describe other people. Pass these "
+            "rows' sample_weight, or sample_weight=1 if each row is to count once."
+        )
+    each_once = isinstance(scope.sample_weight, Real) and scope.sample_weight == 1
+    return replace(scope, sample_weight=None) if each_once else scope
+
+
+def own_persons(record: Record, scope: Scope, frame: pd.DataFrame, remarks: Remarks) -> Scope:
+    """By default, the column of X that told the search each row's person. A blank in it is nobody else's."""
+    if scope.groups is not None:
+        return scope
+    if name := next((name for name in frame if record.data.withheld.get(name) == "groups"), None):
+        remarks.notice(f"Rows that share a value of {name!r} are taken as one person's, as in fit.")
+        codes = Levels.of(frame[name]).codes
+        return replace(scope, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))
+    if record.data.clustered:
+        remarks.alarm(
+            "In fit some persons had several rows, but this audit takes every row as another's. If that is not so, "
+            "its intervals are too narrow: name each row's person in groups=."
+        )
+    return scope
 
 
 def with_own_references(record: Record, people: People, remarks: Remarks) -> People:
@@ -45,24 +74,32 @@ def with_own_references(record: Record, people: People, remarks: Remarks) -> Peo
     return with_references(usable, people, remarks)
 
 
-def own_bounds(record: Record, people: People, has_baseline: bool, remarks: Remarks) -> list[Bound]:
+def own_bounds(record: Record) -> list[Bound]:
     """Those that the model was searched under."""
     settings = restore_settings(record.settings)
-    bounds = parse_constraints(settings["constraints"], record.data.attributes) + parse_max_loss(
-        settings.get("max_loss")
-    )
+    return parse_constraints(settings["constraints"], record.data.attributes) + parse_max_loss(settings.get("max_loss"))
 
-    def can_check(bound: Bound) -> bool:
-        has_groups = bound.metric not in FAIRNESS or _has_groups(record, people, bound.attribute)
-        has_outcomes = people.y is not None or bound.metric in WITHOUT_OUTCOMES
-        return has_groups and has_outcomes and (has_baseline or bound.from_baseline is None)
 
-    if unchecked := dict.fromkeys(bound.subject for bound in bounds if not can_check(bound)):
+def unchecked_bounds(
+    bounds: list[Bound], record: Record, people: People, has_baseline: bool, remarks: Remarks
+) -> dict[Bound, str]:
+    """Those that these rows cannot be held to, each with the reason."""
+    found = {}
+    for bound in bounds:
+        lacks = {
+            "the attributes of the fit": bound.metric in FAIRNESS and not _has_groups(record, people, bound.attribute),
+            "the outcomes": people.y is None and bound.metric not in WITHOUT_OUTCOMES,
+            "the baseline's decisions": not has_baseline and bound.from_baseline is not None,
+            "a fit with favourable_label": people.labels.favourable_is_open and bound.metric in ON_FAVOURABLE,
+        }
+        if any(lacks.values()):
+            found[bound] = f"it needs {' and '.join(filter(lacks.get, lacks))}"
+    if found:
+        subjects, reasons = dict.fromkeys(bound.subject for bound in found), dict.fromkeys(found.values())
         remarks.alarm(
-            f"The model's bound on {listing(unchecked)} was not checked. That takes the attributes that it was fitted "
-            f"with{'' if has_baseline else ', the baseline'} and, for any metric but selection rates, the outcomes."
+            f"The model's bound on {listing(subjects)} was not checked, and so is not met: {'; '.join(reasons)}."
         )
-    return list(filter(can_check, bounds))
+    return found
 
 
 def own_metrics(record: Record, people: People, terms: Sequence[Term], remarks: Remarks) -> list[Term]:

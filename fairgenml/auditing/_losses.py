@@ -25,4 +25,4 @@ def baseline_and_error(metric: str, everyone: Grouping, model: Output, baseline:
         now, before = (_influence.of_scores(metric, y, np.asarray(each.scores), weights) for each in both)
     else:
         return np.nan, np.nan
-    return value, float(np.linalg.norm(weights * (now - before)))
+    return value, float(np.sqrt(everyone.squares(now - before).item()))

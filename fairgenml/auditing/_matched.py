@@ -6,12 +6,12 @@ import numpy as np
 
 from fairgenml._types import Json
 from fairgenml.auditing._changes import PAIRED_PRIOR, paired_change
-from fairgenml.auditing._grouping import Grouping, Output, confusion
+from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._people import People
 from fairgenml.auditing._summary import measurable
 from fairgenml.metrics._matching import in_line
 from fairgenml.metrics._names import RATE_GAPS
-from fairgenml.metrics._weighted import redraw
+from fairgenml.metrics._weighted import confusion
 
 _DRAWS = 1_000  # leaves 25 beyond each end of a 95% interval
 
@@ -37,8 +37,7 @@ def at_same_rate(people: People, baseline: Output, model: Output) -> Output | No
 
 def gap_changes(grouping: Grouping, model: Output, other: Output, rng: np.random.Generator) -> list[Json]:
     """Each of the model's gaps minus the other's, with intervals that use the pairing of their decisions."""
-
-    draws = redraw(*grouping.tables(model.selected, other.selected), PAIRED_PRIOR, _DRAWS, rng)
+    draws = grouping.tally(model.selected, other.selected).redraw(PAIRED_PRIOR, _DRAWS, rng)
     now, before, disparity = confusion(draws.sum(axis=4)), confusion(draws.sum(axis=3)), grouping.comparison.disparity
     return [
         paired_change(metric, disparity(metric, now) - disparity(metric, before))

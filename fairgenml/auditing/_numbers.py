@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks, check_number
+from fairgenml._errors import Remarks, check_number, listing
 from fairgenml._plain import library_versions, strict
 from fairgenml._types import Json
 from fairgenml.auditing._by_group import describe_groups
 from fairgenml.auditing._by_period import describe_periods
-from fairgenml.auditing._changes import group_changes, levelling_down, performance_changes
+from fairgenml.auditing._changes import group_changes, levelling_down, overall_changes
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._intervals import LEVEL
 from fairgenml.auditing._matched import at_same_rate, gap_changes
@@ -22,16 +22,14 @@ from fairgenml.auditing._people import People
 from fairgenml.auditing._probable import regression_rates
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import summarise
-from fairgenml.auditing._verdicts import check_bound
+from fairgenml.auditing._verdicts import check_bound, not_checked, why_void
 from fairgenml.data._attributes import PROBABLE, PROBABLE_CAVEAT
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._costs import require_costs
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._decisions import describe_left_out
 from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._names import FROM_SCORES, WITHOUT_OUTCOMES
-
-FORMAT = 1
+from fairgenml.metrics._names import FAIRNESS, FROM_SCORES
+from fairgenml.report._stored import FORMAT
 
 
 def compute(
@@ -47,12 +45,23 @@ def compute(
     seed: int,
     rows_note: str | None,
     own: Sequence[Term] = (),
+    unchecked: Mapping[Bound, str] | None = None,
+    baseline_in_use: bool = True,
 ) -> Json:
+    """`unchecked` has the reason for each of the `bounds` that these rows cannot be held to."""
     check_number("n_resamples", resamples, 19, 100_000, whole=True)
     check_number("random_state", seed, 0, whole=True)
-    _check_bounds(bounds, people, baseline)
-    labels, weights = people.labels, people.weights
-    labels.warn_if_favourable_assumed(["impact ratios and selection rates"], remarks)
+    labels, weights, reasons = people.labels, people.weights, dict(unchecked or {})
+    if labels.favourable_is_open or (labels.doubted_by and labels.favourable is None):
+        remarks.alarm(
+            f"Rates and ratios are of the outcome {labels.names[1]!r}, which people may not want. Say which of "
+            f"{listing(labels.classes)} they do, with favourable_label."
+        )
+    elif labels.favourable is None:
+        remarks.notice(f"Rates and ratios are of the outcome {labels.names[1]!r}. Set favourable_label to choose.")
+    if void := why_void(people, model):
+        remarks.alarm(f"{void[0].upper()}{void[1:]}. No bound on a gap can pass.")
+        reasons = {bound: void for bound in bounds if bound.metric in FAIRNESS} | reasons
     if people.probabilities is not None:
         remarks.alarm(PROBABLE_CAVEAT)
 
@@ -75,6 +84,7 @@ def compute(
             "random_state": seed,
             "level": LEVEL,
         },
+        "persons": None if people.person is None else round(people.everyone.persons.item()),
         "outcomes": people.y is not None,
         "cut": None,
         "effective_rows": None if people.sample_weight is None else weights.sum() ** 2 / (weights @ weights),
@@ -83,21 +93,28 @@ def compute(
         "reference": people.references,
         "unknown": {each.title: round(len(people.everyone.row) - each.rows.sum()) for each in people.groupings},
         "unknown_share": {each.title: max(1 - each.weight.sum() / weights.sum(), 0) for each in people.groupings},
-        "maybe_unknown": people.maybe_unknown,
         **summarise(people, model, resamples, seed, own),
         **_groups(people, model, remarks),
         "periods": people.periods and describe_periods(people, people.periods, model),
-        "baseline": baseline and _against_baseline(people, model, baseline, remarks, resamples, seed, own),
+        "baseline": baseline and _against_baseline(people, model, baseline, baseline_in_use, resamples, seed, own),
         "proxies": [] if frame is None else find_proxies(frame, people, used, np.random.default_rng(seed)),
-        "notices": list(remarks),
+        "notices": remarks,
         "alarms": remarks.alarms,
         "versions": library_versions(),
         "search": None,
         "importances": None,
         "confirmation": None,
     }
+    if baseline and (levelled := numbers["baseline"]["levelling_down"]):
+        remarks.warn(" ".join(levelled.values()))
     matched = numbers["baseline"] and numbers["baseline"]["matched"]
-    numbers["bounds"] = [check_bound(bound, people, model, baseline, numbers, matched) for bound in bounds]
+    numbers["bounds"] = [
+        not_checked(bound, reasons[bound])
+        if bound in reasons
+        else check_bound(bound, people, model, baseline, numbers, matched)
+        for bound in bounds
+    ]
+    bounds = [bound for bound in bounds if bound not in reasons]
     if bounds and people.periods and len(people.periods.names) > 1:
         rows = np.flatnonzero(people.periods.of_row == len(people.periods.names) - 1)
         latest, period = (people.take(rows), model.take(rows)), {"period": people.periods.names[-1]}
@@ -107,18 +124,6 @@ def compute(
             for bound in bounds
         ]
     return strict(numbers)
-
-
-def _check_bounds(bounds: list[Bound], people: People, baseline: Output | None) -> None:
-    require_costs(people.costs, [bound.metric for bound in bounds])
-    for bound in bounds:
-        if baseline is None and bound.from_baseline is not None:
-            raise InputError(f"The bound {bound} needs the baseline's decisions. Pass baseline_pred.")
-        if people.y is None and bound.metric not in WITHOUT_OUTCOMES:
-            raise InputError(
-                f"The bound {bound} needs each row's true outcome. Pass y_true, or bound only "
-                f"{', '.join(WITHOUT_OUTCOMES)}."
-            )
 
 
 def _groups(people: People, model: Output, remarks: Remarks) -> Json:
@@ -142,42 +147,36 @@ def _groups(people: People, model: Output, remarks: Remarks) -> Json:
 
 
 def _against_baseline(
-    people: People, model: Output, baseline: Output, remarks: Remarks, resamples: int, seed: int, own: Sequence[Term]
+    people: People, model: Output, baseline: Output, in_use: bool, resamples: int, seed: int, own: Sequence[Term]
 ) -> Json:
-    changes, levelled = [], {}
-    for grouping in people.groupings:
-        table = group_changes(grouping, model, baseline)
-        changes += _titled(table, grouping)
-        if notice := levelling_down(table, grouping.title, people.labels):
-            levelled[grouping.title] = notice
-            remarks.warn(notice)
-    own_cut = summarise(people, baseline, resamples, seed, own)
-    return own_cut | {
-        "changes": changes,
-        "cost": performance_changes(people.everyone, model, baseline, np.random.default_rng(seed)),
-        "levelling_down": levelled,
-        "matched": _matched(people, model, baseline, own_cut, resamples, seed, own),
-    }
+    """The baseline at its own cut-off and, under "matched", at the model's selection rate."""
+    rng, same = np.random.default_rng(seed), at_same_rate(people, baseline, model)
 
+    def changes(other: Output) -> tuple[list[pd.DataFrame], Json]:
+        tables = [group_changes(grouping, model, other) for grouping in people.groupings]
+        rows = [row for pair in zip(tables, people.groupings, strict=True) for row in _titled(*pair)]
+        return tables, {"changes": rows} | overall_changes(people.everyone, model, other, rng)
 
-def _matched(
-    people: People, model: Output, baseline: Output, own_cut: Json, resamples: int, seed: int, own: Sequence[Term]
-) -> Json | None:
-    """The baseline at the model's selection rate. `own_cut` has its metrics, of which some follow no cut."""
-    rng = np.random.default_rng(seed)
-    if (same := at_same_rate(people, baseline, model)) is None:
-        return None
-    uncut = set(FROM_SCORES) - {term.subject for term in own}
-    numbers: Json = {
-        part: [old if old["metric"] in uncut else new for old, new in zip(own_cut[part], rows, strict=True)]
-        for part, rows in summarise(people, replace(same, scores=None), resamples, seed, own).items()
-    } | {"changes": [], "gap_changes": []}
-    for grouping in people.groupings:
-        numbers["changes"] += _titled(group_changes(grouping, model, same), grouping)
-        numbers["gap_changes"] += [
-            {"attribute": grouping.title} | row for row in gap_changes(grouping, model, same, rng)
+    own_cut, matched = summarise(people, baseline, resamples, seed, own), None
+    at_own, moved = changes(baseline)
+    at_same = at_own
+    if same is not None:
+        uncut = set(FROM_SCORES) - {term.subject for term in own}  # these follow no cut
+        at_same, matched = changes(same)
+        for part, rows in summarise(people, replace(same, scores=None), resamples, seed, own).items():
+            matched[part] = [
+                old if old["metric"] in uncut else new for old, new in zip(own_cut[part], rows, strict=True)
+            ]
+        matched["gap_changes"] = [
+            {"attribute": each.title} | row for each in people.groupings for row in gap_changes(each, model, same, rng)
         ]
-    return numbers
+    levelled = {
+        grouping.title: notice
+        for grouping, first, second in zip(people.groupings, at_same, at_own, strict=True)
+        if grouping.title in people.levels  # among many small intersections, one always seems to
+        and (notice := levelling_down(grouping.title, first, second if in_use else None, people.labels))
+    }
+    return own_cut | moved | {"levelling_down": levelled, "matched": matched}
 
 
 def _titled(table: pd.DataFrame, grouping: Grouping) -> list[Json]:
@@ -186,7 +185,7 @@ def _titled(table: pd.DataFrame, grouping: Grouping) -> list[Json]:
 
 def _fingerprint(people: People, model: Output) -> str:
     digest = hashlib.sha256(repr(people.levels).encode())
-    given = people.sample_weight, people.probabilities, people.periods and people.periods.of_row
+    given = people.sample_weight, people.probabilities, people.periods and people.periods.of_row, people.person
     for part in (people.y, model.selected, people.cell, model.scores, *given):
         if part is not None:
             digest.update(np.asarray(part, "<f8").tobytes())

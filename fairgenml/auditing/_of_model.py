@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import Remarks, listing
+from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._plain import strict
 from fairgenml._types import Array
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._confirmation import confirm
 from fairgenml.auditing._grouping import Output
-from fairgenml.auditing._inherited import own_bounds, own_metrics, own_unknowns, with_own_references
+from fairgenml.auditing._inherited import (
+    own_bounds,
+    own_metrics,
+    own_persons,
+    own_unknowns,
+    own_weights,
+    unchecked_bounds,
+    with_own_references,
+)
 from fairgenml.auditing._numbers import compute
 from fairgenml.auditing._people import People
+from fairgenml.auditing._privacy import without_rare_names
 from fairgenml.auditing._scope import Scope, gather
 from fairgenml.data._arrow import is_arrow_table
 from fairgenml.data._copies import count_copies
@@ -31,6 +42,7 @@ from fairgenml.model._importances import importances_of_current
 from fairgenml.model._predictor import Predictor
 
 _ALL_SEEN = "the rows that the model was trained on"
+_QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")""")  # as repr writes text
 
 
 def audit_model(
@@ -62,31 +74,25 @@ def audit_model(
         bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
     truth, least = None if target is None else predictor.labels.encode(target, "y"), record.settings["min_group_size"]
     scope, costs = own_unknowns(record, scope, sensitive), record.settings.get("error_costs")
+    scope = own_persons(record, own_weights(record, scope), frame, remarks)
     people = gather(
         truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least, error_costs=costs
     )
     people = with_own_references(record, people, remarks) if scope.reference is None else people
-    model = _output(predictor, frame, remarks)
+    people, model = without_rare_names(people, bins), _output(predictor, frame, remarks)
 
     columns, seen = fitted.baseline.columns, None
     absent = [column.name for column in columns if column.name not in frame.columns]
-    baseline = _baseline_output(fitted, X, frame, people, absent, remarks)
+    as_in_fit = _as_in_fit(predictor, X, frame)
+    baseline = _baseline_output(fitted, as_in_fit, frame, people, absent, remarks)
     if not absent:
-        matrix, counted = encode(frame, columns, remarks), people.everyone.row
+        matrix = encode(frame, columns, remarks)
         if seen := _seen_in_training(fitted, matrix, people):
             rows_note = seen if seen == _ALL_SEEN or rows_note is None else f"{rows_note}; {seen}"
             remarks.alarm(f"These are {seen}, so the figures flatter it. Audit new rows.")
-        if truth is not None and (copies := count_copies(matrix[counted], truth[counted], None)):
-            remarks.alarm(
-                f"{copies:,} of these rows are repeated copies of others, so the intervals are too narrow, and if they "
-                "were oversampled the rates are wrong too. Drop the duplicates."
-            )
-    if record.data.clustered:
-        remarks.alarm(
-            "The model was fitted with groups=, but the audit's intervals take every row as independent. If these rows "
-            "hold several for one person, the intervals are too narrow: audit one row for each."
-        )
-    of_current = None if baseline is None else _importances_of_current(fitted, X, frame, remarks)
+        people = _with_copies_joined(people, matrix, remarks)
+    of_current = None if baseline is None else _importances_of_current(fitted, as_in_fit, remarks)
+    bounds = own_bounds(record)
     inputs = frame[[name for name in predictor.names if name in frame.columns]]
     used = record.winner.genome["columns"]
     numbers = compute(
@@ -95,7 +101,9 @@ def audit_model(
         baseline,
         remarks,
         frame=inputs,
-        bounds=own_bounds(record, people, baseline is not None, remarks),
+        bounds=bounds,
+        unchecked=unchecked_bounds(bounds, record, people, baseline is not None, remarks),
+        baseline_in_use=record.baseline.given,
         own=own_metrics(record, people, own, remarks),
         used=used,
         resamples=resamples,
@@ -105,7 +113,7 @@ def audit_model(
     numbers["search"] = describe_search(fitted)
     numbers["importances"] = describe_importances(fitted, of_current)
     if record.baseline.given:
-        numbers["confirmation"] = strict(confirm(record, people, model, None if seen else baseline, numbers["bounds"]))
+        numbers["confirmation"] = strict(confirm(record, people, model, None if seen else baseline, numbers))
     return Audit(numbers, people, model)
 
 
@@ -115,6 +123,7 @@ def _tables(
     """X under its own names, and with the model's for the `attributes` and all that it or its baseline reads."""
     inputs = fitted.predictor.inputs
     needed = [column.name for column in (*inputs.columns, *fitted.baseline.columns)] + attributes
+    needed += inputs.names if fitted.current else []
     named = [s] if isinstance(s, str) else s if isinstance(s, list | tuple) else []
     table = inputs.table(X, remarks, {*needed, *(name for name in named if isinstance(name, str))})
     return table, inputs.renamed(table, needed, remarks)
@@ -123,6 +132,32 @@ def _tables(
 def _has_own_names(s: Any, sensitive: pd.DataFrame, recorded: list[str]) -> bool:
     """If not, its columns are the model's attributes in their order."""
     return hasattr(s, "keys") or is_arrow_table(s) or (has_names(s) and sensitive.columns.isin(recorded).any())
+
+
+def _as_in_fit(predictor: Predictor, X: Any, frame: pd.DataFrame) -> Any:
+    """For the user's baseline: the columns that `fit` was given, in their order, and in X's own kind of table."""
+    names = [name for name in predictor.names if name in frame.columns]
+    if not predictor.inputs.named or (has_names(X) and list(map(str, getattr(X, "column_names", X.columns))) == names):
+        return X
+    if isinstance(X, pd.DataFrame):
+        own = dict(zip(map(str, X.columns), X.columns, strict=True))  # a label need not be text
+        return frame[names].set_axis([own.get(name, name) for name in names], axis=1)
+    if is_arrow_table(X) and hasattr(X, "select") and set(names) <= set(getattr(X, "column_names", None) or X.columns):
+        return X.select(names)
+    return X if isinstance(X, np.ndarray) else frame[names]
+
+
+def _with_copies_joined(people: People, matrix: Array, remarks: Remarks) -> People:
+    """Rows that are copies of each other count as one person's, unless the persons are known."""
+    counted = people.everyone
+    if counted.y is None or not (copies := count_copies(matrix[counted.row], counted.y, counted.person)):
+        return people
+    remarks.alarm(
+        f"{copies:,} of these rows are repeated copies of others. If they were oversampled, the rates are wrong. Drop "
+        "the duplicates."
+    )
+    hashes = pd.util.hash_pandas_object(pd.DataFrame(matrix).assign(y=people.y, cell=people.cell), index=False)
+    return replace(people, person=pd.factorize(hashes)[0]) if people.person is None else people
 
 
 def _output(predictor: Predictor, frame: pd.DataFrame, remarks: Remarks) -> Output:
@@ -135,40 +170,50 @@ def _baseline_output(
     fitted: Fitted, X: Any, frame: pd.DataFrame, people: People, absent: list[str], remarks: Remarks
 ) -> Output | None:
     """`absent` are the columns of the fit that X lacks."""
-    unseen = "cannot tell whether the model has seen these rows"
-    if fitted.current is None and absent:
-        remarks.warn(
-            f"There is no comparison with the baseline, which also needs the column(s) {', '.join(absent)}. Without "
-            f"them the audit also {unseen}."
+    if absent:
+        lacking = (
+            f"Without the column(s) {listing(absent)}, the audit cannot tell whether the model has seen these rows"
         )
-        return None
+        if fitted.current is None:
+            remarks.warn(f"{lacking}, and there is no comparison with the baseline.")
+            return None
+        remarks.notice(f"{lacking}.")
     if fitted.current is None:
         return _output(fitted.baseline, frame, remarks)
-    if absent:
-        remarks.warn(f"Without the column(s) {listing(absent)}, the audit {unseen}.")
     try:
-        scores, selected = fitted.current.output(X)
+        output = Output(*fitted.current.output(X)[::-1])
     except Exception as error:  # a user's classifier may raise anything
-        remarks.alarm(f"There is no comparison with your baseline, which could not score these rows. {error}")
-        return None
-    if people.scores_fall(Output(selected, scores)):
-        remarks.alarm(
-            "There is no comparison with your baseline, whose scores or decisions run the other way on these rows "
-            "than in fit. Give them as they were there."
-        )
-        return None
-    return Output(selected, scores)
+        cause = _without_cells(error, fitted)
+    else:
+        if not people.scores_fall(output):
+            return output
+        cause = "Its scores or decisions run the other way than in fit. Give them as they were there."
+    remarks.alarm(f"There is no comparison with your baseline, which could not score these rows. {cause}")
+    return None
 
 
-def _importances_of_current(fitted: Fitted, X: Any, frame: pd.DataFrame, remarks: Remarks) -> dict[str, float] | None:
+def _without_cells(error: Exception, fitted: Fitted) -> str:
+    """An error may quote a person's cell, which must not reach a report."""
+    if not isinstance(error, InputError):
+        return f"It raised {type(error).__name__}; baseline_pipeline_.predict(X) shows why."
+    if not isinstance(getattr(fitted.current, "source", None), ScoreColumn):
+        return str(error)
+    known = set(map(repr, [*fitted.predictor.names, *fitted.predictor.labels.names]))
+    return _QUOTED.sub(lambda found: found[0] if found[0] in known else "…", str(error))
+
+
+def _importances_of_current(fitted: Fitted, X: Any, remarks: Remarks) -> dict[str, float] | None:
     """Only a classifier has any: a column of scores does not show what they came from."""
     current = fitted.current
     if current is None or isinstance(current.source, ScoreColumn) or not isinstance(X, pd.DataFrame | np.ndarray):
         return None
+    named = fitted.predictor.inputs.named and isinstance(X, pd.DataFrame)
+    names = map(str, pd.DataFrame(X).columns) if named else fitted.predictor.names
     try:
-        return dict(zip(frame.columns, importances_of_current(current, X).tolist(), strict=True))
+        return dict(zip(names, importances_of_current(current, X).tolist(), strict=True))
     except Exception as error:  # a user's classifier may raise anything
-        remarks.notice(f"Your baseline's importances are left out, since it could not score shuffled columns: {error}")
+        cause = type(error).__name__
+        remarks.notice(f"Your baseline's importances are left out, since it raised {cause} on shuffled columns.")
         return None
 
 

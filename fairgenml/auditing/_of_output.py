@@ -18,8 +18,10 @@ from fairgenml.auditing._scope import Scope, gather
 from fairgenml.data._frames import as_frame, as_series, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins
 from fairgenml.data._labels import Labels, decision_classes, obvious_positive
-from fairgenml.metrics._bounds import parse_constraints
-from fairgenml.metrics._scores import score_column, warn_of_falling_scores
+from fairgenml.metrics._bounds import Bound, parse_constraints
+from fairgenml.metrics._costs import require_costs
+from fairgenml.metrics._names import ON_FAVOURABLE, WITHOUT_OUTCOMES
+from fairgenml.metrics._scores import falling_scores, score_column
 from fairgenml.metrics._weighted import quantiles
 
 _MANY_TIED = 0.05  # of the rows; so many at the cut-off can change a ratio by which side they fall on
@@ -38,6 +40,7 @@ def audit(
     group_probabilities: Any = None,
     min_share: float = 0,
     period: Any = None,
+    groups: Any = None,
     baseline_pred: Any = None,
     baseline_score: Any = None,
     X: Any = None,
@@ -65,13 +68,13 @@ def audit(
         Scores that rise with the positive class, for the standardised mean difference, drift, ABROCA, AUC, KS and, if
         they are probabilities, calibration.
     cut : float or "median", default=None
-        Makes the decisions: a row is positive if its score is above this.
+        Makes the decisions: a row is positive if its score is above this. Some rows must be, and some not.
     reference : mapping, default=None
         The control group of each attribute, as in ``{"race": "White"}``. Ratios are taken against it, and otherwise
         against the group with the highest rate.
     unknown : list or mapping, default=None
-        Values of the attributes that count as missing, such as ``["Unknown", "Declined"]``; or a list for each
-        attribute.
+        Values such as "Unknown" and "Declined" count as missing. This adds more, as in ``["Other"]``, or has a list
+        for each attribute. An empty list says that every value is a real group.
     sample_weight : array-like, default=None
         The number of people that each row stands for. Intervals rest on the effective sample size.
     group_probabilities : DataFrame, default=None
@@ -81,6 +84,8 @@ def audit(
         A group below this share of the rows keeps its counts and rates, but has no ratio and enters no gap.
     period : array-like, default=None
         A label for each row, such as ``"2024Q1"``, for figures over time. Bounds must then also hold in the latest.
+    groups : array-like, default=None
+        Each row's person, as in `FairAutoML.fit`. Intervals and tests then allow for persons with several rows.
     baseline_pred, baseline_score : array-like, default=None
         Another classifier's output on the same rows, to see who gained and who lost. With its scores, the gaps are
         compared at the same selection rate.
@@ -95,8 +100,9 @@ def audit(
     min_group_size : int, default=30
         A rate enters a gap only if it rests on this many rows, whatever their weights.
     pos_label, favourable_label : label, default=None
-        The positive class, and the outcome that people want, which by default is the same. With only scores, the
-        labels are 1 and 0.
+        The positive class, and the outcome that people want, which by default is the same, unless the labels or the
+        column's name say otherwise. Words that do not say need one of the two. With only scores, the labels
+        are 1 and 0.
     n_resamples : int, default=999
         Shuffles for each gap's chance level and p-value.
     random_state : int, default=0
@@ -135,7 +141,7 @@ def audit(
         None if y_true is None else labels.encode(parts["y_true"], "y_true"),
         labels,
         parts.get("s"),
-        Scope(reference, unknown, sample_weight, group_probabilities, min_share, period),
+        Scope(reference, unknown, sample_weight, group_probabilities, min_share, period, groups),
         {name: indexed_like(given[name][0], part) for name, part in parts.items()},
         remarks,
         bins=bins,
@@ -147,18 +153,15 @@ def audit(
         scores = parts[scored].to_numpy(float) if scored in parts else None
         selected = labels.encode(parts[decisions], decisions) if selected is None else selected
         if people.scores_fall(Output(selected, scores)):
-            warn_of_falling_scores(scored, labels, remarks)
+            raise InputError(f"{falling_scores(scored, labels)} To audit the decisions alone, leave out {scored}.")
         return Output(selected, scores)
 
     above, cut_off = (None, None) if cut is None else _cut(cut, parts["y_score"].to_numpy(), people, remarks)
     model = output("y_pred", "y_score", above)
     baseline = None if baseline_pred is None else output("baseline_pred", "baseline_score")
-    options: Json = {
-        "bounds": parse_constraints(constraints, list(people.levels)),
-        "resamples": n_resamples,
-        "seed": random_state,
-        "rows_note": rows_note,
-    }
+    bounds = parse_constraints(constraints, list(people.levels))
+    _check_bounds(bounds, people, baseline)
+    options: Json = {"bounds": bounds, "resamples": n_resamples, "seed": random_state, "rows_note": rows_note}
     numbers = compute(people, model, baseline, remarks, frame=parts.get("X"), used=None, **options)
     return Audit(numbers | {"cut": cut_off}, people, model)
 
@@ -177,6 +180,19 @@ def _check_outputs(y_pred: Any, y_score: Any, cut: Any, baseline_pred: Any, base
         raise InputError("baseline_score was given without baseline_pred. Pass the baseline's decisions too.")
 
 
+def _check_bounds(bounds: list[Bound], people: People, baseline: Output | None) -> None:
+    require_costs(people.costs, [bound.metric for bound in bounds])
+    people.labels.require_favourable(f"the bound {bound}" for bound in bounds if bound.metric in ON_FAVOURABLE)
+    for bound in bounds:
+        if baseline is None and bound.from_baseline is not None:
+            raise InputError(f"The bound {bound} needs the baseline's decisions. Pass baseline_pred.")
+        if people.y is None and bound.metric not in WITHOUT_OUTCOMES:
+            raise InputError(
+                f"The bound {bound} needs each row's true outcome. Pass y_true, or bound only "
+                f"{', '.join(WITHOUT_OUTCOMES)}."
+            )
+
+
 def _labels(parts: Json, pos_label: Any, favourable_label: Any, remarks: Remarks) -> Labels:
     """From the outcomes, or else from the decisions.
 
@@ -186,10 +202,13 @@ def _labels(parts: Json, pos_label: Any, favourable_label: Any, remarks: Remarks
     column = parts.get(what, pd.Series([0, 1]))
     if what != "y_true":
         column = pd.Series(decision_classes(column, favourable_label, what))
-    if pos_label is None and not ("y_true" in parts and "y_pred" in parts):
-        guessed = Labels.learn(column, None, favourable_label, Remarks(silent=True), what)
-        pos_label = favourable_label if obvious_positive(guessed.classes) is None else None
-    return Labels.learn(column, pos_label, favourable_label, remarks, what)
+    names = [parts[name].name for name in ("y_pred", "y_score") if name in parts]
+    labels = Labels.learn(column, pos_label, favourable_label, Remarks(silent=True), what, names)
+    if labels.favourable_is_open:
+        labels.require_favourable(["an audit"])
+    if pos_label is None and obvious_positive(labels.classes) is None and not {"y_true", "y_pred"} <= parts.keys():
+        pos_label = labels.classes[labels.favourable or 0]
+    return Labels.learn(column, pos_label, favourable_label, remarks, what, names)
 
 
 def _cut(cut: Any, scores: Array, people: People, remarks: Remarks) -> tuple[Array, Json]:
@@ -199,10 +218,10 @@ def _cut(cut: Any, scores: Array, people: People, remarks: Remarks) -> tuple[Arr
     edge = np.float64(value) if median else scores.dtype.type(value)
     tied, above = (np.average(each, weights=weights) for each in (scores == edge, scores > edge))
     if above in (0, 1):
-        remarks.alarm(
+        raise InputError(
             f"{'Every' if above else 'No'} score is above the cut-off, {value:g}, so the groups cannot differ. The "
             f"scores run from {scores.min():g} to {scores.max():g}; choose a cut-off between those."
         )
-    elif tied >= _MANY_TIED:
+    if tied >= _MANY_TIED:
         remarks.notice(f"{tied:.0%} of the scores equal the cut-off, {value:g}, and count as not above it.")
     return scores > edge, {"value": value, "median": median}

@@ -1,4 +1,4 @@
-"""Who was audited: each row's outcome, weight, groups and period. No classifier's output is here."""
+"""Who was audited: each row's outcome, weight, groups, period and person. No classifier's output is here."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ class People:
     probabilities: pd.DataFrame | None
     sample_weight: Array | None
     periods: Periods | None
+    person: Array | None  # a code for each row; None where nobody has two
     min_group_size: int
     min_share: float
     references: dict[str, str] = field(default_factory=dict)  # a group's name, by the title of its grouping
     unknown: dict[str, list[str]] = field(default_factory=dict)  # the values that were taken as missing
-    maybe_unknown: dict[str, list[str]] = field(default_factory=dict)  # groups whose names sound like such values
     costs: Costs | None = None
 
     def __len__(self) -> int:
@@ -117,6 +117,7 @@ class People:
             probabilities=None if self.probabilities is None else self.probabilities.iloc[rows],
             sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             periods=None,
+            person=None if self.person is None else self.person[rows],
         )
 
     def _recorded(self, title: str, names: list[str], group: Array) -> Grouping:
@@ -133,6 +134,7 @@ class People:
             chances,
             self.weights[row] * chances,
             None if self.y is None else self.y[row],
+            None if self.person is None else self.person[row],
             self.labels.favours_positive,
             names.index(self.references[title]) if title in self.references else None,
             self.min_group_size,

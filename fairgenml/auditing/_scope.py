@@ -22,7 +22,7 @@ from fairgenml.data._frames import as_series, check_aligned, indexed_like
 from fairgenml.data._groups import Bins
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
-from fairgenml.data._unknowns import notice_unknowns_left
+from fairgenml.data._splits import cluster_codes
 from fairgenml.data._weights import check_weights, probability_table
 from fairgenml.metrics._costs import parse_costs
 
@@ -37,6 +37,7 @@ class Scope:
     group_probabilities: Any = None
     min_share: float = 0
     period: Any = None
+    groups: Any = None
 
 
 def gather(
@@ -57,7 +58,8 @@ def gather(
     probabilities = None if scope.group_probabilities is None else probability_table(scope.group_probabilities)
     weight = None if scope.sample_weight is None else as_series(scope.sample_weight, "sample_weight")
     period = None if scope.period is None else as_series(scope.period, "period")
-    own = {"group_probabilities": probabilities, "sample_weight": weight, "period": period}
+    person = None if scope.groups is None else as_series(scope.groups, "groups")
+    own = {"group_probabilities": probabilities, "sample_weight": weight, "period": period, "groups": person}
     check_aligned(
         **others, **{name: indexed_like(getattr(scope, name), part) for name, part in own.items() if part is not None}
     )
@@ -73,13 +75,18 @@ def gather(
         probabilities,
         weights,
         periods,
+        None if person is None else _persons(person),
         min_group_size,
         scope.min_share,
         unknown=unknown,
         costs=parse_costs(error_costs),
     )
-    people = replace(people, maybe_unknown=notice_unknowns_left(scope.unknown, people.levels, "audit", remarks))
     return with_references(scope.reference, people, remarks)
+
+
+def _persons(column: pd.Series) -> Array | None:
+    codes = cluster_codes(column)
+    return codes if codes.max() + 1 < len(codes) else None
 
 
 def with_references(reference: Any, people: People, remarks: Remarks) -> People:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._abroca import abroca_evidence
-from fairgenml.auditing._grouping import Grouping, Output, confusion
+from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._intervals import (
     auc_interval,
     central,
@@ -22,7 +22,7 @@ from fairgenml.metrics._counts import Comparison, divide
 from fairgenml.metrics._fitness import Term
 from fairgenml.metrics._names import FAIRNESS, FROM_SCORES, PERFORMANCE, WITHOUT_OUTCOMES
 from fairgenml.metrics._roc import widest_pair
-from fairgenml.metrics._weighted import WeightedCounts, redraw
+from fairgenml.metrics._weighted import WeightedCounts, confusion
 
 POSTERIOR_DRAWS = 4_000  # leaves 100 draws beyond each end of a 95% interval
 
@@ -86,7 +86,7 @@ def _gap_rows(grouping: Grouping, output: Output, resamples: int, rng: np.random
     comparison, counts, rows = grouping.comparison, grouping.counts(output), []
     for metric in measurable(FAIRNESS, grouping):
         if metric == "abroca":
-            rows.append(_abroca_row(grouping, output, counts, resamples, rng))
+            rows.append(_abroca_row(grouping, output, resamples, rng))
         elif np.isnan((row := rate_gap(metric, comparison, counts))["value"]):
             rows.append(row)
         else:
@@ -96,15 +96,13 @@ def _gap_rows(grouping: Grouping, output: Output, resamples: int, rng: np.random
     return rows
 
 
-def _abroca_row(
-    grouping: Grouping, output: Output, counts: WeightedCounts, resamples: int, rng: np.random.Generator
-) -> Json:
+def _abroca_row(grouping: Grouping, output: Output, resamples: int, rng: np.random.Generator) -> Json:
     counted, published = grouping.comparison.counted("roc"), grouping.min_group_size == 0
     value = widest_pair([curve for place, curve in grouping.curves(output).items() if counted[place]], published)[0]
     if np.isnan(value):
         return _row("abroca", value)
     assert output.scores is not None
-    sizes = np.array([counts.effective(rate)[1] for rate in ("fpr", "tpr")])
+    sizes = grouping.roc_sizes(output)
     seen, low, high, null = abroca_evidence(grouping, output.scores[grouping.row], sizes, resamples, rng)
     return _row("abroca", value, max(low, 0.0), min(high + max(value - seen, 0), 1.0)) | _evidence("abroca", seen, null)
 
@@ -117,7 +115,7 @@ def _evidence(metric: str, seen: float, null: Array) -> Json:
 
 def _performance_rows(everyone: Grouping, output: Output, rng: np.random.Generator) -> list[Json]:
     total, favours_positive = everyone.counts(output), everyone.favours_positive
-    draws = confusion(redraw(*everyone.tables(output.selected), 0.5, POSTERIOR_DRAWS, rng)[1:, 0])  # Jeffreys' prior
+    draws = confusion(everyone.tally(output.selected).redraw(0.5, POSTERIOR_DRAWS, rng)[1:, 0])  # Jeffreys' prior
     curve, rows = everyone.curves(output).get(0), []
     for metric in measurable((*PERFORMANCE, "cost") if everyone.costs else PERFORMANCE, everyone):
         if metric in FROM_SCORES:
@@ -128,7 +126,7 @@ def _performance_rows(everyone: Grouping, output: Output, rng: np.random.Generat
         if np.isnan(value):
             ends = np.nan, np.nan
         elif metric in FROM_SCORES and curve:
-            sizes = [total.effective(rate)[1].item() for rate in ("tpr", "fpr")]
+            sizes = everyone.roc_sizes(output)[::-1, 0].tolist()
             ends = auc_interval(value, *sizes) if metric == "auc" else ks_interval(curve, *sizes)
         elif metric in ("mcc", "f1", "balanced_accuracy", "cost"):
             ends = central(everyone.comparison.performance(metric, draws))

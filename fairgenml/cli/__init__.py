@@ -18,7 +18,7 @@ __all__ = ["main"]
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. It returns 0, or 1 for a broken bound or failed cell, 2 for an error and 130 if Ctrl-C stops it.
 
-    In `fit` and `demo` a first Ctrl-C only ends the search. The best model so far is written, so that gives 0.
+    In `fit` and `demo` a first Ctrl-C only ends the search. The best model so far is written as usual.
     """
     arguments = build_parser().parse_args(argv)
     for stream in (sys.stdout, sys.stderr):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import Namespace
 
 import pandas as pd
@@ -19,10 +18,10 @@ from fairgenml.cli._common import (
     probability_columns,
     read_labelled,
     refuse_existing,
+    report_failures,
     require_groups,
 )
 from fairgenml.data._frames import first_place
-from fairgenml.report._prose import figure, interval_of
 
 _COLUMNS = {  # for each argument of `audit`, the flag that names its column, and what the column holds
     "y_true": ("target", None),
@@ -32,6 +31,7 @@ _COLUMNS = {  # for each argument of `audit`, the flag that names its column, an
     "baseline_score": ("baseline_score", "number"),
     "sample_weight": ("sample_weight", "number"),
     "period": ("period", None),
+    "groups": ("clusters", "category"),
 }
 
 
@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
         rows_note=f"all of {arguments.data.name}",
         **settings,
     )
-    numbers = result.to_dict()
+    numbers = result._every_number  # a preset's tables give even the smallest groups, as its law demands
     if files:
         contents = [result.to_html(), result.to_json(), *(_nyc144.contents(numbers) if arguments.preset else ())]
         write_together(dict(zip(files, contents, strict=True)))
@@ -66,10 +66,7 @@ def run(arguments: Namespace) -> int:
     else:
         print(_nyc144.as_text(numbers) if arguments.preset else result)
         print(f"\nWrote {', '.join(names)} in {arguments.out}." if files else "\nAdd --out DIR for the full report.")
-    failed = [check for check in numbers["bounds"] if not check["met"] or (arguments.sure and not check["sure"])]
-    for check in failed:
-        print(f"fairgenml: {_failure(check)}", file=sys.stderr)
-    return 1 if failed else 0
+    return report_failures(numbers["bounds"], arguments.sure)
 
 
 def _check_flags(arguments: Namespace) -> None:
@@ -116,17 +113,3 @@ def _periods(column: pd.Series, every: str) -> pd.Series:
         )
     periods = dates.dt.to_period(every[0].upper())
     return periods.dt.start_time if every == "week" else periods
-
-
-def _failure(check: Json) -> str:
-    wider = check["with_left_out"]
-    left_out = f" With the groups that it leaves out, it is {interval_of(wider, '.4f')}." if wider else ""
-    where = f" in the latest period, {check['period']}" if check["period"] else ""
-    if check["value"] is None and where:
-        left_out = " That period may have too few rows of the reference group, or of all but one group."
-    if not check["met"]:
-        return f"bound broken{where}: {check['constraint']}, but it is {figure(check['value'], '.4f')}.{left_out}"
-    remedy = "Audit more rows."
-    if check["by_regression"] is not None:
-        remedy = f"By regression it is {check['by_regression']:.4f}; only better records of the groups can settle it."
-    return f"bound not sure{where}: {check['constraint']} holds at {interval_of(check, '.4f')}.{left_out} {remedy}"

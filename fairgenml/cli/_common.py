@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from fairgenml._types import Json
 from fairgenml.data._attributes import PROBABLE
 from fairgenml.data._schema import Column
 from fairgenml.data._values import key
+from fairgenml.report._verdict import failure
 from fairgenml.tables._reading import FileOptions, read_table
 
 
@@ -55,9 +57,12 @@ def read_labelled(
 
 
 def label_settings(arguments: Namespace) -> Json:
+    bins = dict(arguments.bins)
+    if twice := [name for name, edges in arguments.bins if bins[name] != edges]:
+        raise InputError(f"--bins cuts {twice[0]!r} twice. Give all its edges at once, as in age=25,61.")
     return {
-        "bins": dict(arguments.bins) or None,
-        "min_group_size": arguments.min_group_size,
+        "bins": bins or None,
+        "min_group_size": 30 if arguments.min_group_size is None else arguments.min_group_size,
         "pos_label": arguments.positive,
         "favourable_label": arguments.favourable,
     }
@@ -82,11 +87,11 @@ def group_settings(arguments: Namespace) -> Json:
             raise InputError(f"--reference {text!r} names no sensitive attribute. Write it as COL=GROUP. {hint}")
         if reference.setdefault(attribute or attributes[0], group) != group:
             raise InputError(f"--reference names two groups of {attribute or attributes[0]!r}. Give one.")
-    unknown: dict[str, list[str]] = {name: [] for name in attributes}
+    unknown: dict[str, list[str]] = {}
     for attribute, value in (_attribute_and_value(text, attributes) for text in arguments.unknown):
         for name in attributes if attribute is None else [attribute]:
-            unknown[name].append(value)
-    return {"reference": reference or None, "unknown": unknown if arguments.unknown else None}
+            unknown.setdefault(name, []).append(value)
+    return {"reference": reference or None, "unknown": unknown or None}
 
 
 def _attribute_and_value(text: str, attributes: list[str]) -> tuple[str | None, str]:
@@ -110,6 +115,14 @@ def constraints_of(arguments: Namespace) -> dict[Any, Any]:
             given = tuple(new if old is None else old for old, new in zip(earlier, given, strict=True))
         constraints[subject] = given
     return constraints
+
+
+def report_failures(checks: list[Json], sure: bool = False) -> int:
+    """The exit code for an audit's bounds. With `sure`, a bound passes only if its whole interval does."""
+    failed = [check for check in checks if not check["met"] or (sure and not check["sure"])]
+    for check in failed:
+        print(f"fairgenml: {failure(check)}", file=sys.stderr)
+    return 1 if failed else 0
 
 
 def refuse_existing(paths: Iterable[Path], remedy: str = "Add --overwrite to replace it") -> None:

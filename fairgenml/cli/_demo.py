@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
+import logging
 import warnings
 from argparse import Namespace
 from pathlib import Path
 
 import pandas as pd
 
-from fairgenml._errors import FairGenMLWarning, Notice
+from fairgenml._errors import LOG, FairGenMLWarning
 from fairgenml._types import Json
 from fairgenml.automl import FairAutoML
 from fairgenml.cli._common import refuse_existing
@@ -36,7 +37,7 @@ def run(arguments: Namespace) -> int:
 def _search_into(folder: FitFolder, arguments: Namespace) -> None:
     X, y, s = make_loans(_TRAINING_ROWS + _TEST_ROWS)
     training = X[:_TRAINING_ROWS], y[:_TRAINING_ROWS], list(s)
-    warnings.simplefilter("ignore", Notice)
+    LOG.setLevel(logging.WARNING)  # the notices are about a table that is not the user's; the report has them
     approved = _baseline_approval(*training)
     print(
         f"Searching {_TRAINING_ROWS:,} invented loan applications for {arguments.time_budget:g} s. An ordinary model "

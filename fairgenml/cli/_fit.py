@@ -20,6 +20,7 @@ from fairgenml.cli._common import (
     probability_columns,
     read_labelled,
     refuse_existing,
+    report_failures,
     require_groups,
 )
 from fairgenml.cli._folder import FitFolder, fit_folder
@@ -43,11 +44,11 @@ def run(arguments: Namespace) -> int:
         if not (arguments.overwrite or arguments.extend):
             remedy = "Add --extend to continue that run, --overwrite to replace it"
             refuse_existing((arguments.out / name for name in RESULTS), remedy)
-        _fit_into(folder, arguments)
-    return 0
+        return report_failures(_fit_into(folder, arguments))
 
 
-def _fit_into(folder: FitFolder, arguments: Namespace) -> None:
+def _fit_into(folder: FitFolder, arguments: Namespace) -> list[Json]:
+    """The verdict on each bound, on the test rows."""
     target, sensitive = arguments.target, list(dict.fromkeys(arguments.sensitive))
     model = _estimator(arguments)
     beside = _beside_inputs(arguments)
@@ -58,7 +59,7 @@ def _fit_into(folder: FitFolder, arguments: Namespace) -> None:
     ]
     kinds = dict.fromkeys((name for name in withheld if name not in sensitive), "category") | beside
     table = read_labelled(arguments.data, [*withheld, *beside, *(model.monotone or ())], arguments, kinds, others=True)
-    labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks())
+    labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks(silent=True))
     train, test, note = _split(table, labels, withheld, arguments)
     # What would stop the audit should stop the run before the search.
     labels.encode(test[target], "y")
@@ -68,10 +69,11 @@ def _fit_into(folder: FitFolder, arguments: Namespace) -> None:
         raise InputError(f"In the rows to audit: {error}") from error
 
     model.set_params(exclude=[name for name in withheld if name != target] or None)
-    clusters = None if arguments.clusters is None else train[arguments.clusters]
     rows, options = (train.drop(columns=target), train[target], sensitive or None), _counted(train, arguments)
-    folder.search(lambda checkpoint: model.set_params(checkpoint=checkpoint).fit(*rows, groups=clusters, **options))
-    deliver(model, model.explain(), test.drop(columns=target), test[target], note, folder, _counted(test, arguments))
+    folder.search(lambda checkpoint: model.set_params(checkpoint=checkpoint).fit(*rows, **options))
+    return deliver(
+        model, model.explain(), test.drop(columns=target), test[target], note, folder, _counted(test, arguments)
+    )
 
 
 def deliver(
@@ -83,14 +85,15 @@ def deliver(
     folder: FitFolder,
     counted: Json,
     **extras: str,
-) -> None:
-    """Audit the model, and write it together with its report. `preface` is printed above the audit's summary."""
+) -> list[Json]:
+    """Audit the model, write it with its report, and give the verdicts. `preface` is printed above the summary."""
     audit = model.audit(X, y, rows_note=note, **counted)
     contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
     files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
     folder.write(files)
     print(f"{preface}\n\n{audit}\n")
     print(f"Wrote {', '.join(files)} in {folder.path}. Open {folder.path / 'report.html'} first.")
+    return audit.to_dict()["bounds"]
 
 
 def _beside_inputs(arguments: Namespace) -> dict[str, str]:
@@ -105,6 +108,7 @@ def _counted(table: pd.DataFrame, arguments: Namespace) -> Json:
     return {
         "sample_weight": None if weight is None else table[weight],
         "group_probabilities": table[probable] if probable else None,
+        "groups": table.get(arguments.clusters),  # a file of test rows need not name its persons
     }
 
 
@@ -132,6 +136,8 @@ def _baseline(arguments: Namespace) -> Any:
 def _estimator(arguments: Namespace) -> FairAutoML:
     require_groups(arguments)
     given = {name: getattr(arguments, name) for name in _SETTINGS if getattr(arguments, name) is not None}
+    if "use_sensitive" in given:
+        given["use_sensitive"] = [name for names in given["use_sensitive"] for name in names] or True
     if gene := arguments.instance_selection:
         given["evolution"] = Evolution(instance_selection=None if gene == "none" else gene)
     return FairAutoML(
@@ -151,9 +157,11 @@ def _split(
         if arguments.test_size is not None:
             raise InputError("--test and --test-size are two ways to get rows to audit. Use one.")
         beside = _beside_inputs(arguments)
-        columns = learn_columns(table.drop(columns=[arguments.target, *withheld, *beside]), Remarks())[0]
+        columns = learn_columns(table.drop(columns=[arguments.target, *withheld, *beside]), Remarks(silent=True))[0]
         kinds = {column.name: column.kind for column in columns} | beside
-        test = read_labelled(arguments.test, list(kinds), arguments, kinds, others=False, trained=columns)
+        # The columns that no learner reads come as text, where the file has them: one may name each row's person.
+        rest = dict.fromkeys(table.columns.drop([arguments.target, *set(arguments.sensitive)]), "category")
+        test = read_labelled(arguments.test, list(kinds), arguments, rest | kinds, others=True, trained=columns)
         return table, test, f"all of {arguments.test.name}"
     share = 0.2 if arguments.test_size is None else arguments.test_size
     check_number("--test-size", share, 0.01, 0.9)
@@ -161,7 +169,7 @@ def _split(
     stratum = labels.encode(table[arguments.target], "y").astype(int)
     if arguments.sensitive:
         sensitive, unknown = table[list(dict.fromkeys(arguments.sensitive))], group_settings(arguments)["unknown"]
-        unknown = unknown and {name: unknown[name] for name in sensitive}
+        unknown = unknown and {name: values for name, values in unknown.items() if name in sensitive}
         groups = known_groups(sensitive, None, unknown, dict(arguments.bins), Remarks(silent=True))[0]
         assert groups is not None
         stratum = stratum * groups.n_cells + groups.cell

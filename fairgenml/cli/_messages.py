@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import logging
 import re
-import shlex
 import sys
 import warnings
 from argparse import Namespace
-from ast import literal_eval
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from fairgenml._errors import LOG, FairGenMLWarning, Notice
 
-_PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
+_PHRASES = {
     r'bins=\{"(.*?)": \[25, 61\]\}': r'--bins "\1=25,61"',
     r'give the column the dtype "category"': "name the column with --categorical",
     r"\buse_sensitive=True": "--use-sensitive",
+    r"\buse_sensitive=\[(.*?)\]": r"--use-sensitive \1",
     r"\bpos_label\b": "--positive",
     r"\bfavourable_label\b": "--favourable",
     r"\bin exclude\b": "with --ignore",
@@ -27,9 +26,11 @@ _PHRASES: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"\bn_jobs\b": "--jobs",
     r"\bn_resamples\b": "--resamples",
     r'reference=\{"(.*?)": "(.*?)"\}': r'--reference "\1=\2"',
-    r"\bunknown=(\[.*\])": lambda found: " ".join(f"--unknown {shlex.quote(each)}" for each in literal_eval(found[1])),
+    r"\bpass unknown=\[\]": 'give --unknown ""',
     r'with period=dates\.dt\.to_period\("Q"\)': "with --every quarter",
     r"\bPass y_true\b": "Name it with --target",
+    r"\bleave out y_score\b": "leave out --score",
+    r"\bleave out baseline_score\b": "leave out --baseline-score",
     r"\bpass s\b": "give --sensitive",
     r'Pass y_pred, or y_score with cut="median"': "Give --prediction, or --score with --cut median",
     r"Pass y_pred, or cut=": "Give --prediction, or --cut",
@@ -55,6 +56,7 @@ _COLUMNS = {
     "baseline_pred": "baseline_prediction",
     "baseline_score": "baseline_score",
     "sample_weight": "sample_weight",
+    "groups": "clusters",
 }
 _ARGUMENT = re.compile(rf"(?<![\w'\"])({'|'.join(_COLUMNS)})(?= (is|has|holds|lines)\b|, spellings)")
 

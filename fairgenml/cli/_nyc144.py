@@ -7,9 +7,9 @@ from argparse import Namespace
 
 import pandas as pd
 
-from fairgenml._errors import InputError, listing
+from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Json
-from fairgenml.data._labels import decision_classes, obvious_positive
+from fairgenml.data._labels import Labels, decision_classes
 from fairgenml.data._values import Levels
 from fairgenml.report._nyc144 import as_page, as_text, tables
 from fairgenml.tables._writing import to_csv
@@ -21,6 +21,7 @@ _MIN_SHARE = 0.02  # 6 RCNY 5-301(d)
 _SEXES = ({"male", "female"}, {"m", "f"}, {"man", "woman"}, {"men", "women"})
 _REFUSED = {
     "reference": "ratios against the category with the highest rate",
+    "min_group_size": "every category, however small",
     "sample_weight": "counts of people",
     "group_probabilities": "recorded categories",
 }
@@ -28,7 +29,7 @@ _REFUSED = {
 
 def check_flags(arguments: Namespace) -> None:
     for name, rule in _REFUSED.items():
-        if getattr(arguments, name):
+        if getattr(arguments, name) not in (None, []):
             raise InputError(f"The tables of --preset nyc-144 give {rule}. Remove --{name.replace('_', '-')}.")
     if len(set(arguments.sensitive)) != 2:
         raise InputError(
@@ -65,12 +66,12 @@ def _holds_sex(column: pd.Series) -> bool:
 
 def _selected(given: Json) -> object:
     """The label of those who were selected, which a legal table must not guess."""
-    what = "y_true" if "y_true" in given else "y_pred"
     if stated := given["favourable_label"] or given["pos_label"]:
         return stated
-    if what not in given:
-        return 1
-    classes = decision_classes(given[what], None, what)
-    if (positive := obvious_positive(classes)) is None:
-        raise InputError(f"Say which of {listing(classes)} means that a person was selected, with --favourable.")
-    return classes[positive]
+    columns = [given[name] for name in ("y_true", "y_pred", "y_score") if name in given]
+    what = next((name for name in ("y_true", "y_pred") if name in given), None)
+    classes = pd.Series(decision_classes(given[what], None, what) if what else [0, 1])
+    labels = Labels.learn(classes, None, None, Remarks(silent=True), names=[column.name for column in columns])
+    if labels.favourable_is_open or labels.doubted_by:
+        raise InputError(f"Say which of {listing(labels.classes)} means that a person was selected, with --favourable.")
+    return labels.names[labels.favours_positive]

@@ -36,7 +36,11 @@ def build_parser() -> ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, purpose, add_flags in (
         ("demo", "search on generated loan applications, and write a report", _demo),
-        ("fit", "search for a model, audit it on held-out rows, and save both", _fit),
+        (
+            "fit",
+            "search for a model, audit it on held-out rows, and save both; exit with 1 if a bound fails there",
+            _fit,
+        ),
         ("predict", "apply a saved model to a table", _predict),
         ("export", "write a saved model as one ONNX graph, checked against its own predictions", _export),
         ("audit", "audit any classifier's decisions; with bounds, exit with 1 if one is broken", _audit),
@@ -58,17 +62,18 @@ def _fit(parser: ArgumentParser) -> None:
     _labelled_table(parser)
     add = parser.add_argument_group("columns and rows").add_argument
     add("--ignore", "--exclude", action="append", default=[], metavar="COL", help="a column to withhold; repeatable")
-    add("--use-sensitive", action="store_true", help="let learners see the sensitive columns")
+    add(
+        "--use-sensitive",
+        type=_flag_values.names,
+        nargs="*",
+        action="extend",
+        metavar="COLS",
+        help="let learners see these sensitive columns, or with none named, all",
+    )
     add(
         "--train-on-groups",
         action=BooleanOptionalAction,
         help="with --no-, groups only score candidates: no shift, no keep-rates by group, no FairContrast",
-    )
-    add(
-        "--groups",
-        dest="clusters",
-        metavar="COL",
-        help="a column that names each row's person, whose rows then stay together",
     )
     add("--test-size", type=float, metavar="SHARE", help="the share of rows held out for the audit (default: 0.2)")
     add("--test", type=_path, metavar="FILE", help="audit on this file, and train on all of DATA")
@@ -232,7 +237,7 @@ def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
     add("data", type=_path, metavar="DATA", help="a CSV, TSV, ARFF, Parquet, xlsx or xls file, or a Parquet folder")
     add("--target", required=not audited, metavar="COL", help="the outcome" + ", if it is known" * audited)
     add("--positive", metavar="VALUE", help="the positive class")
-    add("--favourable", metavar="VALUE", help="the outcome that people want (default: the positive class)")
+    add("--favourable", metavar="VALUE", help="the outcome that people want, unless the labels say it")
     add(
         "--sensitive",
         action="append",
@@ -251,7 +256,7 @@ def _labelled_table(parser: ArgumentParser, audited: bool = False) -> None:
     add(
         "--categorical", action="append", default=[], metavar="COL", help="a column whose numbers are codes; repeatable"
     )
-    add("--min-group-size", type=int, default=30, metavar="N", help="the rows that a rate must rest on (default: 30)")
+    add("--min-group-size", type=int, metavar="N", help="the rows that a rate must rest on (default: 30)")
 
 
 def _who_counts(parser: ArgumentParser) -> Callable[..., Any]:
@@ -268,8 +273,9 @@ def _who_counts(parser: ArgumentParser) -> Callable[..., Any]:
         action="append",
         default=[],
         metavar="[COL=]VALUE",
-        help="a value that counts as missing, such as Declined; repeatable",
+        help='a value that counts as missing, as Declined does by itself; repeatable. With "", none does',
     )
+    add("--groups", dest="clusters", metavar="COL", help="names each row's person, where some have several rows")
     add("--sample-weight", metavar="COL", help="the number of people that each row stands for")
     add(
         "--group-probabilities",

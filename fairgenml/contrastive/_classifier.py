@@ -161,7 +161,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         privileged = most_favoured(group, favoured) if self.privileged is None else _find(self.privileged, data.groups)
         name = data.groups.partition().names[privileged]
         if recipe.pairs:
-            data.labels.warn_if_favourable_assumed(["FairContrast's pairs"], remarks)
+            data.labels.require_favourable(["FairContrast's pairs"])
             if not can_cross(group, favoured, privileged):
                 remarks.warn(
                     f"No pair joins two groups, because {name}, or every other group, has no row with the favourable "

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from fairgenml._errors import InputError, Remarks, nearest
+from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml.data import _limits
 from fairgenml.data._groups import Bins, Groups
-from fairgenml.data._unknowns import blanked, unknown_values
-from fairgenml.data._values import Levels, key
+from fairgenml.data._unknowns import blanked, check_named, unknown_values
+from fairgenml.data._values import Levels, key, spell
 from fairgenml.data._weights import ROUNDING
 
 PROBABLE = "group"  # the attribute whose groups come from probabilities
@@ -23,6 +23,8 @@ PROBABLE_CAVEAT = (
     "Where they do not, it tends to understate a gap. The intervals do not allow for that; see regression_ratio "
     "in an audit."
 )
+FEWEST_SHOWN = 5  # people; the words or the outcomes of fewer would tell of one person
+_IF_REAL = "If every value is a real group, pass unknown=[]."
 _SEED = 0xB156  # of the draw; not 0, whose stream may be the very one that drew a simulated table
 
 
@@ -33,7 +35,7 @@ def known_groups(
     bins: Bins | None,
     remarks: Remarks,
 ) -> tuple[Groups | None, pd.DataFrame | None, dict[str, list[str]]]:
-    """The recorded and the probable groups, less the values that are unknown, and those values."""
+    """The recorded and the probable groups, less the values that are unknown; and the common ones of those."""
     if sensitive is None and probabilities is None:
         raise InputError("There are no groups to compare. Pass s or group_probabilities.")
     columns = {} if sensitive is None else {str(name): column for name, column in sensitive.items()}
@@ -41,16 +43,25 @@ def known_groups(
         raise InputError(
             f"Groups from group_probabilities are called {PROBABLE!r}, and so is a sensitive column. Rename it."
         )
-    values: dict[str, list[str]] = {}
-    if unknown is not None:
-        levels = {name: Levels.of(column) for name, column in columns.items()}
-        probable = {} if probabilities is None else {PROBABLE: list(probabilities.columns)}
-        values = unknown_values(unknown, {name: each.values for name, each in levels.items()} | probable, remarks)
-        if sensitive is not None:
-            sensitive = pd.DataFrame({name: blanked(columns[name], levels[name], values[name]) for name in columns})
-        if probabilities is not None:
-            gone = {key(value) for value in values[PROBABLE]}
-            probabilities = probabilities[[name for name in probabilities.columns if key(name) not in gone]]
+    levels = {name: Levels.of(column) for name, column in columns.items()}
+    present = {name: each.values for name, each in levels.items()}
+    present |= {} if probabilities is None else {PROBABLE: list(probabilities.columns)}
+    named, values = check_named(unknown, present, remarks), unknown_values(unknown, present)
+    common = {name: _common(levels[name], found) if name in levels else found for name, found in values.items()}
+    for name in (name for name, found in values.items() if {*map(key, found)} - named):
+        quoted = listing(common[name]) or "a rare value"
+        remarks.notice(f"In {name!r}, {quoted} is taken to mean that the group is unknown. {_IF_REAL}")
+    if (
+        probabilities is None
+        and any(values.values())
+        and all(len(present[name]) - len(values[name]) < 2 for name in present)
+    ):
+        gone = listing(value for found in values.values() for value in found)
+        raise InputError(f"With {gone} taken as unknown, there are no two groups to compare. {_IF_REAL}")
+    if sensitive is not None:
+        sensitive = pd.DataFrame({name: blanked(columns[name], levels[name], values[name]) for name in columns})
+    if probabilities is not None:
+        probabilities = probabilities[[name for name in probabilities.columns if spell(name) not in values[PROBABLE]]]
     if sensitive is None and bins:
         raise InputError("bins was given, but there is no sensitive column to cut. Remove it, or pass s.")
     groups = None if sensitive is None else Groups.of(sensitive, bins, remarks, takes_unknown=True)
@@ -60,7 +71,12 @@ def known_groups(
         count = probabilities.shape[1] * (len(groups.partition().names) if groups else 1)
         if count > _limits.GROUPS:
             raise InputError(f"There are {count:,} groups; the limit is {_limits.GROUPS:,}. Merge the rare ones.")
-    return groups, probabilities, {name: found for name, found in values.items() if found}
+    return groups, probabilities, {name: found for name, found in common.items() if found}
+
+
+def _common(levels: Levels, values: list[str]) -> list[str]:
+    sizes = dict(zip(map(spell, levels.values), levels.sizes, strict=True))
+    return [value for value in values if sizes[value] >= FEWEST_SHOWN]
 
 
 def crossed(groups: Groups | None, probabilities: pd.DataFrame) -> tuple[Groups, sparse.csr_array]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._frames import first_place
 from fairgenml.data._values import Levels, key
+from fairgenml.data._wanted import said_by_names, wanted_label
 
 _OBVIOUS = {"1": ("0", "-1"), "true": ("false",), "yes": ("no",), "y": ("n",), "t": ("f",), "positive": ("negative",)}
 _TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
@@ -23,10 +25,20 @@ class Labels:
 
     classes: Array  # sorted, as scikit-learn has them
     positive: int  # a position in `classes`
-    favourable: int | None = None  # None where the user did not say
+    favourable: int | None = None  # None where neither the user nor the words say
+    doubted_by: str | None = field(default=None, compare=False)  # a name that puts the custom in doubt
 
     @classmethod
-    def learn(cls, y: pd.Series, pos_label: Any, favourable_label: Any, remarks: Remarks, what: str = "y") -> Labels:
+    def learn(
+        cls,
+        y: pd.Series,
+        pos_label: Any,
+        favourable_label: Any,
+        remarks: Remarks,
+        what: str = "y",
+        names: Iterable[object] = (),
+    ) -> Labels:
+        """`names` are those of other columns that rise with the positive class, such as decisions or scores."""
         levels = complete_levels(y, what)
         if len(levels.keys) < 2:
             raise InputError(f"{what} has only one class, {listing(levels.values)}. Rows of both outcomes are needed.")
@@ -41,19 +53,38 @@ class Labels:
         mixed = isinstance(values[0], str) != isinstance(values[1], str)
         as_objects = mixed or isinstance(values[0], str)
         classes = np.array(sorted(values, key=str if mixed else None), dtype=object if as_objects else None)
+        obvious = obvious_positive(classes)
         if pos_label is not None:
             positive = _position(pos_label, classes, "pos_label")
-        elif (obvious := obvious_positive(classes)) is not None:
+        elif obvious is not None:
             positive = obvious
         else:
             positive = 1
-            remarks.warn(
+            remarks.notice(
                 f"Taking {listing(classes[1:])} as the positive class, and {listing(classes[:1])} as the "
                 "negative one. Set pos_label to choose."
             )
-        if favourable_label is None:
-            return cls(classes, positive)
-        return cls(classes, positive, _position(favourable_label, classes, "favourable_label"))
+        if favourable_label is not None:
+            return cls(classes, positive, _position(favourable_label, classes, "favourable_label"))
+        favourable, doubted_by, source = wanted_label(classes), None, "the labels"
+        if obvious is not None:
+            (wanted, doubted_by), source = said_by_names([y.name, *names]), "the column's name"
+            favourable = None if wanted is None else obvious if wanted else 1 - obvious
+        elif favourable is None and pos_label is not None:
+            doubted_by, source = said_by_names([classes[positive], y.name, *names])[1], "pos_label"
+            favourable = None if doubted_by else positive
+        if favourable is not None:
+            remarks.notice(
+                f"Going by {source}, people want the outcome {listing([classes[favourable]])}. Set favourable_label "
+                "to change that."
+            )
+        return cls(classes, positive, favourable, doubted_by)
+
+    @property
+    def favourable_is_open(self) -> bool:
+        """Whether it would be a toss of a coin. With labels such as 0 and 1, it is the positive class by custom."""
+        unsaid = self.favourable is None and wanted_label(self.classes) != self.positive
+        return unsaid and obvious_positive(self.classes) is None
 
     @property
     def favours_positive(self) -> bool:
@@ -89,18 +120,15 @@ class Labels:
         """What a selection rate counts, in words that pass no judgement where the user has not."""
         return f"the outcome {self.names[1]!r}" if self.favourable is None else "the favourable outcome"
 
-    def warn_if_favourable_assumed(self, needed_by: list[str], remarks: Remarks) -> None:
-        """A warning where a result depends on the assumption, and a notice where only some figures do."""
-        if self.favourable is not None:
+    def require_favourable(self, needed_by: Iterable[str]) -> None:
+        """Refuse what would be decided on a guess of the outcome that people want."""
+        if not (needs := ", ".join(needed_by)) or not (self.favourable_is_open or self.doubted_by):
             return
-        remedy = "Set favourable_label to confirm or change that."
-        if needed_by:
-            remarks.warn(
-                f"For {', '.join(needed_by)}, the favourable outcome is assumed to be the positive class, "
-                f"{self.names[1]!r}. {remedy}"
-            )
-        else:
-            remarks.notice(f"For selection rates, the favourable outcome is assumed to be {self.names[1]!r}. {remedy}")
+        cause = f"{self.doubted_by!r} sounds like something unwanted" if self.doubted_by else "the labels do not say"
+        raise InputError(
+            f"For {needs}, it matters which of {listing(self.classes)} people want, and {cause}. Name the wanted one "
+            "with favourable_label."
+        )
 
 
 def complete_levels(column: pd.Series, what: str) -> Levels:

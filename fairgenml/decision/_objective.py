@@ -106,7 +106,7 @@ class Objective:
             remarks.warn(f"Left out of the fitness as undefined: {listing(undefined)}. For each, {too_few}.")
         metrics = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
         needed_by = [name for name in metrics if name in ON_FAVOURABLE and name not in undefined]
-        data.labels.warn_if_favourable_assumed(needed_by + ["improved_"] * (data.held_back is not None), remarks)
+        data.labels.require_favourable(needed_by + ["improved_"] * (data.held_back is not None))
         weights = np.ones(len(tested)) if data.weights is None else data.weights[tested]
         # Under independence MCC has a standard error of 1 / sqrt(rows).
         chance = max(_CHANCE_ERRORS * np.sqrt(weights @ weights) / weights.sum(), _CHANCE_MCC)

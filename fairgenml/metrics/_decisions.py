@@ -9,13 +9,14 @@ import numpy as np
 
 from fairgenml._errors import Remarks, check_number, listing
 from fairgenml._types import Array
+from fairgenml.data._attributes import FEWEST_SHOWN, known_groups
 from fairgenml.data._frames import as_series, check_aligned, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._names import FROM_SCORES, METRICS
 from fairgenml.metrics._roc import Curve, group_curves, widest_pair
-from fairgenml.metrics._scores import score_column, scores_fall, warn_of_falling_scores
+from fairgenml.metrics._scores import falling_scores, score_column, scores_fall
 
 _BASIS = {"selection_rate": "rows", "tpr": "positives", "fpr": "negatives"}
 
@@ -41,6 +42,7 @@ class Decisions:
         remarks: Remarks,
         *,
         bins: Bins | None = None,
+        unknown: Any = None,
         min_group_size: int = 30,
         pos_label: Any = None,
         favourable_label: Any = None,
@@ -58,8 +60,10 @@ class Decisions:
         y, selected = labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred")
         scores = None if scored is None else scored.to_numpy(float)
         if scores is not None and scores_fall(scores, y, selected):
-            warn_of_falling_scores("y_score", labels, remarks)
-        return cls(y, selected, scores, labels, Groups.of(sensitive, bins, remarks), min_group_size)
+            remarks.warn(falling_scores("y_score", labels))
+        groups = known_groups(sensitive, None, unknown, bins, remarks)[0]
+        assert groups is not None
+        return cls(y, selected, scores, labels, groups, min_group_size)
 
     def counts(self) -> Counts:
         return Counts.of(self.y, self.selected, self.groups.cell, self.groups.n_cells)
@@ -83,11 +87,14 @@ class Decisions:
 def describe_left_out(
     comparison: Comparison, names: list[str] | None, all_rows: int, *, outcomes: bool = True
 ) -> str | None:
-    """The groups that are too small for a gap, with their share of the rows. Without names they are only counted."""
+    """The groups that are too small for a gap, with their share of the rows.
+
+    Without names they are only counted, and so are those whose name would tell of a few people.
+    """
     rows = comparison.positives + comparison.negatives
     least = f"with fewer than {comparison.min_group_size}"
     everywhere = np.zeros(len(rows), bool) if comparison.rare is None else comparison.rare & (rows > 0)
-    reasons = [(everywhere, "every ratio and gap, for a share below min_share")]
+    reasons = [(everywhere, "every ratio and gap, for too few persons or a share below min_share")]
     for rate, basis in list(_BASIS.items())[: None if outcomes else 1]:
         out = ~comparison.counted(rate) & ~everywhere & (rows > 0)
         gaps = "every gap" if basis == "rows" else f"the {rate.upper()} gap and ABROCA"
@@ -95,11 +102,16 @@ def describe_left_out(
         if basis == "rows":
             everywhere = everywhere | out
     parts = [
-        f"Left out of {reason} ({rows[out].sum() / all_rows:.1%} of the rows): "
-        f"{listing(np.array(names)[out], most=50) if names else f'{out.sum()} group(s)'}."
+        f"Left out of {reason} ({rows[out].sum() / all_rows:.1%} of the rows): {_named(out, names, rows)}."
         for out, reason in reasons
         if out.any()
     ]
     if outcomes and (half := comparison.half_of_eo()):
         parts.append(f"So EO is undefined: of its two gaps, only {half} can be measured.")
     return " ".join(parts) or None
+
+
+def _named(out: Array, names: list[str] | None, rows: Array) -> str:
+    shown = [name for name, each in zip(names or (), out & (rows >= FEWEST_SHOWN), strict=False) if each]
+    others = f"{out.sum() - len(shown)} {'other ' if shown else ''}group(s)" if out.sum() > len(shown) else ""
+    return " and ".join(filter(None, [listing(shown, most=50), others]))

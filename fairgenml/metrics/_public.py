@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import Remarks
+from fairgenml._errors import InputError, Notice, Remarks, listing, warn
 from fairgenml.data._frames import as_series, check_aligned, indexed_like
 from fairgenml.data._groups import Bins
-from fairgenml.data._labels import Labels
+from fairgenml.data._labels import Labels, obvious_positive
 from fairgenml.metrics._counts import Counts, performance
 from fairgenml.metrics._decisions import Decisions, describe_left_out
 
@@ -21,6 +21,7 @@ def evaluate(
     y_score: Any = None,
     *,
     bins: Bins | None = None,
+    unknown: Any = None,
     min_group_size: int = 30,
     pos_label: Any = None,
     favourable_label: Any = None,
@@ -37,11 +38,13 @@ def evaluate(
         Scores that rise with the positive class. ABROCA, AUC and KS need them.
     bins : mapping, default=None
         Edges that cut a numeric attribute into bands; each edge starts a band.
+    unknown : list or mapping, default=None
+        As for `audit`: more values that count as missing, or ``[]`` if every value is a real group.
     min_group_size : int, default=30
         A rate enters a gap only if it rests on this many rows; a notice names the groups left out.
         0 gives the published protocol: DP and EO as in fairlearn, ABROCA between the groups of extreme AUC.
     pos_label, favourable_label : label, default=None
-        The positive class, and the outcome that people want, which by default is the same.
+        The positive class, and the outcome that people want. Labels that do not say which is wanted need one of them.
 
     Returns
     -------
@@ -58,22 +61,20 @@ def evaluate(
     >>> scores["dp_ratio"], scores["accuracy"]
     (0.5, 0.875)
     """
-    remarks = Remarks()
-    decisions = Decisions.check(
-        y_true,
-        y_pred,
-        s,
-        y_score,
-        remarks,
-        bins=bins,
-        min_group_size=min_group_size,
-        pos_label=pos_label,
-        favourable_label=favourable_label,
+    labels = {"pos_label": pos_label, "favourable_label": favourable_label}
+    decisions = _checked(
+        y_true, y_pred, s, y_score, bins=bins, unknown=unknown, min_group_size=min_group_size, **labels
     )
-    left_out = describe_left_out(decisions.comparison(), decisions.groups.partition().names, len(decisions.y))
-    if left_out:
-        remarks.notice(left_out)
+    if decisions.labels.favourable_is_open:
+        decisions.labels.require_favourable(["dp_ratio and selection_rate"])
     return decisions.measure()
+
+
+def _checked(y_true: Any, y_pred: Any, s: Any, y_score: Any = None, **options: Any) -> Decisions:
+    decisions = Decisions.check(y_true, y_pred, s, y_score, Remarks(), **options)
+    if left_out := describe_left_out(decisions.comparison(), decisions.groups.partition().names, len(decisions.y)):
+        warn(left_out, Notice)
+    return decisions
 
 
 def dp(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
@@ -102,7 +103,7 @@ def dp(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
     >>> dp(y_true, y_pred, s, min_group_size=0)
     0.25
     """
-    return evaluate(y_true, y_pred, s, **options)["dp"]
+    return _checked(y_true, y_pred, s, **options).measure()["dp"]
 
 
 def eo(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
@@ -131,7 +132,7 @@ def eo(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
     >>> eo(y_true, y_pred, s, min_group_size=0)
     0.5
     """
-    return evaluate(y_true, y_pred, s, **options)["eo"]
+    return _checked(y_true, y_pred, s, **options).measure()["eo"]
 
 
 def abroca(y_true: Any, y_score: Any, s: Any, **options: Any) -> float:
@@ -160,7 +161,7 @@ def abroca(y_true: Any, y_score: Any, s: Any, **options: Any) -> float:
     >>> abroca(y_true, y_score, s, min_group_size=0)
     0.25
     """
-    return evaluate(y_true, y_true, s, y_score, **options)["abroca"]
+    return _checked(y_true, y_true, s, y_score, **options).measure()["abroca"]
 
 
 def mcc(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
@@ -218,6 +219,8 @@ def tpr(y_true: Any, y_pred: Any, *, pos_label: Any = None) -> float:
 def _overall(metric: str, y_true: Any, y_pred: Any, pos_label: Any) -> float:
     truth, predicted = as_series(y_true, "y_true"), as_series(y_pred, "y_pred")
     check_aligned(y_true=indexed_like(y_true, truth), y_pred=indexed_like(y_pred, predicted))
-    labels = Labels.learn(truth, pos_label, None, Remarks(), "y_true")
+    labels = Labels.learn(truth, pos_label, None, Remarks(silent=True), "y_true")
+    if metric == "tpr" and pos_label is None and obvious_positive(labels.classes) is None:
+        raise InputError(f"The labels {listing(labels.classes)} do not say which is positive. Name it with pos_label.")
     counts = Counts.of(labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred"), np.zeros(len(truth), int), 1)
     return float(performance(metric, counts.total()))

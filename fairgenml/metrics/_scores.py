@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks
+from fairgenml._errors import InputError
 from fairgenml._types import Array
 from fairgenml.data._frames import as_numbers, as_series
 from fairgenml.data._labels import Labels
@@ -21,7 +21,7 @@ def score_column(y_score: Any, what: str) -> pd.Series:
         raise InputError(f"{what} has two columns. Pass the positive class's alone, such as predict_proba(X)[:, 1].")
     given = as_series(y_score, what)
     single = given.dtype.kind == "f" and given.dtype.itemsize == 4  # it stays so, for comparing with a cut-off
-    return pd.Series(as_numbers(given, what), given.index, np.float32 if single else float)
+    return pd.Series(as_numbers(given, what), given.index, np.float32 if single else float, given.name)
 
 
 def scores_fall(scores: Array, y: Array | None, selected: Array) -> bool:
@@ -35,8 +35,8 @@ def scores_fall(scores: Array, y: Array | None, selected: Array) -> bool:
     return False
 
 
-def warn_of_falling_scores(what: str, labels: Labels, remarks: Remarks) -> None:
-    remarks.alarm(
-        f"{what} holds scores that fall with the positive class, {labels.names[1]!r}, so the figures that rest on "
-        "them are wrong. Pass that class's own scores, such as 1 - p, or change pos_label."
+def falling_scores(what: str, labels: Labels) -> str:
+    return (
+        f"{what} holds scores that fall with the positive class, {labels.names[1]!r}, which turns round every figure "
+        "that rests on them. Pass that class's own scores, such as 1 - p, or change pos_label."
     )

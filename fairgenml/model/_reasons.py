@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import Remarks, check_number
+from fairgenml._errors import InputError, Remarks, check_number, listing
 from fairgenml._types import Array
 from fairgenml.model._predictor import Predictor
 
@@ -32,11 +32,13 @@ def check_top(top: Any, what: str = "top") -> None:
 def reasons_table(predictor: Predictor, matrix: Array, index: pd.Index, top: int, remarks: Remarks) -> pd.DataFrame:
     """Only a column that harms is a reason, so a row may have fewer than `top`."""
     labels = predictor.labels
-    if labels.favourable is None:
-        remarks.warn(
-            f"The reasons are those against {labels.names[1]!r}, which is assumed to be the favourable outcome. If "
-            "people want the other one, they are the wrong way round: fit with favourable_label."
+    if labels.favourable_is_open:
+        raise InputError(
+            f"Reasons count against the outcome that people want, and the labels {listing(labels.classes)} do not say "
+            "which that is. Fit with favourable_label."
         )
+    if labels.favourable is None:
+        remarks.notice(f"The reasons are those against {labels.names[1]!r}. Fit with favourable_label to choose.")
     harm = predictor.contributions(matrix, remarks).parts * (-1 if labels.favours_positive else 1)
     order = np.argsort(-harm, axis=1, kind="stable")[:, :top]
     names = np.array([column.name for column in predictor.columns], object)

@@ -41,7 +41,7 @@ def plot_alternatives(source: Any) -> Figure:
     >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], max_loss={"auc": 0.01}).fit(X, y, s)
     >>> plot_alternatives(model).savefig("alternatives.png")
     """
-    if not (found := search_of(source).get("alternatives")):
+    if not (found := search_of(source)["alternatives"]):
         raise InputError("This search recorded no alternatives to a baseline. Fit with baseline or max_loss.")
     baseline, model, limit = found["baseline"], found["model"], found["limit"]
     ratios = {name: value for name, value in baseline.items() if name != "performance" and value is not None}

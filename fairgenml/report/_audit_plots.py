@@ -101,7 +101,8 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
     """
     numbers = numbers_of(audit)
     title = pick_view(numbers, attribute)
-    rows = rows_of(numbers["by_group"], title)
+    if not (rows := [row for row in rows_of(numbers["by_group"], title) if row["selection_rate"] is not None]):
+        raise InputError(f"There are no rates to draw by {title}: every group has fewer than five people.")
     rows = [rows[position] for position in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:MOST_GROUPS])]
     places = np.arange(len(rows))
     rates = _RATES[: None if "tpr" in rows[0] else 1]

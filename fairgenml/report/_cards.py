@@ -9,6 +9,7 @@ from fairgenml.report._numbers import (
     NAME_WIDTH,
     against_highest,
     clipped,
+    counts_a_few,
     extremes,
     latest_ratio,
     matched_of,
@@ -33,9 +34,11 @@ class Card:
 
 def attribute_card(numbers: Json, title: str) -> Card:
     name, pair, matched = f"Lowest ratio: {clipped(title, NAME_WIDTH)}", extremes(numbers, title), matched_of(numbers)
-    if pair is None:
-        return Card(name, "–", "", ["No ratio: too few rows, or nobody selected"])
     row = metrics_of(numbers, title)["dp_ratio"]
+    if pair is None:
+        few = row["value"] is not None and counts_a_few(numbers, title)
+        line = "With a group of under five people" if few else "No ratio: too few rows, or nobody selected"
+        return Card(name, ratio(row["value"]) if few else "–", "", [line])
     lines = [" against ".join(clipped(each["group"], NAME_WIDTH) for each in pair)]
     if matched and (before := metrics_of(matched, title)["dp_ratio"]["value"]) is not None:
         if figure(before) == figure(row["value"]):
@@ -52,7 +55,7 @@ def attribute_card(numbers: Json, title: str) -> Card:
         lines.append(f"In {clipped(latest['period'], NAME_WIDTH)}: {ratio(latest['value'])}")
     if (unknown := numbers["unknown_share"][title]) >= _MUCH_UNKNOWN:
         lines.append(f"{unknown:.0%} unknown")
-    if not matched and pair[0]["shortfall"] >= 1:
+    if not matched and (pair[0]["shortfall"] or 0) >= 1:
         lines.append(f"Shortfall: {people(pair[0]['shortfall'])}")
     interval = f"{row['low']:.2f}–{'∞' if row['high'] is None else format(row['high'], '.2f')}"
     flagged = pair[0]["below_four_fifths"] and not numbers["labels"]["favourable_assumed"]
@@ -74,5 +77,6 @@ def accuracy_card(numbers: Json) -> list[Card]:
     lines = [f"MCC {metrics_of(numbers)['mcc']['value']:.2f}"]
     if baseline:
         same, own = (metrics_of(part)["accuracy"]["value"] for part in (matched_of(numbers) or baseline, baseline))
-        lines = [f"Baseline {same:.1%}", *[f"{own:.1%} at its own cut-off"] * (own - same >= _MUCH_ACCURACY)]
+        lines = [f"Baseline {same:.1%}" + ("" if matched_of(numbers) else " at its own cut-off")]
+        lines += [f"{own:.1%} at its own cut-off"] if own - same >= _MUCH_ACCURACY else []
     return [Card("Accuracy", f"{row['value']:.1%}", f"{100 * row['low']:.1f}–{row['high']:.1%}", lines)]

@@ -41,7 +41,7 @@ def plot_importances(source: Any) -> Figure:
     from matplotlib.ticker import PercentFormatter
 
     is_model = hasattr(source, "_describe_importances")
-    rows = source._describe_importances() if is_model else numbers_of(source).get("importances")
+    rows = source._describe_importances() if is_model else numbers_of(source)["importances"]
     if not rows:
         raise InputError("This audit holds no importances. Pass a fitted FairAutoML, or the audit that it returns.")
     shown = sorted(rows, key=lambda row: -max(row["model"], row["baseline"] or 0))[:_MOST_COLUMNS]

@@ -7,6 +7,7 @@ from typing import Any
 from fairgenml._errors import InputError, nearest
 from fairgenml._types import Json
 from fairgenml.metrics._evidence import verdict
+from fairgenml.report._stored import read_audit
 
 NAMES = {
     "dp": "Demographic parity gap (DP)",
@@ -33,7 +34,7 @@ NAME_WIDTH = 32  # letters of a user's name for a column or a group on the first
 
 def numbers_of(source: Any) -> Json:
     if isinstance(source, dict):
-        return source
+        return read_audit(source)
     if not hasattr(source, "_numbers"):
         raise InputError(f"This plot needs an Audit, not a {type(source).__name__}. Call audit(...) first.")
     return source._numbers
@@ -66,7 +67,7 @@ def metrics_of(part: Json, title: str | None = None) -> dict[str, Json]:
 def compared(numbers: Json, title: str) -> list[Json]:
     """The groups whose ratios count, from the lowest up, without the reference."""
     rows = rows_of(numbers["by_group"], title)
-    counted = (row for row in rows if row["in_dp"] and row["impact_ratio"] is not None and not is_reference(row))
+    counted = (row for row in rows if row["in_dp"] and row["impact_ratio"] is not None and not row["reference"])
     return sorted(counted, key=lambda row: row["impact_ratio"])
 
 
@@ -78,45 +79,51 @@ def latest_ratio(numbers: Json, title: str) -> Json | None:
 
 def extremes(numbers: Json, title: str) -> tuple[Json, Json] | None:
     """The two groups behind the lowest impact ratio: the one below, and the one that it is compared with."""
-    if not (rows := compared(numbers, title)):
+    if not (rows := compared(numbers, title)) or counts_a_few(numbers, title):
         return None
     return rows[0], reference_of(numbers, title)
 
 
+def counts_a_few(numbers: Json, title: str) -> bool:
+    """Whether a low min_group_size lets a group count whose own figures are withheld."""
+    return any(row["in_dp"] and row["selection_rate"] is None for row in rows_of(numbers["by_group"], title))
+
+
 def reference_of(numbers: Json, title: str) -> Json:
-    return next(filter(is_reference, rows_of(numbers["by_group"], title)))
+    return next(row for row in rows_of(numbers["by_group"], title) if row["reference"])
 
 
 def against_highest(numbers: Json, title: str) -> float:
-    """The lowest rate over the highest, whatever the reference group. The ratio itself must be defined."""
+    """The lowest rate over the highest, whatever the reference group. There must be `extremes`."""
     rates = [row["selection_rate"] for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
     return min(rates) / max(rates)
 
 
-def is_reference(row: Json) -> bool:
-    """In an audit from the first release, ratios are always against the most favoured group."""
-    return bool(row.get("reference", row["most_favoured"]))
+def weightiest(rows: list[Json], most: int) -> list[Json]:
+    """Of groups in rising order of their rates, those to show: the lowest, and the largest of the rest."""
+    chosen = [0, *sorted(range(1, len(rows)), key=lambda place: -rows[place]["rows"])][:most]
+    return [row for place, row in enumerate(rows) if place in chosen]
 
 
 def matched_of(numbers: Json) -> Json | None:
-    """The baseline at the model's selection rate. An audit from the first release lacks it."""
-    return numbers["baseline"] and numbers["baseline"].get("matched")
+    """The baseline at the model's selection rate."""
+    return numbers["baseline"] and numbers["baseline"]["matched"]
 
 
 def ends_by_bound(numbers: Json) -> dict[tuple[str, str | None, str | None, float | None], list[Json]]:
     """Both ends of a range count as one bound."""
     sides: dict[tuple[str, str | None, str | None, float | None], list[Json]] = {}
     for side in numbers["bounds"]:
-        sides.setdefault((side["metric"], side["attribute"], side["period"], side.get("baseline")), []).append(side)
+        sides.setdefault((side["metric"], side["attribute"], side["period"], side["baseline"]), []).append(side)
     return sides
 
 
 def alternative_of(numbers: Json) -> str | None:
     """The first line of a search against the user's own baseline."""
     search = numbers["search"]
-    if not (search and search["baseline"].get("given")):
+    if not (search and search["baseline"]["given"]):
         return None
-    return verdict(search["winner"]["gain"], numbers.get("confirmation"))
+    return verdict(search["winner"]["gain"], numbers["confirmation"])
 
 
 def outcome_of(numbers: Json) -> str:

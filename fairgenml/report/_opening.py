@@ -7,7 +7,6 @@ import textwrap
 from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
-from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.report._cards import Card, accuracy_card, attribute_card
 from fairgenml.report._numbers import (
@@ -15,12 +14,13 @@ from fairgenml.report._numbers import (
     alternative_of,
     clipped,
     compared,
+    counts_a_few,
     matched_of,
     metrics_of,
-    outcome_of,
     pick_view,
     reference_of,
     selected_side,
+    weightiest,
 )
 from fairgenml.report._prose import ratio
 from fairgenml.report._verdict import Check, checks_of, headline
@@ -84,10 +84,12 @@ def _within(numbers: Json, room: _Room) -> Opening:
         warnings_of(numbers),
         _lowest_attributes(numbers, room.attributes),
     )
+    chart = chart_rows(numbers, attributes, room.rows)
     hidden = {
         "warning": len(warnings) - room.warnings,
         "bound": len(checks) - room.bounds,
         "attribute": len(numbers["attributes"]) - room.attributes,
+        "group": sum(len(compared(numbers, title)) + 1 - len(rows) for title, rows in chart.items()),
     }
     more = ", ".join(f"{count} more {noun}{'s' * (count > 1)}" for noun, count in hidden.items() if count > 0)
     cards = [attribute_card(numbers, title) for title in attributes] + accuracy_card(numbers)
@@ -100,30 +102,16 @@ def _within(numbers: Json, room: _Room) -> Opening:
         [first_sentence(text, room.letters) for text in warnings[: room.warnings]],
         [replace(card, lines=card.lines[: room.lines]) for card in cards],
         [*filter(None, [*asides, more and f"Below: {more}."]), *_legend(numbers)],
-        chart_rows(numbers, attributes, room.rows),
+        chart,
     )
 
 
 def warnings_of(numbers: Json) -> list[str]:
     """Those that put the figures in doubt come first."""
-    search, baseline, left = numbers["search"], numbers["baseline"], numbers["maybe_unknown"]
-    values = listing(dict.fromkeys(value for values in left.values() for value in values), 3)
-    return [
-        *numbers["alarms"],
-        *(search["alarms"] if search else []),
-        *[f"{values} counts as a group; if it is none, name it as unknown (--unknown)."] * bool(left),
-        *(search["winner"]["warnings"] if search else []),
-        *([_levelling_down(numbers)] if baseline and baseline["levelling_down"] else []),
-    ]
-
-
-def _levelling_down(numbers: Json) -> str:
-    notices = numbers["baseline"]["levelling_down"]
-    titles = (clipped(title, NAME_WIDTH) if title in numbers["attributes"] else "intersections" for title in notices)
-    premise = f", if people want {outcome_of(numbers)}" * numbers["labels"]["favourable_assumed"]
-    return (
-        f"By {', '.join(titles)}, a gap may have closed without helping anyone{premise}. {' '.join(notices.values())}"
-    )
+    search, baseline = numbers["search"], numbers["baseline"]
+    levelled = " ".join(baseline["levelling_down"].values()) if baseline else ""
+    of_search = [*search["alarms"], *search["winner"]["warnings"]] if search else []
+    return list(dict.fromkeys(filter(None, [*numbers["alarms"], *of_search, levelled])))
 
 
 def first_sentence(text: str, letters: int) -> str:
@@ -134,6 +122,7 @@ def first_sentence(text: str, letters: int) -> str:
 def short_scope(numbers: Json) -> str:
     labels, note, cut = numbers["labels"], numbers["rows_note"], numbers["cut"]
     rows = f"Measured on {numbers['rows']:,} {'weighted ' * bool(numbers['effective_rows'])}rows"
+    rows += f" of {numbers['persons']:,} persons" if numbers["persons"] else ""
     rows += f" ({textwrap.shorten(note, 70, placeholder='…')})" if note else ""
     rate, outcome = metrics_of(numbers)["selection_rate"]["value"], clipped(repr(labels["favourable"]), NAME_WIDTH)
     got = f"get the {'favourable ' * (not labels['favourable_assumed'])}outcome {outcome}"
@@ -165,12 +154,14 @@ def _lowest_attributes(numbers: Json, most: int) -> list[str]:
 
 
 def chart_rows(numbers: Json, attributes: list[str], most: int) -> dict[str, list[Json]]:
-    """For each attribute, its groups with the lowest ratios, and last the group that they are compared with."""
-    groups = {title: rows for title in attributes if (rows := compared(numbers, title))}
+    """For each attribute, the groups that there is room for, and last the group that they are compared with."""
+    groups = {
+        title: rows for title in attributes if (rows := compared(numbers, title)) and not counts_a_few(numbers, title)
+    }
     each = max(map(len, groups.values()), default=0)
-    while each > 1 and sum(min(len(rows), each) + 1 for rows in groups.values()) > most:
+    while each > 2 and sum(min(len(rows), each) + 1 for rows in groups.values()) > most:
         each -= 1
-    return {title: [*rows[:each], reference_of(numbers, title)] for title, rows in groups.items()}
+    return {title: [*weightiest(rows, each), reference_of(numbers, title)] for title, rows in groups.items()}
 
 
 def _legend(numbers: Json) -> list[str]:

@@ -19,7 +19,10 @@ from fairgenml.report._opening import opening, warnings_of
 
 def render_report(numbers: Json) -> str:
     titles = list(numbers["unknown"])
-    first, drawn = opening(numbers), dict.fromkeys(row["attribute"] for row in numbers["by_group"])
+    first, drawn = (
+        opening(numbers),
+        dict.fromkeys(row["attribute"] for row in numbers["by_group"] if row["selection_rate"] is not None),
+    )
     plots: Json = {
         "ratios": as_data_uri(_ratio_plots.draw_ratios(numbers, first.chart)) if first.chart else None,
         "gaps": as_data_uri(_audit_plots.plot_gaps(numbers)),
@@ -32,10 +35,10 @@ def render_report(numbers: Json) -> str:
         }
     if numbers["search"]:
         plots["front"] = as_data_uri(_search_plots.plot_pareto_front(numbers))
-        if numbers["search"].get("alternatives"):
+        if numbers["search"]["alternatives"]:
             plots["alternatives"] = as_data_uri(plot_alternatives(numbers))
         plots["progress"] = as_data_uri(_search_plots.plot_progress(numbers))
-    if numbers.get("importances"):
+    if numbers["importances"]:
         plots["importances"] = as_data_uri(plot_importances(numbers))
     return render(
         "report.html", audit=numbers, opening=first, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS
@@ -73,6 +76,7 @@ def _environment() -> Environment:
         "selected_side": _numbers.selected_side,
         "rows_of": _numbers.rows_of,
         "findings": _prose.findings,
+        "the_rest": _prose.the_rest,
         "warnings_of": warnings_of,
         "scope": _prose.scope,
         "as_call": _as_call,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from fairgenml._types import Json
+from fairgenml.data._attributes import FEWEST_SHOWN
 from fairgenml.report._numbers import (
     MAIN_GAPS,
     NAMES,
@@ -12,7 +13,6 @@ from fairgenml.report._numbers import (
     matched_of,
     metrics_of,
     outcome_of,
-    pick_view,
     rows_of,
     short_name,
 )
@@ -79,6 +79,8 @@ def scope(numbers: Json) -> str:
         weighted = (
             f" Every figure is weighted, and the rows are worth about {numbers['effective_rows']:,.0f} equal ones."
         )
+    if numbers["persons"]:
+        weighted += f" The rows are those of {numbers['persons']:,} persons, which every interval and test allows for."
     return (
         f"Measured on {numbers['rows']:,} rows{f' ({note})' if note else ''}. "
         f"The positive class is {labels['positive']!r}{above}{favourable}{weighted}"
@@ -141,12 +143,14 @@ def _as_one(ends: list[Json]) -> Json:
 
 
 def _bound_clauses(check: Json) -> list[str]:
+    if check["unchecked"]:
+        return [f"The bound {check['constraint']} was NOT checked: {check['unchecked']}"]
     verdict = f"The bound {check['constraint']} is {'met' if check['met'] else 'NOT met'}"
     verdict += f" in the latest period, {check['period']}" if check["period"] else " on these rows"
     if check["value"] is None:
         return [f"{verdict}, where it is undefined"]
     wider, value = check["with_left_out"], ratio(check["value"], 3, check["limit"])
-    value += "" if check.get("baseline") is None else f" against {check['baseline']:.3f}"
+    value += "" if check["baseline"] is None else f" against {check['baseline']:.3f}"
     spans = not (check["sure"] or wider or check["by_regression"] is not None)
     clauses = [f"{verdict}, at {value}" + ", though its interval spans the bound" * spans]
     if check["by_regression"] is not None:
@@ -156,7 +160,7 @@ def _bound_clauses(check: Json) -> list[str]:
     if left_out := check["left_out"]:
         clauses.append(f"{len(left_out)} group(s) are too small to count in full")
     if wider:
-        clauses.append(f"with their few positives or negatives it is {interval_of(wider)}")
+        clauses.append(f"with them it is {interval_of(wider)}")
     return clauses
 
 
@@ -169,14 +173,26 @@ def performance(numbers: Json) -> list[str]:
             f"Accuracy is {interval_of(now['accuracy'], '.1%')}, and MCC, where 0 is guessing and 1 is perfect, is "
             f"{now['mcc']['value']:.3f}."
         ]
-    old, change = metrics_of(baseline), next(row for row in baseline["cost"] if row["metric"] == "accuracy")
+    own, (accuracy, mcc) = (
+        metrics_of(baseline)["accuracy"]["value"],
+        (now[name]["value"] for name in ("accuracy", "mcc")),
+    )
+    if not matched:
+        return [
+            f"Accuracy is {accuracy:.1%}, and MCC {mcc:.3f}. At its own cut-off, the baseline's accuracy is {own:.1%}."
+        ]
+    old = {name: row["value"] for name, row in metrics_of(matched).items()}
+    interval = "".join(
+        f" (a change of {100 * row['low']:+.1f} to {100 * row['high']:+.1f} points, with 95% confidence)"
+        for row in matched["cost"]
+        if row["metric"] == "accuracy"
+    )
     sentences = [
-        f"Accuracy went from {old['accuracy']['value']:.1%} to {now['accuracy']['value']:.1%} (a change of "
-        f"{100 * change['low']:+.1f} to {100 * change['high']:+.1f} points, with 95% confidence), and MCC from "
-        f"{old['mcc']['value']:.3f} to {now['mcc']['value']:.3f}."
+        f"At the same selection rate, accuracy went from {old['accuracy']:.1%} to {accuracy:.1%}{interval}, and MCC "
+        f"from {old['mcc']:.3f} to {mcc:.3f}."
     ]
-    if matched and (same := f"{metrics_of(matched)['accuracy']['value']:.1%}") != f"{old['accuracy']['value']:.1%}":
-        sentences.append(f"At the model's selection rate, the baseline's accuracy is {same}.")
+    if f"{own:.1%}" != f"{old['accuracy']:.1%}":
+        sentences.append(f"At its own cut-off, the baseline's accuracy is {own:.1%}.")
     return sentences
 
 
@@ -212,14 +228,27 @@ def _found(numbers: Json, title: str) -> str:
 
 
 def _moves(numbers: Json) -> list[str]:
-    if not numbers["baseline"]:
-        return []
-    moves = rows_of(numbers["baseline"]["changes"], pick_view(numbers, None))
-    added, dropped = (people(sum(row[name] for row in moves)) for name in ("gained", "lost"))
-    moved = f"the favourable outcome is gained by {added} and lost by {dropped}"
-    if numbers["labels"]["favourable_assumed"]:
-        moved = f"{added} get {outcome_of(numbers)} from the model alone, and {dropped} from the baseline alone"
-    return [f"Among people of known group, {moved}."]
+    """Over all rows, so that each attribute's table adds up to the same."""
+    sentences: dict[str, str] = {}
+    for where, part in (
+        ("at the same selection rate", matched_of(numbers)),
+        ("at its own cut-off", numbers["baseline"]),
+    ):
+        if part and part["gained"] is not None:
+            added, dropped = people(part["gained"]), people(part["lost"])
+            moved = f"the favourable outcome is gained by {added} and lost by {dropped}"
+            if numbers["labels"]["favourable_assumed"]:
+                moved = f"{added} get {outcome_of(numbers)} from the model alone, and {dropped} from the baseline alone"
+            sentences.setdefault(moved, f"Against the baseline {where}, {moved}.")
+    return list(sentences.values())
+
+
+def the_rest(numbers: Json, part: Json, title: str) -> Json | None:
+    """Who gained and lost among the people that an attribute's table has no figures for, unless they are too few."""
+    shown = [row for row in rows_of(part["changes"], title) if row["gained"] is not None]
+    if part["gained"] is None or numbers["rows"] - sum(row["rows"] for row in shown) < FEWEST_SHOWN:
+        return None
+    return {name: part[name] - sum(row[name] for row in shown) for name in ("gained", "lost")}
 
 
 def _doubts(numbers: Json, title: str) -> list[str]:

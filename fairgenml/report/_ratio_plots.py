@@ -21,7 +21,7 @@ from fairgenml.report._drawing import (
     label,
     new_figure,
 )
-from fairgenml.report._numbers import NAME_WIDTH, is_reference, matched_of, numbers_of, pick_view, rows_of, short_name
+from fairgenml.report._numbers import NAME_WIDTH, matched_of, numbers_of, pick_view, rows_of, short_name
 from fairgenml.report._opening import chart_rows
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _MOST_ROWS, _MOST_TICKS = 40, 8
 
 
 def plot_impact_ratios(audit: Any) -> Figure:
-    """Each attribute's impact ratios with their intervals, and the baseline's; the lowest, for up to 40 groups.
+    """Each attribute's impact ratios with their intervals, and the baseline's; of many, the lowest and the largest.
 
     Parameters
     ----------
@@ -74,13 +74,13 @@ def draw_ratios(numbers: Json, chart: dict[str, list[Json]]) -> Figure:
         colours = np.where(flagged, VERMILION, BLUE)
         highs = np.nan_to_num(column(rows, "impact_ratio_high"), nan=2 * ratios.max())
         panel.hlines(places, column(rows, "impact_ratio_low"), highs, colors=colours, linewidth=2, zorder=3)
-        faces = ["white" if is_reference(row) else colour for row, colour in zip(rows, colours, strict=True)]
+        faces = ["white" if row["reference"] else colour for row, colour in zip(rows, colours, strict=True)]
         panel.scatter(ratios, places, 34, faces, edgecolors=colours, zorder=4)
     panel.axvline(0.8, color=INK, linestyle="--", linewidth=0.8)
     panel.axvline(1, color=GREY, linewidth=0.8)
     panel.set(ylim=(lines - 0.4, -0.5), xlabel="Impact ratio", yticks=range(lines), yticklabels=names)
     panel.set_xlim(max(min(panel.get_xlim()[0], 0.75), -0.02), max(panel.get_xlim()[1], 1.03))
-    panel.locator_params(axis="x", nbins=5, steps=[1, 2, 10])
+    panel.locator_params(axis="x", nbins=7, steps=[1, 2, 10])
     panel.tick_params(axis="y", length=0)
     panel.spines["left"].set_visible(False)
     for place in titles:
@@ -93,7 +93,7 @@ def draw_ratios(numbers: Json, chart: dict[str, list[Json]]) -> Figure:
 def _baseline_ratios(numbers: Json, matched: Json, title: str, rows: list[Json]) -> list[float]:
     """`rows` ends with the model's reference. Unless the user chose it, the baseline has its own highest rate."""
     rates = {row["group"]: row["baseline_selection_rate"] for row in rows_of(matched["changes"], title) if row["in_dp"]}
-    standard = rates[rows[-1]["group"]] if title in numbers.get("reference", {}) else max(rates.values())
+    standard = rates[rows[-1]["group"]] if title in numbers["reference"] else max(rates.values())
     return [rates[row["group"]] / (standard or np.nan) for row in rows]
 
 
@@ -122,7 +122,7 @@ def plot_periods(audit: Any, attribute: str | None = None) -> Figure:
     >>> plot_periods(result, "sex").savefig("periods.png")
     """
     numbers = numbers_of(audit)
-    title, periods = pick_view(numbers, attribute), numbers.get("periods")
+    title, periods = pick_view(numbers, attribute), numbers["periods"]
     if not periods:
         raise InputError("This audit has no periods. Pass period, a label for each row, to audit(...).")
     names, drifts = periods["names"], "psi" in periods["overall"][0]

@@ -37,12 +37,12 @@ def plot_pareto_front(source: Any) -> Figure:
     """
     search = search_of(source)
     figure, [panel] = new_figure(4.5, 3.7)
-    front, metric = search["front"], search.get("front_metric", "unfairness")
+    front, metric = search["front"], search["front_metric"]
     ratio = metric.startswith("dp_ratio")
     panel.plot(front["unfairness"], front["error"], ".-", color=GREY, linewidth=0.8, markersize=4, label="Pareto front")
     for name, scores, colour, marker, size in (
         ("Baseline", search["baseline"]["scores"], "white", "s", 8),
-        ("Baseline, same selection rate", search["winner"].get("matched"), ORANGE, "s", 8),
+        ("Baseline, same selection rate", search["winner"]["matched"], ORANGE, "s", 8),
         ("Model", search["winner"]["scores"], BLUE, "*", 15),
     ):
         if not scores:
@@ -87,7 +87,7 @@ def plot_progress(source: Any) -> Figure:
     steps = np.append(trial[leading], trial[-1]), np.append(fitness[leading], fitness[leading][-1])
     panel.step(*steps, where="post", color=BLUE, linewidth=2, label="The leader")
     panel.axhline(search["baseline"]["scores"]["fitness"], color=ORANGE, linestyle=":", label="Baseline")
-    if (same := search["winner"].get("matched")) and same["fitness"] is not None:
+    if (same := search["winner"]["matched"]) and same["fitness"] is not None:
         panel.axhline(same["fitness"], color=ORANGE, linestyle="--", label="Baseline, same selection rate")
     panel.set(xlabel="Genomes tried", ylabel="Fitness (lower is better)")
     panel.set_title("Progress (the search's own estimates)", fontsize=10)

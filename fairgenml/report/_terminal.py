@@ -8,12 +8,21 @@ import textwrap
 from fairgenml._types import Json
 from fairgenml.report import _opening, _prose
 from fairgenml.report._cards import failing_against_highest
-from fairgenml.report._numbers import alternative_of, clipped, extremes, latest_ratio, matched_of, metrics_of, rows_of
+from fairgenml.report._numbers import (
+    alternative_of,
+    clipped,
+    extremes,
+    latest_ratio,
+    matched_of,
+    metrics_of,
+    rows_of,
+    weightiest,
+)
 from fairgenml.report._prose import p_value, people, ratio
 from fairgenml.report._verdict import headline
 
 _WIDTH, _NAME = 100, 38  # letters in a line, and in a user's name for a column or a group
-_MOST_GROUPS, _MOST_WARNINGS = 8, 3  # for each attribute, those with the lowest rates; the report has all
+_MOST_GROUPS, _MOST_WARNINGS = 8, 3  # groups of each attribute; the report has all
 
 
 def as_text(numbers: Json) -> str:
@@ -50,11 +59,13 @@ def table(rows: list[list[str]], text_columns: int = 1) -> list[str]:
 
 
 def _groups(numbers: Json, title: str) -> list[list[str]]:
-    rows = sorted(rows_of(numbers["by_group"], title), key=lambda row: (not row["in_dp"], row["selection_rate"]))
-    shown = [row for place, row in enumerate(rows) if place < _MOST_GROUPS or row["reference"]]
+    rows = sorted(rows_of(numbers["by_group"], title), key=lambda row: (not row["in_dp"], row["selection_rate"] or 0))
+    chosen = weightiest(rows, _MOST_GROUPS)
+    shown = [row for row in rows if row in chosen or row["reference"]]
     cells = [[f"By {clipped(title, _NAME - 1)}", "rows", "selected", "ratio", "95% interval", "shortfall", "p"]]
     for row in shown:
-        own = [f"  {clipped(row['group'], _NAME)}", f"{row['rows']:,.0f}", f"{row['selection_rate']:.1%}"]
+        rate = "" if row["selection_rate"] is None else f"{row['selection_rate']:.1%}"
+        own = [f"  {clipped(row['group'], _NAME)}", f"{row['rows']:,.0f}", rate]
         cells.append(own + _compared(row, chosen=title in numbers["reference"]))
     if more := len(rows) - len(shown):
         cells.append([f"  and {more} more"])
@@ -64,7 +75,7 @@ def _groups(numbers: Json, title: str) -> list[list[str]]:
 
 
 def _compared(row: Json, chosen: bool) -> list[str]:
-    if not row["in_dp"]:
+    if not row["in_dp"] or row["selection_rate"] is None:
         return ["", "too small"]
     if row["impact_ratio"] is None:
         return ["", "undefined"]
