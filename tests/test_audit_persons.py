@@ -1,7 +1,6 @@
 """Audits of rows that belong to fewer persons."""
 
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -110,6 +109,13 @@ def test_a_models_audit_takes_the_persons_that_fit_did_or_warns_once():
 
     assert persons_and_warnings(new) == (None, 1)
     assert persons_and_warnings(new, groups=new.index // 3) == (200, 0)
-    record = model._fitted.record
-    model._fitted = replace(model._fitted, record=replace(record, data=replace(record.data, withheld={"id": "groups"})))
-    assert persons_and_warnings(new.assign(id=np.where(new.index < 30, np.nan, new.index // 3))) == (220, 0)
+    model = quick(max_evaluations=1, cv=2).fit(X.assign(client_id=X.index // 3), y, s["sex"])
+    assert persons_and_warnings(new.assign(client_id=np.where(new.index < 30, np.nan, new.index // 3))) == (220, 0)
+
+
+def test_a_few_large_clusters_are_no_persons_and_widen_the_intervals():
+    rng, branch = np.random.default_rng(0), np.arange(4_000) % 4
+    decisions, sex = rng.random(4_000) < 0.2 + 0.2 * branch, rng.choice(["female", "male"], 4_000)
+    row = audit(None, decisions, sex, groups=branch, n_resamples=19).to_dict()["by_group"][0]
+    assert row["in_dp"]
+    assert row["selection_rate_low"] < 0.3 < 0.7 < row["selection_rate_high"]

@@ -154,6 +154,14 @@ def test_fit_fails_with_its_bound_on_the_test_rows_and_still_writes_the_model(tm
     assert (tmp_path / "out/model.fgml").exists()
 
 
+def test_fit_holds_out_whole_persons_that_only_an_identifier_names(tmp_path, capsys):
+    visits = TABLE[["y", "score"]].assign(patient_id=7_000 + TABLE.index // 5, sex=TABLE.index // 5 % 2)
+    visits.to_csv(tmp_path / "t.csv", index=False)
+    flags = "--target y --sensitive sex --max-evaluations 1 --learners logistic_regression --jobs 1 --cv 2 --out"
+    assert run("fit", tmp_path / "t.csv", flags, tmp_path / "out") == 0
+    assert "200 rows of 40 persons" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("flags", "setting"), [("", False), ("--use-sensitive", True), ("--use-sensitive a,b c", ["a", "b", "c"])]
 )

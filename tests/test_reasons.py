@@ -14,7 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from xgboost import XGBClassifier
 
-from fairgenml import Evolution, FairGenMLWarning, InputError, load
+from fairgenml import Evolution, InputError, load
 from fairgenml._errors import Remarks
 from fairgenml.learners.fitted._contributions import sample_shapley
 from fairgenml.learners.fitted._sklearn import FittedForest

@@ -40,7 +40,7 @@ def describe_groups(grouping: Grouping, output: Output, spread: float) -> tuple[
 
 def group_sizes(grouping: Grouping) -> Json:
     """The first columns of a table of the groups: whole numbers, unless they are sums of probabilities."""
-    sizes = {"rows": grouping.rows} | ({} if grouping.person is None else {"persons": grouping.persons})
+    sizes = {"rows": grouping.rows} | ({"persons": grouping.persons} if grouping.counts_persons else {})
     return {"group": grouping.names} | {name: n if (n % 1).any() else n.astype(int) for name, n in sizes.items()}
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from fairgenml._types import Array, Json
-from fairgenml.data._attributes import FEWEST_SHOWN
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._counts import Comparison, divide
 from fairgenml.metrics._roc import Curve, group_curves, rows_by_group
@@ -43,7 +43,8 @@ class Grouping:
     probability: Array
     weight: Array  # the row's weight times that probability
     y: Array | None
-    person: Array | None  # None where each row is another's
+    person: Array | None  # or other cluster; None where each row is another's
+    counts_persons: bool
     favours_positive: bool
     reference: int | None
     min_group_size: int
@@ -63,7 +64,7 @@ class Grouping:
     @cached_property
     def rare(self) -> Array:
         """The groups below min_share, and those that have enough rows only because a few persons have many."""
-        few = (self.persons < min(self.min_group_size, FEWEST_SHOWN)) & (self.rows >= self.min_group_size)
+        few = (self.persons < min(self.min_group_size, FEWEST_PEOPLE)) & (self.rows >= self.min_group_size)
         return few | (self.sums() < self.min_weight * (1 - 1e-9))
 
     @cached_property
@@ -80,8 +81,8 @@ class Grouping:
 
     @cached_property
     def persons(self) -> Array:
-        """How many each group has, whatever their weights."""
-        if self.person is None:
+        """How many each group has, whatever their weights. The rows of a school or a branch are each another's."""
+        if not self.counts_persons:
             return self.rows
         member, group = self._members
         return np.bincount(group, np.bincount(member, self.probability) / np.bincount(member), len(self.names)).round(6)

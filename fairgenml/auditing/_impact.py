@@ -8,7 +8,7 @@ from scipy import stats
 from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Grouping
 from fairgenml.auditing._intervals import Z, difference_intervals, ranged, ratio_intervals
-from fairgenml.data._attributes import FEWEST_SHOWN
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._weighted import WeightedCounts
 
@@ -78,7 +78,7 @@ def _favoured(grouping: Grouping, counts: WeightedCounts) -> tuple[Array, Array,
 def _standards(grouping: Grouping, rate: Array) -> tuple[int, int]:
     """The most favoured of the groups that count, so that a handful of people cannot be it; and the reference."""
     counted = grouping.comparison.counted("selection_rate")
-    counted = next(each for each in (counted, grouping.persons >= FEWEST_SHOWN, grouping.rows >= 0) if each.any())
+    counted = next(each for each in (counted, grouping.persons >= FEWEST_PEOPLE, grouping.rows >= 0) if each.any())
     rate = np.where(counted, np.nan_to_num(rate, nan=-1), -1)
     highest = int((rate >= rate.max() - _SAME).argmax())
     return highest, highest if grouping.reference is None else grouping.reference

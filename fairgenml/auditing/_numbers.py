@@ -59,6 +59,10 @@ def compute(
         )
     elif labels.favourable is None:
         remarks.notice(f"Rates and ratios are of the outcome {labels.names[1]!r}. Set favourable_label to choose.")
+    if people.person is not None:
+        remarks.notice(
+            f"Intervals and tests allow for the rows' {len(np.unique(people.person)):,} persons or clusters."
+        )
     if void := why_void(people, model):
         remarks.alarm(f"{void[0].upper()}{void[1:]}. No bound on a gap can pass.")
         reasons = {bound: void for bound in bounds if bound.metric in FAIRNESS} | reasons
@@ -84,7 +88,7 @@ def compute(
             "random_state": seed,
             "level": LEVEL,
         },
-        "persons": None if people.person is None else round(people.everyone.persons.item()),
+        "persons": round(people.everyone.persons.item()) if people.counts_persons else None,
         "outcomes": people.y is not None,
         "cut": None,
         "effective_rows": None if people.sample_weight is None else weights.sum() ** 2 / (weights @ weights),

@@ -27,12 +27,13 @@ from fairgenml.auditing._inherited import (
 )
 from fairgenml.auditing._numbers import compute
 from fairgenml.auditing._people import People
-from fairgenml.auditing._privacy import without_rare_names
-from fairgenml.auditing._scope import Scope, gather
+from fairgenml.auditing._scope import Scope, gather, with_references
 from fairgenml.data._arrow import is_arrow_table
-from fairgenml.data._copies import count_copies
+from fairgenml.data._copies import first_copies
 from fairgenml.data._frames import as_series, has_names, indexed_like, names_columns, sensitive_table
+from fairgenml.data._persons import joined
 from fairgenml.data._schema import encode
+from fairgenml.data._training import with_small_groups_unnamed
 from fairgenml.data._training_data import fingerprint
 from fairgenml.metrics._fitness import Term
 from fairgenml.model._current import ScoreColumn
@@ -74,12 +75,18 @@ def audit_model(
         bins = {name: edges for name, edges in record.data.bins.items() if name in sensitive.columns}
     truth, least = None if target is None else predictor.labels.encode(target, "y"), record.settings["min_group_size"]
     scope, costs = own_unknowns(record, scope, sensitive), record.settings.get("error_costs")
+    reference, scope = scope.reference, replace(scope, reference=None)
     scope = own_persons(record, own_weights(record, scope), frame, remarks)
     people = gather(
         truth, predictor.labels, sensitive, scope, aligned, remarks, bins=bins, min_group_size=least, error_costs=costs
     )
-    people = with_own_references(record, people, remarks) if scope.reference is None else people
-    people, model = without_rare_names(people, bins), _output(predictor, frame, remarks)
+    if groups := people.groups:  # a model's report travels with the model
+        people = replace(people, groups=with_small_groups_unnamed(groups, groups, people.person, bins))
+    if reference is None:
+        people = with_own_references(record, people, remarks)
+    else:
+        people = with_references(reference, people, remarks)
+    model = _output(predictor, frame, remarks)
 
     columns, seen = fitted.baseline.columns, None
     absent = [column.name for column in columns if column.name not in frame.columns]
@@ -148,16 +155,16 @@ def _as_in_fit(predictor: Predictor, X: Any, frame: pd.DataFrame) -> Any:
 
 
 def _with_copies_joined(people: People, matrix: Array, remarks: Remarks) -> People:
-    """Rows that are copies of each other count as one person's, unless the persons are known."""
-    counted = people.everyone
-    if counted.y is None or not (copies := count_copies(matrix[counted.row], counted.y, counted.person)):
+    """Rows that are copies of each other count as one person's."""
+    counted, person = people.everyone, np.arange(len(people))
+    if counted.y is None or (originals := first_copies(matrix[counted.row], counted.y, counted.person)) is None:
         return people
+    person[counted.row] = counted.row[originals]
     remarks.alarm(
-        f"{copies:,} of these rows are repeated copies of others. If they were oversampled, the rates are wrong. Drop "
-        "the duplicates."
+        f"{(person != np.arange(len(people))).sum():,} of these rows are repeated copies of others, which the "
+        "intervals allow for. If they were oversampled, the rates are wrong: drop the duplicates."
     )
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(matrix).assign(y=people.y, cell=people.cell), index=False)
-    return replace(people, person=pd.factorize(hashes)[0]) if people.person is None else people
+    return people.of_persons(joined(people.person, person))
 
 
 def _output(predictor: Predictor, frame: pd.DataFrame, remarks: Remarks) -> Output:

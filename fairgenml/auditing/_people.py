@@ -14,6 +14,7 @@ from fairgenml.data._attributes import PROBABLE
 from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
+from fairgenml.data._persons import count_people
 from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._scores import scores_fall
 
@@ -28,12 +29,13 @@ class People:
     probabilities: pd.DataFrame | None
     sample_weight: Array | None
     periods: Periods | None
-    person: Array | None  # a code for each row; None where nobody has two
     min_group_size: int
     min_share: float
     references: dict[str, str] = field(default_factory=dict)  # a group's name, by the title of its grouping
     unknown: dict[str, list[str]] = field(default_factory=dict)  # the values that were taken as missing
     costs: Costs | None = None
+    person: Array | None = None  # or other cluster, of each row; None where none has two rows
+    counts_persons: bool = False  # whether there are such clusters, and they are small enough to be persons
 
     def __len__(self) -> int:
         return len(self.cell)
@@ -108,6 +110,13 @@ class People:
         counted = output.take(self.everyone.row)
         return counted.scores is not None and scores_fall(counted.scores, self.everyone.y, counted.selected)
 
+    def of_persons(self, codes: Array) -> People:
+        """As in `fit`, very large clusters are taken for schools or branches."""
+        if codes.max() + 1 == len(self):
+            return self
+        counted = count_people(np.zeros(len(self), int), 1, codes).item()
+        return replace(self, person=codes, counts_persons=counted < len(self))
+
     def take(self, rows: Array) -> People:
         """Some of the rows, with the same groups, and with no periods."""
         return replace(
@@ -135,6 +144,7 @@ class People:
             self.weights[row] * chances,
             None if self.y is None else self.y[row],
             None if self.person is None else self.person[row],
+            self.counts_persons,
             self.labels.favours_positive,
             names.index(self.references[title]) if title in self.references else None,
             self.min_group_size,

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import replace
-from itertools import count
 from typing import Any
 
 from fairgenml._types import Json
-from fairgenml.auditing._people import People
-from fairgenml.data._attributes import FEWEST_SHOWN
+from fairgenml.data._values import FEWEST_PEOPLE
 
 _SAYS_NO_OUTCOME = ("period", "attribute", "group", "rows", "persons", "people", "in_dp")
 
 
 def too_few(group: Any) -> Any:
     """For a row of a table of groups, or for each row of a DataFrame."""
-    return group.get("persons", group["rows"]) < FEWEST_SHOWN
+    return group.get("persons", group["rows"]) < FEWEST_PEOPLE
 
 
 def published(numbers: Json) -> Json:
@@ -36,17 +32,3 @@ def _sizes_only(part: Json, *tables: str) -> Json:
         return row | {name: False if isinstance(row[name], bool) else None for name in figures}
 
     return part | {table: [blank(row) if too_few(row) else row for row in part[table]] for table in tables}
-
-
-def without_rare_names(people: People, binned: Collection[str]) -> People:
-    """A model's report travels with the model, so it numbers the values that only a few people have."""
-    if people.groups is None:
-        return people
-    levels = dict(people.groups.levels)
-    for attribute in levels.keys() - binned:
-        number, grouping = count(1), people.grouping(attribute)
-        levels[attribute] = [
-            name if size >= FEWEST_SHOWN or name == people.references.get(attribute) else f"(rare {next(number)})"
-            for name, size in zip(grouping.names, grouping.persons, strict=True)
-        ]
-    return people if levels == people.groups.levels else replace(people, groups=replace(people.groups, levels=levels))

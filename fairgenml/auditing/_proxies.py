@@ -18,7 +18,7 @@ _SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its en
 def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rng: np.random.Generator) -> list[Json]:
     """The strongest columns for each attribute. `used` names the model's inputs, where they are known."""
     rows = rng.permutation(np.flatnonzero(people.weights))
-    if people.person is not None:  # the correction for chance takes rows as independent
+    if people.person is not None and people.counts_persons:  # the correction for chance takes rows as independent
         rows = rows[~pd.Series(people.person[rows]).duplicated().to_numpy()]
     rows = np.sort(rows[:_MOST_ROWS])
     sample = frame.iloc[rows]

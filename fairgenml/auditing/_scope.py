@@ -75,18 +75,13 @@ def gather(
         probabilities,
         weights,
         periods,
-        None if person is None else _persons(person),
         min_group_size,
         scope.min_share,
         unknown=unknown,
         costs=parse_costs(error_costs),
     )
+    people = people if person is None else people.of_persons(cluster_codes(person))
     return with_references(scope.reference, people, remarks)
-
-
-def _persons(column: pd.Series) -> Array | None:
-    codes = cluster_codes(column)
-    return codes if codes.max() + 1 < len(codes) else None
 
 
 def with_references(reference: Any, people: People, remarks: Remarks) -> People:

@@ -11,7 +11,7 @@ from fairgenml.auditing._losses import baseline_and_error
 from fairgenml.auditing._people import People
 from fairgenml.auditing._probable import regression_rates
 from fairgenml.auditing._thin_groups import with_small_groups, with_thin_groups
-from fairgenml.data._attributes import FEWEST_SHOWN
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._names import FAIRNESS
 from fairgenml.metrics._scores import scores_fall
@@ -54,7 +54,7 @@ def check_bound(
     if (wider := with_thin_groups(bound, comparison, counts)) and met:
         met = bound.holds(wider.low)
         sure = not met or (sure and bound.holds(wider.high))
-    left_out = ~comparison.counted("selection_rate") & ~grouping.rare & (grouping.persons >= FEWEST_SHOWN)
+    left_out = ~comparison.counted("selection_rate") & ~grouping.rare & (grouping.persons >= FEWEST_PEOPLE)
     if met and (small := with_small_groups(bound, comparison, counts, left_out)) and not bound.holds(small.value):
         met = bound.holds(small.low if bound.upper else small.high)
         sure, wider = not met, small

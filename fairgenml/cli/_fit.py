@@ -24,12 +24,13 @@ from fairgenml.cli._common import (
     require_groups,
 )
 from fairgenml.cli._folder import FitFolder, fit_folder
-from fairgenml.data._attributes import known_groups
 from fairgenml.data._frames import as_numbers
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
-from fairgenml.data._splits import cluster_codes, hold_out
+from fairgenml.data._splits import hold_out
 from fairgenml.model._file import dump_model
+from fairgenml.search._current import named_columns
+from fairgenml.search._settings import Rows, Settings
 from fairgenml.tables._writing import to_csv
 
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
@@ -59,8 +60,9 @@ def _fit_into(folder: FitFolder, arguments: Namespace) -> list[Json]:
     ]
     kinds = dict.fromkeys((name for name in withheld if name not in sensitive), "category") | beside
     table = read_labelled(arguments.data, [*withheld, *beside, *(model.monotone or ())], arguments, kinds, others=True)
+    model.set_params(exclude=[name for name in withheld if name != target] or None)
     labels = Labels.learn(table[target], arguments.positive, arguments.favourable, Remarks(silent=True))
-    train, test, note = _split(table, labels, withheld, arguments)
+    train, test, note = _split(table, model, withheld, arguments)
     # What would stop the audit should stop the run before the search.
     labels.encode(test[target], "y")
     try:
@@ -68,7 +70,6 @@ def _fit_into(folder: FitFolder, arguments: Namespace) -> list[Json]:
     except InputError as error:
         raise InputError(f"In the rows to audit: {error}") from error
 
-    model.set_params(exclude=[name for name in withheld if name != target] or None)
     rows, options = (train.drop(columns=target), train[target], sensitive or None), _counted(train, arguments)
     folder.search(lambda checkpoint: model.set_params(checkpoint=checkpoint).fit(*rows, **options))
     return deliver(
@@ -150,7 +151,7 @@ def _estimator(arguments: Namespace) -> FairAutoML:
 
 
 def _split(
-    table: pd.DataFrame, labels: Labels, withheld: list[str], arguments: Namespace
+    table: pd.DataFrame, model: FairAutoML, withheld: list[str], arguments: Namespace
 ) -> tuple[pd.DataFrame, pd.DataFrame, str]:
     """The training rows, the rows to audit, and which those are in words."""
     if arguments.test is not None:
@@ -166,14 +167,17 @@ def _split(
     share = 0.2 if arguments.test_size is None else arguments.test_size
     check_number("--test-size", share, 0.01, 0.9)
     check_number("--seed", arguments.seed, 0, 2**32 - 1, whole=True)
-    stratum = labels.encode(table[arguments.target], "y").astype(int)
-    if arguments.sensitive:
-        sensitive, unknown = table[list(dict.fromkeys(arguments.sensitive))], group_settings(arguments)["unknown"]
-        unknown = unknown and {name: values for name, values in unknown.items() if name in sensitive}
-        groups = known_groups(sensitive, None, unknown, dict(arguments.bins), Remarks(silent=True))[0]
-        assert groups is not None
-        stratum = stratum * groups.n_cells + groups.cell
-    clusters = None if arguments.clusters is None else cluster_codes(table[arguments.clusters])
-    held = hold_out(stratum, clusters, share, np.random.default_rng(arguments.seed))
+    # Read as `fit` reads them, so that a person's rows, and a row's copies, stay on one side here too.
+    given = (
+        table.drop(columns=arguments.target),
+        table[arguments.target],
+        list(dict.fromkeys(arguments.sensitive)) or None,
+    )
+    rows = Rows(*given, *_counted(table, arguments).values())
+    data = Settings.check(model.get_params(deep=False)).check_data(
+        rows, Remarks(silent=True), named_columns(model.baseline)
+    )
+    stratum = data.y.astype(int) * data.groups.n_cells + data.groups.cell
+    held = hold_out(stratum, data.clusters, share, np.random.default_rng(arguments.seed))
     note = f"a stratified {share:.0%} of {arguments.data.name}, held out with seed {arguments.seed}"
     return table[~held], table[held], note

@@ -13,7 +13,7 @@ from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml.data import _limits
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._unknowns import blanked, check_named, unknown_values
-from fairgenml.data._values import Levels, key, spell
+from fairgenml.data._values import FEWEST_PEOPLE, Levels, key, spell
 from fairgenml.data._weights import ROUNDING
 
 PROBABLE = "group"  # the attribute whose groups come from probabilities
@@ -23,7 +23,6 @@ PROBABLE_CAVEAT = (
     "Where they do not, it tends to understate a gap. The intervals do not allow for that; see regression_ratio "
     "in an audit."
 )
-FEWEST_SHOWN = 5  # people; the words or the outcomes of fewer would tell of one person
 _IF_REAL = "If every value is a real group, pass unknown=[]."
 _SEED = 0xB156  # of the draw; not 0, whose stream may be the very one that drew a simulated table
 
@@ -76,7 +75,7 @@ def known_groups(
 
 def _common(levels: Levels, values: list[str]) -> list[str]:
     sizes = dict(zip(map(spell, levels.values), levels.sizes, strict=True))
-    return [value for value in values if sizes[value] >= FEWEST_SHOWN]
+    return [value for value in values if sizes[value] >= FEWEST_PEOPLE]
 
 
 def crossed(groups: Groups | None, probabilities: pd.DataFrame) -> tuple[Groups, sparse.csr_array]:

@@ -162,7 +162,7 @@ def check_training_data(
         np.ascontiguousarray(offer.matrix),
         positive,
         labels,
-        groups := _with_small_groups_unnamed(groups, recorded, persons, bins),
+        groups := with_small_groups_unnamed(groups, recorded, persons, bins),
         persons,
         given.clusters,
         leaks,
@@ -207,7 +207,7 @@ def _profile(offer: Offer, clusters: Array | None, remarks: Remarks) -> None:
     offer.withhold([name for name in found if found[name] is None], "free text")
 
 
-def _with_small_groups_unnamed(
+def with_small_groups_unnamed(
     groups: Groups, recorded: Groups | None, clusters: Array | None, bins: Bins | None
 ) -> Groups:
     """A group's name is text like any other, which few people may not leave in a model."""

@@ -9,10 +9,11 @@ import numpy as np
 
 from fairgenml._errors import Remarks, check_number, listing
 from fairgenml._types import Array
-from fairgenml.data._attributes import FEWEST_SHOWN, known_groups
+from fairgenml.data._attributes import known_groups
 from fairgenml.data._frames import as_series, check_aligned, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._names import FROM_SCORES, METRICS
 from fairgenml.metrics._roc import Curve, group_curves, widest_pair
@@ -112,6 +113,6 @@ def describe_left_out(
 
 
 def _named(out: Array, names: list[str] | None, rows: Array) -> str:
-    shown = [name for name, each in zip(names or (), out & (rows >= FEWEST_SHOWN), strict=False) if each]
+    shown = [name for name, each in zip(names or (), out & (rows >= FEWEST_PEOPLE), strict=False) if each]
     others = f"{out.sum() - len(shown)} {'other ' if shown else ''}group(s)" if out.sum() > len(shown) else ""
     return " and ".join(filter(None, [listing(shown, most=50), others]))

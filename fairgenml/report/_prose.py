@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from fairgenml._types import Json
-from fairgenml.data._attributes import FEWEST_SHOWN
+from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.report._numbers import (
     MAIN_GAPS,
     NAMES,
@@ -246,7 +246,7 @@ def _moves(numbers: Json) -> list[str]:
 def the_rest(numbers: Json, part: Json, title: str) -> Json | None:
     """Who gained and lost among the people that an attribute's table has no figures for, unless they are too few."""
     shown = [row for row in rows_of(part["changes"], title) if row["gained"] is not None]
-    if part["gained"] is None or numbers["rows"] - sum(row["rows"] for row in shown) < FEWEST_SHOWN:
+    if part["gained"] is None or numbers["rows"] - sum(row["rows"] for row in shown) < FEWEST_PEOPLE:
         return None
     return {name: part[name] - sum(row[name] for row in shown) for name in ("gained", "lost")}
 
