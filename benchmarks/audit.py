@@ -112,9 +112,35 @@ def probable(runs: int) -> None:
         print(f"Decisions go by {by}, true ratio {truth:.3f}: {means.round(3).to_dict()}", flush=True)
 
 
+def persons(runs: int) -> None:
+    """One to nine rows a person, which share 70% of their variance. The truth is an audit of 200,000 persons."""
+
+    def audited(count: int, named: bool, rng: np.random.Generator) -> pd.DataFrame:
+        who = np.repeat(np.arange(count), rng.integers(1, 10, count))
+        merit, luck, error = 0.7**0.5 * rng.normal(size=(3, count))[:, who] + 0.3**0.5 * rng.normal(size=(3, len(who)))
+        score = merit - 0.2 * (who % 2)
+        settings = {"baseline_pred": score + 0.7 * error > 0.3, "groups": who if named else None, "min_group_size": 10}
+        result = audit(score + luck > 0, None, who % 2, score, cut=0, reference=0, n_resamples=19, **settings)
+        row = pd.concat([result.by_group.iloc[1], result.changes.filter(like="change").iloc[1]])
+        own = {
+            name: row[[name, f"{name}_low", f"{name}_high"]].tolist() for name in ("selection_rate", "smd", "change")
+        }
+        table = result.summary.loc[["dp_ratio", "eo", "abroca", "auc", "mcc"], ["value", "low", "high"]]
+        return pd.concat([table, pd.DataFrame(own, table.columns).T])
+
+    truth = audited(200_000, False, np.random.default_rng(0))["value"]
+    for count, named in ((300, False), (300, True), (40, True)):
+        rng = np.random.default_rng(1)
+        covered = [
+            truth.between(*(each[end] for end in ("low", "high")))
+            for each in (audited(count, named, rng) for _ in range(runs))
+        ]
+        print(f"{count} persons, groups={named}: {pd.DataFrame(covered).mean().round(3).to_dict()}", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("speed", "coverage", "weighted", "probable"))
+    parser.add_argument("part", choices=("speed", "coverage", "weighted", "probable", "persons"))
     parser.add_argument("--runs", type=int, default=1_000)
     parser.add_argument("--everything", action="store_true", help="time weights, probable groups and 12 periods too")
     warnings.simplefilter("ignore", FairGenMLWarning)
@@ -122,4 +148,6 @@ if __name__ == "__main__":
     if arguments.part == "speed":
         speed(arguments.everything)
     else:
-        {"coverage": coverage, "weighted": weighted, "probable": probable}[arguments.part](arguments.runs)
+        {"coverage": coverage, "weighted": weighted, "probable": probable, "persons": persons}[arguments.part](
+            arguments.runs
+        )

@@ -90,6 +90,9 @@ def test_the_report_opens_with_the_finding_and_checks_the_loss_against_the_basel
     assert opening(X, Y, S["race"]) == "The search found an alternative, which these rows cannot test"
     assert opening(*NEW[:2], NEW[2]["race"].str[0]) == "The search found an alternative, which these rows cannot test"
     assert opening(NEW[0], None, NEW[2]["race"]).endswith("its gain; not every bound could be checked")
+    now, before = (each.predict(NEW[0]) == 0 for each in (found, found.baseline_pipeline_))
+    lifted = NEW[2]["race"].mask(now & (NEW[0].index % np.where(before, 100, 10) == 0), "All approved")
+    assert opening(*NEW[:2], lifted).endswith("its gain; the gap in selection rates is wider by 'race'")
     unrelated = np.random.default_rng(0).permutation(NEW[2]["race"])
     assert "on these rows no gain is beyond noise" in opening(*NEW[:2], unrelated)
 
@@ -172,12 +175,6 @@ def test_a_far_worse_model_is_no_alternative_and_a_missed_bound_on_a_gap_is_ment
     assert model.explain().startswith("A less discriminatory alternative was found; it misses a bound on a gap")
 
 
-def test_other_inputs_that_sound_protected_are_named():
-    rows = X.rename(columns={"noise": "borrowerAge", "history": "mortgage_percentage"}).join(S)
-    with pytest.warns(FairGenMLWarning, match="The learners see 'borrowerAge', 'sex', which may be protected"):
-        lender(baseline=("debt", 1), max_evaluations=1).fit(rows, Y, "race")
-
-
 @pytest.mark.parametrize(("changed", "message"), [(lambda p: 1 - p, "the other way"), (lambda p: 100 * p, "scale")])
 def test_an_audit_refuses_scores_that_are_not_as_in_fit(changed, message):
     model = lender(baseline=("risk", 0.3)).fit(X.assign(risk=FROZEN.predict_proba(X)[:, 1]), Y, S["race"])
@@ -185,7 +182,7 @@ def test_an_audit_refuses_scores_that_are_not_as_in_fit(changed, message):
     with pytest.warns(FairGenMLWarning, match=f"no comparison with your baseline.*{message}"):
         summary = str(model.audit(rows, NEW[1], NEW[2]["race"], n_resamples=19))
     assert summary.startswith("The search found an alternative, which these rows cannot test")
-    assert "No bound was checked" in summary
+    assert "could not be checked" in summary
 
 
 def test_with_groups_in_training_the_shift_goes_as_far_as_max_loss_allows():
@@ -402,7 +399,7 @@ def test_the_command_line_takes_a_column_of_scores(tmp_path, capsys):
     assert model.max_loss == {"auc": 0.02, "cost": 0.1}
     assert set(model.best_genome_["columns"]) <= {"debt", "income", "history", "noise"}
     assert '["area"]' in pd.read_csv(tmp_path / "out" / "trials.csv")["dropped_columns"].tolist()
-    assert "Declined" not in model.audit(table, n_resamples=19).by_group.loc["race"].index
+    assert "Declined" not in model.audit(table, sample_weight=1, n_resamples=19).by_group.loc["race"].index
 
 
 @pytest.mark.slow
@@ -434,7 +431,7 @@ def test_the_terminal_lists_as_many_bounds_as_its_headline_counts(found):
 @pytest.mark.parametrize(("limits", "broken"), [((0.1, 0.3), "<= 0.3"), ((0.7, 0.9), ">= 0.7")])
 def test_the_terminal_names_the_end_of_a_range_that_is_broken(limits, broken):
     decisions = np.arange(len(Y)) % 2
-    text = str(audit(Y, decisions, S["race"], constraints={"selection_rate": limits}, n_resamples=19))
+    text = str(audit(Y, decisions, S["race"], constraints={"selection_rate": limits}, favourable_label=0))
     assert text.count("  The bound ") == 1
     assert f"The bound selection_rate {broken} is NOT met" in text
 

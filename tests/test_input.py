@@ -123,8 +123,7 @@ def test_obvious_labels_come_back_as_given(loans, no, yes):
 
 def test_the_positive_class_may_come_first(loans):
     y = loans.y.map({1: "approved", 0: "refused"})
-    with pytest.warns(FairGenMLWarning, match="Taking 'refused' as the positive class"):
-        checked(loans.X, y, loans.s)
+    assert checked(loans.X, y, loans.s).labels.names == ("approved", "refused")
     named, plain = quick(pos_label="approved").fit(loans.X, y, loans.s), quick().fit(*loans)
     assert np.array_equal(named.predict_proba(loans.X)[:, 0], plain.predict_proba(loans.X)[:, 1])
     assert np.array_equal(named.predict(loans.X) == "approved", named.predict_proba(loans.X)[:, 0] >= named.threshold_)

@@ -52,7 +52,7 @@ def crowded():
     s["Are you a protected veteran of the armed forces?"] = rng.choice(
         ["I am a protected veteran", "I am not one"], len(s)
     )
-    given = {"baseline_pred": table["old"], "baseline_score": None, "period": table["quarter"]}
+    given = {"baseline_pred": table["score"] > 0.1, "period": table["quarter"]}
     given |= {"group_probabilities": pd.DataFrame(rng.dirichlet([1, 1], len(s)), columns=["x", "y"])}
     given |= {
         "sample_weight": rng.integers(1, 90_000, len(s)),
@@ -106,7 +106,7 @@ def test_what_has_no_room_is_counted_and_the_worst_is_kept():
     result = crowded()
     text, broken = first_screen(result), sum(not check["met"] for check in result.to_dict()["bounds"])
     assert f"{broken} of 10 bounds are not met Not met" in text
-    assert re.search(r"\d more warnings?, \d more bounds", text)
+    assert re.search(r"\d more warning, \d more bounds", text)
     assert max(map(len, repr(result).splitlines())) <= 100
 
 

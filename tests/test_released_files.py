@@ -35,7 +35,7 @@ def test_a_model_keeps_its_answers_and_all_of_its_search_also_when_it_is_saved_a
         assert each.explain() == model.explain()
         assert each.contributions(rows[:9]).equals(model.contributions(rows[:9]))
     assert "rows.json" not in zipfile.ZipFile(tmp_path / "again.fgml").namelist()
-    assert "The winning pipeline" in model.audit(rows, rows["approved"], n_resamples=19).to_html()
+    assert "The winning pipeline" in model.audit(rows, rows["approved"], sample_weight=1, n_resamples=19).to_html()
 
 
 def test_the_baselines_and_the_training_rows_are_still_known():

@@ -195,8 +195,7 @@ def test_a_bound_against_a_reference_leaves_a_group_that_is_ahead_of_it_alone():
 
 def test_a_value_that_is_named_as_unknown_is_as_an_empty_cell_and_its_column_stays_withheld():
     named = S["race"].mask(X["noise"] > 1, "Declined")
-    with pytest.warns(Notice, match=r"fit with unknown=\['Declined'\]"):
-        quick(max_evaluations=1).fit(X, Y, named)
+    assert any("'Declined' is taken to mean" in each for each in quick(max_evaluations=1).fit(X, Y, named).notices_)
     model = quick(unknown="Declined").fit(X.assign(declined=named == "Declined"), Y, named)
     assert np.array_equal(model.predict_proba(X), quick().fit(X, Y, named.mask(named == "Declined")).predict_proba(X))
     assert model.audit(X, Y, named, n_resamples=19).unknown == {"race": (X["noise"] > 1).sum()}

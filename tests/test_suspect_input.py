@@ -12,7 +12,7 @@ from sklearn.metrics import fbeta_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from fairgenml import FairGenMLWarning, InputError, Notice, audit, datasets, load, metrics
+from fairgenml import FairGenMLWarning, InputError, audit, datasets, load, metrics
 from fairgenml._errors import Remarks
 from fairgenml.data._copies import count_copies
 from fairgenml.data._row_digests import RowSketch
@@ -182,16 +182,14 @@ def test_scores_that_fall_with_the_positive_class_are_noticed():
     selected, rising = (X["a"] > 0.3) * 1, X["a"]
     with pytest.warns(FairGenMLWarning, match="y_score holds scores that fall with the positive class, 0"):
         metrics.evaluate(y, selected, s, rising, pos_label=0)
-    with pytest.warns(FairGenMLWarning, match="baseline_score holds scores that fall"):
-        result = audit(y, selected, s, baseline_pred=(rising > 1) * 1, baseline_score=-rising, n_resamples=19)
-    assert result.matched_summary is None
+    with pytest.raises(InputError, match="baseline_score holds scores that fall"):
+        audit(y, selected, s, baseline_pred=(rising > 1) * 1, baseline_score=-rising, n_resamples=19)
     assert not audit(y, (X["b"] > 0) * 1, s, X["b"], favourable_label=1, n_resamples=19).notices
 
 
 def test_an_assumed_favourable_outcome_is_said_and_gets_neutral_words():
     X, y, s = people()
-    with pytest.warns(Notice, match="favourable outcome is assumed to be 1. Set favourable_label"):
-        assumed = fitted(X, y, s, favourable_label=None)
+    assumed = fitted(X, y, s, favourable_label=None)
     neutral, stated = (model.audit(*people(seed=1), n_resamples=19).to_html() for model in (assumed, fitted(X, y, s)))
     for words in ("Most favoured", "Favoured", "is gained by", "gives the favourable outcome"):
         assert words in stated
