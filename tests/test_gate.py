@@ -69,6 +69,13 @@ def test_a_column_whose_name_is_unwanted_passes_no_bound_on_a_guess(name):
     assert ratio(denied, constraints=FOUR_FIFTHS, favourable_label=0) == 0.5
 
 
+def test_the_positive_word_is_the_one_that_the_scores_rise_with():
+    y, decisions = (TABLE[name].map({1: "approved", 0: "denied"}) for name in ("y", "approved"))
+    for scores, positive in ((TABLE["score"], "approved"), (-TABLE["score"], "denied")):
+        labels = audit(y, decisions, TABLE["sex"], scores, n_resamples=19).to_dict()["labels"]
+        assert (labels["positive"], labels["favourable"]) == (positive, "approved")
+
+
 def test_nor_does_a_risk_score_or_a_flag():
     with pytest.raises(InputError, match="'risk' sounds"):
         audit(s=TABLE["race"], y_score=TABLE["score"].rename("risk"), cut=0.5, constraints=FOUR_FIFTHS)

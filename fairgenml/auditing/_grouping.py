@@ -74,9 +74,7 @@ class Grouping:
     @cached_property
     def _members(self) -> tuple[Array, Array]:
         """A person is a member of each group that they have a row in: each entry's member, and each member's group."""
-        if self.person is None:
-            return np.arange(len(self.group)), self.group
-        member, distinct = pd.factorize(self.person.astype(np.int64) * len(self.names) + self.group)
+        member, distinct = pd.factorize(np.asarray(self.person, np.int64) * len(self.names) + self.group)
         return member, distinct % len(self.names)
 
     @cached_property
@@ -100,6 +98,8 @@ class Grouping:
 
     def squares(self, values: Array | float = 1.0) -> Array:
         """Each group's sum of the squares of its persons' weighted sums."""
+        if self.person is None:
+            return self.sums(self.weight * values**2)
         member, group = self._members
         return np.bincount(group, np.bincount(member, self.weight * values) ** 2, len(self.names))
 
@@ -113,14 +113,15 @@ class Grouping:
     def ranked_size(self, scores: Array, among: Array | float = 1.0) -> Array:
         """Each group's effective number of rows for what follows from the order of its scores, among some entries."""
         total = self.sums(among)
-        rows = divide(total**2, self.sums(self.weight * among))
+        with np.errstate(invalid="ignore"):  # not `divide`, since a probable group's weights may be tiny
+            rows, persons = total**2 / self.sums(self.weight * among), total**2 / self.squares(among)
         if self.person is None:
             return np.nan_to_num(rows)
         chosen = np.broadcast_to(among, self.row.shape) > 0
         ranks = np.zeros(len(self.row))
         ranks[chosen] = rankdata(scores[self.row[chosen]]) / chosen.sum()
         deviations = np.nan_to_num(ranks - divide(self.sums(ranks), total)[self.group]) * among
-        persons, spread = divide(total**2, self.squares(among)), total * self.sums(deviations**2)
+        spread = total * self.sums(deviations**2)
         return np.nan_to_num(among_persons(rows, persons, spread, self.squares(deviations))).round(9)
 
     def roc_sizes(self, output: Output) -> Array:

@@ -21,7 +21,7 @@ from fairgenml.data._labels import Labels, decision_classes, obvious_positive
 from fairgenml.metrics._bounds import Bound, parse_constraints
 from fairgenml.metrics._costs import require_costs
 from fairgenml.metrics._names import ON_FAVOURABLE, WITHOUT_OUTCOMES
-from fairgenml.metrics._scores import falling_scores, score_column
+from fairgenml.metrics._scores import falling_scores, score_column, scores_fall
 from fairgenml.metrics._weighted import quantiles
 
 _MANY_TIED = 0.05  # of the rows; so many at the cut-off can change a ratio by which side they fall on
@@ -194,10 +194,7 @@ def _check_bounds(bounds: list[Bound], people: People, baseline: Output | None) 
 
 
 def _labels(parts: Json, pos_label: Any, favourable_label: Any, remarks: Remarks) -> Labels:
-    """From the outcomes, or else from the decisions.
-
-    Where the audit lacks one of the two, a positive class that is neither given nor obvious is the favourable one.
-    """
+    """From the outcomes, or else from the decisions."""
     what = next((name for name in ("y_true", "y_pred", "baseline_pred") if name in parts), "y_pred")
     column = parts.get(what, pd.Series([0, 1]))
     if what != "y_true":
@@ -206,9 +203,18 @@ def _labels(parts: Json, pos_label: Any, favourable_label: Any, remarks: Remarks
     labels = Labels.learn(column, pos_label, favourable_label, Remarks(silent=True), what, names)
     if labels.favourable_is_open:
         labels.require_favourable(["an audit"])
-    if pos_label is None and obvious_positive(labels.classes) is None and not {"y_true", "y_pred"} <= parts.keys():
+    if pos_label is None and obvious_positive(labels.classes) is None and _leads_with_favourable(parts, labels):
         pos_label = labels.classes[labels.favourable or 0]
     return Labels.learn(column, pos_label, favourable_label, remarks, what, names)
+
+
+def _leads_with_favourable(parts: Json, labels: Labels) -> bool:
+    """Of two words the later is positive, as in scikit-learn, unless the audit lacks a part or its scores disagree."""
+    if not {"y_true", "y_pred"} <= parts.keys():
+        return True
+    if "y_score" not in parts or len(parts["y_score"]) != len(parts["y_pred"]):
+        return False
+    return scores_fall(parts["y_score"].to_numpy(float), None, labels.encode(parts["y_pred"], "y_pred"))
 
 
 def _cut(cut: Any, scores: Array, people: People, remarks: Remarks) -> tuple[Array, Json]:

@@ -46,7 +46,7 @@ _PHRASES = {
 }
 _SAME_NAME = re.compile(
     r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|test_size|fairness_metrics|performance_metrics"
-    r"|min_share|group_probabilities|max_loss|error_costs)\b"
+    r"|min_share|group_probabilities|max_loss|error_costs|use_sensitive)\b"
 )
 _COLUMNS = {
     "y": "target",

@@ -15,12 +15,14 @@ _UNWANTED = re.compile(
     r"den(y|ied|ial)|reject(ed|ion)?|declined?|refus(e|ed|al)|fail(ed|ure)?|bad|default(s|ed|er)?|delinquen(t|cy)"
     r"|in(eligible)|(un|dis)(qualified|approved|favou?rable|successful|paid|funded)|fraud(ulent)?|charge(d)?off"
     r"|writ(e|ten)off|arrears|bankrupt(cy)?|foreclos(ed|ure)|evict(ed|ion)|fired|dismissed|adverse|(re)?arrest(ed)?"
-    r"|recid\w*|reoffend(ed)?|convicted|detained|sanctioned|readmi(t|tted|ssion)|died|dead|death|drop(ped)?out"
-    r"|blocked|turneddown|high(risk|priced|cost)"
+    r"|recid\w*|reoffend(ed)?|convicted|detained|readmi(t|tted|ssion)|died|dead|death|drop(ped)?out"
+    r"|blocked|turneddown|highrisk"
 )
 # Wanted beside a word such as `rejected`, but not by themselves: people are selected for searches too.
 _OFTEN_WANTED = re.compile(r"select(ed)?|admit(ted)?|offer(ed)?|invited?|interview(ed)?|advanced?|lowrisk")
-_OFTEN_UNWANTED = frozenset({"risk", "risky", "pd", "flag", "flagged", "searched", "churn", "churned", "terminated"})
+_OFTEN_UNWANTED = frozenset(
+    {"risk", "risky", "pd", "flag", "flagged", "searched", "sanctioned", "penalty", "churn", "churned", "terminated"}
+)
 _NOT = frozenset({"no", "not", "non", "never", "without"})
 
 
