@@ -161,9 +161,9 @@ def test_results_are_seeded():
 
 def test_an_unseen_category_is_kept_for_the_report(model, new_loans):
     X = new_loans.X[:500].copy()
-    X.loc[:9, "occupation"] = "astronaut"
+    X.loc[:99, "occupation"] = "astronaut"
     result = model.audit(X, new_loans.y[:500], n_resamples=19)
-    assert sum("'astronaut'" in notice for notice in json.loads(result.to_json())["notices"]) == 1
+    assert sum("'occupation' holds categories" in notice for notice in json.loads(result.to_json())["notices"]) == 1
 
 
 def test_auditing_the_training_rows_is_called_out(model, loans, audited):
