@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from fairgenml.auditing._of_output import audit
     from fairgenml.automl import FairAutoML, load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Audit",
     "Evolution",

@@ -10,6 +10,7 @@ from fairgenml._types import Array, Json
 from fairgenml.auditing._people import People
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._schema import encode
+from fairgenml.data._written import Written
 
 _MOST_ROWS = 50_000  # a sample of this size gives Cramér's V to about two decimals
 _SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its end
@@ -44,15 +45,14 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rn
 
 
 def _binned(sample: pd.DataFrame) -> dict[str, Array]:
-    """A column that `fit` would refuse as ambiguous is taken as categories."""
-    binned: dict[str, Array] = {}
-    silent = Remarks(silent=True)
-    for name in sample:
+    binned, silent = dict[str, Array](), Remarks(silent=True)
+    for name, cells in sample.items():
         try:
-            columns = learn_columns(sample[[name]], silent)[0]
-        except InputError:
-            columns = learn_columns(sample[[name]].astype(str).astype("category"), silent)[0]
-        binned |= {each.name: _bins(encode(sample, [each], silent)[:, 0], each.kind == "category") for each in columns}
+            for column in learn_columns(cells.to_frame(), silent)[0]:
+                binned[column.name] = _bins(encode(sample, [column], silent)[:, 0], column.kind == "category")
+        except InputError:  # a style or a century that nothing shows moves only the edges of bins
+            readings = (Written.of(cells, kind).values(0) for kind in ("number", "date"))
+            binned[str(name)] = _bins(min(readings, key=lambda values: np.isnan(values).sum()), False)
     return binned
 
 

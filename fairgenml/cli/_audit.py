@@ -13,6 +13,7 @@ from fairgenml.auditing._of_output import audit
 from fairgenml.cli import _nyc144
 from fairgenml.cli._common import (
     constraints_of,
+    file_options,
     group_settings,
     label_settings,
     probability_columns,
@@ -22,6 +23,7 @@ from fairgenml.cli._common import (
     require_groups,
 )
 from fairgenml.data._frames import first_place
+from fairgenml.tables._writing import check_folder
 
 _COLUMNS = {  # for each argument of `audit`, the flag that names its column, and what the column holds
     "y_true": ("target", None),
@@ -37,6 +39,9 @@ _COLUMNS = {  # for each argument of `audit`, the flag that names its column, an
 
 def run(arguments: Namespace) -> int:
     names = ["report.html", "summary.json", *(_nyc144.FILES if arguments.preset else ())]
+    if arguments.out:
+        check_folder(arguments.out)
+    file_options(arguments).check_needed([arguments.data])
     files = [arguments.out / name for name in names] if arguments.out else []
     if not arguments.overwrite:
         refuse_existing(files)

@@ -15,6 +15,7 @@ from fairgenml.auditing._scope import Scope, gather
 from fairgenml.automl import FairAutoML
 from fairgenml.cli._common import (
     constraints_of,
+    file_options,
     group_settings,
     label_settings,
     probability_columns,
@@ -31,7 +32,7 @@ from fairgenml.data._splits import hold_out
 from fairgenml.model._file import dump_model
 from fairgenml.search._current import named_columns
 from fairgenml.search._settings import Rows, Settings
-from fairgenml.tables._writing import to_csv
+from fairgenml.tables._writing import check_folder, to_csv
 
 RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
 _SETTINGS = (
@@ -41,6 +42,8 @@ _SETTINGS = (
 
 
 def run(arguments: Namespace) -> int:
+    check_folder(arguments.out)
+    file_options(arguments).check_needed(filter(None, [arguments.data, arguments.test]))
     with fit_folder(arguments.out, arguments.overwrite) as folder:
         if not (arguments.overwrite or arguments.extend):
             remedy = "Add --extend to continue that run, --overwrite to replace it"

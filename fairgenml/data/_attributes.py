@@ -63,7 +63,7 @@ def known_groups(
         probabilities = probabilities[[name for name in probabilities.columns if spell(name) not in values[PROBABLE]]]
     if sensitive is None and bins:
         raise InputError("bins was given, but there is no sensitive column to cut. Remove it, or pass s.")
-    groups = None if sensitive is None else Groups.of(sensitive, bins, remarks, takes_unknown=True)
+    groups = None if sensitive is None else Groups.of(sensitive, bins, remarks)
     if probabilities is not None:
         if (probabilities.sum() > 0).sum() < 2:
             raise InputError("group_probabilities has fewer than two known groups with any rows. Pass at least two.")

@@ -44,8 +44,7 @@ class Groups:
     cell: Array  # each row's cell
 
     @classmethod
-    def of(cls, table: pd.DataFrame, bins: Bins | None, remarks: Remarks, *, takes_unknown: bool = False) -> Groups:
-        """A caller that has the setting `unknown` gives its own notice of values that may stand for one."""
+    def of(cls, table: pd.DataFrame, bins: Bins | None, remarks: Remarks) -> Groups:
         edges = check_bins(bins, list(table.columns))
         if table.shape[1] == 0:
             raise InputError("s has no columns. Name at least one sensitive attribute.")
@@ -53,8 +52,6 @@ class Groups:
         cell: Array = np.zeros(len(table), np.int64)
         for name in table.columns:
             found = Levels.of(table[name])
-            if name not in edges and not takes_unknown:
-                _notice_missing_words(name, found, remarks)
             levels[name], code = (
                 _bands(name, found, edges[name], remarks) if name in edges else _categories(table[name], found, remarks)
             )
@@ -134,15 +131,6 @@ def _categories(column: pd.Series, levels: Levels, remarks: Remarks) -> tuple[li
         )
     levels.report_merged(f"sensitive column {column.name!r}", remarks)
     return [spell(value) for value in levels.values], levels.codes
-
-
-def _notice_missing_words(name: str, levels: Levels, remarks: Remarks) -> None:
-    ambiguous = [value for each, value in zip(levels.keys, levels.values, strict=True) if each in NO_NUMBER]
-    if ambiguous:
-        remarks.notice(
-            f"In sensitive column {name!r}, {listing(ambiguous)} counts as a group. "
-            "If it means that the group is unknown, leave those cells empty."
-        )
 
 
 def _bands(name: str, levels: Levels, edges: list[float], remarks: Remarks) -> tuple[list[str], Array]:

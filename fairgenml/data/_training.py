@@ -172,6 +172,7 @@ def check_training_data(
         given.weights,
         chances,
         originals,
+        favourable_label is None and not labels.favours_positive,
     )
 
 

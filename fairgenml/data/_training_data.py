@@ -48,6 +48,7 @@ class TrainingData:
     weights: Array | None = None  # those above 0 have a mean of 1
     chances: sparse.csr_array | None = None  # rows by cells, where some groups are only probable
     originals: Array | None = None  # where rows are copies: for each row, the first that is like it
+    turned: bool = False  # whether words, and not the user, say that people want the negative class
     held_back: Array | None = None  # the rows whose groups the search must not see
 
     def take(self, rows: Array) -> TrainingData:
@@ -74,6 +75,7 @@ class TrainingData:
     def reading(self) -> Reading:
         counted = [] if self.weights is None else [self.weights]
         counted += [] if self.chances is None else [self.chances.data]
+        counted += [np.ones(1)] * self.turned
         digest = fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)
         return Reading(digest, [column.name for column in self.columns], self.groups.levels)
 

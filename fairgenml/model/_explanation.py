@@ -60,7 +60,7 @@ def _estimates(record: Record) -> list[str]:
         lines.append(f"  Chance alone gives about {noise} in groups of these sizes. Do not count on less for new rows.")
     if record.settings["favourable_label"] is None:
         lines.append(
-            f"  Selection rates and ratios are of {record.data.labels[1]!r}. If people want the other outcome, "
+            f"  Selection rates and ratios are of {record.data.favourable!r}. If people want the other outcome, "
             "set favourable_label."
         )
     return lines

@@ -12,9 +12,11 @@ from scipy.special import ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from fairgenml._types import Array, Json
+from fairgenml.data._labels import obvious_positive
 from fairgenml.data._percentiles import PERCENTILES
 from fairgenml.data._profile import span_of
 from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._wanted import wanted_label
 from fairgenml.learners.fitted._boosters import FittedLightGBM
 from fairgenml.learners.fitted._sklearn import FittedNeighbours
 from fairgenml.learners.fitted._trees import lightgbm_blocks
@@ -61,6 +63,12 @@ def from_format_6(members: Members, learners: Learners) -> None:
     data = record["data"]
     if not data.pop("withholds_determined"):
         record["alarms"] = [_FORMAT_1_CAVEAT, *record.get("alarms", [])]
+    labels = manifest["labels"]
+    data["favourable"] = data["labels"][labels["favourable"] in (None, labels["positive"])]
+    if labels["favourable"] is None:  # the positive class was assumed, whatever the words said
+        said, classes = wanted_label(labels["classes"]), np.array(labels["classes"], object)
+        named = record["settings"]["pos_label"] is not None and obvious_positive(classes) is None
+        labels["favourable"] = labels["positive"] if said is None and named else said
     data["sensitive_columns"] += list(data.pop("near_repeats", {}))
     for rule in ("most_categories", "reads_spellings", "keeps_whole_numbers"):
         data.pop(rule, None)

@@ -34,6 +34,7 @@ class DataRecord:
     rows: int
     fingerprint: str
     labels: list[Any]  # the negative and the positive class
+    favourable: Any  # the one of them that the estimates' selection rates are of
     attributes: list[str]
     bins: dict[str, list[float]]
     withheld: dict[str, str]  # the columns that no learner saw, each with its reason
@@ -56,6 +57,7 @@ class DataRecord:
             rows,
             fingerprint,
             labels,
+            labels[data.labels.favours_positive],
             attributes,
             edges,
             data.withheld,

@@ -154,7 +154,13 @@ class Refit:
             scores, record.baseline.scores, matched, bounds, record.run.floor, self._data.labels, doubts
         )
         described = replace(winner.describe(standing, trials, noise=record.winner.noise), why=[why], ratios=ratios)
-        data = replace(record.data, withheld=self._data.withheld, sensitive_columns=self._data.sensitive_columns)
+        favourable = record.data.labels[self._data.labels.favours_positive]
+        data = replace(
+            record.data,
+            favourable=favourable,
+            withheld=self._data.withheld,
+            sensitive_columns=self._data.sensitive_columns,
+        )
         return replace(
             self._fitted,
             predictor=winner.predictor,
