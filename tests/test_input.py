@@ -3,9 +3,9 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Moody, quick
+from helpers import Moody, noticed, quick
 
-from fairgenml import Evolution, FairGenMLWarning, InputError, Notice
+from fairgenml import Evolution, FairGenMLWarning, InputError
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
 
@@ -75,7 +75,7 @@ def test_evolution_checks_its_settings():
 def test_columns_that_are_or_repeat_an_attribute_are_withheld(loans):
     X = loans.X.assign(is_male=loans.X["sex"] == "male", gender=loans.X["sex"].str[0], years=loans.X["age"])
     s = pd.DataFrame({"sex": X["sex"], "band": pd.cut(X["age"], [0, 30, 50, 99])})
-    with pytest.warns(Notice, match="Withheld from the learners.*'sex', 'age', 'is_male', 'gender', 'years'\\."):
+    with noticed("Withheld from the learners: 'sex', 'age', 'is_male', 'gender', 'years', because"):
         data = checked(X, loans.y, s)
     assert not {"sex", "age", "is_male"} & {column.name for column in data.columns}
     assert "sex" in {column.name for column in checked(X, loans.y, s, use_sensitive=True).columns}
@@ -90,9 +90,9 @@ def test_predictions_do_not_depend_on_sensitive_columns(model, new_loans):
 def test_identifiers_and_constants_are_set_aside_but_not_distinct_measurements(loans):
     rng = np.random.default_rng(0)
     X = loans.X.assign(name=[f"p{row}" for row in loans.X.index], bank="ours", cents=rng.choice(10**9, 3000, False))
-    with pytest.warns(Notice, match="Set aside as identifier column.*'application_id', 'name'"):
+    with noticed("'application_id', 'name', because they tell people apart"):
         withheld = checked(X, *loans[1:], use_sensitive=True).withheld
-    assert withheld == {"application_id": "identifier", "name": "identifier", "bank": "constant"}
+    assert withheld == {"application_id": "identifier", "name": "identifier", "bank": "constant", "applied_on": "date"}
 
 
 def test_each_edge_starts_a_band(loans):
@@ -103,7 +103,7 @@ def test_each_edge_starts_a_band(loans):
 
 def test_rows_of_unknown_group_are_trained_on_and_form_no_group(loans):
     s = loans.s.assign(sex=loans.s["sex"].mask(loans.s.index < 300))
-    with pytest.warns(Notice, match="300 of 3,000 rows lack a sensitive value"):
+    with noticed("300 of 3,000 rows lack a sensitive value"):
         fitted = quick().fit(loans.X, loans.y, s)
     groups = {cell["group"]: cell for cell in fitted.best_genome_["kept_by_group"]}
     assert len(groups) == 5
@@ -138,7 +138,7 @@ def test_the_type_in_which_a_column_comes_does_not_matter(loans):
         part_time=loans.X["part_time"].astype(object),
         applied_on=loans.X["applied_on"].map(lambda day: datetime.date(day.year, day.month, day.day)),
     )
-    assert checked(other, *loans[1:]).fingerprint() == checked(*loans).fingerprint()
+    assert checked(other, *loans[1:]).reading() == checked(*loans).reading()
     assert np.array_equal(checked(loans.X.to_numpy(), *loans[1:]).matrix, checked(*loans).matrix, equal_nan=True)
 
 
@@ -147,15 +147,15 @@ def test_spellings_are_merged_with_a_notice(loans):
         return column.mask(column.index % 7 == 0, column.str.upper() + " ")
 
     X, y = loans.X.assign(district=respell(loans.X["district"])), respell(loans.y.map({0: "no", 1: "yes"}))
-    with pytest.warns(Notice, match="count as one value") as caught:
-        data = checked(X, y, loans.s.assign(sex=respell(loans.s["sex"])))
-    assert sum("count as one value" in str(each.message) for each in caught) == 3
-    assert data.fingerprint() == checked(*loans).fingerprint()
+    remarks = Remarks()
+    data = check_training_data(X, y, loans.s.assign(sex=respell(loans.s["sex"])), remarks)
+    assert sum("count as one value" in each for each in remarks) == 3
+    assert data.reading() == checked(*loans).reading()
 
 
 def test_a_number_column_with_stray_words_stays_numbers(loans):
     X = loans.X.assign(income=loans.X["income"].astype(object).mask(loans.X.index < 5, "see notes"))
-    with pytest.warns(FairGenMLWarning, match=r"'income' holds numbers, so 5 cell\(s\).*'see notes'"):
+    with noticed(r"'income' holds numbers, so 5 cell\(s\) with other text count as missing\.$"):
         data = checked(X, *loans[1:])
     assert {column.name: column.kind for column in data.columns}["income"] == "number"
 
@@ -166,7 +166,7 @@ def test_predict_matches_by_name_takes_the_unseen_and_ignores_the_batch(loans, n
     fitted = quick(learners=[learner], max_evaluations=1).fit(*loans)
     X = new_loans.X[:40].copy()
     X.loc[3, "occupation"], X.loc[4, "district"], X.loc[5, "income"] = "astronaut", None, np.nan
-    with pytest.warns(Notice, match="'astronaut' did not occur in training"):
+    with pytest.warns(FairGenMLWarning, match="'occupation' holds categories that were not learned"):
         together = fitted.predict_proba(X)
     assert np.array_equal(together, np.vstack([fitted.predict_proba(X[row : row + 1]) for row in range(len(X))]))
     assert np.array_equal(together, fitted.predict_proba(X[X.columns[::-1]].assign(extra=1)))

@@ -7,14 +7,14 @@ import pandas as pd
 import pytest
 import sklearn
 from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
-from helpers import borrowers, quick
+from helpers import borrowers, noticed, quick
 from scipy.special import expit
 from sklearn.metrics import matthews_corrcoef, roc_auc_score
 from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fairgenml import FairGenMLWarning, InputError, Notice, audit, load
+from fairgenml import FairGenMLWarning, InputError, audit, load
 from fairgenml._errors import Remarks
 from fairgenml.data._training import SearchInput, check_training_data
 from fairgenml.decision._gain import SideBySide
@@ -227,7 +227,7 @@ def test_weights_and_probabilities_are_routed_by_scikit_learn():
 
 
 def test_what_cannot_take_weights_is_named():
-    with pytest.warns(Notice, match="Trained without sample_weight.*'knn'"):
+    with noticed("Trained without sample_weight.*'knn'"):
         quick(learners=["knn"], max_evaluations=1).fit(X, Y, S, 1 + Y)
     with pytest.raises(InputError, match="own_performance takes no sample_weight"):
         quick(performance_metrics=[lambda y, selected: 1.0]).fit(X, Y, S, 1 + Y)

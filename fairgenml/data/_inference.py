@@ -49,6 +49,7 @@ def learn_columns(
             if reading := text.reading(column.style or 0):
                 readings.setdefault(reading, []).append(name)
         if isinstance(text, Levels):
+            text.report_merged(f"column {name!r}", remarks, quoting=False)  # which may hold people's names
             column = _of_categories(name, text)
         encoded = pd.Series(column.encode(text or column.read(values), shown, remarks))
         if _is_identifier(column, values, encoded):

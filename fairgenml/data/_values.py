@@ -97,10 +97,10 @@ class Levels:
         """One number a row from one a level, NaN where the value is missing."""
         return np.append(np.asarray(per_level, float), np.nan)[self.codes]
 
-    def report_merged(self, where: str, remarks: Remarks) -> None:
+    def report_merged(self, where: str, remarks: Remarks, quoting: bool = True) -> None:
         if self.merged:
             sizes = dict(zip(self.keys, self.sizes, strict=True))
-            shared = [each for each in self.merged if sizes[key(each[0])] >= FEWEST_PEOPLE]
+            shared = [each for each in self.merged if quoting and sizes[key(each[0])] >= FEWEST_PEOPLE]
             shown = ": " * bool(shared) + "; ".join(listing(spellings, most=4) for spellings in shared[:3])
             remarks.notice(f"In {where}, spellings that differ only in case or spaces count as one value{shown}.")
 
