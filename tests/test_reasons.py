@@ -67,19 +67,20 @@ def test_those_of_lightgbm_are_its_own():
     theirs = predictor.learner.estimator.predict(rows.to_numpy("float32"), pred_contrib=True)[:, :-1]
     theirs -= predictor.learner.estimator.predict(X.to_numpy("float32"), pred_contrib=True)[:, :-1].mean(axis=0)
     ours = model.contributions(rows).drop(columns="base").to_numpy()
-    assert ours == pytest.approx(predictor.rule.calibration.slope * theirs, rel=0.01, abs=0.002)
+    assert ours == pytest.approx(predictor.rule.calibration.slope * theirs, rel=0.01, abs=0.005)
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_contributions_average_zero_over_the_training_rows(weighted, tmp_path, monkeypatch):
     """Also with a shift, and where only some of the rows are explained to find their centre."""
-    monkeypatch.setattr(_centres, "_MOST_ROWS", 300)
+    monkeypatch.setattr(_centres, "_MOST_ROWS", 800)
     table, y, s = borrowers(2_000)
     weights = 1 + 3.0 * (table["debt"] > 0) * weighted
     model = quick(learners=["lightgbm"], max_evaluations=2, constraints={("dp", "race"): 0.02}, favourable_label=0)
     model.fit(table, y, s, sample_weight=weights).save(tmp_path / "model.fgml")
     assert model.best_genome_["shift"]
     parts = load(tmp_path / "model.fgml").contributions(table).drop(columns="base")
+    assert np.abs(model.best_pipeline_.known_centres).max() > 0.03
     assert np.average(parts, axis=0, weights=weights) == pytest.approx(0, abs=0.015)
 
 

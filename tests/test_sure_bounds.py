@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import false_positive_rate_difference
-from helpers import FIXTURES, noticed, quick
+from helpers import FIXTURES, quick
 from scipy.stats import foldnorm
 
-from fairgenml import FairGenMLWarning, audit, load, metrics
+from fairgenml import FairGenMLWarning, Notice, audit, load, metrics
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
 
@@ -46,7 +46,7 @@ def test_rows_of_one_person_do_not_make_a_bound_surer():
     unaware, aware = (quick(constraints={"dp": 0.04}, **ACCURATE).fit(*given, groups=each) for each in (None, person))
     assert not doubts(unaware)
     assert "too few rows to be sure of dp <= 0.04" in doubts(aware)[0]
-    with pytest.warns(FairGenMLWarning, match="intervals take every row as independent"):
+    with pytest.warns(FairGenMLWarning, match="name each row's person in groups="):
         aware.audit(*make_loans(500, random_state=1)[:2], n_resamples=19)
 
 
@@ -91,7 +91,7 @@ def test_eo_with_one_half_is_undefined_and_meets_no_bound(flipped):
     y = np.r_[np.ones(200), np.zeros(200), np.ones(25), np.zeros(200)] != flipped
     selected = np.r_[np.arange(200) < 180, np.arange(200) < 10, np.arange(25) < 2, np.arange(200) < 10] != flipped
     s = ["A"] * 400 + ["B"] * 225
-    with noticed("EO is undefined"):
+    with pytest.warns(Notice, match="EO is undefined"):
         assert np.isnan(metrics.eo(y, selected, s))
     result = audit(y, selected, s, constraints={"eo": 0.1}, n_resamples=19)
     [check] = result.to_dict()["bounds"]

@@ -98,8 +98,7 @@ def test_tpr_does_not_buy_its_way_below_a_floor_that_the_bound_leaves_within_rea
 
 def test_the_favourable_outcome_need_not_be_the_positive_class(loans, new_loans):
     constraints = {"selection_rate": (0.2, 0.3)}
-    with pytest.warns(FairGenMLWarning, match="For selection_rate, the favourable outcome is assumed .* 1"):
-        assumed = quick(constraints=constraints).fit(*loans)
+    assumed = quick(constraints=constraints).fit(*loans)
     stated = quick(constraints=constraints, favourable_label=0).fit(*loans)
     assert 0.2 < assumed.predict(new_loans.X).mean() < 0.3 < 0.7 < stated.predict(new_loans.X).mean() < 0.8
 

@@ -15,7 +15,6 @@ from fairgenml._types import Json
 from fairgenml.data._attributes import PROBABLE
 from fairgenml.data._schema import Column
 from fairgenml.data._values import key
-from fairgenml.report._verdict import failure
 from fairgenml.tables._reading import FileOptions, read_table
 
 
@@ -119,6 +118,8 @@ def constraints_of(arguments: Namespace) -> dict[Any, Any]:
 
 def report_failures(checks: list[Json], sure: bool = False) -> int:
     """The exit code for an audit's bounds. With `sure`, a bound passes only if its whole interval does."""
+    from fairgenml.report._verdict import failure  # here, so that predict loads no report
+
     failed = [check for check in checks if not check["met"] or (sure and not check["sure"])]
     for check in failed:
         print(f"fairgenml: {failure(check)}", file=sys.stderr)

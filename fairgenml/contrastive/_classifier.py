@@ -161,7 +161,8 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         privileged = most_favoured(group, favoured) if self.privileged is None else _find(self.privileged, data.groups)
         name = data.groups.partition().names[privileged]
         if recipe.pairs:
-            data.labels.require_favourable(["FairContrast's pairs"])
+            if data.labels.favourable is None:  # scikit-learn's classifiers take any two labels
+                remarks.notice(f"Pairs take {data.labels.names[1]!r} as favourable. Set favourable_label to choose.")
             if not can_cross(group, favoured, privileged):
                 remarks.warn(
                     f"No pair joins two groups, because {name}, or every other group, has no row with the favourable "

@@ -62,7 +62,7 @@ def check_named(unknown: Any, groups: Mapping[str, Sequence[Any]], remarks: Rema
         real = {key(value): value for value in groups[name] if spell(value) not in found[name]}
         for each in (each for each in own if each not in present):
             absent = f"No row has the value {own[each]!r} that was named as unknown."
-            if close := difflib.get_close_matches(each, real, 1, _MISSPELT):
+            if not each.lstrip("-").isdecimal() and (close := difflib.get_close_matches(each, real, 1, _MISSPELT)):
                 raise InputError(f"{absent} Did you mean {listing([real[close[0]]])}? If not, leave it out.")
             remarks.notice(absent)
     return present

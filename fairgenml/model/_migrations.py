@@ -28,6 +28,7 @@ Learners = Callable[[str], tuple[list[Member], list[Member]]]  # of "model" or "
 _SHARES = (np.arange(PERCENTILES) + 0.5) / PERCENTILES
 _DEVIATIONS = {"standard": 1.0, "robust": 1.35, "minmax": 7.0}  # in each scaler's spread, were the column normal
 _NAN_IS_MISSING = 8  # a bit of LightGBM's decision_type
+_WEIGHTS_OF_A_SAMPLE = "a sample_weight makes up for that"
 _FORMAT_1_CAVEAT = (
     "This search began under an earlier release, which did not withhold or name one-hot columns of a sensitive "
     "attribute. Where a group had few positives or negatives, it could also give one half of EO as EO. An audit of new "
@@ -63,6 +64,8 @@ def from_format_6(members: Members, learners: Learners) -> None:
     data = record["data"]
     if not data.pop("withholds_determined"):
         record["alarms"] = [_FORMAT_1_CAVEAT, *record.get("alarms", [])]
+    if any(_WEIGHTS_OF_A_SAMPLE in notice for notice in record["notices"]):
+        data["weighted"] = False  # it did not tell those from the user's
     labels = manifest["labels"]
     data["favourable"] = data["labels"][labels["favourable"] in (None, labels["positive"])]
     if labels["favourable"] is None:  # the positive class was assumed, whatever the words said

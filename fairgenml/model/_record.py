@@ -41,7 +41,7 @@ class DataRecord:
     sensitive_columns: list[str]
     most_rows: int | None = None  # the size of the sample that the time budget allowed; None for all rows
     clustered: bool = False  # whether `groups=` joined any rows
-    weighted: bool = False
+    weighted: bool = False  # whether the user gave `sample_weight`
     probable: bool = False  # whether an attribute came from `group_probabilities`
     references: dict[str, str] = field(default_factory=dict)
     monotone: dict[str, int] = field(default_factory=dict)

@@ -179,7 +179,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         subset = sampler.subset(checkpoint.most_rows)
         if subset.kept is not None:
             remarks.notice(subset.notice())
-        given = subset.rows
+        weighted, given = given.sample_weight is not None, subset.rows  # a sample may have weights of its own
         data = settings.check_data(given, remarks, named_columns(settings.baseline))
         for notice in settings.notices_for(data):
             remarks.notice(notice)
@@ -187,6 +187,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[Run]:
         described = DataRecord.of(
             data, data.reading().fingerprint, settings.bins, checkpoint.most_rows, sampler.shape[0]
         )
+        described = replace(described, weighted=weighted)
         revealed, scored = None, None
         if settings.baseline is not None:
             revealed, data = data, data.holding_back(HELD_BACK, checkpoint.seed)
