@@ -44,6 +44,7 @@ def said(reader, table):
 def test_a_blank_or_a_code_that_training_never_had_is_scored_as_the_typical_value(learner, tmp_path):
     model, odd = fitted(learner), X.index < 100
     model.save(tmp_path / "model.fgml")
+    loaded = load(tmp_path / "model.fgml")
     model.to_onnx(tmp_path / "model.onnx")
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
     for name, value, typical in (
@@ -55,7 +56,7 @@ def test_a_blank_or_a_code_that_training_never_had_is_scored_as_the_typical_valu
     ):
         new, expected = (X.assign(**{name: X[name].mask(odd, each)}) for each in (value, typical))
         expected = model.predict_proba(expected)[:, 1]
-        assert np.array_equal(load(tmp_path / "model.fgml").predict_proba(new)[:, 1], expected)
+        assert np.array_equal(loaded.predict_proba(new)[:, 1], expected)
         assert model.predict_proba(dict(new.iloc[0]))[0, 1] == pytest.approx(expected[0])
         feed = {each: new[[each]].to_numpy() for each in new}
         assert session.run(["probability"], feed)[0] == pytest.approx(expected, abs=1e-5)

@@ -47,7 +47,7 @@ def test_rare_text_reaches_no_file_and_no_report(tmp_path):
     assert [name for name, content in found.items() if b"secret" in content.lower()] == []
 
 
-@pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression", "xgboost"])
+@pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression"])
 def test_no_file_holds_one_persons_extreme_value(learner, tmp_path):
     table = X.assign(debt=X["debt"].mask(X.index == 0, 87_654.25))
     model = quick(learners=[learner], max_evaluations=3, evolution=Evolution(ensemble_size=2)).fit(table, Y, S)

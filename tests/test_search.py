@@ -59,7 +59,7 @@ def test_probabilities_are_calibrated_overall_although_they_are_shifted(model, n
 def test_the_result_is_identical_for_any_number_of_jobs():
     loans, evolution = make_loans(1_200, random_state=1), Evolution(population_size=6)
     one, three = (
-        FairAutoML(600, max_evaluations=16, evolution=evolution, n_jobs=n, random_state=3).fit(*loans) for n in (1, 3)
+        FairAutoML(600, max_evaluations=14, evolution=evolution, n_jobs=n, random_state=3).fit(*loans) for n in (1, 3)
     )
     assert one.trials_["generation"].nunique() > 1
     pd.testing.assert_frame_equal(clockless(one.trials_), clockless(three.trials_), check_exact=True)

@@ -77,13 +77,12 @@ def _persons(keys: pd.Series) -> Array | None:
     return persons if _FEWEST_PERSONS <= persons.max() + 1 < len(persons) else None
 
 
-def is_the_clusters(column: Column, cells: pd.Series, clusters: Array) -> bool:
-    """Whether a column was given as `groups=`. A number that is merely fixed for each, such as a height, was not."""
-    for rows in (slice(_FIRST_LOOK), slice(None)):
-        pairs = pd.DataFrame({"value": pd.factorize(cells.iloc[rows])[0], "cluster": clusters[rows]}).drop_duplicates()
-        if not (pairs["value"].is_unique and pairs["cluster"].is_unique):
-            return False
-    return column.kind == "category" or is_named_like_a_key(column) or np.array_equal(Levels.of(cells).codes, clusters)
+def is_the_clusters(column: Column, cells: pd.Series, ids: pd.Series) -> bool:
+    """Whether a column was given as `groups=`, or names them. A number that is fixed for each, as a height, does not."""
+    if column.kind != "category" and not is_named_like_a_key(column):
+        return cells.iloc[:_FIRST_LOOK].tolist() == ids.iloc[:_FIRST_LOOK].tolist()
+    looks = (slice(_FIRST_LOOK), slice(None))
+    return all(np.array_equal(pd.factorize(cells.iloc[rows])[0], pd.factorize(ids.iloc[rows])[0]) for rows in looks)
 
 
 def joined(first: Array | None, second: Array) -> Array:

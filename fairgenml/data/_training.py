@@ -62,7 +62,7 @@ class Given(NamedTuple):
     target: pd.Series
     sensitive: pd.DataFrame | None
     probabilities: pd.DataFrame | None
-    clusters: Array | None
+    ids: pd.Series | None  # from `groups=`
     weights: Array | None
 
     @classmethod
@@ -93,7 +93,7 @@ class Given(NamedTuple):
             **{name: indexed_like(original, read) for name, (original, read) in parts.items() if read is not None}
         )
         weights = None if weight is None else _mean_of_one(check_weights(weight))
-        return cls(frame, target, sensitive, probabilities, None if ids is None else cluster_codes(ids), weights)
+        return cls(frame, target, sensitive, probabilities, ids, weights)
 
     def left_out(self, exclude: Any, baseline_columns: Sequence[str]) -> dict[str, str]:
         """The columns that settings withhold, each with its reason."""
@@ -129,7 +129,8 @@ def check_training_data(
     offer = Offer(columns, read_matrix(frame, columns, remarks), withheld | aside)
     sources = recorded, given.sensitive, given.probabilities, bins
     copies = list(chain(*find_sensitive_columns(offer.columns, offer.matrix, *sources)))
-    persons = _withhold_identifiers(offer, given, recorded, copies, allowed, remarks)
+    named = None if given.ids is None else cluster_codes(given.ids)
+    persons = _withhold_identifiers(offer, given, named, recorded, copies, allowed, remarks)
     copies += find_near_copies(offer.columns, offer.matrix, groups, persons)
     of_attributes = [column.name for column in offer.columns if column.name in copies]
     protected = [column.name for column, values in offer.filled_cells() if is_protected(column, values)]
@@ -164,7 +165,7 @@ def check_training_data(
         labels,
         groups := with_small_groups_unnamed(groups, recorded, persons, bins),
         persons,
-        given.clusters,
+        named,
         leaks,
         [name for name in strongest if name not in offer.withheld],
         directions(more.monotone, frame, offer.columns, remarks),
@@ -177,13 +178,18 @@ def check_training_data(
 
 
 def _withhold_identifiers(
-    offer: Offer, given: Given, groups: Groups | None, sensitive: list[str], allowed: list[str], remarks: Remarks
+    offer: Offer,
+    given: Given,
+    persons: Array | None,
+    groups: Groups | None,
+    sensitive: list[str],
+    allowed: list[str],
+    remarks: Remarks,
 ) -> Array | None:
     """Gives each row's cluster: from `groups=`, or else from the identifier that has the most rows for each value."""
-    persons = given.clusters
-    if persons is not None:
-        same = [each.name for each in offer.columns if is_the_clusters(each, given.frame[each.name], persons)]
-        offer.withhold(same if persons.max() + 1 < len(persons) else (), "groups", but=allowed)
+    if given.ids is not None and not given.ids.is_unique:
+        same = [each.name for each in offer.columns if is_the_clusters(each, given.frame[each.name], given.ids)]
+        offer.withhold(same, "groups", but=allowed)
     found = list(find_identifiers(given.frame, offer.columns, offer.matrix, groups, sensitive))
     telling = [(not each.is_key, each.persons.max(), each) for each in found if each.persons is not None]
     if persons is None and telling:
