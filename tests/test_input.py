@@ -90,7 +90,7 @@ def test_predictions_do_not_depend_on_sensitive_columns(model, new_loans):
 def test_identifiers_and_constants_are_set_aside_but_not_distinct_measurements(loans):
     rng = np.random.default_rng(0)
     X = loans.X.assign(name=[f"p{row}" for row in loans.X.index], bank="ours", cents=rng.choice(10**9, 3000, False))
-    with noticed("'application_id', 'name', because they tell people apart"):
+    with noticed("'application_id', 'name', because such a column tells people apart"):
         withheld = checked(X, *loans[1:], use_sensitive=True).withheld
     assert withheld == {"application_id": "identifier", "name": "identifier", "bank": "constant", "applied_on": "date"}
 

@@ -78,7 +78,7 @@ def _persons(keys: pd.Series) -> Array | None:
 
 
 def is_the_clusters(column: Column, cells: pd.Series, ids: pd.Series) -> bool:
-    """Whether a column was given as `groups=`, or names them. A number that is fixed for each, as a height, does not."""
+    """Whether a column was given as `groups=`, or names them. A number fixed for each, as a height is, does not."""
     if column.kind != "category" and not is_named_like_a_key(column):
         return cells.iloc[:_FIRST_LOOK].tolist() == ids.iloc[:_FIRST_LOOK].tolist()
     looks = (slice(_FIRST_LOOK), slice(None))

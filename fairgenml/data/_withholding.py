@@ -18,16 +18,16 @@ from fairgenml.data._schema import Column
 BASELINE_OUTPUT = "the baseline's output"
 _TO_ALLOW = "To let one in, name it in use_sensitive."
 _NOTICES = {
-    "identifier": "they tell people apart, which says nothing about new ones.",
-    "constant": "they hold one value only.",
-    "groups": "they name each row's person or cluster. Rows that share one stay in one fold.",
-    "sensitive": f"they are, or nearly repeat, a sensitive attribute. {_TO_ALLOW}",
-    "protected": f"they are race, ethnicity, sex or religion. {_TO_ALLOW}",
+    "identifier": "such a column tells people apart, which says nothing about new ones.",
+    "constant": "such a column holds one value only.",
+    "groups": "such a column names each row's person or cluster. Rows that share one stay in one fold.",
+    "sensitive": f"such a column is, or nearly repeats, a sensitive attribute. {_TO_ALLOW}",
+    "protected": f"such a column is race, ethnicity, sex or religion. {_TO_ALLOW}",
     "date": (
-        "they say when each row came about, so a model would remember past periods that do not return. Give a "
-        f"person's date as an age or a duration. {_TO_ALLOW}"
+        "such a column says when each row came about, so a model would remember past periods that do not return. "
+        f"Give a person's date as an age or a duration. {_TO_ALLOW}"
     ),
-    "free text": "few of their values are shared by five people.",
+    "free text": "few values of such a column are shared by five people.",
 }
 
 
