@@ -6,12 +6,14 @@ import math
 import platform
 import re
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
 import fairgenml
 
 _LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "lightgbm", "deap")
+_version = cache(version)  # each call would read the disk
 
 
 def plain(value: Any, finite: bool = False) -> Any:
@@ -36,4 +38,4 @@ def strict(value: Any) -> Any:
 
 def library_versions() -> dict[str, str]:
     own = {"fairgenml": fairgenml.__version__, "python": platform.python_version()}
-    return own | {name: version(name) for name in _LIBRARIES}
+    return own | {name: _version(name) for name in _LIBRARIES}

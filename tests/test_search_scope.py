@@ -40,16 +40,17 @@ def chances_of(race, seed=0):
     return odds.div(odds.sum(axis=1), axis=0)
 
 
-def swept(X, y, s, scores, clusters=None, **scope):
-    """The search's figures for these scores, at a cut of one half."""
+def sweeps(X, y, s, *scores, clusters=None, **scope):
+    """The search's figures for each set of scores, at a cut of one half."""
     data, rows = (
         check_training_data(X, y, s, Remarks(silent=True), clusters=clusters, search=SearchInput(**scope)),
         np.arange(len(y)),
     )
     settings = {"alpha": 0, "caution": 1, "mcc_floor": 0, "min_group_size": 30, "tune_threshold": True}
     objective = Objective(terms=parse_terms("dp", "mcc"), costs=Costs(**COSTS), **settings)
-    pooled = pool_scores(data, [(rows[:0], rows)], [np.asarray(scores)])
-    return Sweep(pooled, objective.on_rows(data, rows, Remarks(silent=True)), np.array([0.5]))
+    objective = objective.on_rows(data, rows, Remarks(silent=True))
+    pooled = (pool_scores(data, [(rows[:0], rows)], [np.asarray(each)]) for each in scores)
+    return [Sweep(each, objective, np.array([0.5])) for each in pooled]
 
 
 def scored(X):
@@ -71,7 +72,7 @@ def test_the_search_measures_what_the_audit_does(probable, weighted):
         s, scope = s[["sex"]], scope | {"group_probabilities": chances, "reference": {"group": "White", "sex": "male"}}
     if weighted:
         scope["sample_weight"] = survey_weights(X, Y, S) * (X["history"] < 2)
-    sweep = swept(X, Y, s, scored(X), **scope)
+    [sweep] = sweeps(X, Y, s, scored(X), **scope)
     result = audit(Y, (scored(X) >= 0.5) * 1, s, scored(X), error_costs=COSTS, n_resamples=19, **scope)
     for metric, value in result.summary["value"].items():
         assert sweep.metric(metric)[0] == pytest.approx(value, abs=1e-6), metric
@@ -81,7 +82,7 @@ def test_the_search_measures_what_the_audit_does(probable, weighted):
 
 def test_weighted_figures_are_those_of_fairlearn_and_scikit_learn():
     weights, decisions = {"sample_weight": survey_weights(X, Y, S)}, scored(X) >= 0.5
-    sweep, groups = swept(X, Y, S["race"], scored(X), **weights), {"sensitive_features": S["race"]}
+    [sweep], groups = sweeps(X, Y, S["race"], scored(X), **weights), {"sensitive_features": S["race"]}
     assert [sweep.metric(name)[0] for name in ("dp", "eo", "mcc", "auc")] == pytest.approx(
         [
             demographic_parity_difference(Y, decisions, **groups, **weights),
@@ -110,7 +111,7 @@ def test_each_margins_error_is_the_spread_over_samples(kind):
                 race.to_numpy()[person],
             )
             X, scope = pd.DataFrame(X, columns=borrowers(1)[0].columns), {"reference": "White", "clusters": person}
-        sweep, old = (swept(X, y, race, each, **scope) for each in (scored(X), expit(X["debt"] - X["income"] - 0.3)))
+        sweep, old = sweeps(X, y, race, scored(X), expit(X["debt"] - X["income"] - 0.3), **scope)
         rows, before = sweep.out_of_fold, old.out_of_fold.scores
         paired = Sweep(replace(rows, baseline=BaselineOutput(before, before >= 0.5)), sweep.objective, sweep.thresholds)
         changes = SideBySide(rows, sweep.objective, rows.scores >= 0.5, before).changes(sweep.objective.attributes[0])

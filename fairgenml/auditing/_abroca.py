@@ -66,10 +66,10 @@ def _shuffle(table: Array, resamples: int, rng: np.random.Generator) -> Array:
 
 def _heights(negatives: Array, positives: Array) -> Array:
     """Each group's ROC curve on the grid. Curves are laid end to end, so that one interpolation serves all."""
-    fpr, tpr = (
-        np.pad(part.cumsum(axis=1), ((0, 0), (1, 0))) / part.sum(axis=1, keepdims=True)
-        for part in (negatives, positives)
-    )
+    counts = np.array([negatives, positives])
+    shares = np.zeros((2, len(negatives), negatives.shape[1] + 1))
+    shares[..., 1:] = counts.cumsum(axis=2) / counts.sum(axis=2, keepdims=True)
+    fpr, tpr = shares
     apart = 2.0 * np.arange(len(fpr))[:, None]
     return np.interp(_GRID + apart, (fpr + apart).ravel(), tpr.ravel())
 
