@@ -29,11 +29,14 @@ class Evolution:
         Generations without gain before all but the elite are drawn anew. 0 gives random search; None never restarts.
     instance_selection : {"cells", "labels", "rows", None}, default="cells"
         The instance gene: keep-rates by group and label, keep-rates by label alone, one bit a row as published,
-        or no instance mask. Only "cells" uses groups in training, so only with it is a shift solved.
+        or no instance mask. Only "cells" uses groups in training, so only with it is there a shift.
     feature_selection : bool, default=True
-        Whether genomes may drop columns.
+        Whether genomes may drop columns, or weigh them.
+    weigh_columns : bool, default=True
+        Whether each column has a weight from 0 to 1, evolved with no refit. Otherwise it is either in or out.
     tune_threshold : bool, default=True
-        Whether each genome gets its best threshold. Otherwise the learner's own score is cut at 0.5, with no shift.
+        Whether each genome is cut to hold the selection rate. Otherwise the learner's own score is cut at 0.5, with no
+        weights and no shift.
     guided_share : float, default=0.2
         The share of a generation that are close variations of the best genomes so far. Above 0, the first generation
         is also half the size, so that breeding starts sooner.
@@ -68,6 +71,7 @@ class Evolution:
     restart_after: int | None = 5
     instance_selection: str | None = "cells"
     feature_selection: bool = True
+    weigh_columns: bool = True
     tune_threshold: bool = True
     guided_share: float = 0.2
     front_share: float = 0.1

@@ -36,9 +36,9 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     A genetic algorithm evolves which rows and columns to train on, the learner and its hyperparameters, to minimise
     ``alpha * unfairness + (1 - alpha) * error``. By default, unfairness is the mean of three gaps between groups:
     in selection rates (demographic parity, DP), in error rates (equalised odds, EO) and in ROC curves (ABROCA). Error
-    comes from Matthews' correlation (MCC) and the true positive rate (TPR). Each genome is judged with the decision
-    rule that serves it best: a threshold, and a shift of the scores that is solved to close the gaps. The model is the
-    average of a few of the best.
+    comes from Matthews' correlation (MCC) and the true positive rate (TPR). The selection rate is settled first: by
+    default, it is the share of positives. At that rate, a weight for each column and a shift of the scores are evolved
+    by the thousand, with no refit. The model is the average of a few of the best genomes, with their weights folded in.
 
     Parameters
     ----------
@@ -47,22 +47,25 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     alpha : float, default=0.8
         The weight of **fairness**, from 0 to 1. Simões and Correia's α weighs performance: their 0.8 is 0.2 here.
     mcc_floor : float, default=0.9
-        The share of the baseline's MCC that the model must keep. A constraint may cost up to half of it.
+        The share of the baseline's MCC that the model must keep. A constraint may cost up to half of it. Beside
+        `max_loss` there is no floor.
     constraints : mapping, default=None
         Bounds by metric, such as ``{"dp": 0.02, ("dp_ratio", "race"): 0.8, "selection_rate": (0.2, 0.25)}``.
         A number bounds a gap or a cost from above and any other metric from below; a pair is a range.
-        ``{"selection_rate": "baseline"}`` selects as many as the baseline does, to within a point.
+        Inside a range on `selection_rate` the fitness chooses the rate. ``{"selection_rate": "baseline"}`` checks that
+        the model selects as many as the baseline does, to within a point.
     baseline : classifier, str or pair, default=None
         Your current model, to find a less discriminatory alternative to. A classifier is given X as it came, and is
         cloned and cross-validated; a FrozenEstimator is scored as it is. Its own `predict` sets its selection rate.
         Or name a column of X that holds its scores, with their cut-off or a column of its decisions:
-        ``("score", 0.2)``. By default the baseline is a plain fit of the first learner, at its highest MCC.
+        ``("score", 0.2)``. By default the baseline is a plain fit of the first learner, at the settled rate.
     max_loss : mapping, default=None
         How far each measure of performance may fall short of the baseline's, such as ``{"auc": 0.01, "ks": 0.01}``.
     monotone : mapping, default=None
         Columns with which the positive class's probability may only rise (1) or fall (-1), such as ``{"debt": 1}``.
     error_costs : mapping, default=None
-        Such as ``{"fp": 1, "fn": 5}``. It defines the metric "cost", the mean cost of a decision.
+        Such as ``{"fp": 1, "fn": 5}``. It defines the metric "cost", the mean cost of a decision. The
+        selection rate is set where the plain model's cost is lowest, unless a baseline or your metrics set it.
     reference : mapping or label, default=None
         A control group for each attribute, such as ``{"race": "White"}``. `dp_ratio` is then the lowest rate of
         another group over this group's.
@@ -76,7 +79,8 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         a gap from 0 to 1. Each is over the intersections, unless it is paired with one attribute, as in
         ``[("dp_ratio", "race")]``; it then also counts the rows that lack the others.
     performance_metrics : names or functions, or a mapping of them to weights, default=("mcc", "tpr")
-        What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1.
+        What error is the mean of. A function is called as ``f(y_true, y_pred)`` and gives a score from 0 to 1. With
+        other metrics than the default, the selection rate is set where the plain model is best on them.
     use_sensitive : bool or list of str, default=False
         Whether learners may see the columns of X that are a sensitive attribute, nearly repeat one, or are plainly
         race, ethnicity, sex or religion. A list lets in only those, and may also name a date or an identifier.
@@ -119,14 +123,17 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     feature_importances_ : ndarray
         For each column of X, its share of how far the log-odds move when a row takes another's value in one column.
         It is worked out on first use, on invented rows that follow each column's distribution in training.
+    column_weights_ : ndarray
+        For each column of X, the share of its part in the learners' score that the model keeps: 1 is untouched, and 0
+        is not read at all.
     best_genome_ : dict
         The leading genome's learner, hyperparameters and preprocessing; the model's columns, and its rows kept by group
         and label; under "members" every genome that is averaged, and under "shift" the mean shift of each group.
     best_pipeline_, baseline_pipeline_ : estimator
         The model, and the baseline, ready to predict.
     best_scores_, baseline_scores_ : dict
-        The search's own cross-validated estimates, by metric: on the same folds, and less what each gained by its
-        threshold's being chosen there. They are no substitute for an audit of new rows.
+        The search's own cross-validated estimates, by metric: on the same folds, and less what the model gained by
+        its weights' being chosen there. They are no substitute for an audit of new rows.
     constraints_met_ : bool
         Whether `best_scores_` meets every constraint. At another threshold than the search's, none counts as met.
     improved_ : bool
@@ -138,10 +145,11 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         The rows and the columns of X that any part of the model was trained on.
     trials_ : DataFrame
         One row for each genome tried, with its ``columns``; see `from_trial`. Only those whose status is "ok" have
-        scores. Under `baseline` or `max_loss`, they include each group's ratio at the baseline's selection rate.
+        scores. They include each group's ratio; under `baseline` or `max_loss`, at the baseline's selection rate.
     pareto_front_ : DataFrame
-        The genomes and decision rules that none beats in both error and unfairness; see `from_front`. Where a gap or
-        a ratio is bounded, the first such is the front's unfairness, and all its points keep the other constraints.
+        The genomes and weights that none beats in both error and unfairness, at the model's selection rate, with
+        ``auc_loss`` and each group's ratio; see `from_front`. Where a gap or a ratio is bounded, the first such is the
+        front's unfairness, and all its points keep the other constraints.
     notices_ : list of str
         What was done to the input, and every warning of the fit.
 
@@ -292,7 +300,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
         >>> print(model.explain())
         Learner: logistic_regression (C=...)...
-        Groups in training: used to solve a shift of the scores...
+        Groups in training: used to evolve a shift of the scores...
         """
         return explain(self._checked.record)
 

@@ -1,1 +1,1 @@
-"""Internal: the objective and its margins. Out-of-fold scores in, a decision rule and its estimates out."""
+"""Internal: from out-of-fold scores to a decision rule. It settles the selection rate, and evolves the weights."""

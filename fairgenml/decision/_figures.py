@@ -1,158 +1,232 @@
-"""The fitness and the limits as the solver sees them: smooth functions of the counts."""
+"""The metrics of several candidates at once: exactly for the cuts of one set of scores, or from histograms for many."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import replace
-from functools import lru_cache
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from fairgenml._types import Array
-from fairgenml.decision._margins import margin, within_reach
+from fairgenml.data._values import FEWEST_PEOPLE
+from fairgenml.decision._gain import SideBySide
 from fairgenml.decision._noise import NoisyGap
-from fairgenml.decision._objective import FIRM_PRICE, FLOOR_PRICE, MARGIN_PRICE, PENALTIES
-from fairgenml.decision._sweep import Sweep
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._standard_errors import rate_inflation, standard_error
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import Comparison, Counts
-from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._names import FROM_SCORES, RATE_GAPS
+from fairgenml.metrics._counts import Counts, divide
+from fairgenml.metrics._fitness import Term, weigh
+from fairgenml.metrics._matching import cut_selecting
+from fairgenml.metrics._names import FROM_SCORES, METRICS, subject_of
+from fairgenml.metrics._paired import RatioChanges
+from fairgenml.metrics._roc import Curve, group_curves, widest_pair
 
-_LITTLE_NOISE = 0.05  # of the standard errors: rounds off the corners of a gap, on which SLSQP would stall
-_FITNESS_NOISE = 0.4  # of the standard errors; with all of it, small groups would hide the gaps between large ones
-_STRIDE, _STRIDE_PRICE = 0.4, 1.0  # in log-odds of the selection rate; no gap closes fast enough to pay that price
-_TO_THE_MIDDLE = 0.45  # of the range of a selection rate that is held at the baseline's
-_SAFETY = 5e-4  # inside each limit, since hard counts move in steps
-
-# A figure, from counts by cell and in total. Both have one row for a point, and one for a small step in each
-# coefficient, so the result holds the figure and its slopes.
-Figure = Callable[["Rates", Counts], Array]
+STRIPS = 48  # of an ROC curve; coarser than for the ABROCA that users read, since this one only steers
+_MOST_RECORDED = 12  # groups of one attribute whose ratios are recorded; the largest
 
 
-class Rates:
-    """Counts by cell, with the groups' rates that have been worked out from them."""
+class Figures(ABC):
+    """Each metric as an array, with one value for each candidate."""
 
-    def __init__(self, by_cell: Counts) -> None:
-        self._by_cell = by_cell
-        self._by_group: dict[int, Counts] = {}
-        self._known: dict[tuple[int, str, float], list[Array]] = {}
+    rows: OutOfFold
+    objective: Objective
+    counts: Counts  # candidates by cells
+    anchor: Sweep  # a candidate like these, on which standard errors are measured
 
-    def behind(self, comparison: Comparison, metric: str, shrink: float) -> list[Array]:
-        if id(comparison) not in self._by_group:
-            self._by_group[id(comparison)] = self._by_cell.merged(comparison.membership)
-        if (key := (id(comparison), metric, shrink)) not in self._known:
-            by_group = self._by_group[id(comparison)].toward(comparison.favours_positive or metric != "dp_ratio")
-            rates = (comparison.rates(rate, by_group, shrink) for rate in comparison.rates_behind(metric))
-            self._known[key] = [np.where(np.isnan(each), 0.0, each) for each in rates]
-        return self._known[key]
+    def __len__(self) -> int:
+        return len(self.counts.tp)
 
+    def metric(self, name: str, attribute: str | None = None) -> Array:
+        if (subject := subject_of(name, attribute)) not in self._metrics:
+            if name not in FROM_SCORES:
+                value = self.objective.comparisons[attribute].measure(name, self.counts)
+            else:
+                optimism = self.rows.optimism.of_scores.get(subject, 0.0) if self.rows.optimism else 0.0
+                value = np.clip(self._of_scores(name, attribute) - optimism, 0, 1)
+            self._metrics[subject] = np.broadcast_to(value, len(self))
+        return self._metrics[subject]
 
-def smooth_fitness(here: Sweep) -> Figure:
-    """A gap that does not follow from counts is left as it is; for such a performance metric, MCC stands in."""
-    objective = here.objective
-    terms = [
-        term if term.fairness or term.from_counts else Term("mcc", term.weight, fairness=False)
-        for term in objective.terms
-    ]
-    sides = {True: objective.alpha, False: 1 - objective.alpha}
-    parts = [
-        (
-            sides[term.fairness] * term.weight / sum(each.weight for each in terms if each.fairness == term.fairness),
-            term,
-        )
-        for term in terms
-        if term.from_counts and sides[term.fairness]
-    ]
-    figures = [(weight, term, _term(here, term, objective.shrink)) for weight, term in parts]
-    return lambda rates, total: sum((weight * term.loss(f(rates, total)) for weight, term, f in figures), 0 * total.tp)
+    def value(self, term: Term) -> Array:
+        return self.own[term.subject] if term.function else self.metric(term.name, term.attribute)
 
+    def steering(self, term: Term) -> Array:
+        """A term of the fitness as the search steers by it, with small groups pulled toward the whole."""
+        shrink, comparison = self.objective.shrink, self.objective.comparisons[term.attribute]
+        if term.function or not term.fairness or not shrink:
+            return self.value(term)
+        if term.name != "abroca":
+            return comparison.disparity(term.name, self.counts, shrink)
+        return self._widest_area(term.attribute, shrink)
 
-def _term(here: Sweep, term: Term, shrink: float) -> Figure:
-    """A gap counts as its mean over redrawn rates, so that the solver does not chase the noise of small groups."""
-    if not term.fairness:
-        return _performance(here, term.name)
-    comparison = here.objective.comparisons[term.attribute]
-    noisy = here.noisy(term.name, term.attribute, shrink).scaled(_FITNESS_NOISE)
-    return _gap(comparison, term.name, noisy, 0.0, shrink)
+    def noisy(self, metric: str, attribute: str | None = None) -> NoisyGap:
+        """A gap or a ratio of rates, with its groups' sampling noise."""
+        noisy = NoisyGap.of(self.objective.comparisons[attribute], metric, self.counts)
+        independent = self.rows.clusters is None and self.rows.weights is None
+        return noisy if independent else noisy.inflated(self.anchor.inflation(metric, attribute))
 
+    def ratios(self, attribute: str, reference: int | None) -> Array:
+        """Candidates by groups: the selection rate over the reference's, or else the highest. NaN for a small group."""
+        comparison = self.objective.comparisons[attribute]
+        by_group = self.counts.merged(comparison.membership).toward(comparison.favours_positive)
+        rates = np.where(comparison.counted("selection_rate"), divide(*by_group.fraction("selection_rate")), np.nan)
+        against = np.fmax.reduce(rates, axis=1, initial=0) if reference is None else rates[:, reference]
+        return divide(rates, against[:, None])
 
-def smooth_limits(here: Sweep) -> list[tuple[Figure, float]]:
-    """Each figure that must stay below 0, with the price of its excess."""
-    objective, mcc = here.objective, _performance(here, "mcc")
-    # The floor implies the least MCC, which matters only against a bound that the floor would give way to.
-    least = [(objective.floor, FLOOR_PRICE if objective.bounds else PENALTIES.below_floor)] * bool(objective.floor)
-    if objective.bounds or not objective.floor:
-        least.append((objective.least_mcc, PENALTIES.below_least_mcc))
-    limits: list[tuple[Figure, float]] = [
-        (_excess(Bound("mcc", None, at, False, 1.0), mcc), price) for at, price in least
-    ]
-    for bound in objective.bounds:
-        if bound.metric in FROM_SCORES or (bound.metric in RATE_GAPS and not bound.limits_unfairness):
-            continue
-        if bound.metric not in RATE_GAPS:
-            distance = _TO_THE_MIDDLE * bound.room if bound.holds_rate else margin(here, bound).required[0]
-            limits.append((_excess(bound, _performance(here, bound.metric), distance), PENALTIES.violation))
-            continue
-        comparison = objective.comparisons[bound.attribute]
-        noisy = here.noisy(bound.metric, bound.attribute)
-        observed = _gap(comparison, bound.metric, noisy.scaled(_LITTLE_NOISE), 0.0)
-        if not objective.bound_caution * bound.room:
-            limits.append((_excess(bound, observed), PENALTIES.violation))
-            continue
-        noisy, most = within_reach(noisy, bound, objective.bound_caution)
-        cautious = _excess(bound, _gap(comparison, bound.metric, noisy, objective.bound_caution))
-        limits += [
-            (_excess(bound, observed), PENALTIES.violation),
-            (cautious, MARGIN_PRICE),
-            (_lesser(cautious, _excess(bound, observed, most[0])), FIRM_PRICE),
-        ]
-    if objective.most_unfairness is not None:
-        limits.append((_unfairness_over(here, objective.most_unfairness), PENALTIES.violation))
-    return limits
+    @cached_property
+    def own(self) -> dict[str, Array]:
+        """The user's own metrics. One for fairness is given the rows of the groups that are large enough to count."""
+        values, rows = {}, self.rows
+        for term in (term for term in self.objective.terms if term.function):
+            given, names = np.ones(len(rows.y), bool), None
+            if term.fairness:
+                group = rows.groups.of_rows(term.attribute)
+                given = np.append(self.objective.comparisons[term.attribute].counted("selection_rate"), False)[group]
+                names = np.array(rows.groups.partition(term.attribute).names)[group[given]]
+            weights = None if rows.weights is None else rows.weights[given]
+            calls = (term.call(rows.y[given], each[given], names, weights) for each in self._decisions())
+            values[term.subject] = np.fromiter(calls, float)
+        return values
 
+    @cached_property
+    def _metrics(self) -> dict[str, Array]:
+        return {}
 
-def smooth_stride(here: Sweep) -> list[tuple[Figure, float]]:
-    """Under a bound on a gap, two limits that keep the selection rate near where it is."""
-    if not any(bound.metric in RATE_GAPS for bound in here.objective.bounds):
-        return []
+    def _widest_area(self, attribute: str | None, shrink: float) -> Array:
+        """ABROCA, with each group's curve pulled toward the mean curve as if by so many more rows."""
+        groups, strips = self._strips(attribute)
+        if len(groups) < 2:
+            return np.full(len(self), np.nan)
+        comparison = self.objective.comparisons[attribute]
+        basis = np.minimum(comparison.positives, comparison.negatives)[groups, None]
+        mean = (basis * strips).sum(axis=1, keepdims=True) / basis.sum()
+        pulled = (basis * strips + shrink * mean) / (basis + shrink)
+        areas = [np.abs(pulled[:, :n] - pulled[:, n, None]).sum(axis=2).max(axis=1) for n in range(1, len(groups))]
+        return np.broadcast_to(np.max(areas, axis=0) / STRIPS, len(self))
 
-    def log_odds(total: Counts) -> Array:
-        selected = np.clip(total.tp + total.fp, 0, total.rows)
-        return np.log((selected + 1) / (total.rows - selected + 1))
+    @abstractmethod
+    def _of_scores(self, name: str, attribute: str | None) -> Array | float:
+        """AUC, KS or ABROCA."""
 
-    now = log_odds(here.counts.total())[0]
-    return [
-        (lambda _, total: log_odds(total) - now - _STRIDE, _STRIDE_PRICE),
-        (lambda _, total: now - log_odds(total) - _STRIDE, _STRIDE_PRICE),
-    ]
+    @abstractmethod
+    def _strips(self, attribute: str | None) -> tuple[Array, Array]:
+        """The groups that have an ROC curve, and its height in equal strips: candidates by groups by strips."""
+
+    @abstractmethod
+    def _decisions(self) -> Iterator[Array]:
+        """Each candidate's, row by row."""
 
 
-def _unfairness_over(here: Sweep, limit: float) -> Figure:
-    """The fitness's whole unfairness, moved to equal the observed one at the start."""
-    fair = Sweep(here.out_of_fold, replace(here.objective, alpha=1.0), here.thresholds)
-    smooth, observed = smooth_fitness(fair), here.table["unfairness"][0]
-    bias = observed - smooth(Rates(here.counts), here.counts.total())[0]
-    return lambda *counts: smooth(*counts) + bias - limit
+class Sweep(Figures):
+    """The exact metrics of one set of scores, at each of some rising thresholds."""
 
+    def __init__(self, rows: OutOfFold, objective: Objective, thresholds: Array) -> None:
+        self.rows, self.objective, self.thresholds = rows, objective, thresholds
+        self.counts = rows.counts(thresholds)
+        self._curves: dict[str | None, dict[int, Curve]] = {}
+        self._errors: dict[tuple[str, str | None, bool], float] = {}
+        self._inflations: dict[tuple[str, str | None], list[Array]] = {}
+        self._crowdings: dict[Bound, float] = {}
 
-def _gap(comparison: Comparison, metric: str, noisy: NoisyGap, caution: float, shrink: float = 0.0) -> Figure:
-    """The noise stays that of the start, or the solver would shrink it by selecting nobody."""
+    @classmethod
+    def selecting(cls, share: float | None, rows: OutOfFold, objective: Objective) -> Sweep:
+        """At the one threshold that calls the nearest share of the rows positive; or with None, at one half."""
+        cut = None if share is None else cut_selecting(share, rows.scores, rows.weights)
+        return cls(rows, objective, np.array([0.5 if cut is None else cut]))
 
-    @lru_cache(1)  # two limits may share it
-    def figure(by_cell: Rates) -> Array:
-        loss = noisy.cautious_near(by_cell.behind(comparison, metric, shrink), caution)
-        return 1 - loss if noisy.ratio else loss
+    @property
+    def anchor(self) -> Sweep:  # type: ignore[override]
+        return self
 
-    return lambda by_cell, _: figure(by_cell)
+    @cached_property
+    def table(self) -> dict[str, Array]:
+        """The fitness, every metric, the user's own, and whatever else a constraint bounds."""
+        objective = self.objective
+        metrics = {name: self.metric(name) for name in (*METRICS, *["cost"] * bool(objective.costs))}
+        metrics |= {term.subject: self.value(term) for term in objective.terms}
+        bounds = (*objective.bounds, *objective.undefined_bounds)
+        metrics |= {bound.subject: self.metric(bound.metric, bound.attribute) for bound in bounds}
+        weighed = weigh(objective.terms, [metrics[term.subject] for term in objective.terms], objective.alpha)
+        return {name: np.broadcast_to(values, len(self)) for name, values in (weighed | metrics).items()}
 
+    def metrics_at(self, position: int = 0) -> dict[str, float]:
+        return {name: float(values[position]) for name, values in self.table.items()}
 
-def _performance(here: Sweep, metric: str) -> Figure:
-    return lambda _, total: here.objective.comparisons[None].performance(metric, total)
+    @property
+    def uncut(self) -> list[str]:
+        """The names in the table of the metrics that no cut changes."""
+        return [name for name in self.table if name.partition("[")[0] in FROM_SCORES and name not in self.own]
 
+    def group_ratios(self) -> dict[str, float]:
+        """At the first threshold, under names such as ratio[race=Black]. A chosen reference group has none."""
+        found = {}
+        for attribute in self.objective.attributes:
+            comparison, names = self.objective.comparisons[attribute], self.rows.groups.levels[attribute]
+            ratios, counted = self.ratios(attribute, comparison.reference)[0], comparison.counted("selection_rate")
+            sizes = comparison.positives + comparison.negatives
+            for group in np.argsort(-sizes, kind="stable")[:_MOST_RECORDED]:
+                if counted[group] and sizes[group] >= FEWEST_PEOPLE and group != comparison.reference:
+                    found[f"ratio[{attribute}={names[group]}]"] = float(ratios[group])
+        return found
 
-def _excess(bound: Bound, figure: Figure, distance: float = 0.0) -> Figure:
-    return lambda *counts: (bound.excess(figure(*counts)) + distance) / bound.unit + _SAFETY
+    def curves(self, attribute: str | None) -> dict[int, Curve]:
+        if attribute not in self._curves:
+            rows, wanted = self.rows, self.objective.comparisons[attribute].counted("roc")
+            group = rows.groups.of_rows(attribute)
+            self._curves[attribute] = group_curves(rows.y, rows.scores, group, wanted, rows.weights)
+        return self._curves[attribute]
 
+    def error(self, metric: str, attribute: str | None = None, paired: bool = False) -> float:
+        """The standard error, at the first threshold, of any metric but a gap in rates; `paired`, less the baseline's."""
+        if (key := (metric, attribute, paired)) not in self._errors:
+            comparison, among = self.objective.comparisons[attribute], []
+            if metric == "abroca" and len(curves := self.curves(attribute)) > 1:
+                pair = widest_pair(list(curves.values()), comparison.min_group_size == 0)[1:]
+                among = [self.rows.groups.of_rows(attribute) == list(curves)[position] for position in pair]
+            self._errors[key] = standard_error(metric, self.rows, self.selected, comparison, among, paired)
+        return self._errors[key]
 
-def _lesser(first: Figure, second: Figure) -> Figure:
-    return lambda *counts: np.minimum(first(*counts), second(*counts))
+    def error_of_bound(self, bound: Bound) -> float:
+        return self.error(bound.metric, bound.attribute, bound.is_loss and self.rows.baseline is not None)
+
+    def crowding(self, bound: Bound) -> float:
+        """The share of a bound's room that the noise of a gap would fill, were all groups' rates equal."""
+        if bound not in self._crowdings:
+            noise = self.noisy(bound.metric, bound.attribute).by_chance(self.objective.bound_caution)
+            self._crowdings[bound] = float(noise[0]) / max(bound.room, 1e-9)
+        return self._crowdings[bound]
+
+    def inflation(self, metric: str, attribute: str | None) -> list[Array]:
+        """For each rate behind a gap, the factor by which weights and clusters widen each group's error."""
+        if (key := (metric, attribute)) not in self._inflations:
+            comparison, group = self.objective.comparisons[attribute], self.rows.groups.of_rows(attribute)
+            rates = comparison.rates_behind(metric)
+            self._inflations[key] = [rate_inflation(rate, self.rows, self.selected, group, comparison) for rate in rates]
+        return self._inflations[key]
+
+    @cached_property
+    def changes(self) -> dict[str, RatioChanges]:
+        """For each attribute: its groups' ratios at the first threshold, beside those of the baseline cut alike."""
+        assert self.rows.baseline is not None
+        return SideBySide(self.rows, self.objective, self.selected, self.rows.baseline.scores).against_controls()
+
+    @cached_property
+    def selected(self) -> Array:
+        return self.rows.scores >= self.thresholds[0]
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return Curve.of(self.rows.y, self.rows.scores, self.rows.weights)
+
+    def _of_scores(self, name: str, attribute: str | None) -> float:
+        if name != "abroca":
+            return float(getattr(self._curve, name))
+        return widest_pair(list(self.curves(attribute).values()), self.objective.min_group_size == 0)[0]
+
+    def _strips(self, attribute: str | None) -> tuple[Array, Array]:
+        curves = self.curves(attribute)
+        return np.array(list(curves), int), np.array([[curve.strips(STRIPS) for curve in curves.values()]])
+
+    def _decisions(self) -> Iterator[Array]:
+        return map(self.rows.decisions, self.thresholds)

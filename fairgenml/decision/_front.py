@@ -5,20 +5,92 @@ Where a gap or a ratio is bounded, the first such is the front's unfairness, on 
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from deap import base, tools
 
 from fairgenml._types import Array
-from fairgenml.decision._objective import Objective
-from fairgenml.decision._solution import OperatingPoint
+from fairgenml.decision._evolve import Effort, evolved, slowness
+from fairgenml.decision._figures import Sweep
+from fairgenml.decision._genes import Genes, Histograms
+from fairgenml.decision._objective import Objective, Rate
+from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._ranking import UNRANKED, rank
+from fairgenml.decision._weights import OperatingPoint, Solution
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._fitness import scale, weigh
+from fairgenml.metrics._fitness import Term, scale, weigh
 
-_POINTS_OF_ONE_RULE = 30  # enough to trace its curve, and few enough for a line of the checkpoint
-_TIGHTEST = 0.02  # of the widest gap; at 0 itself, only a rule that selects nobody would do
+_POINTS, _GENERATIONS = 20, 12
+_FAR_END, _FAR_ALPHA = Effort(0.3, 0.1), 0.9  # the evolution that finds the front's least unfair end
+_DIFFERENCE = 0.5  # a child is a parent plus this much of the difference of two others
+
+
+class _Losses(base.Fitness):
+    """Error and unfairness, as deap compares them."""
+
+    weights = (-1.0, -1.0)
+
+
+class _Individual(NamedTuple):
+    """A weight genome as deap's selection takes it."""
+
+    genome: Array
+    fitness: _Losses
+
+
+def trace(rows: OutOfFold, objective: Objective, point: OperatingPoint, seed: int, seconds: float) -> list[Solution]:
+    """Other weights for the same scores, at the point's selection rate, by deap's NSGA-II.
+
+    Its first generation lies on the way from no weights through the point's own to the least unfair ones.
+    """
+    deadline, rate = time.monotonic() + seconds, Rate.held(objective.positive_share(point.metrics["selection_rate"]))
+    genes, goal, slow = Genes(rows, rate), _goal(objective), slowness(objective)
+    own = genes.encode(point.weights)
+    genomes = own[None]
+    if genes.size:
+        far = evolved(genes, goal, own, _FAR_END, seed, time.monotonic() + seconds / 2)[0][-1]
+        way = np.linspace(0, 1, _POINTS // slow // 2 + 1)[:, None]
+        genomes, anchor = np.vstack([way * own, own + way[1:] * (far - own)]), genes.exactly(own, goal)
+        population, generator = _individuals(genes, genomes, anchor), np.random.default_rng(seed)
+        for _ in range(_GENERATIONS // slow):
+            if time.monotonic() > deadline:
+                break
+            first, second = generator.permutation(genomes), generator.permutation(genomes)
+            children = genomes + _DIFFERENCE * generator.random((len(genomes), 1)) * (first - second)
+            population = tools.selNSGA2(population + _individuals(genes, children, anchor), len(genomes), "log")
+            genomes = np.array([each.genome for each in population])
+    found = [_solution(point.sweep(rows, objective), point)]
+    for genome in np.unique([*genomes, np.zeros(genes.size)], axis=0):
+        if time.monotonic() < deadline:
+            sweep = genes.exactly(genome, objective)
+            found.append(_solution(sweep, OperatingPoint.of(sweep, genes.decode(genome))))
+    return found
+
+
+def _goal(objective: Objective) -> Objective:
+    """With the front's own unfairness, no margins and no floor, so that the front shows what those rule out."""
+    bound, terms = traced_bound(objective), objective.terms
+    if bound:
+        terms = [Term(bound.metric, 1.0, True, attribute=bound.attribute), *(each for each in terms if not each.fairness)]
+    loose = replace(objective, chance_mcc=objective.least_mcc, mcc_floor=0.0, caution=0.0)
+    return replace(loose, alpha=_FAR_ALPHA, terms=terms, bounds=_other_bounds(objective))
+
+
+def _individuals(genes: Genes, genomes: Array, anchor: Sweep) -> list[_Individual]:
+    figures, terms = Histograms(genes, genomes, anchor), anchor.objective.terms
+    halves, found = weigh(terms, list(map(figures.steering, terms)), 1.0), rank(figures)
+    extra = genes.pull(genomes) + found._replace(fitness=0.0).penalised_fitness()
+    losses = zip((halves["error"] + extra).tolist(), (halves["unfairness"] + extra).tolist(), strict=True)
+    return [_Individual(genome, _Losses(each)) for genome, each in zip(genomes, losses, strict=True)]
+
+
+def _solution(sweep: Sweep, point: OperatingPoint) -> Solution:
+    return Solution(point._replace(metrics=sweep.metrics_at()), UNRANKED, sweep.group_ratios())
 
 
 def traced_bound(objective: Objective) -> Bound | None:
@@ -31,39 +103,17 @@ def front_unfairness(metrics: Mapping[str, Any], objective: Objective) -> Any:
     return metrics["unfairness"] if bound is None else scale(bound.metric, metrics[bound.subject])
 
 
-def front_positions(table: Mapping[str, Array], objective: Objective, most: int | None = _POINTS_OF_ONE_RULE) -> Array:
-    """The positions in a table of metrics of at most so many points of its front, by rising error."""
+def front_among(points: Sequence[OperatingPoint], objective: Objective, most: float = math.inf) -> list[int]:
+    """The positions of at most so many points of their front, by rising error."""
+    if not points:
+        return []
+    table = {name: np.array([point.metrics[name] for point in points]) for name in points[0].metrics}
     error, unfairness = table["error"], front_unfairness(table, objective)
     allowed = (table["mcc"] >= objective.least_mcc) & ~np.isnan(unfairness)
     for bound in _other_bounds(objective):
         allowed &= bound.excess(table[bound.subject]) <= 1e-12
     front = np.flatnonzero(allowed)[undominated(error[allowed], unfairness[allowed])]
-    return front if most is None else front[evenly_spaced(error[front], unfairness[front], most)]
-
-
-def front_among(points: Sequence[OperatingPoint], objective: Objective, most: int | None = None) -> list[int]:
-    if not points:
-        return []
-    table = {name: np.array([point.metrics[name] for point in points]) for name in points[0].metrics}
-    return front_positions(table, objective, most).tolist()
-
-
-def least_error(objective: Objective) -> Objective:
-    """The goal at the front's accurate end."""
-    return at_level(objective, 1.0)
-
-
-def at_levels(objective: Objective, loosest: OperatingPoint, count: int) -> list[Objective]:
-    """The goals along the front: the least error at so many bounds, from below `loosest` down to no gap in rates."""
-    widest, fixed = float(front_unfairness(loosest.metrics, objective)), 0.0
-    if traced_bound(objective) is None:  # ABROCA and a user's own metrics stay about as they are
-        closed = [
-            float(term.name == "dp_ratio") if term.from_counts else loosest.metrics[term.subject]
-            for term in objective.terms
-        ]
-        fixed = float(weigh(objective.terms, closed, 1.0)["unfairness"])
-    shares = np.linspace(1, 0, count + 1)[1:].clip(_TIGHTEST).tolist()
-    return [at_level(objective, fixed + (widest - fixed) * share) for share in shares]
+    return front[np.linspace(0, len(front) - 1, int(min(most, len(front)))).round().astype(int)].tolist()
 
 
 def undominated(error: Array, unfairness: Array) -> Array:
@@ -71,24 +121,6 @@ def undominated(error: Array, unfairness: Array) -> Array:
     order = np.lexsort((unfairness, error))
     best_so_far = np.minimum.accumulate(np.append(np.inf, unfairness[order]))[:-1]
     return order[unfairness[order] < best_so_far]
-
-
-def evenly_spaced(error: Array, unfairness: Array, count: int) -> Array:
-    """The positions of at most `count` points, both ends among them, along a sorted front."""
-    if len(error) <= count:
-        return np.arange(len(error))
-    along = (error - error[0]) / np.ptp(error) + (unfairness[0] - unfairness) / np.ptp(unfairness)
-    return np.unique(np.searchsorted(along, np.linspace(0, along[-1], count)))
-
-
-def at_level(objective: Objective, level: float) -> Objective:
-    """No floor applies, so that the front shows what the floor rules out."""
-    loose, bound = replace(objective, alpha=0.0, floor=0.0), traced_bound(objective)
-    if bound is None:
-        return replace(loose, most_unfairness=level if level < 1 else None)
-    # A level is a place on the front and no promise. With no room, it has no margin.
-    limit = replace(bound, limit=level if bound.upper else 1 - level, room=0.0)
-    return replace(loose, bounds=[limit, *_other_bounds(objective)])
 
 
 def _other_bounds(objective: Objective) -> list[Bound]:

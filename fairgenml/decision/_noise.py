@@ -6,9 +6,8 @@ groups, but the highest of many noisy rates strays further.
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,7 +17,6 @@ from fairgenml._types import Array
 from fairgenml.metrics._counts import Comparison, Counts
 
 _DRAWS = 256  # quasi-random, which is worth several times as many random ones
-_EVERY_DRAW = np.arange(_DRAWS)
 
 
 @dataclass(frozen=True)
@@ -32,23 +30,19 @@ class NoisyGap:
     reference: int | None = None  # of a ratio; by default it is against the highest rate
 
     @classmethod
-    def of(cls, comparison: Comparison, metric: str, by_cell: Counts, shrink: float = 0.0) -> NoisyGap:
+    def of(cls, comparison: Comparison, metric: str, by_cell: Counts) -> NoisyGap:
         ratio, rates, overall, errors = metric == "dp_ratio", [], [], []
         by_group = by_cell.merged(comparison.membership).toward(comparison.favours_positive or not ratio)
         for rate in comparison.rates_behind(metric):
-            rates.append(np.nan_to_num(comparison.rates(rate, by_group, shrink)))
+            rates.append(np.nan_to_num(comparison.rates(rate, by_group)))
             effective = by_group.fraction(rate)[1] / comparison.row_weight(rate)
-            rows = np.maximum(effective[..., comparison.counted(rate)], 0) + shrink
+            rows = np.maximum(effective[..., comparison.counted(rate)], 0)
             total = np.maximum(rows.sum(axis=-1, keepdims=True), 1)
             overall.append(np.broadcast_to((rates[-1] * rows).sum(axis=-1, keepdims=True) / total, rates[-1].shape))
             # One more row of each kind, or a rate of 0 or 1 would seem certain.
             padded = (rates[-1].clip(0, 1) * rows + 1) / (rows + 2)
             errors.append(np.sqrt(padded * (1 - padded) / (rows + 2)))
         return cls(ratio, rates, overall, errors, comparison.reference_among_counted if ratio else None)
-
-    def take(self, candidates: Array | slice) -> NoisyGap:
-        rates, overall, errors = ([each[candidates] for each in part] for part in self._parts)
-        return replace(self, rates=rates, overall=overall, errors=errors)
 
     def scaled(self, factor: Array | float) -> NoisyGap:
         """With less noise, by a factor for each candidate."""
@@ -65,7 +59,8 @@ class NoisyGap:
     def with_loss(self, loss: float) -> NoisyGap:
         """With the rates pulled toward the overall ones, or pushed away, until the first candidate has this loss."""
         pull = loss / max(self.scaled(0).cautious(0)[0], 1e-6)
-        return replace(self, rates=[mean + pull * (own - mean) for own, mean in zip(*self._parts[:2], strict=True)])
+        pairs = zip(self.rates, self.overall, strict=True)
+        return replace(self, rates=[mean + pull * (own - mean) for own, mean in pairs])
 
     def cautious(self, caution: float) -> Array:
         """For each candidate, the mean loss over the draws plus `caution` standard deviations."""
@@ -76,55 +71,16 @@ class NoisyGap:
         """What `cautious` would be if all groups had the same rates, which no model can better."""
         return replace(self, rates=self.overall).cautious(caution)
 
-    def cautious_near(self, rates: list[Array], caution: float) -> Array:
-        """`cautious` at the first of some nearly equal `rates`, and at the others from its slope there."""
-        redrawn = [each[0] + noise for each, noise in zip(rates, self._noise, strict=True)]
-        tops, bottoms = zip(*map(self._places_of_ends, redrawn), strict=True)
-        high = np.array([each[_EVERY_DRAW, top] for each, top in zip(redrawn, tops, strict=True)])
-        by_rate = self._loss(
-            high, np.array([each[_EVERY_DRAW, end] for each, end in zip(redrawn, bottoms, strict=True)])
-        )
-        losses, widest = by_rate.max(axis=0), by_rate.argmax(axis=0)
-        mean = losses.sum() / _DRAWS
-        spread = max(math.sqrt((losses - mean) @ (losses - mean) / _DRAWS), 1e-12)
-        values, pull = mean + caution * spread, (1 + caution / spread * (losses - mean)) / _DRAWS
-        for number, each in enumerate(rates):
-            up = down = pull * (widest == number)
-            if self.ratio:
-                down = down / np.maximum(high[number], 1e-3)
-                up = down * (1 - losses)
-            slope = np.bincount(tops[number], up, each.shape[1]) - np.bincount(bottoms[number], down, each.shape[1])
-            values = values + (each - each[0]) @ slope
-        return values
-
-    @cached_property
-    def _noise(self) -> list[Array]:
-        """For each rate of the first candidate: draws by groups."""
-        return [
-            np.ascontiguousarray(draws.T * errors[0]) for draws, errors in zip(self._draws, self.errors, strict=True)
-        ]
-
     @property
     def _draws(self) -> list[Array]:
         sizes = [rates.shape[-1] for rates in self.rates]
         return np.split(_normal_draws(sum(sizes)), np.cumsum(sizes)[:-1])
-
-    @property
-    def _parts(self) -> tuple[list[Array], ...]:
-        return self.rates, self.overall, self.errors
 
     def _ends(self, rates: Array) -> tuple[Array, Array]:
         """The higher and the lower rate of the loss. The first axis is the group."""
         if self.reference is None:
             return rates.max(axis=0), rates.min(axis=0)
         return rates[self.reference], np.delete(rates, self.reference, axis=0).min(axis=0)
-
-    def _places_of_ends(self, rates: Array) -> tuple[Array, Array]:
-        """Which groups have those two rates, from draws by groups."""
-        if self.reference is None:
-            return rates.argmax(axis=1), rates.argmin(axis=1)
-        others = np.where(np.arange(rates.shape[1]) == self.reference, np.inf, rates)
-        return np.full(len(rates), self.reference), others.argmin(axis=1)
 
     def _loss(self, high: Array, low: Array) -> Array:
         return 1 - low / np.maximum(high, 1e-3) if self.ratio else high - low

@@ -1,8 +1,8 @@
-"""What the search wants, as an order on candidates."""
+"""What the search wants: the fitness, the bounds, the floor on MCC, and the selection rate."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -10,19 +10,15 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
+from fairgenml.data._attributes import notice_no_reference, reference_intersection, too_small_a_reference
 from fairgenml.data._training_data import TrainingData
-from fairgenml.decision._comparisons import comparisons_of
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._costs import Costs
-from fairgenml.metrics._counts import Comparison
-from fairgenml.metrics._fitness import Term, weigh
+from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._decisions import describe_left_out
+from fairgenml.metrics._fitness import Term
 from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 
-# The fitness that a unit of a gap's margin is worth. Closing a wide gap costs a tenth to a third of a unit of accuracy;
-# making small groups' noisy rates quite equal costs many times that, for little. The first part of the margin is worth
-# more. Neither is required outright, since a rule that narrowly missed it would lose to one that selects nobody.
-MARGIN_PRICE, FIRM_PRICE = 0.35, 1.0
-FLOOR_PRICE = 0.5  # of a unit of MCC, where a bound pushes it below the floor: as in the error, so margins still count
 # The model is a refit or an average of those that were scored, and the luckiest of several. So its figures stray from
 # their estimates by about a fifth more than sampling alone would make them.
 _BEYOND_SAMPLING = 1.2
@@ -32,37 +28,18 @@ _CHANCE_ERRORS, _CHANCE_MCC = 3, 0.05
 _NEAR_BASELINE = 0.9  # where the baseline itself is near chance, this share of its MCC is enough
 
 
-class Estimates(NamedTuple):
-    """The figures that rank candidates. Each array has one value for each candidate."""
+class Rate(NamedTuple):
+    """The share of the rows to call positive, and the range in which evolution may move it."""
 
-    mcc: Array
-    terms: list[Array]  # for each term of the fitness
-    bounds: list[Array]  # for each bound: its metric, moved toward the limit by the margin that it requires
-    unsure: Array | float = 0.0  # the price of what is missing of the gaps' margins
-    unfairness: Array | None = None  # as observed, where the objective has a `most_unfairness`
+    share: float
+    low: float
+    high: float
+    source: str = ""  # what set it, in words
+    for_bounds: tuple[float, float] | None = None  # a wider range, which opens only if a bound cannot be kept without
 
-
-class Rank(NamedTuple):
-    """How good a candidate is: lower is better, and an earlier field outweighs all later ones.
-
-    Each field is a number, or an array with one for each of several candidates.
-    """
-
-    below_least_mcc: Any
-    violation: Any  # of all bounds, summed
-    below_floor: Any
-    fitness: Any
-
-    @property
-    def feasible(self) -> bool:
-        return not (self.below_least_mcc or self.violation or self.below_floor)
-
-    def penalised_fitness(self) -> Array:
-        """One number, for where ranks must be averaged or minimised."""
-        return np.stack(self, axis=-1) @ np.array(PENALTIES)
-
-
-PENALTIES = Rank(8.0, 2.0, 1.0, 1.0)  # falling in their order of priority
+    @classmethod
+    def held(cls, share: float, source: str = "") -> Rate:
+        return cls(share, share, share, source)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,20 +54,20 @@ class Objective:
     min_group_size: int
     tune_threshold: bool
     costs: Costs | None = None
-    # `on_rows`, and then `with_floor` and `against`, fill in the rest.
+    users_baseline: bool = False
+    # `on_rows` fills in the next three, and `settle` the rest.
     comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
     undefined_bounds: list[Bound] = field(default_factory=list)  # on an EO with one half, which `bounds` has instead
-    least_mcc: float = 0.0  # no constraint may make the model as poor as chance, nor cost more than half the floor
-    floor: float = 0.0  # with its margin
-    baseline_share: float | None = None  # of the rows that it calls positive
-    most_unfairness: float | None = None  # a bound on the fitness's own unfairness, to trace the front
+    chance_mcc: float = 0.0
+    rate: Rate | None = None  # None cuts the learner's own score at one half
+    baseline: Mapping[str, float] = field(default_factory=dict)  # its metrics
 
     def on_rows(self, data: TrainingData, tested: Array, remarks: Remarks) -> Objective:
         """Fix which groups count, from the labels of the rows that the folds test."""
         named = dict.fromkeys(
             [None, *(each.attribute for each in self.terms), *(each.attribute for each in self.bounds)]
         )
-        comparisons = comparisons_of(data, tested, list(named), self.min_group_size, self.costs, remarks)
+        comparisons = _comparisons(data, tested, list(named), self.min_group_size, self.costs, remarks)
         too_few = f"fewer than two groups have the {self.min_group_size} rows, positives or negatives that it needs"
         remedy = "Add rows, merge small groups, use fewer attributes, or lower min_group_size."
         steered = replace(self, comparisons=comparisons)._by_halves_of_eo(remedy, remarks)
@@ -106,11 +83,11 @@ class Objective:
             remarks.warn(f"Left out of the fitness as undefined: {listing(undefined)}. For each, {too_few}.")
         metrics = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
         needed_by = [name for name in metrics if name in ON_FAVOURABLE and name not in undefined]
-        data.labels.require_favourable(needed_by + ["improved_"] * (data.held_back is not None))
+        data.labels.require_favourable(needed_by + ["improved_"] * self.users_baseline)
         weights = np.ones(len(tested)) if data.weights is None else data.weights[tested]
         # Under independence MCC has a standard error of 1 / sqrt(rows).
         chance = max(_CHANCE_ERRORS * np.sqrt(weights @ weights) / weights.sum(), _CHANCE_MCC)
-        steered = replace(steered, terms=terms, least_mcc=float(chance))
+        steered = replace(steered, terms=terms, chance_mcc=float(chance))
         return steered._in_units_of_cost(float(np.average(data.y[tested], weights=weights)))
 
     def _in_units_of_cost(self, base_rate: float) -> Objective:
@@ -139,32 +116,35 @@ class Objective:
             undefined_bounds=[bound for bound, half in pairs if half],
         )
 
-    def with_floor(self, baseline_mcc: float, error: float | None = None) -> Objective:
-        """The floor has a margin like any bound: at most half of the room between it and the baseline.
-
-        Without the MCC's standard error, that of a correlation stands in, which is too small for a rare label.
-        """
-        floor, comparison = self.mcc_floor * baseline_mcc, self.comparisons[None]
-        if error is None:
-            error = (1 - baseline_mcc**2) / np.sqrt(comparison.positives.sum() + comparison.negatives.sum())
-        return replace(
-            self,
-            floor=float(floor + min(self.caution * error, (baseline_mcc - floor) / 2)) if self.mcc_floor else 0.0,
-            least_mcc=max(floor / 2, min(self.least_mcc, _NEAR_BASELINE * baseline_mcc)),
-        )
-
     def against(self, baseline: Mapping[str, float]) -> Objective:
-        """With the limits that follow from the baseline's metrics."""
-        share = self.positive_share(baseline["selection_rate"])
-        return replace(self, bounds=[bound.against(baseline) for bound in self.bounds], baseline_share=share)
+        """With the floor and the limits that follow from the baseline's metrics."""
+        return replace(self, bounds=[bound.against(baseline) for bound in self.bounds], baseline=baseline)
+
+    @property
+    def floor(self) -> float:
+        """On MCC. There is none beside `max_loss`, which says what is as good."""
+        return 0.0 if self.losses else max(self.mcc_floor * self.baseline.get("mcc", 0.0), 0.0)
+
+    @property
+    def least_mcc(self) -> float:
+        """No constraint may make the model as poor as chance, nor cost more than half the floor."""
+        return max(self.floor / 2, min(self.chance_mcc, _NEAR_BASELINE * self.baseline.get("mcc", 1.0)))
 
     def positive_share(self, selection_rate: Any) -> Any:
         return selection_rate if self.comparisons[None].favours_positive else 1 - selection_rate
 
     @property
-    def held_share(self) -> float | None:
-        """The share of the rows to call positive, where the selection rate must be the baseline's."""
-        return self.baseline_share if any(bound.holds_rate for bound in self.bounds) else None
+    def seeks_alternative(self) -> bool:
+        """Whether the model is held against the baseline group by group."""
+        return self.users_baseline or any(bound.from_baseline is not None for bound in self.bounds)
+
+    @property
+    def seeks_fairness(self) -> bool:
+        """Without that, weights have nothing to gain."""
+        return self.tune_threshold and (self.alpha > 0 or any(bound.metric in FAIRNESS for bound in self.bounds))
+
+    def without_own_metrics(self) -> Objective:
+        return replace(self, terms=[term for term in self.terms if not term.function])
 
     @property
     def losses(self) -> list[Bound]:
@@ -205,44 +185,45 @@ class Objective:
     def has_own_metrics(self) -> bool:
         return any(term.function for term in self.terms)
 
-    @property
-    def gains_by_shift(self) -> bool:
-        """Whether the goal holds a gap or a ratio that a shift can be solved for."""
-        weighed = self.alpha or self.most_unfairness is not None
-        in_fitness = any(term.fairness and term.from_counts for term in self.terms)
-        return bool(weighed and in_fitness) or any(bound.metric in RATE_GAPS for bound in self.bounds)
-
-    def without_ranking_bounds(self) -> Objective:
-        kept = [bound for bound in self.bounds if not bound.on_ranking]
-        return replace(self, bounds=kept) if len(kept) < len(self.bounds) else self
-
-    def beyond_shift(self) -> Objective:
-        """The goal as it would be if a shift closed every gap that it can, at no cost."""
-        terms = [term for term in self.terms if not (term.fairness and term.from_counts)]
-        left, whole = (sum(term.weight for term in each if term.fairness) for each in (terms, self.terms))
-        weight = self.alpha * left / whole if whole else 0.0
-        alpha = weight / (weight + 1 - self.alpha) if weight else 0.0
-        return replace(
-            self, alpha=alpha, terms=terms, bounds=[each for each in self.bounds if each.metric not in RATE_GAPS]
-        )
-
     def shifted_attributes(self, attributes: list[str]) -> list[str]:
         """The attributes whose groups a shift may need to tell apart, for this goal or for its front."""
-        named = {bound.attribute for bound in self.bounds if bound.metric in RATE_GAPS}
+        named = {bound.attribute for bound in self.bounds if bound.metric in FAIRNESS}
         if self.alpha or not named:
-            named |= {term.attribute for term in self.terms if term.fairness and term.from_counts}
+            named |= {term.attribute for term in self.terms if term.fairness}
         return [attribute for attribute in attributes if named & {attribute, None}]
 
-    def rank(self, estimates: Estimates) -> Rank:
-        violation = np.zeros_like(estimates.mcc)
-        for bound, value in zip(self.bounds, estimates.bounds, strict=True):
-            violation += np.nan_to_num(np.maximum(bound.excess(value) / bound.unit - 1e-12, 0), nan=1.0)
-        if self.most_unfairness is not None and estimates.unfairness is not None:
-            violation += np.nan_to_num(np.maximum(estimates.unfairness - self.most_unfairness, 0), nan=1.0)
-        short = np.maximum(self.floor - estimates.mcc, 0)
-        return Rank(
-            below_least_mcc=np.maximum(self.least_mcc - estimates.mcc, 0),
-            violation=violation,
-            below_floor=short + (short > 0) * estimates.unsure / FLOOR_PRICE,
-            fitness=weigh(self.terms, estimates.terms, self.alpha)["fitness"] + estimates.unsure,
+
+def _comparisons(
+    data: TrainingData,
+    tested: Array,
+    named: Sequence[str | None],
+    min_group_size: int,
+    costs: Costs | None,
+    remarks: Remarks,
+) -> dict[str | None, Comparison]:
+    """For each attribute, and under None for the intersections. Small groups of the `named` get a notice."""
+    entries, groups, comparisons = data.entries(tested), data.groups, {}
+    y, cell, weights = data.y[tested][entries.place], entries.cell, entries.weights
+    sums = [] if weights is None else [Counts.of(y, y, cell, groups.n_cells, each) for each in (weights, weights**2)]
+    for attribute in (*groups.levels, None):
+        partition = groups.partition(attribute)
+        membership, names = partition.membership(), partition.names
+        comparison = Comparison.of(y, cell, membership, min_group_size, data.labels.favours_positive, entries.chances)
+        weighted = (sums[0].merged(membership), sums[1].merged(membership)) if sums else None
+        name = (
+            data.references.get(attribute)
+            if attribute
+            else reference_intersection(data.references, list(groups.levels))
         )
+        place = names.index(name) if name in names else None
+        if name is not None and (place is None or not comparison.counted("selection_rate")[place]):
+            if attribute is not None:
+                rows = float((comparison.positives + comparison.negatives)[names.index(name)])
+                raise too_small_a_reference(name, rows, len(tested), "min_group_size")
+            notice_no_reference(name, remarks)
+            place = None
+        comparisons[attribute] = replace(comparison, reference=place, costs=costs, weighted=weighted)
+    for attribute in named:
+        if left_out := describe_left_out(comparisons[attribute], groups.partition(attribute).names, len(tested)):
+            remarks.notice(left_out)
+    return comparisons

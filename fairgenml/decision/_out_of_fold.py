@@ -1,4 +1,4 @@
-"""Out-of-fold scores: all that a decision rule is chosen from."""
+"""Out-of-fold scores: all that a decision rule and its weights are chosen from."""
 
 from __future__ import annotations
 
@@ -38,6 +38,13 @@ class BaselineOutput(NamedTuple):
         return BaselineOutput(self.scores[rows], self.selected[rows])
 
 
+class Optimism(NamedTuple):
+    """What a rule's figures owe to its having been chosen on the same rows."""
+
+    selections: Array  # to take back, by cell and label
+    of_scores: dict[str, float]  # to take off AUC, KS and ABROCA, by their names in tables
+
+
 @dataclass(frozen=True)
 class OutOfFold:
     """Each tested row's score from a model that was not trained on it, with the row's label and group.
@@ -51,10 +58,11 @@ class OutOfFold:
     repeats: float = 1.0  # how many times the folds tested each row
     membership: Membership | None = None  # without it there is no shift
     clusters: Array | None = None  # rows with the same code are not independent
-    optimism: Array | None = None  # by cell and label: the selections to take back from a rule that was chosen here
+    optimism: Optimism | None = None
     weights: Array | None = None  # the row's weight, times its chance
     chances: Array | None = None  # of the row's being in this cell
-    baseline: BaselineOutput | None = None  # where the search is held against it row by row
+    baseline: BaselineOutput | None = None
+    parts: Array | None = None  # of the log-odds: one for each column, and last what no weight changes
 
     def take(self, rows: Array) -> OutOfFold:
         return replace(
@@ -67,7 +75,18 @@ class OutOfFold:
             weights=None if self.weights is None else self.weights[rows],
             chances=None if self.chances is None else self.chances[rows],
             baseline=self.baseline and self.baseline.take(rows),
+            parts=None if self.parts is None else self.parts[rows],
         )
+
+    @property
+    def stratum(self) -> Array:
+        """Each row's cell and label, as one number."""
+        return 2 * self.groups.cell + self.y
+
+    @property
+    def size(self) -> float:
+        """How many equally weighted rows these are worth."""
+        return float(self.each.sum() ** 2 / self.squares.sum() / self.repeats)
 
     @property
     def each(self) -> Array:
@@ -79,24 +98,21 @@ class OutOfFold:
         """They add up to each whole row's squared weight, on which the noise of a figure over all rows depends."""
         return self.each**2 if self.chances is None else self.each**2 / self.chances
 
-    def thinned(self, most: int) -> tuple[Array, Array]:
-        """About so many rows, and how many each stands for. Small cells keep all; others, even steps of the score."""
-        stratum = (2 * self.groups.cell + self.y).astype(np.int32)
-        sizes = np.bincount(stratum)
-        rising = np.sort(sizes)
-        cap = ((most - np.cumsum(rising) + rising) / np.arange(len(sizes), 0, -1)).max()
-        kept = np.minimum(sizes, max(int(cap), 1)) if len(stratum) > most else sizes
-        totals, order = np.bincount(stratum, self.each), np.argsort(2 * stratum + self.scores)
-        each = np.repeat(totals / np.maximum(kept, 1), kept)
-        within = np.arange(kept.sum()) - np.repeat(np.cumsum(kept) - kept, kept)
-        steps = np.repeat(np.cumsum(totals) - totals, kept) + (within + 0.5) * each
-        return order[np.searchsorted(np.cumsum(self.each[order]), steps, side="right")], each / self.repeats
+    def signal(self, auc: float) -> float:
+        """How far that AUC is above one half, in standard errors of a guess (Mann and Whitney)."""
+        weight, square = (np.bincount(self.y, each) for each in (self.each, self.squares))
+        sizes = weight**2 / square / self.repeats
+        return float((auc - 0.5) / np.sqrt((sizes.sum() + 1) / (12 * sizes.prod())))
 
-    def counts(self, values: Array, thresholds: Array) -> Counts:
-        """The confusion counts of ``values >= threshold``, by threshold and cell, with each row counted once."""
-        counts = Counts.sweep(self.y, values, self.groups.cell, self.groups.n_cells, thresholds, self.weights)
+    def counts(self, thresholds: Array) -> Counts:
+        """The confusion counts of ``scores >= threshold``, by threshold and cell."""
+        cell, cells = self.groups.cell, self.groups.n_cells
+        return self.corrected(Counts.sweep(self.y, self.scores, cell, cells, thresholds, self.weights))
+
+    def corrected(self, counts: Counts) -> Counts:
+        """Less any optimism, and with each row counted once."""
         if self.optimism is not None:
-            tp, fp = counts.tp - self.optimism[:, 1], counts.fp - self.optimism[:, 0]
+            fp, tp = counts.fp - self.optimism.selections[:, 0], counts.tp - self.optimism.selections[:, 1]
             counts = replace(counts, tp=tp.clip(0, counts.positives), fp=fp.clip(0, counts.negatives))
         return counts.scaled(1 / self.repeats)
 
@@ -105,9 +121,9 @@ class OutOfFold:
         selected = self.scores >= threshold
         if self.optimism is None:
             return selected
-        stratum = 2 * self.groups.cell + self.y
-        order, totals = np.lexsort((-self.scores, stratum)), np.bincount(stratum, self.each, self.optimism.size)
-        wanted = np.bincount(stratum, selected * self.each, self.optimism.size) - self.optimism.ravel()
+        stratum, surplus = self.stratum, self.optimism.selections.ravel()
+        order, totals = np.lexsort((-self.scores, stratum)), np.bincount(stratum, self.each, surplus.size)
+        wanted = np.bincount(stratum, selected * self.each, surplus.size) - surplus
         middles = np.cumsum(self.each[order]) - self.each[order] / 2
         selected[order] = middles < (np.cumsum(totals) - totals + wanted)[stratum[order]]
         return selected

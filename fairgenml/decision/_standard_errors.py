@@ -5,6 +5,8 @@ Each is the root of a sum of squared influences: how far one independent unit, a
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -12,20 +14,37 @@ from fairgenml._types import Array
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.metrics import _influence
 from fairgenml.metrics._counts import Comparison, Counts, divide
+from fairgenml.metrics._names import FROM_SCORES
 
 
-def performance_error(metric: str, total: Counts, comparison: Comparison) -> Array:
-    """By the delta method, for independent rows of equal weight."""
+def standard_error(
+    metric: str, rows: OutOfFold, selected: Array, comparison: Comparison, pair: Sequence[Array], paired: bool
+) -> float:
+    """ABROCA's is that of the difference in AUC between the `pair` of groups that set it, each given by its rows.
+
+    If `paired`, it is the error of a measure of performance less the baseline's on the same rows.
+    """
+
+    def influence(scores: Array, decisions: Array) -> Array:
+        if metric in FROM_SCORES:
+            return _influence.of_scores(metric, rows.y, scores, rows.weights)
+        return _influence.of_decisions(metric, rows.y, decisions, rows.weights, comparison)
+
+    if metric == "abroca":
+        difference = np.zeros(len(rows.y))
+        for sign, own in zip((1, -1), pair, strict=False):
+            difference[own] = sign * _influence.of_scores("auc", rows.y[own], rows.scores[own], rows.each[own])
+        return _error_of(difference, rows)
+    ours = influence(rows.scores, selected)
+    if paired and rows.baseline:
+        return _error_of(ours - influence(*rows.baseline), rows)
+    if metric in FROM_SCORES:
+        return _error_of(ours, rows)
+    # The padded counts keep a rate of 0 or 1 from seeming certain. Weights and clusters then widen their error.
+    total = Counts.of(rows.y, selected, np.zeros(len(selected), int), 1, rows.weights).total().scaled(1 / rows.repeats)
     corners, slopes = _influence.corner_slopes(metric, total, comparison)
-    return np.sqrt((corners * slopes**2).sum(axis=0))
-
-
-def performance_inflation(metric: str, rows: OutOfFold, selected: Array, comparison: Comparison) -> float:
-    """The factor by which weights and clusters change `performance_error`."""
-    if rows.clusters is None and rows.weights is None:
-        return 1.0
-    influence = _influence.of_decisions(metric, rows.y, selected, rows.weights, comparison)
-    return error_of(influence, rows) / np.sqrt(rows.each @ influence**2 * rows.repeats) if influence.any() else 1.0
+    widened = _error_of(ours, rows) / np.sqrt(rows.each @ ours**2 * rows.repeats) if ours.any() else 1.0
+    return float(np.sqrt(corners @ slopes**2) * widened)
 
 
 def rate_inflation(rate: str, rows: OutOfFold, selected: Array, group: Array, comparison: Comparison) -> Array:
@@ -57,14 +76,7 @@ def rate_inflation(rate: str, rows: OutOfFold, selected: Array, group: Array, co
     return np.sqrt(effect * np.maximum(np.where(blind, sizes / rows.repeats / np.maximum(clusters, 1), clustered), 1))
 
 
-def score_influence(metric: str, rows: OutOfFold, among: Array | None = None) -> Array:
-    """On the AUC or KS of some rows, by default all."""
-    influence, own = np.zeros(len(rows.y)), slice(None) if among is None else among
-    influence[own] = _influence.of_scores(metric, rows.y[own], rows.scores[own], rows.each[own])
-    return influence
-
-
-def error_of(influence: Array, rows: OutOfFold) -> float:
+def _error_of(influence: Array, rows: OutOfFold) -> float:
     """Clusters can only widen it."""
     variance = rows.squares @ influence**2 * rows.repeats
     if rows.clusters is not None:

@@ -10,14 +10,14 @@ from scipy.optimize import brentq
 
 from fairgenml._errors import listing
 from fairgenml.auditing._thin_groups import with_thin_groups
-from fairgenml.decision._margins import margin
-from fairgenml.decision._sweep import Sweep
+from fairgenml.decision._figures import Sweep
+from fairgenml.decision._ranking import margin
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts, divide
 from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
 from fairgenml.metrics._weighted import WeightedCounts
 
-_NEARLY = 0.9  # of a margin; a solved rule misses the rest by the jitter of hard counts
+_NEARLY = 0.9  # of a margin; an evolved rule misses the rest by the jitter of hard counts
 _USUAL_GAP = 1 / 3  # of the room that a bound leaves. No model makes rates equal, so rows are counted for this gap
 _MOST_NAMED = 3
 _BASIS = {"tpr": "positives", "fpr": "negatives", "precision": "predicted positives"}
@@ -46,14 +46,14 @@ def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
 
 def describe_thin_groups(sweep: Sweep, bound: Bound) -> tuple[str | None, bool]:
     """A warning where groups that the gap leaves out may break the bound, and whether they clearly do."""
-    comparison, rows, squares = sweep.objective.comparisons[bound.attribute], sweep.out_of_fold, sweep.counts
+    comparison, rows, squares = sweep.objective.comparisons[bound.attribute], sweep.rows, sweep.counts
     if rows.weights is not None:
-        squares = replace(rows, weights=rows.weights**2, optimism=None).counts(rows.scores, sweep.thresholds)
+        squares = replace(rows, weights=rows.weights**2, optimism=None).counts(sweep.thresholds)
     by_cell = (replace(each, tp=each.tp[0], fp=each.fp[0]) for each in (sweep.counts, squares))
     thin = with_thin_groups(bound, comparison, WeightedCounts(*by_cell))
     if thin is None or bound.holds(thin.high):
         return None, False
-    names, broken = sweep.out_of_fold.groups.partition(bound.attribute).names, not bound.holds(thin.low)
+    names, broken = sweep.rows.groups.partition(bound.attribute).names, not bound.holds(thin.low)
     return (
         f"{bound} {'is not met' if broken else 'may not hold'} for {listing(names[each] for each in thin.groups)}, "
         f"which the search left out of that gap for having fewer than {comparison.min_group_size} positives or "
@@ -71,7 +71,7 @@ def _small_groups(sweep: Sweep, bound: Bound) -> str | None:
     largest = max(errors.max() for errors in noisy.errors)
     level = brentq(lambda most: noisy.capped(most).cautious(caution)[0] - bound.room, 0, largest, xtol=1e-6)
     names, counts = (
-        sweep.out_of_fold.groups.partition(bound.attribute).names,
+        sweep.rows.groups.partition(bound.attribute).names,
         sweep.counts.merged(comparison.membership),
     )
     if comparison.weighted:  # a reader can add rows, and not weight
@@ -95,7 +95,7 @@ def _small_groups(sweep: Sweep, bound: Bound) -> str | None:
 
 def _few_rows(sweep: Sweep, bound: Bound, wanted: float) -> str | None:
     """Where the margin was capped, the rows at which it would fit under the cap."""
-    comparison, required = sweep.objective.comparisons[bound.attribute], float(margin(sweep, bound).required[0])
+    comparison, required = sweep.objective.comparisons[bound.attribute], float(margin(sweep, bound).wanted[0])
     if required >= wanted:
         return None
     factor, rows = (wanted / required) ** 2, comparison.positives + comparison.negatives
@@ -103,7 +103,7 @@ def _few_rows(sweep: Sweep, bound: Bound, wanted: float) -> str | None:
         total = float(sweep.counts.total().rows)
         return f"The table has {total:,.0f} rows and would need about {_rounded(factor * total)}."
     rarer = np.where(comparison.counted("roc"), np.minimum(comparison.positives, comparison.negatives), np.inf)
-    name, size = sweep.out_of_fold.groups.partition(bound.attribute).names[rarer.argmin()], rows[rarer.argmin()]
+    name, size = sweep.rows.groups.partition(bound.attribute).names[rarer.argmin()], rows[rarer.argmin()]
     return f"Too small: {name!r} has {size:,.0f} rows and would need about {_rounded(factor * size)}."
 
 

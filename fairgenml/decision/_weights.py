@@ -1,75 +1,110 @@
-"""What is solved for: a weight on each group and label, and the shift that follows from them.
+"""What evolution gives: weights, and the decision rule that has them. Their JSON is in checkpoints and model files.
 
-Under bounds on rates, the best classifier that does not read the group says yes where ``η w1 > (1 - η) w0``. Here η
+Under bounds on rates, the best classifier that does not read the group says yes where ``η w1 > t (1 - η) w0``. Here η
 is the calibrated probability, and w0 and w1 are weighted sums of P(group | x, y) for y = 0 and y = 1 (Xian and Zhao,
-"A unified post-processing framework for group fairness in classification", 2024). That is what keep-rates would do
-to a perfect learner, except that a weight may also be 0 or less.
+"A unified post-processing framework for group fairness in classification", 2024). That is what an instance mask would
+do to a perfect learner, as a column's weight is what a feature mask would do to an additive one.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from fairgenml._types import Array, Json
+from fairgenml.decision._figures import Sweep
+from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.model._rule import Calibration, reweigh
+from fairgenml.decision._ranking import Rank
+from fairgenml.metrics._matching import cut_selecting
+from fairgenml.model._rule import Calibration, DecisionRule, Shift, reweigh
+
+LEAST_WEIGHT = 0.01  # of a column. Trees still split on it, so 0 is kept for one that is not read
 
 
 class Weights(NamedTuple):
-    """A shift, as coefficients on the outputs of the group model. It says yes at a shifted score of one half."""
+    """On each column's part of the score, and on each group and label. The default changes nothing."""
 
-    calibration: Calibration  # from the learner's score to η
-    centre: float  # the threshold on η while all coefficients are 0
-    coefficients: tuple[float, ...]  # one for all rows; for each output, one that favours it; and one that scales it
+    columns: list[float] | None = None
+    by_label: list[list[float]] | None = None  # of the shift: labels by a constant and the group model's outputs
+    calibration: Calibration = Calibration(1.0, 0.0)  # of the score, before the shift
+
+    def apply(self, rows: OutOfFold) -> OutOfFold:
+        scores = rows.scores
+        if self.columns:
+            assert rows.parts is not None
+            scores = expit(np.einsum("nc,c->n", rows.parts, np.append(self.columns, 1.0)))
+        if self.by_label:
+            assert rows.membership is not None
+            weights = np.array(self.by_label)
+            sums = weights[:, 0] + np.einsum("nyk,yk->ny", rows.membership.values, weights[:, 1:])
+            scores = reweigh(self.calibration(scores), sums)
+        return replace(rows, scores=scores)
 
     @classmethod
-    def neutral(cls, calibration: Calibration, centre: float, outputs: int) -> Weights:
-        return cls(calibration, centre, (0.0,) * (1 + 2 * outputs))
+    def from_json(cls, stored: Json) -> Weights:
+        return cls(stored["columns"], stored["by_label"], Calibration(*stored["calibration"]))
 
-    @property
-    def centred(self) -> Calibration:
-        """From the learner's score to one that is a half at the centre, so that rare labels need no other scale."""
-        return self.calibration._replace(intercept=self.calibration.intercept - float(logit(self.centre)))
 
-    def weakened(self, share: float) -> Weights:
-        return self._replace(coefficients=tuple(each * share for each in self.coefficients))
+class OperatingPoint(NamedTuple):
+    """One way to turn a pipeline's scores into decisions, and the out-of-fold metrics that it gives."""
 
-    def moved(self, distance: float) -> Weights:
-        """With the threshold raised by so much, in log-odds."""
-        return self._replace(centre=float(expit(logit(self.centre) + distance)))
+    calibration: Calibration
+    cut: float  # on the weighted and shifted score
+    metrics: dict[str, float]
+    weights: Weights = Weights()
 
-    def by_label(self) -> Array:
-        """Labels by a constant and then the outputs."""
-        common, (favour, scale) = self.coefficients[0], np.reshape(self.coefficients[1:], (2, -1))
-        return np.array([[2 - common, *(scale - favour)], [2 + common, *(scale + favour)]]) / 2
+    @classmethod
+    def of(cls, sweep: Sweep, weights: Weights) -> OperatingPoint:
+        """`sweep` is of the scores that the weights gave."""
+        return cls(sweep.rows.calibration(), float(sweep.thresholds[0]), sweep.metrics_at(), weights)
 
-    def linear(self, out_of_fold: OutOfFold) -> tuple[Array, Array]:
-        """Twice ``η w1 - (1 - η) w0``, and ``η w1 + (1 - η) w0``, each as ``start + slopes @ coefficients``.
+    def sweep(self, rows: OutOfFold, objective: Objective) -> Sweep:
+        return Sweep(self.weights.apply(rows), objective, np.array([self.cut]))
 
-        The decision is yes where the first is above 0. Near there, their ratio is the shifted log-odds.
-        """
-        assert out_of_fold.membership is not None
-        score = self.centred(out_of_fold.scores).astype(np.float32)[:, None]
-        negative, positive = out_of_fold.membership.values.swapaxes(0, 1) * np.array([1 - score, score])
-        ones, both, lead = np.ones_like(score), positive + negative, positive - negative
-        slopes = [np.hstack([ones, both, lead]), np.hstack([2 * score - 1, lead, both]) / 2]
-        return np.array([4 * score - 2, ones])[..., 0], np.array(slopes)
+    def rule(self, trees: Callable[[Array], Any] | None = None) -> DecisionRule:
+        """`trees` turns weights by label into a booster. Only a point with a shift needs it."""
+        shift = None
+        if self.weights.by_label:
+            assert trees is not None
+            shift = Shift(self.weights.calibration, trees(np.array(self.weights.by_label)))
+        return DecisionRule(self.calibration, self.summary()["threshold"], shift)
 
-    def apply(self, out_of_fold: OutOfFold) -> OutOfFold:
-        assert out_of_fold.membership is not None
-        weights, values = self.by_label(), out_of_fold.membership.values
-        sums = [weights[y, 0] + values[:, y] @ weights[y, 1:].astype(np.float32) for y in (0, 1)]
-        return replace(out_of_fold, scores=reweigh(self.centred(out_of_fold.scores), np.column_stack(sums)))
+    def selects(self, scores: Array) -> Array:
+        return scores >= self.cut
+
+    def selecting(self, share: float, scores: Array, weights: Array | None = None) -> OperatingPoint:
+        """With the cut that calls the nearest share of these shifted scores positive."""
+        cut = cut_selecting(share, scores, weights)
+        return self if cut is None else self._replace(cut=cut)
+
+    def summary(self) -> dict[str, float]:
+        """The rule as users read it, in `best_genome_`, `trials_` and `pareto_front_`."""
+        return {"threshold": float(self.calibration(self.cut))}
 
     def to_json(self) -> Json:
-        return {"calibration": list(self.calibration), "centre": self.centre, "coefficients": list(self.coefficients)}
+        """Without the metrics, which a model file holds in its tables."""
+        return {"calibration": list(self.calibration), "cut": self.cut, "weights": self.weights._asdict()}
 
     @classmethod
-    def from_json(cls, stored: Json | None) -> Weights | None:
-        if stored is None:
-            return None
-        return cls(Calibration(*stored["calibration"]), stored["centre"], tuple(stored["coefficients"]))
+    def from_json(cls, stored: Json, metrics: dict[str, float]) -> OperatingPoint:
+        return cls(Calibration(*stored["calibration"]), stored["cut"], metrics, Weights.from_json(stored["weights"]))
+
+
+class Solution(NamedTuple):
+    """The best operating point that evolution found for one set of scores, and its rank."""
+
+    point: OperatingPoint
+    rank: Rank
+    ratios: dict[str, float]  # of the groups; in a search for an alternative, at the baseline's selection rate
+
+    def to_json(self) -> Json:
+        return self.point.to_json() | {"metrics": self.point.metrics, "rank": self.rank, "ratios": self.ratios}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> Solution:
+        return cls(OperatingPoint.from_json(stored, stored["metrics"]), Rank(*stored["rank"]), stored["ratios"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
@@ -14,13 +14,27 @@ from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
 from fairgenml.data._splits import deal
 from fairgenml.data._training_data import TrainingData
-from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold
+from fairgenml.decision._out_of_fold import Membership, OutOfFold
+from fairgenml.model._average import mean_score
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows
 _FEW_CLUSTERS = 500  # below this they need balancing, which is too slow for more
 # A small table's scores owe more to the luck of the split, and cost less to repeat. So fresh splits are repeated
 # until they test about so many rows, within the part of the budget that the finalists get.
 _FRESH_ROWS, _MOST_REPEATS = 6_000, 4
+
+
+class FoldScores(NamedTuple):
+    """What a model says of the rows that its fold tests."""
+
+    scores: Array
+    parts: Array | None = None  # of their log-odds: one for each column of the data, and last the rest
+
+    @classmethod
+    def mean(cls, members: Sequence[FoldScores]) -> FoldScores:
+        """It has parts only if all of its members have."""
+        parts = [each.parts for each in members if each.parts is not None]
+        return cls(mean_score([each.scores for each in members]), np.mean(parts, axis=0) if len(parts) == len(members) else None)
 
 
 def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fold], list[Fold]]:
@@ -48,31 +62,32 @@ def tested_rows(folds: Sequence[Fold]) -> Array:
     return np.unique(np.concatenate([test for _, test in folds]))
 
 
+def pooled_rows(data: TrainingData, folds: Sequence[Fold]) -> Array:
+    """The row that each pooled score is of."""
+    rows = np.concatenate([test for _, test in folds])
+    return rows[data.entries(rows).place]
+
+
 def pooled_parts(data: TrainingData, folds: Sequence[Fold], count: int, seed: int) -> Array:
     """An even part for each pooled score. A row that is tested several times, and its cluster, lie in one part."""
-    rows = np.concatenate([test for _, test in folds])
-    tested = np.unique(rows)
+    tested = tested_rows(folds)
     stratum = (data.y * data.groups.n_cells + data.groups.cell)[tested]
     clusters = None if data.clusters is None else np.unique(data.clusters[tested], return_inverse=True)[1]
     enough = clusters is not None and clusters.max() + 1 >= count
     turn = deal(stratum, clusters if enough else None, np.random.default_rng(seed))
-    return turn[np.searchsorted(tested, rows[data.entries(rows).place])] % count
+    return turn[np.searchsorted(tested, pooled_rows(data, folds))] % count
 
 
 def pool_scores(
-    data: TrainingData,
-    folds: Sequence[Fold],
-    scores: Sequence[Array],
-    membership: Membership | None = None,
-    baseline: BaselineOutput | None = None,
+    data: TrainingData, folds: Sequence[Fold], scores: Sequence[FoldScores], membership: Membership | None = None
 ) -> OutOfFold:
     """`scores` are those of the first so many folds."""
     rows = np.concatenate([test for _, test in folds[: len(scores)]])
     repeats = len(rows) / np.count_nonzero(np.bincount(rows))
-    entries = data.entries(rows)
+    entries, parts = data.entries(rows), [each.parts for each in scores if each.parts is not None]
     rows = rows[entries.place]
     return OutOfFold(
-        np.concatenate(scores)[entries.place],
+        np.concatenate([each.scores for each in scores])[entries.place],
         data.y[rows],
         replace(data.groups, cell=entries.cell),
         repeats,
@@ -80,7 +95,7 @@ def pool_scores(
         None if data.clusters is None else data.clusters[rows],
         weights=entries.weights,
         chances=entries.chances,
-        baseline=baseline and baseline.take(rows),
+        parts=np.concatenate(parts)[entries.place] if parts else None,
     )
 
 

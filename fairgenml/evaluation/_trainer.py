@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
+from scipy.special import expit
 
 from fairgenml._types import Array, Json
 from fairgenml.data._training_data import TrainingData
-from fairgenml.evaluation._folds import Fold
+from fairgenml.evaluation._folds import Fold, FoldScores
 from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
 from fairgenml.learners._base import EncodedTable, Learner, TrainingSet
 from fairgenml.learners.fitted._base import FittedLearner
@@ -40,16 +41,27 @@ class Trainer:
     learners: dict[str, Learner]
     seed: int
 
-    def score_fold(self, spec: PipelineSpec, fold: Fold, deadline: float) -> tuple[Array, float, FittedLearner]:
+    def score_fold(
+        self, spec: PipelineSpec, fold: Fold, deadline: float, in_parts: bool = False
+    ) -> tuple[FoldScores, float, FittedLearner]:
         """The scores of a fold's test rows, the seconds that the learner took, and the learner."""
         train, test = fold
         training = self._training_set(spec, train, deadline)
         rows, started = training.table.matrix[test], time.perf_counter()
         learner = self.learners[spec.learner].fit(training, spec.params)
-        scores = learner.scores(rows)
-        if not np.isfinite(scores).all():
+        if in_parts and self.has_parts(spec):
+            parts = np.zeros((len(test), len(self.data.columns) + 1), np.float32)
+            parts[:, np.append(training.table.kept, True)] = learner.parts(rows)
+            scores = FoldScores(expit(parts.sum(axis=1, dtype=float)), parts)
+        else:
+            scores = FoldScores(learner.scores(rows))
+        if not np.isfinite(scores.scores).all():
             raise ValueError("the learner gave scores that are not finite")
         return scores, time.perf_counter() - started, learner
+
+    def has_parts(self, spec: PipelineSpec) -> bool:
+        monotone = self.data.monotone[feature_mask(self.data, spec.features)].any()
+        return self.learners[spec.learner].has_parts(spec.params, bool(monotone))
 
     def fit_all_rows(self, spec: PipelineSpec, deadline: float) -> FittedLearner:
         return self.fit(spec, np.arange(len(self.data.y)), deadline)

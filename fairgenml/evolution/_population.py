@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import heapq
-import math
 import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import cycle, islice
 from typing import NamedTuple
 
 from deap import algorithms, base, tools
 
-from fairgenml.decision._objective import Rank
+from fairgenml.decision._ranking import UNRANKED, Rank
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._space import GenomeSpace
 
-_UNRANKED = Rank(math.inf, math.inf, math.inf, math.inf)
 _GUIDING_LEADERS = 3  # the best so far, whatever their generation, that guided children vary
 _REDRAWS = 30  # tries at a new, affordable genome; a small space may have none left
 _RANDOM_LOCK = threading.Lock()
@@ -66,15 +64,19 @@ class Population:
         self._ranks: dict[Genome, Rank] = {}
         self._members: list[Proposal] = []
         self._founders = [Proposal(genome, "promoted") for genome in founders]
-        self._best: Rank = _UNRANKED
+        self._best: Rank = UNRANKED
         self._stale = 0
 
     def tell(self, genome: Genome, rank: Rank | None) -> None:
         """A genome that was not fully scored has no rank."""
-        self._ranks[genome] = _UNRANKED if rank is None else rank
+        self._ranks[genome] = UNRANKED if rank is None else rank
 
-    def ask(self, front: Sequence[Genome] = ()) -> list[Proposal]:
-        """Form the next generation, and return those of its genomes that have not been told."""
+    def ask(self, front: Sequence[Genome] = (), weights: Sequence[float] | None = None) -> list[Proposal]:
+        """Form the next generation, and return those of its genomes that have not been told.
+
+        `weights` are the leader's, on the columns. Those that are low are tried as hard drops.
+        """
+        self._space = replace(self._space, weights=tuple(weights or ()))
         with self._own_random():
             self._members = self._next(front) if self._members else self._founders or self._first()
         new: dict[Genome, Proposal] = {}
@@ -96,15 +98,17 @@ class Population:
                 random.setstate(theirs)
 
     def _first(self) -> list[Proposal]:
-        """What has been told, the space's leads, each learner's starting points, at least one, and then chance."""
+        """What has been told, the baseline's settings, each learner's starting points, hard drops, and then chance."""
         space, size = self._space, self._settings.population_size
-        members = [Proposal(genome, "baseline") for genome in self._ranks if self._ranks[genome] < _UNRANKED]
-        members += [Proposal(*lead) for lead in space.leads().items() if lead[0] not in self._ranks]
+        members = [Proposal(genome, "baseline") for genome in self._ranks if self._ranks[genome] < UNRANKED]
+        adopted, usual = space.adopted_start(), space.starts(next(iter(space.learners)))[-1]
+        members += [Proposal(adopted, "baseline_settings")] if adopted and adopted not in self._ranks else []
         spare = max(size - len(members) - len(space.learners), 0)
         for learner in space.learners:
             *others, best = space.starts(learner)
             others, spare = others[1 : 1 + spare], max(spare - len(others[1:]), 0)
             members += [Proposal(genome, "start") for genome in (best, *others) if genome not in self._ranks]
+        members += self._without_low_columns(usual)
         return self._filled(members, (size + 1) // 2 if self._settings.guided_share else size)
 
     def _next(self, front: Sequence[Genome]) -> list[Proposal]:
@@ -116,6 +120,7 @@ class Population:
         if settings.restart_after is not None and self._stale >= settings.restart_after:
             self._stale = 0
             return self._filled(members, settings.population_size)
+        members += self._without_low_columns(ranked[0][0])
         members += self._guided(int(settings.guided_share * settings.population_size))
         for _ in range(int(settings.front_share * settings.population_size) if front else 0):
             child = self._space.rescale(random.choice(front))
@@ -152,6 +157,9 @@ class Population:
         children = (self._new(partial(self._space.vary, parent)) for parent in islice(cycle(leaders), count))
         return [Proposal(child, "guided") for child in children if child is not None]
 
+    def _without_low_columns(self, genome: Genome) -> list[Proposal]:
+        return [Proposal(each, "columns") for each in self._space.hard_drops(genome) if each not in self._ranks]
+
     def _filled(self, members: list[Proposal], size: int) -> list[Proposal]:
         drawn = (self._new(self._space.draw) for _ in range(size - len(members)))
         return members + [Proposal(genome, "random") for genome in drawn if genome is not None]
@@ -161,4 +169,4 @@ class Population:
         return next((genome for genome in attempts if genome not in self._ranks and self._affordable(genome)), None)
 
     def _rank(self, genome: Genome) -> Rank:
-        return self._ranks.get(genome, _UNRANKED)
+        return self._ranks.get(genome, UNRANKED)

@@ -22,8 +22,8 @@ from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._dimensions import Range, Space
 
 _SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned
-_FIRST_DROPS = 3  # columns that the first generation drops, each alone and with those before it
-_LEAST_PRIORITY = 0.03  # of the highest, so that any column may still be tried
+_HARD_DROPS, _LOW_WEIGHT = 2, 0.4  # so many columns below this weight are dropped, each alone and with those before it
+_LEAST_ODDS = 0.1  # of being dropped by mutation, for a column of weight 1, against 1.1 for one of weight 0
 _LEAST_SHARE = 0.2  # of the rows, when every cell is thinned alike; thinning saves time, but closes no gap
 
 
@@ -38,7 +38,7 @@ class GenomeSpace:
     preprocessing: tuple[str, ...]  # the choices that matter for this data
     settings: Evolution
     adopted: tuple[str, Json] | None = None  # the family of the user's baseline, and its hyperparameters
-    priorities: tuple[float, ...] = ()  # for each column, how soon to try dropping it; empty where all are alike
+    weights: tuple[float, ...] = ()  # the leader's, for each column; empty where all are 1
 
     @cached_property
     def spaces(self) -> dict[str, Space]:
@@ -48,6 +48,10 @@ class GenomeSpace:
     def shifts(self) -> bool:
         """Whether a genome's decision rule may have a shift."""
         return self.settings.instance_selection == "cells" and self.settings.tune_threshold
+
+    @property
+    def weighs_columns(self) -> bool:
+        return self.selects_features and self.settings.weigh_columns and self.settings.tune_threshold
 
     @property
     def neutral_rates(self) -> KeepRates:
@@ -61,26 +65,22 @@ class GenomeSpace:
             for start in self.learners[learner].starts(self.shape)
         ]
 
-    def leads(self) -> dict[Genome, str]:
-        """The genomes to try first, with their origins: the baseline's settings, and some that drop columns."""
-        leads, usual = {}, self.starts(next(iter(self.learners)))[-1]
-        if self.adopted:
-            learner, theirs = self.adopted
-            start, space = self.starts(learner)[0], self.spaces[learner]
-            genes = (
-                (name, space[name].encode(theirs[name]) if name in theirs else gene) for name, gene in start.params
-            )
-            leads[replace(start, params=tuple(genes))] = "baseline_settings"
-        order = [each for each in np.argsort(-np.array(self.priorities), kind="stable") if self.priorities[each]]
-        drops = [drop for count in range(len(order[:_FIRST_DROPS])) for drop in (order[count], order[: count + 1])]
-        masks = [as_gene(~np.isin(np.arange(self.shape.columns), drop)) for drop in drops]
-        dropping = [
-            replace(start, features=mask)
-            for start in (usual, *leads)
-            for mask in masks[: None if start is usual else 1]
-            if mask
-        ]
-        return leads | dict.fromkeys(dropping, "columns")
+    def adopted_start(self) -> Genome | None:
+        """With the settings of the user's baseline."""
+        if self.adopted is None:
+            return None
+        learner, theirs = self.adopted
+        start, space = self.starts(learner)[0], self.spaces[learner]
+        genes = ((name, space[name].encode(theirs[name]) if name in theirs else gene) for name, gene in start.params)
+        return replace(start, params=tuple(genes))
+
+    def hard_drops(self, genome: Genome) -> list[Genome]:
+        """Without the columns of lowest weight. Only a refit unreads a column, and it may do better than a weight."""
+        low = [each for each in np.argsort(self.weights, kind="stable")[:_HARD_DROPS] if self.weights[each] < _LOW_WEIGHT]
+        kept = np.ones(self.shape.columns, bool) if genome.features is None else genome.features.unpack()
+        drops = [drop for count in range(len(low)) for drop in (low[count], low[: count + 1])]
+        masks = dict.fromkeys(as_gene(kept & ~np.isin(np.arange(len(kept)), drop)) for drop in drops)
+        return [replace(genome, features=mask) for mask in masks if mask]
 
     def style(self, genome: Genome) -> tuple[Any, ...]:
         """Genomes of one style make much the same errors."""
@@ -136,7 +136,7 @@ class GenomeSpace:
         """Change one gene. A new learner is the rarest change, because it starts its hyperparameters afresh."""
         options: list[tuple[Any, float, Callable[[Genome], Genome]]] = [
             (self.settings.instance_selection, 0.15 if self.shifts else 0.3, self._mutate_instances),
-            (self.selects_features, 0.75 if self.priorities else 0.25, self._mutate_features),
+            (self.selects_features, 0.25, self._mutate_features),
             (genome.params, 0.35, self._mutate_param),
             (genome.preprocessing, 0.1, self._mutate_preprocessing),
             (len(self.learners) > 1, 0.05, self._mutate_learner),
@@ -166,7 +166,7 @@ class GenomeSpace:
     @cached_property
     def _odds(self) -> Array | None:
         """Of each column's being the one to drop."""
-        return np.array(self.priorities) / max(self.priorities) + _LEAST_PRIORITY if any(self.priorities) else None
+        return 1 + _LEAST_ODDS - np.array(self.weights) if self.weights else None
 
     def _choices(self, learner: str) -> list[str]:
         return [choice for choice in self.learners[learner].preprocessing if choice in self.preprocessing]

@@ -24,6 +24,7 @@ class Shape:
     rows: int
     columns: int
     width: int  # columns after one-hot encoding
+    monotone: bool = False  # whether any column is
 
 
 @dataclass
@@ -107,6 +108,10 @@ class Learner(ABC):
 
         A formula, not a measured time, so that a seeded search gives the same result.
         """
+
+    def has_parts(self, params: Json, monotone: bool) -> bool:
+        """Whether its log-odds are a sum over columns that can be weighted, and any `monotone` column then stays so."""
+        return False
 
     @abstractmethod
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:

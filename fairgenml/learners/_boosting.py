@@ -19,7 +19,7 @@ _FEW_COLUMNS = 0.6  # a share; up to it, histograms are built faster by column, 
 _WATCHED, _PATIENCE = 10, 15  # early stopping watches one training row in ten, and waits so many trees for a gain
 _FEWEST_WATCHED = 10  # of each label
 _LEAST_HESSIAN = FEWEST_PEOPLE / 4  # a row adds a quarter at most, so that no leaf tells of fewer people
-_OUR_SETTINGS = ("n_estimators", "categories", "early_stopping")  # which LightGBM does not know by these names
+_OUR_SETTINGS = ("n_estimators", "categories", "early_stopping", "monotone_alone")  # which LightGBM does not know
 
 
 def _column_share(shape: Shape) -> float:
@@ -51,7 +51,7 @@ class LightGBM(Learner):
             "categories": Choice(("partition", "one_against_rest")),  # how a split divides them
             "extra_trees": Choice((False, True)),
             "early_stopping": Choice((False, True)),
-        }
+        } | ({"monotone_alone": Choice((False, True))} if shape.monotone else {})
 
     def starts(self, shape: Shape) -> list[Json]:
         defaults = {
@@ -66,7 +66,7 @@ class LightGBM(Learner):
             "categories": "partition",
             "extra_trees": False,
             "early_stopping": False,
-        }
+        } | ({"monotone_alone": False} if shape.monotone else {})
         leaves, rate = int(np.clip(math.sqrt(shape.rows) / 10, 4, 31)), min(0.023 * shape.rows ** (1 / 6), 0.2)
         steady = defaults | {
             "num_leaves": leaves,
@@ -89,7 +89,12 @@ class LightGBM(Learner):
             "cat_smooth": 5.0,
         }
         stopped = {"early_stopping": True, "n_estimators": 200, "learning_rate": round(0.7 * rate, 2)}
-        return [defaults, steady | shallow, steady | randomised, steady | stopped, steady]
+        alone = steady | ({"monotone_alone": True} if shape.monotone else {})
+        return [defaults, alone | shallow, alone | randomised, steady | stopped, alone]
+
+    def has_parts(self, params: Json, monotone: bool) -> bool:
+        """Unequal weights within one tree could turn a monotone column round, unless it has its trees to itself."""
+        return not monotone or params["monotone_alone"]
 
     def cost(self, params: Json, shape: Shape) -> float:
         leaves = min(params["num_leaves"], max(shape.rows / params["min_child_samples"], 2))
@@ -120,6 +125,9 @@ class LightGBM(Learner):
         settings["force_col_wise" if by_column else "force_row_wise"] = True
         if table.monotone.any():
             settings["monotone_constraints"] = table.monotone.tolist()
+            if params.get("monotone_alone"):
+                free, alone = np.flatnonzero(table.monotone == 0), np.flatnonzero(table.monotone)[:, None]
+                settings["interaction_constraints"] = [each.tolist() for each in (free, *alone) if len(each)]
         if params.get("categories") == "one_against_rest":
             settings["max_cat_to_onehot"] = int(table.categories.max()) + 2
         rows, watched = _set_aside(training.rows, y) if params.get("early_stopping") else (training.rows, None)
@@ -172,6 +180,9 @@ class XGBoost(Learner):
     def cost(self, params: Json, shape: Shape) -> float:
         leaves = min(2 ** params["max_depth"], shape.rows)
         return _boosting_cost(params["n_estimators"], leaves, params["colsample_bytree"], shape.rows, shape.width)
+
+    def has_parts(self, params: Json, monotone: bool) -> bool:
+        return not monotone
 
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         import xgboost

@@ -34,6 +34,9 @@ class Logistic(Learner):
     def cost(self, params: Json, shape: Shape) -> float:
         return 0.01 + 6e-8 * shape.rows * shape.width
 
+    def has_parts(self, params: Json, monotone: bool) -> bool:
+        return True
+
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
         preparation, dense, y = training.prepare()
         solver = "newton-cholesky" if dense.shape[1] <= 100 else "lbfgs"

@@ -9,7 +9,8 @@ from fairgenml._types import Json
 from fairgenml.metrics._evidence import reasons, verdict
 from fairgenml.model._record import Record
 
-_MOST_GROUPS = 12  # so that the explanation fits on one screen
+_MOVED = 0.01  # of the selection rate; less may come from tied scores
+_MOST_GROUPS = _MOST_COLUMNS = 12  # so that the explanation fits on one screen
 _SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
 _THROUGH_PROXIES = (
     "through columns that are related to the group, at a cost in calibration within groups. In some places that is "
@@ -85,6 +86,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
     return [
         ("Learner", _learner(members[0])),
         *(("Averaged with", _learner(member)) for member in members[1:]),
+        ("Columns turned down", _weights(genome["column_weights"])),
         ("Columns dropped by the search", listing(genome["dropped_columns"], most=20) or "none"),
         ("Columns withheld beforehand", (withheld or "none") + (f" and {more:,} more" if more > 0 else "")),
         ("Sensitive columns as inputs", listing(used) or "none"),
@@ -97,6 +99,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         *([("Rows", "weighted by sample_weight, in training and in every figure")] if data.weighted else []),
         ("Groups in training", _use_of_groups(genome, members, bool(used))),
         *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome["shift"] else []),
+        *([("Selection rate", _rate(record))] if record.run.rate else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
         ("Training rows kept", f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
     ]
@@ -125,6 +128,23 @@ def rows_kept(genome: Json) -> list[Json]:
     return [{"group": "all groups alike"} | totals]
 
 
+def _weights(by_column: dict[str, float]) -> str:
+    """The lowest first."""
+    low = sorted((name for name in by_column if by_column[name] < 1), key=by_column.__getitem__)
+    if not low:
+        return "none"
+    shown = ", ".join(f"{name!r} to {by_column[name]:.2f}" for name in low[:_MOST_COLUMNS])
+    more = f", and {len(low) - _MOST_COLUMNS} more" if low[_MOST_COLUMNS:] else ""
+    return f"{shown}{more} (each keeps that share of its part in the score, and is still read)"
+
+
+def _rate(record: Record) -> str:
+    rate, usual = (each["selection_rate"] for each in (record.winner.scores, record.baseline.scores))
+    moved = abs(rate - usual) > _MOVED and not (record.run.rate or "").startswith("free")
+    why = f", and moved from {usual:.1%} to keep the constraints" if moved else ""
+    return f"{rate:.1%} get {record.data.favourable!r}{_at_searched(record)}; {record.run.rate}{why}"
+
+
 def _learner(member: Json) -> str:
     settings = ", ".join(f"{name}={value}" for name, value in (member["params"] | member["preprocessing"]).items())
     text = member["learner"] + (f" ({settings})" if settings else "")
@@ -136,7 +156,7 @@ def _learner(member: Json) -> str:
 def _use_of_groups(genome: Json, members: list[Json], as_inputs: bool) -> str:
     uses = {
         "as inputs": as_inputs,
-        "to solve a shift of the scores": genome["shift"],
+        "to evolve a shift of the scores": genome["shift"],
         "to keep rows at rates by group": genome["instance_selection"] == "cells",
         "to pair rows for FairContrast": any(member["learner"] == "faircontrast" for member in members),
     }

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import logit, ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from fairgenml._types import Array, Json
@@ -59,7 +59,7 @@ def from_format_1(members: Members, learners: Learners) -> None:
 
 
 def from_format_6(members: Members, learners: Learners) -> None:
-    """To format 7. Its columns get a typical value and a range, and its digests of rows become a sketch."""
+    """To format 7. Its columns get a typical value, a range and a weight of 1; its digests of rows become a sketch."""
     manifest, record = members["manifest.json"], members["record.json"]
     data = record["data"]
     if not data.pop("withholds_determined"):
@@ -98,6 +98,10 @@ def from_format_6(members: Members, learners: Learners) -> None:
         predictors[role]["centres"] = None
     if any(column.get("guessed") for column in predictors["model"]["columns"]):
         record["notices"].append(_NO_PERCENTILES)
+    genome["column_weights"] = dict.fromkeys(genome["columns"], 1.0)
+    for recipe in (*record["front"], *members.get("recipes.json", [])):
+        if "weights" in recipe:
+            recipe["weights"] = _weights(recipe["weights"])
     manifest["sketch"] = None
     if rows := members.pop("rows.json", None):
         digests = np.array(rows["digests"], np.uint64)
@@ -106,6 +110,16 @@ def from_format_6(members: Members, learners: Learners) -> None:
 
 
 MIGRATIONS = {1: (from_format_1, from_format_6), 6: (from_format_6,)}
+
+
+def _weights(solved: Json | None) -> Json:
+    """A solved shift's coefficients, as the weights by label that they stood for."""
+    if solved is None:
+        return {"columns": None, "by_label": None, "calibration": [1.0, 0.0]}
+    (common, *coefficients), (slope, intercept) = solved["coefficients"], solved["calibration"]
+    favour, scale = np.reshape(coefficients, (2, -1))
+    by_label = np.array([[2 - common, *(scale - favour)], [2 + common, *(scale + favour)]]) / 2
+    return {"columns": None, "by_label": by_label.tolist(), "calibration": [slope, intercept - logit(solved["centre"])]}
 
 
 class _Splits(NamedTuple):

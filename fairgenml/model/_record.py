@@ -24,7 +24,8 @@ class RunRecord:
     ended_by: str  # "time_budget", "max_evaluations", "interrupt" or "exhausted"
     folds: int
     floor: float  # on MCC
-    shifted_attributes: list[str] = field(default_factory=list)  # those that shifts were solved for
+    shifted_attributes: list[str] = field(default_factory=list)  # those that shifts were made for
+    rate: str | None = None  # how the selection rate was settled, in words; None where it was not
 
 
 @dataclass(frozen=True)

@@ -15,12 +15,12 @@ from fairgenml.learners.fitted._contributions import Contributions
 if TYPE_CHECKING:
     from fairgenml.learners.fitted._graph import Graph, Tensor
 
-_LEAST_WEIGHT = 0.02  # a solved weight may be 0 or less; this keeps the shift finite, at about 4 in log-odds
+LEAST_SUM = 0.02  # a sum of evolved weights may be 0 or less; this keeps the shift finite, at about 4 in log-odds
 
 
 def reweigh(probability: Array, weights: Array) -> Array:
     """Add ``log(w1) - log(w0)`` to the log-odds, from each row's weights on the negative and the positive class."""
-    negative, positive = np.maximum(weights, _LEAST_WEIGHT).T
+    negative, positive = np.maximum(weights, LEAST_SUM).T
     return probability * positive / (probability * positive + (1 - probability) * negative)
 
 
@@ -63,7 +63,7 @@ class Shift(NamedTuple):
     def contributions(self, of_scores: Contributions, matrix: Array) -> Contributions:
         """From those to a score's log-odds, those to the shifted score's."""
         negative, positive = (
-            Contributions.from_library(values).through(lambda weight: np.log(np.maximum(weight, _LEAST_WEIGHT)))
+            Contributions.from_library(values).through(lambda weight: np.log(np.maximum(weight, LEAST_SUM)))
             for values in np.hsplit(predict_lightgbm(self.trees, matrix, pred_contrib=True), 2)
         )
         added = of_scores.scaled(*self.calibration).plus(positive).plus(negative.scaled(-1))
@@ -71,7 +71,7 @@ class Shift(NamedTuple):
 
     def export(self, graph: Graph, scores: Tensor, matrix: Tensor) -> Tensor:
         trees = self.learner.trees()
-        negative, positive = (graph.add("Max", graph.sum_of_trees(matrix, trees[y::2]), _LEAST_WEIGHT) for y in (0, 1))
+        negative, positive = (graph.add("Max", graph.sum_of_trees(matrix, trees[y::2]), LEAST_SUM) for y in (0, 1))
         return graph.expit(self.calibration.export_margin(graph, scores) + graph.add("Log", positive / negative))
 
 

@@ -9,11 +9,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fairgenml.decision._front import front_among
-from fairgenml.decision._objective import Objective, Rank
-from fairgenml.decision._solution import BaselineScores, OperatingPoint
-from fairgenml.decision._weights import Weights
+from fairgenml.decision._ranking import Rank
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._space import GenomeSpace
+from fairgenml.search._problem import Baseline
 from fairgenml.search._trial import Trial
 
 # Finalists: three, and more as a longer search has more lucky leaders, up to half a generation's worth of work.
@@ -32,56 +31,44 @@ class Archive:
     With `by_clock`, a learner that gives no estimate of its cost is judged by the seconds that it took.
     """
 
-    def __init__(self, space: GenomeSpace, objective: Objective, by_clock: bool) -> None:
+    def __init__(
+        self, space: GenomeSpace, baseline: Baseline, first: Trial, by_clock: bool, failures: Sequence[Trial] = ()
+    ) -> None:
+        self.baseline = baseline
+        self.first = self.best = first  # only these two keep their fits
         self.trials: list[Trial] = []
         self.leaders: list[Trial] = []  # the best, best first
+        self.front: list[Trial] = []  # by rising error
         self.generation = 0  # the number of the next one
-        self.best: Trial  # the leader, which alone keeps its out-of-fold scores and fold models
-        self._space, self._objective, self._by_clock = space, objective, by_clock
+        self._space, self._by_clock = space, by_clock
         self._best_of_style: dict[tuple[object, ...], Trial] = {}
         self._record_holders: list[Trial] = []  # each was the best when it came
-        self._front: list[tuple[int, OperatingPoint]] = []  # each point with its trial's number
-        self._baseline_cost = 0.0
         self._cost_of = dict.fromkeys(space.learners, 0.0)
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
+        for trial in failures:
+            self.add(trial)
+
+    def admit_first(self, trial: Trial) -> None:
+        """The first genome, once it has its weights."""
+        self.first = self.best = trial
+        self.add(trial)
 
     def add(self, trial: Trial) -> None:
-        cost = 0.0 if trial.status == "sampled" else self._space.cost(trial.genome) or 0.0
-        self._cost_of[trial.genome.learner] += cost
-        self._seconds_of[trial.genome.learner] += trial.seconds * (_TIMEOUT_PENALTY if trial.status == "timeout" else 1)
-        if solution := trial.solution:
-            if (baseline := trial.unmitigated) and not self.leaders:
-                self._objective = baseline.objective(self._objective)
-            if not self.leaders or solution.rank < self.best.solved.rank:
-                self.best = trial
-            pool = self._front + [(len(self.trials), point) for point in solution.front]
-            self._front = [pool[each] for each in front_among([point for _, point in pool], self._objective)]
-            trial = replace(
-                trial, solution=solution._replace(front=[]), scores=None, learners=()
-            )  # to free their memory
-            style = self._space.style(trial.genome)
+        learner = trial.genome.learner
+        self._cost_of[learner] += 0.0 if trial.status == "sampled" else self._space.cost(trial.genome) or 0.0
+        self._seconds_of[learner] += trial.seconds * (_TIMEOUT_PENALTY if trial.status == "timeout" else 1)
+        if trial.solution and trial.solution.rank < self.best.solved.rank:
+            self.best = trial
+        self.trials.append(trial := replace(trial, fits=[]))
+        if trial.solution:
+            pool, style = [*self.front, trial], self._space.style(trial.genome)
+            points = [each.solved.point for each in pool]
+            self.front = [pool[each] for each in front_among(points, self.baseline.objective)]
             self._best_of_style[style] = min(self._best_of_style.get(style, trial), trial, key=_rank)
-            if not self.leaders:
-                self._baseline_cost = cost
             bisect.insort(self.leaders, trial, key=_rank)
             del self.leaders[_MOST_FINALISTS:]
             if self.leaders[0] is trial:
                 self._record_holders.append(trial)
-        self.trials.append(trial)
-
-    @property
-    def baseline(self) -> Trial:
-        """The first trial that was scored."""
-        return self._record_holders[0]
-
-    @property
-    def baseline_scores(self) -> BaselineScores:
-        return self.baseline.measured
-
-    @property
-    def weights(self) -> Weights | None:
-        """The best solved shift so far, from which the next ones are solved."""
-        return next((trial.solved.weights for trial in self.leaders if trial.solved.weights), None)
 
     def affordable(self, genome: Genome) -> bool:
         """The slowest fit allowed grows with the work done, so slow pipelines are tried later in the search."""
@@ -89,7 +76,7 @@ class Archive:
         cost = space.cost(genome)
         if cost is None:
             return not self._by_clock or self._has_turn(learner, self._seconds_of)
-        usual = self._baseline_cost
+        usual = space.cost(self.first.genome) or 0.0
         if space.learners[learner].always_slow and self._has_turn(learner, self._cost_of):
             usual = space.cost(space.starts(learner)[-1]) or usual
         return cost <= max(_ALWAYS_AFFORDABLE, _TIMES_THE_BASELINE * usual, sum(self._cost_of.values()) / _FITS_TO_EARN)
@@ -116,7 +103,7 @@ class Archive:
         for trial in newcomers:  # not yet added; those that take the lead come first
             if trial.solution and trial.solution.rank < finalists[0].solved.rank:
                 finalists.insert(0, trial)
-        return finalists + [self.baseline] * all(trial is not self.baseline for trial in finalists)
+        return finalists + [self.first] * all(trial.genome != self.first.genome for trial in finalists)
 
     def _partners(self) -> list[Trial]:
         """The best of each style, as far as they are near enough to the leader to improve an average."""
@@ -125,17 +112,9 @@ class Archive:
         styles = sorted(self._best_of_style.values(), key=_rank)[: size + 1 if size > 1 else 0]
         return [trial for trial in styles if trial.solved.rank.penalised_fitness() <= limit]
 
-    def front(self, count: int) -> list[tuple[int, OperatingPoint]]:
-        """At most so many points along the Pareto front, each with its trial's number."""
-        return [self._front[each] for each in front_among([point for _, point in self._front], self._objective, count)]
-
     def front_genomes(self) -> list[Genome]:
-        return [self.trials[number].genome for number, _ in self.front(_FRONT_PARENTS)]
-
-    def improving_front(self, points: Sequence[OperatingPoint]) -> list[OperatingPoint]:
-        """Those of the points that would enter the front."""
-        pool = [point for _, point in self._front] + list(points)
-        return [pool[each] for each in front_among(pool, self._objective) if each >= len(self._front)]
+        points = [trial.solved.point for trial in self.front]
+        return [self.front[each].genome for each in front_among(points, self.baseline.objective, _FRONT_PARENTS)]
 
 
 def _rank(trial: Trial) -> Rank:

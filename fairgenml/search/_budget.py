@@ -1,4 +1,4 @@
-"""The time budget, and Ctrl-C."""
+"""The one clock of a search: its time budget, and Ctrl-C."""
 
 from __future__ import annotations
 
@@ -27,20 +27,15 @@ class Budget:
         return self.earlier + time.monotonic() - self._started
 
     def left(self, reserve: float = 0.0) -> float:
-        """Seconds for work that the run can do without, keeping `reserve` back."""
+        """Seconds for trying more genomes, keeping `reserve` back."""
         return 0.0 if self.interrupted else self.seconds - self.elapsed - reserve
 
-    def left_with_grace(self) -> float:
-        """Seconds for work that the run cannot do without. It may use most of the grace beyond this call's budget."""
+    def left_to_finish(self, reserve: float = 0.0, despite_interrupt: bool = False) -> float:
+        """Seconds for making a model. That may use most of the grace, and an earlier run's time does not count."""
+        if self.interrupted and not despite_interrupt:
+            return 0.0
         grace = max(_GRACE_SECONDS, _GRACE_SHARE * self.seconds) - _WRAP_UP
-        return self.seconds + grace - (self.elapsed - self.earlier)
-
-    def left_for_baseline(self) -> float:
-        return 0.0 if self.interrupted else self.left_with_grace()
-
-    def fold_limit(self, baseline_seconds: float) -> float:
-        """The longest that one fold may take: a tenth of the budget, but never so little that usual ones are cut."""
-        return max(self.seconds / 10, 2 * baseline_seconds, 2.0)
+        return self.seconds + grace - (self.elapsed - self.earlier) - reserve
 
     def interrupt(self, *_: object) -> None:
         """The first Ctrl-C uses up the budget; the second raises as usual."""

@@ -36,13 +36,11 @@ class Stored(NamedTuple):
 
     stage: str
     trial: Trial
-    inherited: bool = False  # from an earlier release or Python, so that today's search will not ask for it
-    outdated: bool = False  # its scores do not hold for today's table or metrics
+    inherited: bool = False  # from an earlier release or Python, so that its scores do not hold today
 
     @classmethod
     def from_json(cls, record: Json) -> Stored:
-        flags = {name: record[name] for name in cls._field_defaults if name in record}
-        return cls(record["stage"], Trial.from_json(record["trial"]), **flags)
+        return cls(record["stage"], Trial.from_json(record["trial"]), record.get("inherited", False))
 
 
 # From a stored run's fingerprint: what gives its genomes as today's; or None if it ran on other rows
@@ -71,7 +69,8 @@ class Checkpoint:
     @property
     def has_shifts(self) -> bool:
         """Whether any stored trial needs the group model."""
-        return any(each.trial.solution and each.trial.solution.weights for each in self._stored if not each.outdated)
+        solutions = (each.trial.solution for each in self._stored if not each.inherited)
+        return any(each and each.point.weights.by_label for each in solutions)
 
     def begin(self, identity: Json, code: dict[str, str], carrier: Carrier) -> None:
         """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
@@ -88,18 +87,17 @@ class Checkpoint:
             _check_identity(stored | ({"data": now["data"]} if carry else {}), now, self._file.name)
             unchecked = bool(code) and python not in self._code  # the user's code may have changed
             if carry or unchecked:
-                changed = unchecked or stored["data"] != now["data"]
-                self._stored = list(_carried(self._stored, carry or (lambda genome: genome), changed))
+                self._stored = list(_carried(self._stored, carry or (lambda genome: genome)))
                 header["carried"] = [each._asdict() | {"trial": each.trial.to_json()} for each in self._stored]
         self._file.truncate(self._intact_bytes)
         if self._identity is None or header:
             start = {"format": _MAGIC, "version": FORMAT, "seed": self.seed, "identity": identity}
             self._append(start | {"most_rows": self.most_rows, "code": {python: code}} | header)
-        self._trials = {(each.stage, each.trial.genome): each.trial for each in self._stored if not each.outdated}
+        self._trials = {(each.stage, each.trial.genome): each.trial for each in self._stored if not each.inherited}
 
-    def inherited(self, stage: str) -> list[Stored]:
+    def inherited(self, stage: str) -> list[Trial]:
         """The trials of an earlier release's search, in their order."""
-        return [each for each in self._stored if each.inherited and each.stage == stage]
+        return [each.trial for each in self._stored if each.inherited and each.stage == stage]
 
     def find(self, stage: str, genome: Genome) -> Trial | None:
         return self._trials.pop((stage, genome), None)
@@ -173,11 +171,11 @@ def _known_version(version: int, path: Path) -> int:
     return version
 
 
-def _carried(stored: list[Stored], carry: Callable[[Genome], Genome | None], changed: bool) -> Iterator[Stored]:
-    """Each genome once, with its latest result. Where the table has `changed`, no score holds."""
+def _carried(stored: list[Stored], carry: Callable[[Genome], Genome | None]) -> Iterator[Stored]:
+    """Each genome once, with its latest result."""
     latest = {(each.stage, genome): each for each in stored if (genome := carry(each.trial.genome))}
     for (_, genome), each in latest.items():
-        yield Stored(each.stage, replace(each.trial, genome=genome), True, each.outdated or changed)
+        yield Stored(each.stage, replace(each.trial, genome=genome), True)
 
 
 @contextmanager

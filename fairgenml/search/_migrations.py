@@ -1,8 +1,18 @@
-"""Checkpoints of earlier releases, converted as they are read. There is one function for each released format."""
+"""Searches of earlier releases: their checkpoints, converted as they are read, and their genomes, on today's table."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+import numpy as np
+
 from fairgenml._types import Json
+from fairgenml.data._training_data import Reading
+from fairgenml.decision._weights import Weights
+from fairgenml.evaluation._masks import KeepRates
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._mask_operators import as_gene
+from fairgenml.evolution._space import GenomeSpace
 
 _SETTINGS_SINCE_1 = {"train_on_groups": True} | dict.fromkeys(
     ("baseline", "max_loss", "monotone", "error_costs", "reference", "unknown")
@@ -10,18 +20,45 @@ _SETTINGS_SINCE_1 = {"train_on_groups": True} | dict.fromkeys(
 
 
 def from_format_1(record: Json) -> Json:
-    """To format 6. Its genomes were scored without a shift or KS, and half of EO could stand for the whole."""
+    """To format 6."""
     if "format" in record:
         return record | {"identity": _SETTINGS_SINCE_1 | record["identity"], "most_rows": None, "code": {}}
-    trial = record["trial"] | {"baseline": None}
-    if trial["verdict"]:
-        trial["verdict"] |= {"weights": None, "shifted": False, "at_baseline_rate": None}
-    return record | {"trial": trial, "outdated": True}
+    return record
 
 
 def from_format_6(record: Json) -> Json:
-    """To format 7. Its table may be read otherwise today, and today's search does not ask for its genomes."""
-    return record | {"to_carry": True} if "format" in record else record
+    """To format 7. Its genomes had no column weights and chose their own selection rate, so only their order is kept."""
+    if "format" in record:
+        return record | {"to_carry": True}
+    trial, solution = record["trial"], None
+    if verdict := trial["verdict"]:
+        solution = {"calibration": verdict["calibration"], "cut": 0.5, "weights": Weights()._asdict()}
+        solution |= {"metrics": {}, "rank": verdict["rank"], "ratios": {}}
+    return record | {"trial": trial | {"solution": solution, "rows_kept": verdict["rows_kept"] if verdict else 1.0}}
 
 
 MIGRATIONS = {1: (from_format_1, from_format_6), 6: (from_format_6,)}
+
+
+def carried(genome: Genome, then: Reading, now: Reading, space: GenomeSpace) -> Genome:
+    """Masks follow their columns and groups by name. A gene that it lacks has its learner's starting value."""
+    start, features, instances = space.starts(genome.learner)[0], genome.features, genome.instances
+    if features and then.columns != now.columns:
+        kept = dict(zip(then.columns, features.unpack(), strict=True))
+        mask = np.array([kept.get(name, True) for name in now.columns])
+        features = as_gene(mask) if mask.any() else None
+    if isinstance(instances, KeepRates) and instances.tilts:
+        tilts = dict(zip(_levels(then), instances.tilts, strict=True))
+        instances = replace(instances, tilts=tuple(tilts.get(level, 0.0) for level in _levels(now)))
+    params, steps = dict(genome.params), dict(genome.preprocessing)
+    return Genome(
+        genome.learner,
+        tuple((name, params.get(name, gene)) for name, gene in start.params),
+        tuple((name, steps.get(name, choice)) for name, choice in start.preprocessing),
+        features,
+        instances,
+    )
+
+
+def _levels(reading: Reading) -> list[tuple[str, str]]:
+    return [(attribute, level) for attribute, levels in reading.levels.items() for level in levels]

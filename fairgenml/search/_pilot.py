@@ -29,9 +29,9 @@ _FIRST_ROWS, _GROWTH = 2_500, 8
 _FARTHEST = 2.5  # times the rows of the last trial fit, to which its time is trusted to extend
 _LEAST_POWER, _MOST_POWER = 0.8, 2  # of the rows: from boosting, with its fixed cost a tree, to a kernel
 _PILOT_FOLDS = 3
-# A whole search takes the time to its first model twice, which also pays for the group model and the last
-# solves; and so many cross-validations of the baseline, shared among the workers.
-_FIRST_MODELS, _CROSS_VALIDATIONS = 2, 15
+# A whole search takes the time to its first model twice, which also pays for the group model; and
+# as long as so many cross-validations of the baseline, for genomes and weights, shared among the workers.
+_FIRST_MODELS, _CROSS_VALIDATIONS = 2, 18
 _MOST_FOR_FIRST_MODEL = 0.4  # of the budget, where rows matter more than genomes
 _FEW_ROWS = 20_000  # below this they do
 _NEARLY_ALL = 0.9  # of the rows; so little is not worth leaving out
@@ -127,7 +127,7 @@ def _time(
 
     def seconds_of(job: Job[object]) -> float | None:
         """For each time that it trains on all of these rows."""
-        reply = dict(run_jobs(workers, problem.stage, [job], budget.left_with_grace, lambda: None)).get(0)
+        reply = dict(run_jobs(workers, problem.stage, [job], budget.left_to_finish, lambda: None)).get(0)
         if reply is None:
             raise too_short(settings, space.shape, count, len(workers), budget)
         return reply.seconds * len(data.y) / space.shape.rows if reply.status == "ok" else None
@@ -159,7 +159,7 @@ def _most_rows(seconds_for: Callable[[float], float], seconds: float, rows: int)
 def _refuse_if_too_long(timings: Sequence[Timing], rows: int, budget: Budget) -> None:
     """At most in proportion to the rows, since a power that noise has raised would refuse a budget that is enough."""
     least = min(_forecast(timings, "first_model", rows), timings[-1].first_model * rows / timings[-1].rows)
-    if least > _SURELY_TOO_LONG * budget.left_with_grace():
+    if least > _SURELY_TOO_LONG * budget.left_to_finish():
         first, search = (budget.elapsed + _forecast(timings, of, rows) for of in ("first_model", "search"))
         raise SearchError(
             f"time_budget={budget.seconds:g} is too short for {rows:,} rows. Judged by a trial fit on "

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,16 +13,35 @@ from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
 from fairgenml.data._splits import hold_out
 from fairgenml.data._training_data import TrainingData
+from fairgenml.decision._estimate import PARTS
 from fairgenml.decision._objective import Objective
-from fairgenml.decision._optimism import PARTS
 from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold
-from fairgenml.decision._solution import BaselineScores
-from fairgenml.evaluation._folds import Fold, check_folds, pool_scores, pooled_parts, tested_rows
+from fairgenml.decision._weights import OperatingPoint
+from fairgenml.evaluation._folds import (
+    Fold,
+    FoldScores,
+    check_folds,
+    pool_scores,
+    pooled_parts,
+    pooled_rows,
+    tested_rows,
+)
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._space import GenomeSpace
 
+LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
 _LARGEST_SAMPLE = 1 / 3  # of the rows; a larger one saves too little
 _ROWS_FOR_EACH_RARE_LABEL = 25  # the rarer class sets the noise, so the sample grows until that has 4% of `sample_rows`
+
+
+class Baseline(NamedTuple):
+    """What genomes are held against on one problem's folds: the user's model, or else the first genome as it is."""
+
+    objective: Objective  # with the selection rate, the floor and the limits that follow from it
+    point: OperatingPoint  # its metrics, and the first genome's rule
+    output: BaselineOutput  # pooled
+    on_first_fold: Objective | None  # where genomes are screened there
+    signal: float  # of the first genome
 
 
 @dataclass(frozen=True)
@@ -33,15 +53,30 @@ class Problem:
     trainer: Trainer
     folds: list[Fold]
     objective: Objective
+    fresh_folds: list[Fold] = field(default_factory=list)  # for the finalists
+    revealed: TrainingData | None = None  # the data with no group held back, for one last test
     membership: Membership | None = None  # once the group model is fitted
-    baseline: BaselineOutput | None = None  # for every row, where a bound or the claim of a gain follows from it
-    revealed: TrainingData | None = None  # under a user's baseline: the data with no group held back, for one last test
+    current: BaselineOutput | None = None  # of the user's baseline, for every row
 
-    def out_of_fold(self, scores: Sequence[Array]) -> OutOfFold:
-        return pool_scores(self.trainer.data, self.folds, scores, self.membership, self.baseline)
+    def pooled(self, scores: Sequence[FoldScores]) -> OutOfFold:
+        return pool_scores(self.trainer.data, self.folds, scores, self.membership)
 
-    def objective_given(self, baseline: BaselineScores) -> Objective:
-        return baseline.objective(self.objective)
+    def rows(self, scores: Sequence[FoldScores], baseline: Baseline) -> OutOfFold:
+        return replace(self.pooled(scores), baseline=baseline.output)
+
+    @property
+    def current_pooled(self) -> BaselineOutput | None:
+        return self.current and self.current.take(pooled_rows(self.trainer.data, self.folds))
+
+    @cached_property
+    def on_first_fold(self) -> Array:
+        """The positions among the pooled scores."""
+        return np.arange(len(pooled_rows(self.trainer.data, self.folds[:1])))
+
+    @cached_property
+    def share_counted(self) -> float:
+        """Of the rows: those whose weight is not 0."""
+        return float(self.trainer.instance_mask(None).mean())
 
     @cached_property
     def parts(self) -> Array:
@@ -65,11 +100,12 @@ class Problem:
             else []
         )
 
-    @property
-    def has_users_baseline(self) -> bool:
-        return self.trainer.data.held_back is not None
+    @cached_property
+    def fresh(self) -> Problem | None:
+        return replace(self, stage="fresh", folds=self.fresh_folds, fresh_folds=[]) if self.fresh_folds else None
 
-    def sampled(self) -> Problem | None:
+    @cached_property
+    def sample(self) -> Problem | None:
         """The same folds on an even share of every group and label, or None where a sample would not serve.
 
         The space stays that of all rows, so that a genome means the same on both.
@@ -92,8 +128,6 @@ class Problem:
             objective = objective.on_rows(sample, tested_rows(folds), Remarks(silent=True))
         except InputError:  # in the sample, a fold or a group that the objective rests on is too small
             return None
-        membership, baseline = (
-            self.membership and self.membership.take(kept),
-            self.baseline and self.baseline.take(kept),
-        )
-        return Problem("sample", self.space, replace(self.trainer, data=sample), folds, objective, membership, baseline)
+        trainer, membership = replace(self.trainer, data=sample), self.membership and self.membership.take(kept)
+        current = self.current and self.current.take(kept)
+        return Problem("sample", self.space, trainer, folds, objective, membership=membership, current=current)

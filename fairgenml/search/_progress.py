@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from fairgenml.decision._solution import OperatingPoint
 from fairgenml.search._archive import Archive
 from fairgenml.search._budget import Budget
 
@@ -27,32 +26,33 @@ class Progress:
         self._on = self._redraws if verbose == "auto" else bool(verbose)
         self._budget, self._last = budget, -math.inf
         self._display: Any = None
+        self._archive: Archive | None = None
 
     def enter(self, stage: str, archive: Archive | None = None) -> None:
         self._stage = stage
         if archive is not None:
             self._archive = archive
 
-    def finish(self, winner: OperatingPoint, baseline: OperatingPoint) -> None:
+    def finish(self, winner: dict[str, float], baseline: dict[str, float]) -> None:
         self._stage, self._last = "done", -math.inf
         self.refresh(winner, baseline)
 
-    def refresh(self, winner: OperatingPoint | None = None, baseline: OperatingPoint | None = None) -> None:
+    def refresh(self, winner: dict[str, float] | None = None, baseline: dict[str, float] | None = None) -> None:
         if not self._on or time.monotonic() - self._last < (0.25 if self._redraws else 5):
             return
         self._last, left, archive = time.monotonic(), self._budget.left(), self._archive
         timing = f"{_duration(left)} left" if left < math.inf else f"{_duration(self._budget.elapsed)} spent"
         stage = self._stage + " (Ctrl-C again stops at once)" * self._budget.interrupted
-        lines = [f"{timing}, {stage}, {len(archive.trials):,} genomes"]
-        if archive.leaders:
+        lines = [f"{timing}, {stage}, {len(archive.trials) if archive else 0:,} genomes"]
+        if archive and archive.leaders:
             lines[0] += " (the search's own estimates)"
             points = {
-                "best": winner or archive.best.solved.point,
-                "baseline": baseline or archive.baseline_scores.point,
+                "best": winner or archive.best.solved.point.metrics,
+                "baseline": baseline or archive.baseline.point.metrics,
             }
             lines += [
-                f"{name:<10}" + "  ".join(f"{metric} {point.metrics[metric]:.3f}" for metric in _SHOWN)
-                for name, point in points.items()
+                f"{name:<10}" + "  ".join(f"{metric} {figures[metric]:.3f}" for metric in _SHOWN)
+                for name, figures in points.items()
             ]
         self._draw("\n".join(lines))
 

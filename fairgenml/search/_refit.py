@@ -10,20 +10,20 @@ import numpy as np
 from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml._types import Json
 from fairgenml.data._withholding import BASELINE_OUTPUT
-from fairgenml.decision._front import at_level
-from fairgenml.decision._solution import OperatingPoint
-from fairgenml.decision._solve import solve
-from fairgenml.evaluation._folds import make_folds, pool_scores, tested_rows
+from fairgenml.decision._evolve import FULL, evolve
+from fairgenml.decision._front import front_unfairness, trace
+from fairgenml.decision._objective import Rate
+from fairgenml.decision._weights import OperatingPoint
+from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores, tested_rows
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.evolution._genome import Genome
 from fairgenml.learners._registry import resolve_learners
-from fairgenml.model._average import mean_score
 from fairgenml.model._fitted import Fitted
-from fairgenml.search._carrying import carried
+from fairgenml.search._findings import Standing
+from fairgenml.search._migrations import carried
 from fairgenml.search._run import HELD_BACK
 from fairgenml.search._settings import Rows, Settings
-from fairgenml.search._shortfalls import Standing
 from fairgenml.search._subset import Sampler
 from fairgenml.search._winner import Winner
 
@@ -40,7 +40,7 @@ _ONE_OF_MANY = (
 class Refit:
     """The search's rows, checked again, since a model holds none of them.
 
-    If they are read otherwise today than they were then, a stored decision rule no longer fits, and is solved again.
+    If they are read otherwise today than they were then, a stored decision rule no longer fits, and is evolved again.
     """
 
     def __init__(self, settings: Settings, fitted: Fitted, rows: Rows) -> None:
@@ -65,28 +65,26 @@ class Refit:
         # A loaded model no longer shows which family its baseline added to the default learners.
         added = resolve_learners(list(fitted.trials["learner"].unique())) if settings.given["learners"] is None else {}
         self._settings = replace(settings, learners=settings.learners | added)
-        self._fitted, self._X, self._trainer = (
-            fitted,
-            self._subset.rows.X,
-            Trainer(self._data, self._settings.learners, record.run.seed),
-        )
+        self._fitted, self._X = fitted, self._subset.rows.X
+        self._trainer = Trainer(self._data, self._settings.learners, record.run.seed)
+        self._space = self._settings.space(self._data, training_rows=len(self._data.y))
 
     def front_point(self, position: int) -> Fitted:
         recipe, row = self._record.front[position], self._fitted.front.iloc[position]
-        point = OperatingPoint.from_recipe(recipe, {name: float(row[name]) for name in self._record.baseline.scores})
+        point = OperatingPoint.from_json(recipe, {name: float(row[name]) for name in self._record.baseline.scores})
         if "unfairness" in recipe:  # the front's may be that of a constraint; None is undefined
             point.metrics["unfairness"] = math.nan if recipe["unfairness"] is None else recipe["unfairness"]
         specs = [self._spec(genome) for genome in (recipe["genome"], *recipe["others"])]
-        trials, group_model = recipe["trials"], self._group_model() if point.weights else None
+        trials, group_model = recipe["trials"], self._group_model() if point.weights.by_label else None
         if self._then != self._now:
-            point = self._solved(specs, group_model, float(row["unfairness"]))
+            point = self._evolved(specs, group_model, row["selection_rate"], row["unfairness"])
         winner = self._winner(specs, point, group_model, recipe["fits"])
         return self._as_result(
             winner, trials, _NO_MARGIN, f"It was picked from the Pareto front, as point {position}.", {}
         )
 
     def trial(self, number: int) -> Fitted:
-        """With the rule that the search solved for it; or if it was not scored in full, with one that is solved now."""
+        """With the weights that the search gave it; or if it was not scored in full, with some evolved now."""
         if self._fitted.recipes is None:
             raise InputError(
                 "This model is from a release that did not store each trial. Use from_front, or fit again."
@@ -94,15 +92,15 @@ class Refit:
         recipe, row = self._fitted.recipes[number], self._fitted.trials.iloc[number]
         spec, scored = self._spec(recipe["genome"]), row["status"] == "ok" and self._then == self._now
         group_model = (
-            self._group_model() if (recipe["weights"] if scored else self._record.run.shifted_attributes) else None
+            self._group_model() if (recipe["weights"]["by_label"] if scored else self._record.run.shifted_attributes) else None
         )
         try:
             if scored:
-                point = OperatingPoint.from_recipe(
+                point = OperatingPoint.from_json(
                     recipe, {name: float(row[name]) for name in self._record.baseline.scores}
                 )
             else:
-                point = self._solved([spec], group_model)
+                point = self._evolved([spec], group_model, self._record.winner.scores["selection_rate"])
             winner = self._winner([spec], point, group_model, 1)
         except InputError:
             raise
@@ -110,39 +108,44 @@ class Refit:
             raise SearchError(
                 f"Trial {number} cannot be fitted ({type(error).__name__}: {error}). Pick another."
             ) from error
-        ratios = {name: float(row[name]) for name in self._record.winner.ratios if scored}
+        ratios = {name: float(row[name]) for name in self._record.winner.ratios if scored and name in row}
         return self._as_result(
             winner, [number], _ONE_OF_MANY, f"It was picked from the trials, as trial {number}.", ratios
         )
 
     def _spec(self, genome: Json) -> PipelineSpec:
-        space = self._settings.space(self._data, training_rows=len(self._data.y))
-        return space.decode(carried(Genome.from_json(genome), self._then, self._now, space))
+        return self._space.decode(carried(Genome.from_json(genome), self._then, self._now, self._space))
 
     def _group_model(self) -> GroupModel:
         given = self._data, self._record.run.shifted_attributes, self._record.run.seed
         return GroupModel.of(*given, [fit_group_fold(*given, number, math.inf) for number in range(GROUP_FOLDS)])
 
-    def _solved(
-        self, specs: list[PipelineSpec], group_model: GroupModel | None, level: float | None = None
+    def _evolved(
+        self, specs: list[PipelineSpec], group_model: GroupModel | None, rate: float, level: float | None = None
     ) -> OperatingPoint:
-        """For the search's objective, or for the least error at a level of the front's unfairness."""
-        settings, data, baseline = self._settings, self._data, self._record.baseline.scores
-        folds = make_folds(self._subset.cv, data, self._X, self._record.run.seed)[0]
+        """At a selection rate: the best for the search's objective, or the point of a new front nearest to a level."""
+        settings, data, seed = self._settings, self._data, self._record.run.seed
+        folds, in_parts = make_folds(self._subset.cv, data, self._X, seed)[0], self._space.weighs_columns
         objective = settings.objective_for(data).on_rows(data, tested_rows(folds), Remarks(silent=True))
-        scores = [mean_score([self._trainer.score_fold(spec, fold, math.inf)[0] for spec in specs]) for fold in folds]
-        rows = pool_scores(data, folds, scores, group_model.membership if group_model else None)
-        objective = objective.with_floor(baseline["mcc"]).against(baseline)
-        return solve(rows, objective if level is None else at_level(objective, level)).point
+        held = Rate.held(objective.positive_share(rate)) if objective.tune_threshold else None
+        objective = replace(objective.against(self._record.baseline.scores), rate=held)
+        fits = ([self._trainer.score_fold(spec, fold, math.inf, in_parts)[0] for spec in specs] for fold in folds)
+        rows = pool_scores(data, folds, list(map(FoldScores.mean, fits)), group_model.membership if group_model else None)
+        point = evolve(rows, objective, FULL, seed).point
+        if level is None or held is None:
+            return point
+        points = (each.point for each in trace(rows, objective, point, seed, math.inf))
+        return min(points, key=lambda each: abs(front_unfairness(each.metrics, objective) - level))
 
     def _winner(
         self, specs: list[PipelineSpec], point: OperatingPoint, group_model: GroupModel | None, fits: int
     ) -> Winner:
         parts = [np.arange(len(self._data.y))]
         if fits > 1:
-            parts = [train for train, _ in make_folds(fits, self._data, self._X, self._record.run.seed)[1][:fits]]
+            folds, fresh = make_folds(self._subset.cv, self._data, self._X, self._record.run.seed)
+            parts = [train for train, _ in (fresh if fresh and self._record.winner.rescored else folds)[:fits]]
         learners = [[self._trainer.fit(spec, rows, math.inf) for rows in parts] for spec in specs]
-        return Winner(self._trainer, specs, learners, point, group_model)
+        return Winner.of(self._trainer, specs, learners, point, group_model)
 
     def _as_result(self, winner: Winner, trials: list[int], doubt: str, why: str, ratios: dict[str, float]) -> Fitted:
         """The same search's result, with another winner. `doubt` is warned of if it meets any bound."""

@@ -33,7 +33,6 @@ from fairgenml.metrics._bounds import parse_constraints, parse_max_loss
 from fairgenml.metrics._costs import parse_costs, require_costs
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import check_attribute, subject_of
-from fairgenml.search._allowed_learners import obeying_monotone, without_groups
 from fairgenml.search._code_digest import code_digest
 from fairgenml.search._current import check_baseline, needs_fitting
 
@@ -101,14 +100,15 @@ class Settings:
         learners = resolve_learners(given["learners"], family_of(given["baseline"]))
         notices: list[str] = []
         if not given["train_on_groups"]:
-            evolution, learners = without_groups(evolution, learners, given["use_sensitive"], notices)
+            evolution, learners = _without_groups(evolution, learners, given["use_sensitive"], notices)
         if any((given["monotone"] or {}).values()):
-            learners = obeying_monotone(learners, notices)
+            learners = _obeying_monotone(learners, notices)
         objective = Objective(
             terms=parse_terms(given["fairness_metrics"], given["performance_metrics"]),
             bounds=parse_max_loss(given["max_loss"]),
             costs=parse_costs(given["error_costs"]),
             tune_threshold=evolution.tune_threshold,
+            users_baseline=given["baseline"] is not None,
             **{name: given[name] for name in ("alpha", "caution", "mcc_floor", "min_group_size")},
         )
         values: Json = given | {"objective": objective, "learners": learners, "evolution": evolution, "given": given}
@@ -182,7 +182,7 @@ class Settings:
     def space(self, data: TrainingData, training_rows: int) -> GenomeSpace:
         sizes = np.array([len(column.categories) for column in data.columns])
         needed = {"imputer": np.isnan(data.matrix)[:, sizes == 0].any(), "scaler": True, "encoder": sizes.any()}
-        shape = Shape(training_rows, len(sizes), int(sizes.clip(1, MOST_INDICATORS).sum()))
+        shape = Shape(training_rows, len(sizes), int(sizes.clip(1, MOST_INDICATORS).sum()), bool(data.monotone.any()))
         n_levels = sum(map(len, data.groups.levels.values()))
         choices = tuple(choice for choice in needed if needed[choice])
         family = family_of(self.baseline)
@@ -222,3 +222,34 @@ class Settings:
             names = (subject_of(plain(each[0]), each[1]) if isinstance(each, tuple) else each for each in chosen)
             replaced["fairness_metrics"] = dict(zip(names, chosen.values(), strict=True))
         return plain(self.given | replaced)
+
+
+def _obeying_monotone(learners: dict[str, Learner], notices: list[str]) -> dict[str, Learner]:
+    """The learners that can keep columns monotone."""
+    barred = [name for name, learner in learners.items() if not learner.obeys_monotone]
+    if len(barred) == len(learners):
+        raise InputError(
+            f"The learner {listing(barred)} cannot keep a column monotone. Add one that can, such as 'lightgbm', or a "
+            "classifier with the parameter monotonic_cst or monotone_constraints."
+        )
+    notices += [f"The learner {listing(barred)} cannot keep a column monotone, so it is left out."] * bool(barred)
+    return {name: learner for name, learner in learners.items() if name not in barred}
+
+
+def _without_groups(
+    evolution: Evolution, learners: dict[str, Learner], use_sensitive: Any, notices: list[str]
+) -> tuple[Evolution, dict[str, Learner]]:
+    """The settings under which groups only score candidates."""
+    if use_sensitive is True:
+        raise InputError(
+            "use_sensitive=True gives the groups to the learners, which train_on_groups=False forbids. Change one."
+        )
+    allowed = {name: learner for name, learner in learners.items() if not learner.uses_groups}
+    if not allowed:
+        raise InputError(
+            f"The learner {listing(learners)} pairs rows by group, which train_on_groups=False forbids. Choose another."
+        )
+    if barred := [name for name in learners if name not in allowed]:
+        notices.append(f"The learner {listing(barred)} pairs rows by group, so train_on_groups=False leaves it out.")
+    by_label = evolution.instance_selection == "cells"
+    return replace(evolution, instance_selection="labels") if by_label else evolution, allowed

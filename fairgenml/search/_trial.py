@@ -1,18 +1,32 @@
-"""What became of one genome."""
+"""What became of one genome, and the candidates for the model that are made of such trials."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import pickle
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from fairgenml._types import Array, Json
-from fairgenml.decision._solution import BaselineScores, Solution
+from fairgenml._types import Json
+from fairgenml.decision._weights import OperatingPoint, Solution
+from fairgenml.evaluation._folds import FoldScores
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._workers import Reply
 
-_STORED_AS_THEY_ARE = ("status", "reason", "seconds", "learner_seconds", "first_fold", "generation", "origin")
+_STORED = ("status", "reason", "seconds", "learner_seconds", "first_fold", "rows_kept", "generation", "origin")
+
+
+class Fit(NamedTuple):
+    """A genome's fit on one fold."""
+
+    scores: FoldScores
+    seconds: float  # inside the learner
+    pickled: bytes  # the learner, which few fits are ever asked for
+
+    @property
+    def learner(self) -> FittedLearner:
+        return pickle.loads(self.pickled)
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,11 +41,9 @@ class Trial:
     first_fold: float | None = None  # its penalised fitness there
     solution: Solution | None = None
     rows_kept: float = 1.0
-    unmitigated: BaselineScores | None = None  # of the baseline only
     generation: int = 0
     origin: str = ""
-    scores: list[Array] | None = field(default=None, compare=False)  # for each fold; no checkpoint holds them
-    learners: Sequence[FittedLearner] = field(default=(), compare=False)  # the fold models of a slow leader
+    fits: list[Fit] = field(default_factory=list, compare=False)  # of a leader only, and in no checkpoint
 
     @classmethod
     def of(cls, proposal: Proposal, reply: Reply[Trial], generation: int = 0) -> Trial:
@@ -44,24 +56,30 @@ class Trial:
         assert self.solution is not None, "only a trial whose status is ok has a solution"
         return self.solution
 
-    @property
-    def measured(self) -> BaselineScores:
-        assert self.unmitigated is not None, "only the baseline is measured at its highest MCC"
-        return self.unmitigated
-
     def to_json(self) -> Json:
-        solution, baseline = self.solution, self.unmitigated
-        return {name: getattr(self, name) for name in _STORED_AS_THEY_ARE} | {
-            "genome": self.genome.to_json(),
-            "verdict": solution and solution.to_json() | {"rows_kept": self.rows_kept},
-            "baseline": baseline and baseline.to_json(),
-        }
+        stored = {name: getattr(self, name) for name in _STORED}
+        return stored | {"genome": self.genome.to_json(), "solution": self.solution and self.solution.to_json()}
 
     @classmethod
     def from_json(cls, stored: Json) -> Trial:
-        trial = cls(Genome.from_json(stored["genome"]), **{name: stored[name] for name in _STORED_AS_THEY_ARE})
-        if not stored["verdict"]:
-            return trial
-        solution = Solution.from_json(stored["verdict"])
-        baseline = stored["baseline"] and BaselineScores.from_json(stored["baseline"])
-        return replace(trial, solution=solution, rows_kept=stored["verdict"]["rows_kept"], unmitigated=baseline)
+        solution = stored["solution"] and Solution.from_json(stored["solution"])
+        return cls(Genome.from_json(stored["genome"]), solution=solution, **{name: stored[name] for name in _STORED})
+
+
+class Candidate(NamedTuple):
+    """One trial or the average of several, with the weights that were evolved for it."""
+
+    trials: list[Trial]  # the first did best alone
+    solution: Solution
+    on_all_rows: FittedLearner | None = None  # in place of the trials' fold models
+
+    @classmethod
+    def of(cls, trial: Trial) -> Candidate:
+        return cls([trial], trial.solved)
+
+    @property
+    def scores(self) -> list[FoldScores]:
+        return [FoldScores.mean([fit.scores for fit in fold]) for fold in zip(*(each.fits for each in self.trials), strict=True)]
+
+    def at(self, point: OperatingPoint) -> Candidate:
+        return self._replace(solution=self.solution._replace(point=point))

@@ -1,7 +1,9 @@
-"""The winner against the baseline: on the same folds, each less its optimism, and at the same selection rate."""
+"""The winner's last weights, and the winner against the baseline: on the same folds, less its optimism, and at the
+same selection rate."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,22 +11,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairgenml._types import Array
-from fairgenml.decision._baseline import baseline_ratios
-from fairgenml.decision._estimate import Estimate, estimate, matched, settle
+from fairgenml.decision._estimate import PARTS, Estimate, estimate, evolve_without, matched, optimism
+from fairgenml.decision._evolve import FINISH, evolve
+from fairgenml.decision._front import trace
 from fairgenml.decision._gain import Gain, SideBySide
-from fairgenml.decision._objective import Objective
-from fairgenml.decision._optimism import PARTS, baseline_decisions_without, decisions_without, optimism
-from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._solution import BaselineScores, OperatingPoint
-from fairgenml.evaluation._folds import pool_scores, tested_rows
+from fairgenml.decision._out_of_fold import Optimism, OutOfFold
+from fairgenml.decision._ranking import rank
+from fairgenml.decision._rate import as_baseline_decides
+from fairgenml.decision._weights import OperatingPoint, Solution
+from fairgenml.evaluation._folds import FoldScores, pool_scores, pooled_rows, tested_rows
 from fairgenml.parallel._scheduler import Job, in_workers
-from fairgenml.parallel._workers import Task
-from fairgenml.search._ensemble import Candidate
-from fairgenml.search._problem import Problem
-from fairgenml.search._scoring import fit_folds
+from fairgenml.search._finalists import Final
+from fairgenml.search._problem import Baseline, Problem
+from fairgenml.search._run import Run
+from fairgenml.search._trial import Candidate
 
 _SHARES = np.linspace(0, 1, 101).tolist()  # at which the baseline is recorded, for models from the front
+_TO_BUILD = 0.5  # seconds that are kept for making the model
+# The most that the evolutions for the optimism may take of the time that is then left, and the last one, and the front.
+_FOR_PARTS, _FOR_FINISH, _FOR_FRONT = 0.45, 0.25, 0.4
+_AFTER_INTERRUPT = 10.0  # seconds, of which those shares are then taken
 
 
 class Verdict(NamedTuple):
@@ -32,146 +38,138 @@ class Verdict(NamedTuple):
 
     model: Candidate
     estimate: Estimate
-    baseline: OperatingPoint
-    matched: list[dict[str, float]]  # the baseline at the model's selection rate, and then at every hundredth
-    corrected: bool  # whether optimism was taken off
+    matched: Sequence[dict[str, float]] = ()  # the baseline at the model's selection rate, and then at every hundredth
     beaten: Estimate | None = None  # of the search's winner, where the baseline outranks it and is the model
     gain: Gain | None = None  # None where there was no time to test it
     baseline_ratios: dict[str, float] | None = None
-
-    @classmethod
-    def unchecked(cls, winner: Candidate, baseline: Candidate) -> Verdict:
-        solved = Estimate(winner.solution.point.metrics, winner.solution.rank, [], {}, {})
-        return cls(winner, solved, baseline.trials[0].measured.point, [], corrected=False)
+    front: Sequence[Solution] = ()  # other weights for the winner
 
 
-def judge(problem: Problem, winner: Candidate, baseline: Candidate, found: list[Verdict]) -> Job[None]:
-    """`baseline` is its genome, with a solved rule. A quick verdict goes into `found` first, in case time runs out."""
-    pair = []
-    for candidate in (winner, baseline):
-        if candidate.scores is None:  # it came from a checkpoint
-            scores, _ = yield from fit_folds(candidate.trials[0].genome, range(len(problem.folds)))
-            candidate = candidate._replace(scores=scores)
-        pair.append(candidate)
-    for corrects in (False, True):
-        found.append((yield from _verdict(problem, pair[0], pair[1], corrects)))
+def evolve_last_weights(run: Run, final: Final) -> Final:
+    """With the winner's weights, and their optimism. If time runs out, it keeps those by which it was ranked."""
+    objective, winner = final.baseline.objective, final.winner
+    scores, rate = winner.scores, objective.rate
+    weighs = objective.seeks_fairness and (scores[0].parts is not None or final.problem.membership is not None)
+    if rate is None or not (weighs or rate.low < rate.high or rate.for_bounds):
+        return final
+    run.progress.enter("evolving the winner's weights")
 
+    def job() -> Job[tuple[Solution, Optimism | None]]:
+        seconds = _allowance(run, _FOR_PARTS) / math.ceil(PARTS / len(run.workers))
+        tasks = (partial(_evolve_without, part, scores, final.baseline, seconds) for part in range(PARTS))
+        points = yield from in_workers(*tasks)
+        finish = partial(_finish, scores, final.baseline, points, winner.solution.point, _allowance(run, _FOR_FINISH))
+        return (yield from in_workers(finish))[0]
 
-def _verdict(problem: Problem, winner: Candidate, baseline: Candidate, corrects: bool) -> Job[Verdict]:
-    """A user's baseline stays theirs to keep, so against it the model is always the search's winner."""
-    measured, scores = baseline.trials[0].measured, baseline.scores or []
-    if problem.has_users_baseline and problem.baseline:
-        plain, beaten, scores = measured.point, None, [problem.baseline.scores[test] for _, test in problem.folds]
-        model, found, flattery = yield from _settled(problem, winner, measured, corrects)
-    else:
-        model, found, flattery, plain, beaten = yield from _first_unbeaten(problem, winner, baseline, corrects)
-    tasks: list[Task[Any]] = [partial(_match, scores, found.metrics["selection_rate"]), partial(_ratios, scores)]
-    if corrects or problem.has_users_baseline:
-        tasks.append(partial(_test_gain, model.scores or [], flattery, model.solution.point, scores))
-    curve, ratios, *gain = yield from in_workers(*tasks)
-    if model.solution.point is plain:
-        curve[0] = plain.metrics
-    return Verdict(model, found, plain, curve, corrects, beaten, next(iter(gain), None), ratios)
-
-
-def _first_unbeaten(
-    problem: Problem, winner: Candidate, baseline: Candidate, corrects: bool
-) -> Job[tuple[Candidate, Estimate, Array | None, OperatingPoint, Estimate | None]]:
-    """The first that our baseline does not outrank: the winner, the baseline's genome solved, the baseline itself.
-
-    After the model, its estimate and its optimism come the baseline's point, and the estimate of a winner that lost.
-    """
-    measured, scores, beaten = baseline.trials[0].measured, baseline.scores or [], None
-    flattery = (yield from _optimism(problem.objective, scores, None)) if corrects else None
-    [usual] = yield from in_workers(partial(_estimate_baseline, scores, flattery, measured.point))
-    plain = measured.point._replace(metrics=usual.metrics)
-    for candidate in [winner, baseline][: 1 + ([each.genome for each in winner.trials] != [baseline.trials[0].genome])]:
-        model, found, own = yield from _settled(problem, candidate, measured._replace(point=plain), corrects)
-        # Without `tune_threshold` the baseline's own threshold is not allowed, and its genome competed at 0.5.
-        if not problem.objective.tune_threshold or found.rank <= usual.rank._replace(fitness=usual.rank.fitness + 1e-9):
-            return model, found, own, plain, None
-        beaten = beaten or found
-    return baseline.at(plain), usual, None, plain, beaten
-
-
-def _settled(
-    problem: Problem, candidate: Candidate, baseline: BaselineScores, corrects: bool
-) -> Job[tuple[Candidate, Estimate, Array | None]]:
-    """With its last rule, that rule's estimate, and the optimism that was taken off."""
-    strict, cautious = (problem.objective_given(each) for each in (baseline._replace(mcc_error=0.0), baseline))
-    point, scores = candidate.solution.point, candidate.scores or []
-    flattery = (yield from _optimism(cautious, scores, point)) if corrects and strict.tune_threshold else None
-    [(point, found)] = yield from in_workers(partial(_settle, scores, flattery, strict, cautious, point))
-    return candidate.at(point), found, flattery
-
-
-def _optimism(objective: Objective, scores: list[Array], point: OperatingPoint | None) -> Job[Array]:
-    """Of a solved `point`, or else of the baseline's threshold."""
-    decisions = yield from in_workers(*(partial(_decide_without, n, objective, scores, point) for n in range(PARTS)))
-    [found] = yield from in_workers(partial(_pool, scores, decisions))
-    return found
-
-
-def _decide_without(
-    part: int, objective: Objective, scores: list[Array], point: OperatingPoint | None, problem: Problem, _: float
-) -> Array:
-    left_out, rows = problem.parts == part, problem.out_of_fold(scores)
-    if point is None:
-        return baseline_decisions_without(left_out, rows, objective)
-    return decisions_without(left_out, rows, objective, point.weights)
-
-
-def _pool(scores: list[Array], decisions: Sequence[Array], problem: Problem, deadline: float) -> Array:
-    return optimism(problem.out_of_fold(scores), problem.parts, decisions)
-
-
-def _estimate_baseline(
-    scores: list[Array], flattery: Array | None, point: OperatingPoint, problem: Problem, deadline: float
-) -> Estimate:
-    return estimate(
-        _less(flattery, scores, problem), replace(problem.objective.against(point.metrics), least_mcc=-1.0), point
+    _, found, reason, _ = run.reply(final.problem, job(), partial(_seconds_left, run))
+    if found:
+        return final._replace(winner=winner._replace(solution=found[0]), optimism=found[1])
+    run.remarks.alarm(
+        "The estimates come from the rows that the weights were chosen on, with nothing taken off for that, "
+        f"{_why(reason)}. So they may flatter the model. Raise time_budget, and audit new rows."
     )
+    return final
 
 
-def _settle(
-    scores: list[Array],
-    flattery: Array | None,
-    strict: Objective,
-    cautious: Objective,
-    point: OperatingPoint,
+def judge(run: Run, final: Final) -> Verdict:
+    """A user's baseline stays theirs to keep, so against it the model is always the search's winner."""
+    run.progress.enter("comparing with the baseline")
+    winner, baseline, scores = final.winner, final.baseline, final.winner.scores
+    point, seconds = winner.solution.point, _allowance(run, _FOR_FRONT)
+    tasks = [partial(_compare, scores, baseline, point, final.optimism)]
+    tasks += [partial(_trace, scores, baseline, point, seconds)] if baseline.objective.rate else []
+    jobs: list[Job[Any]] = [in_workers(task) for task in tasks]
+    compared, *traced = run.replies(final.problem, jobs, partial(_seconds_left, run))
+    front = [each for reply in traced if reply.value for each in reply.value[0]] or [winner.solution]
+    if not compared.value:
+        run.remarks.alarm(
+            f"The model's margins were not checked, and it was not compared with the baseline, {_why(compared.reason)}. "
+            "Raise time_budget, and audit new rows."
+        )
+        return Verdict(winner, Estimate(point.metrics, winner.solution.rank, [], {}, {}), front=front)
+    [found] = compared.value
+    model = final.plain if found.beaten else winner
+    return found._replace(model=model.at(model.solution.point._replace(metrics=found.estimate.metrics)), front=front)
+
+
+def _seconds_left(run: Run) -> float:
+    """Even an interrupted search reports honest figures."""
+    return run.budget.left_to_finish(_TO_BUILD, despite_interrupt=True)
+
+
+def _allowance(run: Run, share: float) -> float:
+    return share * min(_seconds_left(run), _AFTER_INTERRUPT if run.budget.interrupted else math.inf)
+
+
+def _why(reason: str) -> str:
+    return f"because a step failed ({reason})" if reason else "for lack of time"
+
+
+def _evolve_without(
+    part: int, scores: list[FoldScores], baseline: Baseline, seconds: float, problem: Problem, deadline: float
+) -> OperatingPoint:
+    rows = problem.rows(scores, baseline)
+    return evolve_without(problem.parts == part, rows, baseline.objective, problem.trainer.seed + part, seconds)
+
+
+def _finish(
+    scores: list[FoldScores],
+    baseline: Baseline,
+    points: list[OperatingPoint],
+    earlier: OperatingPoint,
+    seconds: float,
     problem: Problem,
     deadline: float,
-) -> tuple[OperatingPoint, Estimate]:
-    return settle(_less(flattery, scores, problem), strict, cautious, point)
+) -> tuple[Solution, Optimism | None]:
+    """On all rows, from the mean of the weights that were evolved without each part, and with their optimism taken
+    off. No weights at all serve if they then do as well."""
+    rows, objective, seed = problem.rows(scores, baseline), baseline.objective, problem.trainer.seed
+    found = optimism(rows, objective, problem.parts, points)
+    corrected = replace(rows, optimism=found)
+    weighted = evolve(corrected, objective, FINISH, seed, points, seconds)
+    if not weighted.rank.feasible:  # time may have cut those evolutions short
+        weighted = min(weighted, evolve(corrected, objective, FINISH, seed, [earlier], seconds / 2), key=lambda each: each.rank)
+    unweighted = evolve(replace(rows, parts=None, membership=None), objective, FINISH, seed, (), seconds / 4)
+    gains = rank(weighted.point.sweep(corrected, objective)).at(0) < rank(unweighted.point.sweep(rows, objective)).at(0)
+    changes = weighted.point.weights.columns or weighted.point.weights.by_label
+    return (weighted, found) if gains and changes else (unweighted, None)
 
 
-def _match(scores: list[Array], rate: float, problem: Problem, deadline: float) -> list[dict[str, float]]:
-    return matched(problem.out_of_fold(scores), problem.objective, [rate, *_SHARES])
+def _trace(
+    scores: list[FoldScores], baseline: Baseline, point: OperatingPoint, seconds: float, problem: Problem, deadline: float
+) -> list[Solution]:
+    return trace(problem.rows(scores, baseline), baseline.objective, point, problem.trainer.seed, seconds)
 
 
-def _ratios(scores: list[Array], problem: Problem, deadline: float) -> dict[str, float] | None:
-    return problem.baseline and baseline_ratios(problem.out_of_fold(scores), problem.objective)
-
-
-def _test_gain(
-    scores: list[Array],
-    flattery: Array | None,
+def _compare(
+    scores: list[FoldScores],
+    baseline: Baseline,
     point: OperatingPoint,
-    baseline: list[Array],
+    owed: Optimism | None,
     problem: Problem,
-    _: float,
-) -> Gain:
+    deadline: float,
+) -> Verdict:
+    """All but the model itself, which is not sent to workers."""
+    rows, objective, beaten = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective, None
+    plain, found = replace(rows, scores=baseline.output.scores, optimism=None), estimate(rows, objective, point)
+    # Without `tune_threshold` the baseline's own threshold is not allowed, and its genome competed at 0.5.
+    if objective.rate and not objective.users_baseline:
+        usual = estimate(plain, objective, baseline.point)
+        if usual.rank._replace(fitness=usual.rank.fitness + 1e-9) < found.rank:
+            rows, point, beaten, found = plain, baseline.point, found, usual
+    curve = matched(plain, objective, [found.metrics["selection_rate"], *_SHARES])
+    curve[0] = found.metrics if beaten else curve[0]
+    ratios = as_baseline_decides(plain, objective).group_ratios() if objective.seeks_alternative else None
+    return Verdict(None, found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), ratios)  # type: ignore[arg-type]
+
+
+def _test_gain(rows: OutOfFold, scores: list[FoldScores], baseline: Baseline, point: OperatingPoint, problem: Problem) -> Gain:
     """Under a user's baseline, this is the one place where the groups that were held back are seen."""
-    data, folds, held_back = problem.revealed or problem.trainer.data, problem.folds, problem.trainer.data.held_back
-    rows = replace(
-        pool_scores(data, folds, scores, problem.membership), optimism=flattery if held_back is None else None
-    )
-    both = SideBySide(rows, problem.objective, point.decisions(rows), pool_scores(data, folds, baseline).scores)
+    data, folds, held_back = problem.revealed, problem.folds, problem.trainer.data.held_back
     if held_back is None:
+        both = SideBySide(rows, baseline.objective, point.weights.apply(rows).decisions(point.cut), baseline.output.scores)
         return Gain(*both.gain(None), None)
-    among = pool_scores(data, folds, [held_back[test] for _, test in folds]).scores
-    return Gain(*both.gain(among), int(held_back[tested_rows(folds)].sum()))
-
-
-def _less(flattery: Array | None, scores: list[Array], problem: Problem) -> OutOfFold:
-    return replace(problem.out_of_fold(scores), optimism=flattery)
+    assert data is not None and problem.current is not None
+    rows, places = pool_scores(data, folds, scores, problem.membership), pooled_rows(data, folds)
+    both = SideBySide(rows, baseline.objective, point.selects(point.weights.apply(rows).scores), problem.current.scores[places])
+    return Gain(*both.gain(held_back[places]), int(held_back[tested_rows(folds)].sum()))

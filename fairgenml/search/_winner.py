@@ -1,9 +1,9 @@
-"""The chosen pipelines as a predictor and as a record."""
+"""The chosen pipelines as a predictor, with their weights folded in, and as a record."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
 
@@ -14,19 +14,22 @@ from fairgenml._plain import plain
 from fairgenml._types import Array, Json
 from fairgenml.data._persons import count_people
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.decision._solution import OperatingPoint
+from fairgenml.decision._weights import LEAST_WEIGHT, OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.metrics._counts import Counts
-from fairgenml.model._average import Average, Member
+from fairgenml.metrics._roc import Curve
+from fairgenml.model._average import Average, Member, mean_score
 from fairgenml.model._centres import Sample
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import WinnerRecord
-from fairgenml.search._shortfalls import Standing
+from fairgenml.search._findings import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
+_ROWS_FOR_AVERAGE, _ROWS_FOR_ONE_FIT, _ROWS_A_BATCH = 8_000, 200_000, 4_000  # a paired comparison needs few
+_MOST_MEMORISED = 0.025  # AUC on the training rows, less that out of fold; beyond it, their rate misleads
 
 
 @dataclass(frozen=True)
@@ -35,10 +38,55 @@ class Winner:
 
     trainer: Trainer
     specs: Sequence[PipelineSpec]
-    learners: Sequence[Sequence[FittedLearner]]  # for each of `specs`
+    learners: Sequence[Sequence[FittedLearner]]  # for each of `specs`, with the point's column weights folded in
     point: OperatingPoint
     group_model: GroupModel | None = None
     explained: bool = True  # whether users may ask for its contributions
+
+    @classmethod
+    def of(
+        cls,
+        trainer: Trainer,
+        specs: Sequence[PipelineSpec],
+        learners: Sequence[Sequence[FittedLearner]],
+        point: OperatingPoint,
+        group_model: GroupModel | None,
+    ) -> Winner:
+        """From learners as they were fitted."""
+        if weights := point.weights.columns:
+            own = [np.array(weights)[feature_mask(trainer.data, spec.features)] for spec in specs]
+            learners = [[fit.weighted(each) for fit in fits] for each, fits in zip(own, learners, strict=True)]
+        return cls(trainer, specs, learners, point, group_model)
+
+    def holding_rate(self, more: float, seconds_left: Callable[[], float]) -> Winner:
+        """With the threshold at which the model itself selects its estimated share, and `more`, of new rows.
+
+        An average, or a fit on all rows, has less noise than the fold models that its cut was set on, so it selects
+        more or fewer. That needs no labels, and is read from training rows: an average is cut to select as many of them
+        as its fold models do; a single fit is cut on them only if it has not memorised them.
+        """
+        data, point, fits = self.trainer.data, self.point, len(self.learners[0])
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.trainer.instance_mask(None)))
+        rows = rows[: _ROWS_FOR_AVERAGE if fits > 1 else _ROWS_FOR_ONE_FIT]
+        batches = np.array_split(rows, 1 + len(rows) // _ROWS_A_BATCH)
+        scores = [self._scores(data.matrix[batch]) for batch in batches if seconds_left() > 0]
+        if len(scores) < len(batches) or not 0 < data.y[rows].sum() < len(rows):
+            return self
+        (whole, *by_fold), weights = np.hstack(scores), None if data.weights is None else data.weights[rows]
+        if fits > 1:
+            share = float(np.average(np.mean([point.selects(each) for each in by_fold], axis=0), weights=weights))
+        elif Curve.of(data.y[rows], whole, weights).auc - point.metrics["auc"] < _MOST_MEMORISED:
+            share = point.metrics["selection_rate"] if data.labels.favours_positive else 1 - point.metrics["selection_rate"]
+        else:
+            return self
+        return replace(self, point=point.selecting(share + more, whole, weights))
+
+    def _scores(self, matrix: Array) -> Array:
+        """The shifted scores of the whole model, and then of its learners of each fold."""
+        matrix, fits = matrix.compress(self.columns, axis=1), len(self.learners[0])
+        each = [member.scores(matrix) for member in self.predictor.members]
+        means = np.array([mean_score(each), *(mean_score(each[fold::fits]) for fold in range(fits))])
+        return self.predictor.rule.shifted(means, matrix)
 
     @cached_property
     def instance_mask(self) -> Array:
@@ -49,7 +97,7 @@ class Winner:
     def columns(self) -> Array:
         """The mask of the columns that any learner reads, or the shift."""
         masks = [feature_mask(self.trainer.data, spec.features) for spec in self.specs]
-        return np.any(masks + ([self.group_model.columns] if self.group_model and self.point.weights else []), axis=0)
+        return np.any(masks + ([self.group_model.columns] if self.group_model and self.point.weights.by_label else []), axis=0)
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -93,6 +141,7 @@ class Winner:
         return {name: members[0][name] for name in ("learner", "params", "preprocessing")} | {
             "columns": [column.name for column in compress(data.columns, self.columns)],
             "dropped_columns": [column.name for column in compress(data.columns, ~self.columns)],
+            "column_weights": self._column_weights(),
             "instance_selection": next((kind for kind in ("cells", "labels", "rows") if kind in selections), None),
             "rows_kept": float(rows.mean()),
             "kept_by_group": [
@@ -103,6 +152,13 @@ class Winner:
             "shift": self._mean_shifts(group, names, shown),
             **self.point.summary(),
         }
+
+    def _column_weights(self) -> dict[str, float]:
+        """Of the columns that are read. One that some members do without counts for the share of the others."""
+        data = self.trainer.data
+        share = np.mean([feature_mask(data, spec.features) for spec in self.specs], axis=0)
+        weights = np.maximum(share * (self.point.weights.columns or 1.0), LEAST_WEIGHT).round(2).tolist()
+        return dict(compress(zip((column.name for column in data.columns), weights, strict=True), self.columns))
 
     def _member(self, spec: PipelineSpec) -> Json:
         data, gene = self.trainer.data, spec.instances

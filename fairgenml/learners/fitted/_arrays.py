@@ -44,6 +44,12 @@ class FittedLinear(FittedLearner):
         columns = (weight * column.astype(float) for weight, column in zip(weights, prepared.T, strict=True))
         return expit(sum(columns, intercept))
 
+    def _parts(self, prepared: Array) -> Array:
+        return np.column_stack([prepared * self.estimator[1:], np.full(len(prepared), self.estimator[0])])
+
+    def _weighted(self, weights: Array) -> Array:
+        return self.estimator * np.append(1, weights)
+
     def _shapley(self, prepared: Array, reference: Array) -> Contributions:
         intercept, weights, means = self.estimator[0], self.estimator[1:], self._prepare(reference).mean(0, float)
         return Contributions(float(intercept + weights @ means), weights * (prepared - means))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -52,9 +52,17 @@ class FittedLearner(ABC):
             return sample_shapley(lambda rows: log_odds(self.scores(rows)), matrix, reference)
         found = self._shapley(self._prepare(matrix), reference)
         parts = found.parts if self.layout is None else found.parts[:, self.layout.places]
-        if self.preparation:
-            parts = np.add.reduceat(parts, np.cumsum(self.preparation.widths) - self.preparation.widths, axis=1)
-        return Contributions(found.base, parts).through(lambda margin: log_odds(self._link(margin)))
+        return Contributions(found.base, self._by_column(parts)).through(lambda margin: log_odds(self._link(margin)))
+
+    def parts(self, matrix: Array) -> Array:
+        """Each row's log-odds as a part for each encoded column, and last the rest. See `Learner.has_parts`."""
+        parts = self._parts(self._prepare(matrix))
+        return np.column_stack([self._by_column(parts[:, :-1]), parts[:, -1]]).astype(np.float32)
+
+    def weighted(self, weights: Array) -> FittedLearner:
+        """An ordinary learner of the same kind, whose log-odds are ``parts @ [*weights, 1]``."""
+        prepared = weights.repeat(self.preparation.widths) if self.preparation else weights
+        return replace(self, estimator=self._weighted(prepared))
 
     def export(self, graph: Graph, matrix: Tensor) -> Tensor:
         """Add `scores` to an ONNX graph."""
@@ -80,8 +88,19 @@ class FittedLearner(ABC):
         prepared = matrix if self.preparation is None else self.preparation.apply(matrix)
         return prepared if self.layout is None else self.layout.apply(prepared)
 
+    def _by_column(self, parts: Array) -> Array:
+        steps = self.preparation
+        return np.add.reduceat(parts, np.cumsum(steps.widths) - steps.widths, axis=1) if steps else parts
+
     @abstractmethod
     def _predict(self, prepared: Array) -> Array: ...
+
+    def _parts(self, prepared: Array) -> Array:
+        raise NotImplementedError
+
+    def _weighted(self, weights: Array) -> Any:
+        """The estimator, with a weight for each prepared column folded in."""
+        raise NotImplementedError
 
     def _shapley(self, prepared: Array, reference: Array) -> Contributions:
         """Exact values for each prepared column, which add up to what `_link` turns into the score."""

@@ -13,12 +13,13 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fairgenml._errors import require_extra, require_openmp
-from fairgenml._types import Array
+from fairgenml._types import Array, Json
 from fairgenml.data._preparation import Preparation
 from fairgenml.learners._layout import Layout
 from fairgenml.learners.fitted._base import Explained, FittedLearner
 from fairgenml.learners.fitted._contributions import Contributions
 from fairgenml.learners.fitted._leaf_masks import LeafMasks
+from fairgenml.learners.fitted._parts import LeafParts
 from fairgenml.learners.fitted._trees import Tree, lightgbm_blocks
 
 if TYPE_CHECKING:
@@ -69,6 +70,22 @@ class FittedLightGBM(FittedLearner):
     def _predict(self, prepared: Array) -> Array:
         return expit(sum_of_trees(self.estimator, prepared))
 
+    def _parts(self, prepared: Array) -> Array:
+        reached = predict_lightgbm(self.estimator, prepared, pred_leaf=True).reshape(len(prepared), -1)
+        return self._leaf_parts(self.estimator.model_to_string()).of_rows(reached)
+
+    def _weighted(self, weights: Array) -> Any:
+        text = self.dump().decode()
+        leaves = iter(self._leaf_parts(text).weighted(weights))
+        text = re.sub(r"(?<=\nleaf_value=).*", lambda _: " ".join(map(repr, next(leaves).tolist())), text)
+        # Neither the trees' lengths nor their inner nodes' values hold any more, and LightGBM needs neither.
+        return self.load(re.sub(r"\n(tree_sizes|internal_value)=.*", "", text).encode(), None, ()).estimator
+
+    def _leaf_parts(self, text: str) -> LeafParts:
+        sizes = " ".join(each or "1" for each in re.findall(r"\nleaf_count=(.*)", text))
+        trees = list(map(Tree.from_lightgbm, lightgbm_blocks(text)))
+        return LeafParts(trees, np.array(sizes.split(), float), self.estimator.num_feature())
+
     def _shapley(self, prepared: Array, reference: Array) -> Contributions:
         return Contributions.from_library(predict_lightgbm(self.estimator, prepared, pred_contrib=True))
 
@@ -80,6 +97,10 @@ def _unpickled(content: bytes, preparation: Preparation | None, layout: Layout |
     return replace(FittedLightGBM.load(content, preparation, ()), layout=layout)
 
 
+def _trees_in(stored: Json) -> list[Json]:
+    return stored["learner"]["gradient_booster"]["model"]["trees"]
+
+
 class FittedXGBoost(FittedLearner):
     """An XGBoost booster, stored as XGBoost's UBJSON."""
 
@@ -88,9 +109,9 @@ class FittedXGBoost(FittedLearner):
 
     def trees(self) -> list[Tree]:
         """The first is one leaf, with the margin that boosting began from."""
-        learner = json.loads(self.estimator.save_raw("json"))["learner"]
-        start = logit(float(np.float32(learner["learner_model_param"]["base_score"].strip("[]"))))
-        trees = map(Tree.from_xgboost, learner["gradient_booster"]["model"]["trees"])
+        stored = json.loads(self.estimator.save_raw("json"))
+        start = logit(float(np.float32(stored["learner"]["learner_model_param"]["base_score"].strip("[]"))))
+        trees = map(Tree.from_xgboost, _trees_in(stored))
         return [Tree.from_lightgbm(f"0\nleaf_value={start}"), *trees]
 
     def dump(self) -> bytes:
@@ -106,6 +127,28 @@ class FittedXGBoost(FittedLearner):
 
     def _predict(self, prepared: Array) -> Array:
         return self.estimator.inplace_predict(prepared)
+
+    def _parts(self, prepared: Array) -> Array:
+        import xgboost
+
+        stored, parts = self._leaf_parts()
+        nodes = self.estimator.predict(xgboost.DMatrix(prepared), pred_leaf=True).reshape(len(prepared), -1).astype(int)
+        numbers = (np.cumsum(np.less(tree["left_children"], 0)) - 1 for tree in _trees_in(stored))
+        reached = [number[own] for number, own in zip(numbers, nodes.T, strict=True)]
+        return parts.of_rows(np.column_stack([np.zeros(len(prepared), int), *reached]))
+
+    def _weighted(self, weights: Array) -> Any:
+        stored, parts = self._leaf_parts()
+        for tree, leaves in zip(_trees_in(stored), parts.weighted(weights)[1:], strict=True):
+            values = np.array(tree["split_conditions"], float)
+            values[np.less(tree["left_children"], 0)] = leaves
+            tree["split_conditions"] = values.tolist()
+        return self.load(json.dumps(stored).encode(), None, ()).estimator
+
+    def _leaf_parts(self) -> tuple[Json, LeafParts]:
+        stored = json.loads(self.estimator.save_raw("json"))
+        sizes = [np.array(tree["sum_hessian"])[np.less(tree["left_children"], 0)] for tree in _trees_in(stored)]
+        return stored, LeafParts(self.trees(), np.concatenate([[1.0], *sizes]), self.estimator.num_features())
 
     def _shapley(self, prepared: Array, reference: Array) -> Contributions:
         import xgboost

@@ -1,0 +1,217 @@
+"""Weight genomes, and their metrics by the thousand: one matrix product and one histogram for each, with no refit."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from fairgenml._types import Array
+from fairgenml.decision._figures import STRIPS, Figures, Sweep
+from fairgenml.decision._objective import Objective, Rate
+from fairgenml.decision._out_of_fold import OutOfFold
+from fairgenml.decision._weights import LEAST_WEIGHT, Weights
+from fairgenml.learners._log_odds import log_odds
+from fairgenml.metrics._counts import Counts
+from fairgenml.metrics._fitness import Term
+from fairgenml.metrics._matching import cut_selecting
+from fairgenml.model._rule import LEAST_SUM
+
+T = dict(pull=3.0, l1=0.0, spull=3.0, blur=2.5, expected=1.0, unit=0.2, kpow=0.5, off=0, fsharp=0, leastsd=0.05, inter=4.0, sqrtn=0.0, ru=0.5, sharp=0.5)
+_MOST_COLUMNS = 40  # that get a gene: those that move the score most
+_OUTSIDE = 0.02  # the price of a gene's squared distance beyond its range, where it changes nothing
+_RATE_UNIT = 0.5  # of the gene for a selection rate that is free, as a share of the rarer decision
+_BINS, _ROWS_FOR_RANGE, _PADDING = 256, 256, 0.15  # the bins span the scores of a few rows, and so much more
+_CELLS_A_BLOCK = 130_000  # genomes times rows; so many scores stay in a core's cache
+_TIED = 0.004  # of the rows. Where more share one score, no row counts as partly selected
+
+
+class Genes:
+    """The weight genomes of some out-of-fold scores. Each is a vector, and one of zeros changes nothing.
+
+    It holds how far each column is turned down; for each output of the group model, how far it is favoured, and how far
+    scaled; and, where the selection rate is free, how far that is moved. With `weighs` False, it holds the last only.
+    """
+
+    def __init__(self, rows: OutOfFold, rate: Rate, weighs: bool = True) -> None:
+        self.rows, self.rate, self._calibration = rows, rate, rows.calibration()
+        self._columns, base = np.empty(0, int), log_odds(rows.scores)
+        if weighs and rows.parts is not None:
+            spreads = rows.parts[:, :-1].std(axis=0)
+            largest = np.argsort(-spreads, kind="stable")[:_MOST_COLUMNS]
+            self._columns, base = np.sort(largest[spreads[largest] > 1e-6]), rows.parts.sum(axis=1)
+        parts = np.empty((0, len(base))) if rows.parts is None else rows.parts.T[self._columns]
+        self._parts = np.ascontiguousarray(np.vstack([base, parts]) * self._calibration.slope, np.float32)
+        self._units = self._means = ridge = np.empty(0)
+        if weighs and rows.membership is not None:
+            outputs = rows.membership.values.transpose(1, 2, 0)
+            self._means = outputs.mean(axis=2, dtype=float)
+            self._units = T["unit"] / len(outputs[0]) ** T["kpow"] / np.maximum(outputs.std(axis=2, dtype=float).mean(axis=0), T["leastsd"])
+            self._outputs = np.ascontiguousarray(np.insert(outputs, 0, 1, axis=1), np.float32)
+            ridge = np.where(rows.membership.intersections, T["inter"], 1.0)
+        self._is_free = rate.low < rate.high
+        self._rate_unit = T["ru"] * min(rate.share, 1 - rate.share, 2 * (rate.high - rate.low))
+        self._shift = slice(len(self._columns), len(self._columns) + 2 * len(self._units))
+        self._ridge = np.concatenate([np.full(len(self._columns), T["pull"]), T["spull"] * ridge, T["spull"] * ridge]) / rows.size * (30000/rows.size)**-T["sqrtn"]
+        self.size = self._shift.stop + self._is_free
+        self.expected = (self._calibration(rows.scores) * rows.each).astype(np.float32)
+        tied = np.unique(rows.scores, return_counts=True)[1].max() > max(_TIED * len(base), 8 * rows.repeats)
+        self.blur = 0.0 if tied else T["blur"] * rows.size**-0.2
+
+    @property
+    def weighs(self) -> bool:
+        return self._shift.stop > 0
+
+    def encode(self, weights: Weights, share: float | None = None) -> Array:
+        """As far as these scores have the weights' columns and shift."""
+        genome = np.zeros(self.size)
+        if weights.columns:
+            genome[: self._shift.start] = 1 - np.array(weights.columns)[self._columns]
+        if weights.by_label and len(self._units):
+            negative, positive = np.array(weights.by_label)[:, 1:] / self._units
+            genome[self._shift] = np.append(positive - negative, positive + negative) / 2
+        return genome if share is None else self.at_shares(genome, np.array([share]))[0]
+
+    def at_shares(self, genome: Array, shares: Array) -> Array:
+        genomes = np.tile(genome, (len(shares), 1))
+        if self._is_free:
+            genomes[:, -1] = (shares - self.rate.share) / self._rate_unit
+        return genomes
+
+    def decode(self, genome: Array) -> Weights:
+        columns, by_label = None, None
+        if (kept := self._kept(genome[None])[0].round(2)).min(initial=1) < 1 and self.rows.parts is not None:
+            columns = np.ones(self.rows.parts.shape[1] - 1)
+            columns[self._columns] = kept
+        if genome[self._shift].any():
+            by_label = self._by_label(genome[None])[:, 0].round(5).tolist()
+        return Weights(None if columns is None else columns.tolist(), by_label, self._calibration)
+
+    def shares(self, genomes: Array) -> Array:
+        moved = genomes[:, -1] * self._rate_unit if self._is_free else np.zeros(len(genomes))
+        return np.clip(self.rate.share + moved, self.rate.low, self.rate.high)
+
+    def exactly(self, genome: Array, objective: Objective) -> Sweep:
+        return Sweep.selecting(self.shares(genome[None])[0], self.decode(genome).apply(self.rows), objective)
+
+    def pull(self, genomes: Array) -> Array:
+        """The fitness that each genome must gain to be worth its distance from no change, on so few rows."""
+        inside = genomes.copy()
+        inside[:, : self._shift.start] = 1 - self._kept(genomes)
+        if self._is_free:
+            inside[:, -1] = (self.shares(genomes) - self.rate.share) / self._rate_unit
+        l1 = T["l1"] / self.rows.size * inside[:, : self._shift.start].sum(axis=1)
+        return l1 + inside[:, : self._shift.stop] ** 2 @ self._ridge + _OUTSIDE * ((genomes - inside) ** 2).sum(axis=1)
+
+    def scores(self, genomes: Array) -> Array:
+        """Genomes by rows, in log-odds."""
+        scores = np.insert(self._kept(genomes) - 1, 0, 1, axis=1).astype(np.float32) @ self._parts
+        if len(self._units):
+            negative, positive = sums = self._by_label(genomes).astype(np.float32) @ self._outputs
+            np.maximum(sums, np.float32(LEAST_SUM), out=sums)
+            scores += np.log(np.divide(positive, negative, out=positive), out=positive)
+        return scores
+
+    def histograms(self, genomes: Array) -> tuple[Array, Array]:
+        """Genomes by cells by labels by bins of falling score; and by bins, the positives that the learner expects."""
+        rows, width = len(self.expected), 2 * self.rows.groups.n_cells * _BINS
+        found, expected = [], []
+        for block in np.array_split(genomes, min(1 + len(genomes) * rows // _CELLS_A_BLOCK, len(genomes))):
+            scores = self.scores(block)
+            few = scores[:, :: max(rows // _ROWS_FOR_RANGE, 1)]
+            top, span = few.max(axis=1, keepdims=True), np.ptp(few, axis=1, keepdims=True) + np.float32(1e-3)
+            np.subtract(top + _PADDING * span, scores, out=scores)
+            scores *= _BINS / (1 + 2 * _PADDING) / span
+            for bins in np.clip(scores, 0, _BINS - 1, out=scores).astype(np.intp):
+                if T["expected"]: expected.append(np.bincount(bins, self._expected64, _BINS))
+                bins += self._starts
+                found.append(np.bincount(bins, self.rows.weights, width))
+        return np.array(found, np.float32).reshape(len(genomes), -1, 2, _BINS), np.array(expected)
+
+    @cached_property
+    def _expected64(self) -> Array:
+        return self.expected.astype(float)
+
+    @cached_property
+    def _starts(self) -> Array:
+        return self.rows.stratum.astype(np.intp) * _BINS
+
+    def _kept(self, genomes: Array) -> Array:
+        return np.clip(1 - genomes[:, : self._shift.start], LEAST_WEIGHT, 1)
+
+    def _by_label(self, genomes: Array) -> Array:
+        """Labels by genomes by a constant and the outputs. The average row's weight is 1 for each label."""
+        favour, scale = genomes[:, self._shift].reshape(len(genomes), 2, -1).swapaxes(0, 1) * self._units
+        weights = np.array([scale - favour, scale + favour])
+        return np.concatenate([1 - weights @ self._means[:, :, None], weights], axis=2)
+
+
+class Histograms(Figures):
+    """The metrics of many weight genomes, each cut to select its share.
+
+    Rows near the cut count as partly selected. Genomes differ in few decisions, whose luck would otherwise rank them.
+    """
+
+    def __init__(self, genes: Genes, genomes: Array, anchor: Sweep, offset=None) -> None:
+        self.rows, self.objective, self.anchor = genes.rows, anchor.objective, anchor
+        self._genes, self._genomes, wanted = genes, genomes, genes.shares(genomes)[:, None]
+        self._histograms, expected = genes.histograms(genomes)
+        self._pooled = self._histograms.sum(axis=1, dtype=float)
+        sizes = self._pooled.sum(axis=1) / self._pooled[0].sum()
+        short = wanted - sizes.cumsum(axis=1) + sizes / 2
+        sharp, soft = (
+            np.clip(short / np.maximum(blur * np.minimum(wanted, 1 - wanted), sizes) + 0.5, 0, 1) if genes.blur else 1.0 * (short > 0)
+            for blur in (genes.blur * T["sharp"], genes.blur)
+        )
+        self.counts, self._soft = map(self._counts, (sharp, soft))
+        self.offset = (self.counts.tp[0] - self._soft.tp[0], self.counts.fp[0] - self._soft.fp[0])
+        if T["off"] and offset is not None:
+            self.counts = Counts(self._soft.tp + offset[0], self._soft.fp + offset[1], self._soft.positives, self._soft.negatives)
+        self.off_rate = np.abs((sharp * sizes).sum(axis=1) - wanted[:, 0])
+        if T["expected"]:
+            total = self._soft.total()
+            hits = T["expected"] * (expected * soft).sum(axis=1) / self.rows.repeats + (1 - T["expected"]) * total.tp
+            self._expected = Counts(hits, total.tp + total.fp - hits, total.positives, total.negatives)
+
+    def _counts(self, selected: Array) -> Counts:
+        count, cells = self._histograms.shape[:2]
+        sums = self._histograms.reshape(count, 2 * cells, -1) @ selected.astype(np.float32)[:, :, None]
+        fp, tp = sums.reshape(count, cells, 2).transpose(2, 0, 1).astype(float)
+        negatives, positives = self._histograms[0].sum(axis=2, dtype=float).T
+        return self.rows.corrected(Counts(tp, fp, positives, negatives))
+
+    def steering(self, term: Term) -> Array:
+        if T["expected"] and term.from_counts and not term.fairness:
+            return self.objective.comparisons[None].performance(term.name, self._expected)
+        if term.from_counts:
+            return self.objective.comparisons[term.attribute].measure(term.name, self.counts if T['fsharp'] else self._soft, self.objective.shrink)
+        return super().steering(term)
+
+    def _of_scores(self, name: str, attribute: str | None) -> Array:
+        if name == "abroca":
+            return self._widest_area(attribute, 0.0)
+        shares = self._pooled / self._pooled.sum(axis=2, keepdims=True)
+        fpr, tpr = shares.cumsum(axis=2).swapaxes(0, 1)
+        return np.abs(tpr - fpr).max(axis=1) if name == "ks" else ((tpr - shares[:, 1] / 2) * shares[:, 0]).sum(axis=1)
+
+    def _strips(self, attribute: str | None) -> tuple[Array, Array]:
+        comparison, (count, cells, _, _) = self.objective.comparisons[attribute], self._histograms.shape
+        present = np.minimum(self.counts.positives @ comparison.membership, self.counts.negatives @ comparison.membership)
+        groups = np.flatnonzero(comparison.counted("roc") & (present > 0))
+        if len(groups) < 2:
+            return groups, np.empty(0)
+        merged = comparison.membership.T[groups].astype(np.float32) @ self._histograms.reshape(count, cells, -1)
+        above = np.zeros((count * len(groups), 2, _BINS + 1))
+        np.cumsum(merged.reshape(-1, 2, _BINS), axis=2, out=above[..., 1:])
+        above /= above[..., -1:]
+        apart = 2.0 * np.arange(len(above))[:, None]  # so that one call interpolates all the curves
+        middles = (np.arange(STRIPS) + 0.5) / STRIPS + apart
+        heights = np.interp(middles, (above[:, 0] + apart).ravel(), above[:, 1].ravel())
+        return groups, heights.reshape(count, len(groups), STRIPS)
+
+    def _decisions(self) -> Iterator[Array]:
+        for genome, share in zip(self._genomes, self._genes.shares(self._genomes), strict=True):
+            scores = self._genes.scores(genome[None])[0]
+            cut = cut_selecting(share, scores, self.rows.weights)
+            yield scores >= (np.inf if cut is None else cut)

@@ -1,0 +1,122 @@
+"""The order on candidates, with the margins by which the search stays inside a bound so that it holds on new rows."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fairgenml._types import Array
+from fairgenml.decision._figures import Figures
+from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._fitness import weigh
+from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
+
+# The fitness that a unit of a gap's margin is worth. Closing a wide gap costs a tenth to a third of a unit of accuracy;
+# making small groups' noisy rates quite equal costs many times that, for little. The firm part is worth more.
+_GAP_PRICE, _FIRM_PRICE = 0.35, 1.0
+# Any other margin is worth more than a gap can gain by it: half a unit of fitness for all the room that the bound has.
+_ROOM_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.5, 3.0, 100.0
+_FLOOR_PRICE = 0.5  # of a unit of MCC beside a bound on a gap, which comes first: as in the error
+_FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
+
+
+class Rank(NamedTuple):
+    """How good a candidate is: lower is better, and an earlier field outweighs all later ones.
+
+    Each field is a number, or an array with one for each of several candidates.
+    """
+
+    below_least_mcc: Any
+    violation: Any  # of all bounds, summed
+    below_floor: Any
+    fitness: Any  # with the price of the margins that it lacks
+
+    @property
+    def feasible(self) -> bool:
+        return not (self.below_least_mcc or self.violation or self.below_floor)
+
+    def at(self, position: int) -> Rank:
+        return Rank(*(float(values[position]) for values in self))
+
+    def penalised_fitness(self, strictness: float = 1.0) -> Any:
+        """One number, for where ranks must be averaged or followed downhill."""
+        return strictness * (8 * self.below_least_mcc + 2 * self.violation) + self.below_floor + self.fitness
+
+
+UNRANKED = Rank(math.inf, math.inf, math.inf, math.inf)
+
+
+class Margin(NamedTuple):
+    """Distances from a bound, with one value for each candidate."""
+
+    firm: Array  # the first part of `wanted`
+    wanted: Array
+    full: Array  # what `caution` asks for, which a small group may put out of any model's reach
+
+
+def rank(figures: Figures, as_read: bool = False) -> Rank:
+    """With `as_read`, by the figures that users read, in which small groups count in full."""
+    objective, mcc = figures.objective, figures.metric("mcc")
+    violation, unsure = np.zeros((2, len(figures)))
+    for bound in objective.bounds:
+        excess, distance = bound.excess(figures.metric(bound.metric, bound.attribute)), margin(figures, bound)
+        firm, wanted = (np.fmax(excess + each, 0) / bound.unit for each in distance[:2])
+        violation += np.nan_to_num(np.maximum(excess / bound.unit - 1e-12, 0), nan=1.0)
+        unsure += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
+    short, terms = np.maximum(objective.floor - mcc, 0) * bool(objective.floor), objective.terms
+    unweighed = np.zeros(len(figures))
+    measure = figures.value if as_read else figures.steering
+    fitness = weigh(terms, [unweighed if each.fairness and not objective.alpha else measure(each) for each in terms], objective.alpha)
+    extra = 0.0 if as_read else _floor_margin(figures) + _falls(figures)
+    return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, short, fitness["fitness"] + unsure + extra)
+
+
+def margin(figures: Figures, bound: Bound) -> Margin:
+    """`caution` standard errors; for all but a gap in rates, at most half of what the constraint allows."""
+    objective, far_end = figures.objective, bound.metric in FAIRNESS and not bound.limits_unfairness
+    if not (objective.bound_caution and bound.room) or far_end or bound.holds_rate:  # that is in its middle already
+        return Margin(*np.zeros((3, len(figures))))
+    if bound.metric in RATE_GAPS:
+        return _gap_margin(figures, bound)
+    sides = 1 if bound.is_loss else sum(each.subject == bound.subject and not each.is_loss for each in objective.bounds)
+    full = np.full(len(figures), objective.bound_caution * np.nan_to_num(figures.anchor.error_of_bound(bound)))
+    wanted = np.minimum(full, bound.room / 2 / sides)
+    return Margin(wanted, wanted, full)
+
+
+def _gap_margin(figures: Figures, bound: Bound) -> Margin:
+    """Where even equal rates would not keep the bound surely, the noise is scaled down until they would."""
+    caution, value = figures.objective.bound_caution, figures.metric(bound.metric, bound.attribute)
+    noisy = figures.noisy(bound.metric, bound.attribute)
+    loss, crowding = 1 - value if noisy.ratio else value, figures.anchor.crowding(bound)
+    full = wanted = np.maximum(noisy.scaled(1 / max(crowding, 1)).cautious(caution) - loss, 0)
+    if crowding > 1 and figures is figures.anchor:  # only a warning needs it
+        full = np.maximum(noisy.cautious(caution) - loss, 0)
+    return Margin(np.minimum(wanted, bound.room * np.clip(1 - crowding, 1 / 8, 1 / 2)), wanted, full)
+
+
+def _price(bound: Bound) -> float:
+    return float(np.clip(_ROOM_PRICE * bound.unit / max(bound.room, 1e-9), _LEAST_PRICE, _MOST_PRICE))
+
+
+def _floor_margin(figures: Figures) -> Array | float:
+    """The floor has a margin like any bound: at most half of the room between it and the baseline."""
+    objective = figures.objective
+    if not objective.floor:
+        return 0.0
+    distance = min(objective.caution * figures.anchor.error("mcc"), (objective.baseline["mcc"] - objective.floor) / 2)
+    price = _FLOOR_PRICE if any(bound.limits_unfairness for bound in objective.bounds) else _LEAST_PRICE
+    return price * np.maximum(objective.floor + distance - figures.metric("mcc"), 0)
+
+
+def _falls(figures: Figures) -> Array | float:
+    """A clear fall in any group's ratio would bar the claim of a gain, so the search steers away from one."""
+    if not figures.objective.seeks_alternative or figures.rows.baseline is None:
+        return 0.0
+    fallen = np.zeros(len(figures))
+    for attribute, changes in figures.anchor.changes.items():
+        loss = np.minimum(changes.before, 1) - np.minimum(figures.ratios(attribute, changes.reference), 1)
+        fallen += np.fmax(loss - changes.error, 0).sum(axis=1)
+    return _FALL_PRICE * fallen

@@ -1,0 +1,133 @@
+"""The evolution of fit genes: learners, hyperparameters and hard masks. Each new value costs a fit on every fold."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from fairgenml.decision._evolve import FIRST
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._population import Population, Proposal
+from fairgenml.parallel._scheduler import in_workers
+from fairgenml.search._archive import Archive
+from fairgenml.search._finalists import reserve
+from fairgenml.search._problem import LEAST_SIGNAL, Problem
+from fairgenml.search._run import Run
+from fairgenml.search._scoring import score, score_baseline, screen, weigh
+from fairgenml.search._trial import Trial
+
+_FOR_FIRST_WEIGHTS = 0.2  # of the time that is left, at most
+_MOST_ON_SAMPLE = 400  # genomes; a longer search there would fit the luck of the sample
+_PROMOTED, _FEWEST_PROMOTED = 4, 2  # from the sample to all rows, where each is slow; with two there is still a choice
+_BARREN_GENERATIONS = 50  # so many without a new genome, through several restarts, mean that the space is used up
+_MOST_SCORED_AGAIN = 50  # of an earlier release's genomes: a generation or two
+_OUTDATED = "scored by an earlier release, whose figures do not hold today"
+
+Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for later stages, given the newest trials
+
+
+def evolve_fit_genes(run: Run, problem: Problem, archive: Archive) -> str:
+    """Fill the archive, and say what ended the search."""
+
+    def for_the_end(newcomers: Sequence[Trial]) -> float:
+        return reserve(run, problem, archive, newcomers)
+
+    _admit_first(run, problem, archive)
+    _admit_inherited(run, problem, archive, for_the_end)
+    founders = _evolve_on_sample(run, problem.sample, archive, for_the_end) if problem.sample else []
+    ended_by = _evolve(run, problem, archive, run.settings.most_trials, for_the_end, founders)
+    # A resumed search that ends before it has asked for all of the checkpoint's trials still loses none of them.
+    for trial in run.checkpoint.unclaimed(problem.stage) if ended_by in ("time_budget", "interrupt") else []:
+        if len(archive.trials) < run.settings.most_trials:
+            archive.add(trial)
+    return ended_by
+
+
+def _evolve(
+    run: Run, problem: Problem, archive: Archive, most_trials: float, reserve: Reserve, founders: Sequence[Genome] = ()
+) -> str:
+    """Breed and score generations until there are `most_trials`, time runs out or no genome is new, and say which.
+
+    The archive changes only between generations, so no result depends on which worker was first, or how many there are.
+    """
+    population = Population(problem.space, problem.trainer.seed, archive.affordable, founders)
+    # One fold may take a tenth of the budget, but never so little that usual ones are cut short.
+    fold_limit = max(run.budget.seconds / 10, 2 * archive.first.seconds, 2.0) if run.settings.by_clock else math.inf
+    trials, barren = list(archive.trials), 0
+    while len(archive.trials) < most_trials:
+        run.progress.enter(f"generation {archive.generation}{' on a sample' if problem.stage == 'sample' else ''}", archive)
+        for trial in trials:
+            population.tell(trial.genome, trial.solution.rank if trial.solution else None)
+        proposals = population.ask(archive.front_genomes(), archive.best.solved.point.weights.columns)
+        proposals = proposals[: int(min(len(proposals), most_trials - len(archive.trials)))]
+        barren = 0 if proposals else barren + 1
+        if barren >= _BARREN_GENERATIONS:
+            return "exhausted"
+        jobs = {proposal: score(problem, archive, proposal) for proposal in proposals}
+        trials = run.trials(problem, jobs, reserve, archive.generation, fold_limit)
+        for trial in trials:
+            archive.add(trial)
+        archive.generation += 1
+        if len(trials) < len(proposals):
+            return "interrupt" if run.budget.interrupted else "time_budget"
+    return "max_evaluations"
+
+
+def _admit_first(run: Run, problem: Problem, archive: Archive) -> None:
+    """The first genome competes like any other. Its weights start from nothing, and later ones from the leader's."""
+    first, baseline, budget = archive.first, archive.baseline, run.budget
+    if stored := run.checkpoint.find(problem.stage, first.genome):
+        archive.admit_first(replace(stored, fits=first.fits))
+        return
+    run.progress.enter("evolving the first weights", archive)
+    scores, seconds = [fit.scores for fit in first.fits], _FOR_FIRST_WEIGHTS * budget.left_to_finish()
+    reply = run.reply(problem, in_workers(partial(weigh, scores, baseline, FIRST, (), seconds)), budget.left_to_finish)
+    first = replace(first, solution=(reply.value or [first.solution])[0], seconds=first.seconds + reply.seconds)
+    if problem.screens:
+        job = in_workers(partial(screen, scores[0], baseline, first.solved.point))
+        first = replace(first, first_fold=(run.reply(problem, job, budget.left).value or [(None,)])[0][0])
+    earlier = (each for each in run.checkpoint.inherited(problem.stage) if each.genome == first.genome)
+    first = replace(first, seconds=next(earlier, first).seconds)
+    run.checkpoint.add(problem.stage, first, budget.elapsed)
+    archive.admit_first(first)
+
+
+def _admit_inherited(run: Run, problem: Problem, archive: Archive, reserve: Reserve) -> None:
+    """The trials of an earlier release or Python compete too. The best are scored again, and the rest listed."""
+    known = {trial.genome for trial in archive.trials}
+    stored = [each for each in run.checkpoint.inherited(problem.stage) if each.genome not in known]
+    stored = stored[: int(max(min(len(stored), run.settings.most_trials - len(archive.trials)), 0))]
+    best = sorted((trial for trial in stored if trial.solution), key=lambda trial: trial.solved.rank)
+    proposals = [Proposal(trial.genome, "promoted") for trial in best[:_MOST_SCORED_AGAIN]]
+    jobs = {proposal: score(problem, archive, proposal) for proposal in proposals}
+    again = {trial.genome: trial for trial in run.trials(problem, jobs, reserve)}
+    for trial in stored:
+        if trial.genome in again:
+            trial = replace(again[trial.genome], seconds=trial.seconds, generation=trial.generation, origin=trial.origin)
+        elif trial.solution:
+            trial = replace(trial, status="dropped", reason=_OUTDATED, solution=None, first_fold=None)
+        archive.add(trial)
+
+
+def _evolve_on_sample(run: Run, sample: Problem, archive: Archive, for_the_end: Reserve) -> list[Genome]:
+    """Spend up to half of the search on a sample of a large table. Its leaders found the population on all rows."""
+    # In any case leave enough to score a few genomes on all rows, and to make a model of the best.
+    kept_back = _FEWEST_PROMOTED * archive.first.learner_seconds / len(run.workers) + for_the_end([])
+    kept_back = max(kept_back, run.budget.seconds / 2 if run.settings.by_clock else 0.0)
+    job = score_baseline(sample, archive.first.genome, archive.baseline)
+    reply = run.reply(sample, job, partial(run.budget.left_to_finish, kept_back))
+    if reply.value is None or reply.value[0].signal < LEAST_SIGNAL:
+        return []
+    baseline, first = reply.value
+    on_sample = Archive(sample.space, baseline, replace(first, seconds=reply.seconds), run.settings.by_clock)
+    _admit_first(run, sample, on_sample)
+    _evolve(run, sample, on_sample, min(run.settings.most_trials, 2 * _MOST_ON_SAMPLE) // 2, lambda _: kept_back)
+    promoted = [trial.genome for trial in on_sample.leaders[:_PROMOTED] if trial.genome != first.genome]
+    reason = f"ranked on a sample of {len(sample.trainer.data.y):,} rows only"
+    for trial in on_sample.trials[1:]:
+        if trial.genome not in promoted:
+            archive.add(replace(trial, status="sampled", reason=reason, solution=None) if trial.solution else trial)
+    archive.generation = on_sample.generation
+    return promoted
