@@ -65,12 +65,17 @@ def optimism(rows: OutOfFold, objective: Objective, parts: Array, points: Sequen
     """`points` are those that were evolved without each of the `parts`."""
     objective = objective.without_own_metrics()
     shares = [objective.positive_share(point.metrics["selection_rate"]) for point in points]
-    seen = [Sweep.selecting(share, point.weights.apply(rows), objective) for point, share in zip(points, shares, strict=True)]
+    seen = [
+        Sweep.selecting(share, point.weights.apply(rows), objective)
+        for point, share in zip(points, shares, strict=True)
+    ]
     # Places in line, and not scores, so that the rules can be pooled, each with its own cut at 0.
     places = [rankdata(each.rows.scores) / len(parts) - np.mean(~each.selected) for each in seen]
     share = float(np.average(np.mean([each.selected for each in seen], axis=0), weights=rows.weights))
     unseen = Sweep.selecting(share, replace(rows, scores=np.choose(parts, places)), objective)
-    of_scores = {name: float(np.mean([each.table[name] for each in seen]) - unseen.table[name][0]) for name in unseen.uncut}
+    of_scores = {
+        name: float(np.mean([each.table[name] for each in seen]) - unseen.table[name][0]) for name in unseen.uncut
+    }
     # Each rule weighs in a cell as its part does, so that rules which are all the same have no optimism.
     stratum, weights = rows.stratum, rows.each
     sizes = np.maximum(np.bincount(stratum, weights), 1e-30)

@@ -6,6 +6,7 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +17,16 @@ from fairgenml.decision._figures import Sweep
 from fairgenml.decision._genes import Genes, Histograms
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._ranking import Rank, rank
+from fairgenml.decision._ranking import Rank, fitness, rank, shortfalls
 from fairgenml.decision._weights import OperatingPoint, Solution, Weights
 from fairgenml.metrics._names import FROM_SCORES
 
-E = dict(lam=24, gens=3.0, sigma=0.1, every=1, last=0, mirror=0, stop=2e-5)
-_ROUND = 20  # generations, after which standard errors are measured again and a broken bound gets dearer
-_SETTLED = 2e-5  # a round that gains less fitness is the last
+_POPULATION, _LEAST_GENERATIONS, _GENERATIONS_A_GENE = 24, 20, 3
+_HASTE = 3  # times CMA-ES's usual rates of learning its covariance, which are meant for far longer runs
+# A limit's full price makes a wall, along which CMA-ES only creeps. So it starts at a small share of that, which rises
+# while the population's mean is outside, and falls while it is inside. For a broken bound it may rise further.
+_FIRST_PRICE, _PRICE_STEP, _MOST_FOR_A_BOUND = 0.03, 1.15, 4.0
+_ROUND = 20  # generations, after which the standard errors are measured again
 _SLOW_METRIC = 3  # a user's function takes rows, not counts. Under one, both generations and their size are divided
 _SHARES = 32  # that are tried in a range of selection rates, whose fitness often has two valleys
 _MOST_CHECKED = 10  # genomes that are measured exactly, until one keeps the bounds
@@ -34,12 +38,13 @@ class Effort(NamedTuple):
 
     share: float  # of the generations that a search from no weights needs
     step: float  # the spread of the first generation
+    price: float = _FIRST_PRICE
 
 
 FULL = Effort(1.0, 0.1)  # from no weights
-FIRST = Effort(0.4, 0.1)  # the same, for the first genome, whose weights later ones go on with
-ADAPT = Effort(0.06, 0.03)  # from the weights of another genome
-FINISH = Effort(0.3, 0.03)  # from those of the same genome on other rows
+FIRST = Effort(0.5, 0.1)  # the same, for the first genome, whose weights later ones go on with
+ADAPT = Effort(0.08, 0.03, 0.3)  # from the weights of another genome
+FINISH = Effort(0.4, 0.03, 0.2)  # from those of the same genome on other rows
 NONE = Effort(0.0, 0.0)
 
 
@@ -62,8 +67,8 @@ def evolve(
         sweep = Sweep.selecting(None, rows, objective)
         return _solution(sweep, Weights(), rank(sweep).at(0))
     deadline, genes = time.monotonic() + seconds, Genes(rows, rate, objective.seeks_fairness)
-    shares = [objective.positive_share(each.metrics["selection_rate"]) for each in starts]
-    start = np.mean([genes.encode(each.weights, share) for each, share in zip(starts, shares, strict=True)] or [np.zeros(genes.size)], axis=0)
+    known = [genes.encode(each.weights, objective.positive_share(each.metrics["selection_rate"])) for each in starts]
+    start = np.mean(known, axis=0) if known else np.zeros(genes.size)
     found = _checked(genes, objective, *evolved(genes, objective, start, effort, seed, deadline))
     if not (found.rank.violation and rate.for_bounds):
         return found
@@ -76,51 +81,52 @@ def slowness(objective: Objective) -> int:
     return _SLOW_METRIC if objective.has_own_metrics else 1
 
 
-def ranks(genes: Genes, genomes: Array, anchor: Sweep, offset=None) -> Rank:
-    figures = Histograms(genes, genomes, anchor, offset)
-    found = rank(figures)
-    return found._replace(fitness=found.fitness + genes.pull(genomes) + np.maximum(figures.off_rate - _OFF_RATE, 0))
-
-
 def evolved(
     genes: Genes, objective: Objective, start: Array, effort: Effort, seed: int, deadline: float
 ) -> tuple[Array, Rank]:
-    """The start, and each later mean of the population, which owes less to luck than its best; with their ranks."""
-    slow = slowness(objective)
-    genomes, anchor = np.unique([start, np.zeros(genes.size)], axis=0), genes.exactly(start, objective)
+    """Some genomes along the way, and their ranks. Where the population's mean keeps the limits it stands for its
+    generation, since it owes less to luck than the best does."""
+    slow, anchor = slowness(objective), genes.exactly(start, objective)
+    genomes = np.unique([start, np.zeros(genes.size)], axis=0)
     if genes.rate.low < genes.rate.high and effort.share:
         shares = np.linspace(genes.rate.low, genes.rate.high, _SHARES // slow + 2)[1:-1]
         genomes = np.vstack([genomes, genes.at_shares(start, shares)])
-    path, path_ranks = [genomes], [np.array(ranks(genes, genomes, anchor))]
-    generations = math.ceil(effort.share * (20 + E["gens"] * genes.size) / slow) if genes.size else 0
-    if generations:
-        losses = Rank(*path_ranks[0]).penalised_fitness()
-        strategy = cma.Strategy(genomes[losses.argmin()], effort.step if genes.weighs else 0.05, lambda_=E["lam"] // slow)
-        generator, strictness, before = np.random.default_rng(seed), 1.0, losses.min()
-    for generation in range(1, generations + 1):
-        if time.monotonic() > deadline:
-            break
-        # Mirrored steps halve the noise. They are drawn here, because deap would draw from numpy's global generator.
-        steps = strategy.sigma * generator.standard_normal((strategy.lambda_ // 2, genes.size)) @ strategy.BD.T
-        genomes = strategy.centroid + np.vstack([np.zeros(genes.size), steps, -steps if E['mirror'] else strategy.sigma * generator.standard_normal((strategy.lambda_ // 2, genes.size)) @ strategy.BD.T])
-        if generation % E['every'] == 1 or E['every']==1:
-            offset = Histograms(genes, genomes[:1], anchor).offset
-        found = ranks(genes, genomes, anchor, offset)
-        losses = found.penalised_fitness(strictness)
-        population = [genome.view(_Individual) for genome in genomes[1:]]
-        for individual, loss in zip(population, losses[1:], strict=True):
-            individual.fitness = -loss
-        strategy.update(population)
-        kept = 0 if found.at(0).feasible else int(np.lexsort(found[::-1])[0])
-        path.append(genomes[kept, None])
-        path_ranks.append(np.array(found)[:, kept, None])
-        if generation % _ROUND == 0 and generation < generations:
-            if abs(before - losses[0]) < E['stop'] and found.at(0).feasible:
-                break
-            anchor, before = genes.exactly(strategy.centroid, objective), losses[0]
-            strictness *= 2 if found.violation[0] else 1
-    if E['last']: path, path_ranks = path[-E['last']:], path_ranks[-E['last']:]
-    return np.vstack(path), Rank(*np.hstack(path_ranks))
+    (loss, short), price = _judged(genes, genomes, anchor), effort.price
+    path = [(genomes, np.array(short._replace(fitness=short.fitness + loss)))]
+    generations = math.ceil(effort.share * (_LEAST_GENERATIONS + _GENERATIONS_A_GENE * genes.size) / slow)
+    if genes.size and generations:
+        strategy = _strategy(genomes[np.argmin(loss + price * short.penalised_fitness())], effort.step, slow)
+        generator = np.random.default_rng(seed)
+        for generation in takewhile(lambda _: time.monotonic() < deadline, range(1, generations + 1)):
+            # Steps are mirrored, and drawn here because deap would draw from numpy's global generator.
+            steps = strategy.sigma * generator.standard_normal((strategy.lambda_ // 2, genes.size)) @ strategy.BD.T
+            genomes = strategy.centroid + np.vstack([np.zeros(genes.size), steps, -steps])
+            loss, short = _judged(genes, genomes, anchor)
+            penalty, ranks = short.penalised_fitness(), np.array(short._replace(fitness=short.fitness + loss))
+            population = [genome.view(_Individual) for genome in genomes[1:]]
+            for individual, own in zip(population, (loss + price * penalty)[1:], strict=True):
+                individual.fitness = -own
+            strategy.update(population)
+            most = _MOST_FOR_A_BOUND if short.violation[0] else 1.0
+            price = min(price * _PRICE_STEP, most) if penalty[0] else price / _PRICE_STEP
+            kept = np.lexsort(ranks[::-1])[:1] if penalty[0] else [0]
+            path.append((genomes[kept], ranks[:, kept]))
+            if generation % _ROUND == 0 and generation < generations:
+                anchor = genes.exactly(strategy.centroid, objective)
+    kept_genomes, kept_ranks = zip(*path, strict=True)
+    return np.vstack(kept_genomes), Rank(*np.hstack(kept_ranks))
+
+
+def _judged(genes: Genes, genomes: Array, anchor: Sweep) -> tuple[Array, Rank]:
+    """Their fitness, with the pull toward no weights; and how far they fall short of the limits."""
+    figures = Histograms(genes, genomes, anchor)
+    return fitness(figures) + genes.pull(genomes) + np.maximum(figures.off_rate - _OFF_RATE, 0), shortfalls(figures)
+
+
+def _strategy(centroid: Array, step: float, slow: int) -> cma.Strategy:
+    strategy = cma.Strategy(centroid, step, lambda_=_POPULATION // slow)
+    strategy.ccov1, strategy.ccovmu = min(_HASTE * strategy.ccov1, 0.3), min(_HASTE * strategy.ccovmu, 0.5)
+    return strategy
 
 
 def _checked(genes: Genes, objective: Objective, genomes: Array, estimated: Rank) -> Solution:

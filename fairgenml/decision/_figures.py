@@ -202,7 +202,9 @@ class Sweep(Figures):
         if (key := (metric, attribute)) not in self._inflations:
             comparison, group = self.objective.comparisons[attribute], self.rows.groups.of_rows(attribute)
             rates = comparison.rates_behind(metric)
-            self._inflations[key] = [rate_inflation(rate, self.rows, self.selected, group, comparison) for rate in rates]
+            self._inflations[key] = [
+                rate_inflation(rate, self.rows, self.selected, group, comparison) for rate in rates
+            ]
         return self._inflations[key]
 
     @cached_property

@@ -20,7 +20,7 @@ from fairgenml.decision._figures import Sweep
 from fairgenml.decision._genes import Genes, Histograms
 from fairgenml.decision._objective import Objective, Rate
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._ranking import UNRANKED, rank
+from fairgenml.decision._ranking import UNRANKED, shortfalls
 from fairgenml.decision._weights import OperatingPoint, Solution
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._fitness import Term, scale, weigh
@@ -76,15 +76,18 @@ def _goal(objective: Objective) -> Objective:
     """With the front's own unfairness, no margins and no floor, so that the front shows what those rule out."""
     bound, terms = traced_bound(objective), objective.terms
     if bound:
-        terms = [Term(bound.metric, 1.0, True, attribute=bound.attribute), *(each for each in terms if not each.fairness)]
+        terms = [
+            Term(bound.metric, 1.0, True, attribute=bound.attribute),
+            *(each for each in terms if not each.fairness),
+        ]
     loose = replace(objective, chance_mcc=objective.least_mcc, mcc_floor=0.0, caution=0.0)
     return replace(loose, alpha=_FAR_ALPHA, terms=terms, bounds=_other_bounds(objective))
 
 
 def _individuals(genes: Genes, genomes: Array, anchor: Sweep) -> list[_Individual]:
     figures, terms = Histograms(genes, genomes, anchor), anchor.objective.terms
-    halves, found = weigh(terms, list(map(figures.steering, terms)), 1.0), rank(figures)
-    extra = genes.pull(genomes) + found._replace(fitness=0.0).penalised_fitness()
+    halves = weigh(terms, list(map(figures.steering, terms)), 1.0)
+    extra = genes.pull(genomes) + shortfalls(figures).penalised_fitness()
     losses = zip((halves["error"] + extra).tolist(), (halves["unfairness"] + extra).tolist(), strict=True)
     return [_Individual(genome, _Losses(each)) for genome, each in zip(genomes, losses, strict=True)]
 

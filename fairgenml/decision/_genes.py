@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cached_property
 
 import numpy as np
 
@@ -18,10 +17,17 @@ from fairgenml.metrics._fitness import Term
 from fairgenml.metrics._matching import cut_selecting
 from fairgenml.model._rule import LEAST_SUM
 
-T = dict(pull=3.0, l1=0.0, spull=3.0, blur=2.5, expected=1.0, unit=0.2, kpow=0.5, off=0, fsharp=0, leastsd=0.05, inter=4.0, sqrtn=0.0, ru=0.5, sharp=0.5)
 _MOST_COLUMNS = 40  # that get a gene: those that move the score most
-_OUTSIDE = 0.02  # the price of a gene's squared distance beyond its range, where it changes nothing
-_RATE_UNIT = 0.5  # of the gene for a selection rate that is free, as a share of the rarer decision
+# A shift gene of 1 moves a row's weights by about this, over the root of the outputs. Larger steps send whole groups
+# to the least sum, where nothing leads back. An output that hardly varies is not scaled up without end.
+_SHIFT_UNIT, _LEAST_SPREAD = 0.2, 0.05
+# Over the rows: the fitness that a gene's square must gain. An intersection departs from its levels only if that pays.
+_COLUMN_PULL, _SHIFT_PULL, _INTERSECTION_PULL = 1.5, 0.5, 2.0
+_OUTSIDE = 0.2  # the price of a gene's squared distance beyond its range, where it changes nothing
+# The band of rows around the cut that count as partly selected, as a share of the rarer decision. Like a kernel's width,
+# it shrinks with the fifth root of the rows. Limits are checked in a narrower band, since they must hold on decisions.
+_BAND, _FOR_LIMITS = 4.0, 0.3
+_RATE_UNIT = 0.2  # of the gene for a selection rate that is free, as a share of the rarer decision
 _BINS, _ROWS_FOR_RANGE, _PADDING = 256, 256, 0.15  # the bins span the scores of a few rows, and so much more
 _CELLS_A_BLOCK = 130_000  # genomes times rows; so many scores stay in a core's cache
 _TIED = 0.004  # of the rows. Where more share one score, no row counts as partly selected
@@ -43,31 +49,31 @@ class Genes:
             self._columns, base = np.sort(largest[spreads[largest] > 1e-6]), rows.parts.sum(axis=1)
         parts = np.empty((0, len(base))) if rows.parts is None else rows.parts.T[self._columns]
         self._parts = np.ascontiguousarray(np.vstack([base, parts]) * self._calibration.slope, np.float32)
-        self._units = self._means = ridge = np.empty(0)
+        self._units = self._means = pulls = np.empty(0)
         if weighs and rows.membership is not None:
             outputs = rows.membership.values.transpose(1, 2, 0)
-            self._means = outputs.mean(axis=2, dtype=float)
-            self._units = T["unit"] / len(outputs[0]) ** T["kpow"] / np.maximum(outputs.std(axis=2, dtype=float).mean(axis=0), T["leastsd"])
             self._outputs = np.ascontiguousarray(np.insert(outputs, 0, 1, axis=1), np.float32)
-            ridge = np.where(rows.membership.intersections, T["inter"], 1.0)
+            self._means, spreads = (
+                self._outputs[:, 1:].mean(axis=2, dtype=float),
+                self._outputs[:, 1:].std(axis=2, dtype=float),
+            )
+            self._units = _SHIFT_UNIT / outputs.shape[1] ** 0.5 / np.maximum(spreads.mean(axis=0), _LEAST_SPREAD)
+            pulls = np.where(rows.membership.intersections, _INTERSECTION_PULL, _SHIFT_PULL)
+        self._pulls = np.concatenate([np.full(len(self._columns), _COLUMN_PULL), pulls, pulls]) / rows.size
+        self._shift = slice(len(self._columns), len(self._pulls))
         self._is_free = rate.low < rate.high
-        self._rate_unit = T["ru"] * min(rate.share, 1 - rate.share, 2 * (rate.high - rate.low))
-        self._shift = slice(len(self._columns), len(self._columns) + 2 * len(self._units))
-        self._ridge = np.concatenate([np.full(len(self._columns), T["pull"]), T["spull"] * ridge, T["spull"] * ridge]) / rows.size * (30000/rows.size)**-T["sqrtn"]
-        self.size = self._shift.stop + self._is_free
-        self.expected = (self._calibration(rows.scores) * rows.each).astype(np.float32)
+        self._rate_unit = _RATE_UNIT * min(rate.share, 1 - rate.share, 2 * (rate.high - rate.low))
+        self._starts = rows.stratum.astype(np.intp) * _BINS
+        self.size = len(self._pulls) + self._is_free
         tied = np.unique(rows.scores, return_counts=True)[1].max() > max(_TIED * len(base), 8 * rows.repeats)
-        self.blur = 0.0 if tied else T["blur"] * rows.size**-0.2
-
-    @property
-    def weighs(self) -> bool:
-        return self._shift.stop > 0
+        self.band = 0.0 if tied else min(_BAND * rows.size**-0.2, 1.0)
 
     def encode(self, weights: Weights, share: float | None = None) -> Array:
         """As far as these scores have the weights' columns and shift."""
         genome = np.zeros(self.size)
         if weights.columns:
-            genome[: self._shift.start] = 1 - np.array(weights.columns)[self._columns]
+            scale = min(weights.calibration.slope / self._calibration.slope, 1)
+            genome[: self._shift.start] = 1 - scale * np.array(weights.columns)[self._columns]
         if weights.by_label and len(self._units):
             negative, positive = np.array(weights.by_label)[:, 1:] / self._units
             genome[self._shift] = np.append(positive - negative, positive + negative) / 2
@@ -80,13 +86,18 @@ class Genes:
         return genomes
 
     def decode(self, genome: Array) -> Weights:
-        columns, by_label = None, None
-        if (kept := self._kept(genome[None])[0].round(2)).min(initial=1) < 1 and self.rows.parts is not None:
-            columns = np.ones(self.rows.parts.shape[1] - 1)
-            columns[self._columns] = kept
+        """Only the proportions of the columns' weights matter, so the highest becomes 1, and the slope makes up."""
+        columns, by_label, calibration = None, None, self._calibration
+        if self.rows.parts is not None and (kept := self._kept(genome[None])[0]).min(initial=1) < 1:
+            top, weights = (
+                1.0 if len(kept) == _MOST_COLUMNS else float(kept.max()),
+                np.ones(self.rows.parts.shape[1] - 1),
+            )
+            weights[self._columns] = (kept / top).round(2)
+            columns, calibration = weights.tolist(), calibration._replace(slope=top * calibration.slope)
         if genome[self._shift].any():
             by_label = self._by_label(genome[None])[:, 0].round(5).tolist()
-        return Weights(None if columns is None else columns.tolist(), by_label, self._calibration)
+        return Weights(columns, by_label, calibration)
 
     def shares(self, genomes: Array) -> Array:
         moved = genomes[:, -1] * self._rate_unit if self._is_free else np.zeros(len(genomes))
@@ -101,8 +112,7 @@ class Genes:
         inside[:, : self._shift.start] = 1 - self._kept(genomes)
         if self._is_free:
             inside[:, -1] = (self.shares(genomes) - self.rate.share) / self._rate_unit
-        l1 = T["l1"] / self.rows.size * inside[:, : self._shift.start].sum(axis=1)
-        return l1 + inside[:, : self._shift.stop] ** 2 @ self._ridge + _OUTSIDE * ((genomes - inside) ** 2).sum(axis=1)
+        return inside[:, : self._shift.stop] ** 2 @ self._pulls + _OUTSIDE * ((genomes - inside) ** 2).sum(axis=1)
 
     def scores(self, genomes: Array) -> Array:
         """Genomes by rows, in log-odds."""
@@ -113,10 +123,9 @@ class Genes:
             scores += np.log(np.divide(positive, negative, out=positive), out=positive)
         return scores
 
-    def histograms(self, genomes: Array) -> tuple[Array, Array]:
-        """Genomes by cells by labels by bins of falling score; and by bins, the positives that the learner expects."""
-        rows, width = len(self.expected), 2 * self.rows.groups.n_cells * _BINS
-        found, expected = [], []
+    def histograms(self, genomes: Array) -> Array:
+        """Genomes by cells by labels by bins of falling score."""
+        rows, width, found = len(self._starts), 2 * self.rows.groups.n_cells * _BINS, []
         for block in np.array_split(genomes, min(1 + len(genomes) * rows // _CELLS_A_BLOCK, len(genomes))):
             scores = self.scores(block)
             few = scores[:, :: max(rows // _ROWS_FOR_RANGE, 1)]
@@ -124,18 +133,9 @@ class Genes:
             np.subtract(top + _PADDING * span, scores, out=scores)
             scores *= _BINS / (1 + 2 * _PADDING) / span
             for bins in np.clip(scores, 0, _BINS - 1, out=scores).astype(np.intp):
-                if T["expected"]: expected.append(np.bincount(bins, self._expected64, _BINS))
                 bins += self._starts
                 found.append(np.bincount(bins, self.rows.weights, width))
-        return np.array(found, np.float32).reshape(len(genomes), -1, 2, _BINS), np.array(expected)
-
-    @cached_property
-    def _expected64(self) -> Array:
-        return self.expected.astype(float)
-
-    @cached_property
-    def _starts(self) -> Array:
-        return self.rows.stratum.astype(np.intp) * _BINS
+        return np.array(found, np.float32).reshape(len(genomes), -1, 2, _BINS)
 
     def _kept(self, genomes: Array) -> Array:
         return np.clip(1 - genomes[:, : self._shift.start], LEAST_WEIGHT, 1)
@@ -153,26 +153,19 @@ class Histograms(Figures):
     Rows near the cut count as partly selected. Genomes differ in few decisions, whose luck would otherwise rank them.
     """
 
-    def __init__(self, genes: Genes, genomes: Array, anchor: Sweep, offset=None) -> None:
+    def __init__(self, genes: Genes, genomes: Array, anchor: Sweep) -> None:
         self.rows, self.objective, self.anchor = genes.rows, anchor.objective, anchor
         self._genes, self._genomes, wanted = genes, genomes, genes.shares(genomes)[:, None]
-        self._histograms, expected = genes.histograms(genomes)
+        self._histograms = genes.histograms(genomes)
         self._pooled = self._histograms.sum(axis=1, dtype=float)
         sizes = self._pooled.sum(axis=1) / self._pooled[0].sum()
-        short = wanted - sizes.cumsum(axis=1) + sizes / 2
-        sharp, soft = (
-            np.clip(short / np.maximum(blur * np.minimum(wanted, 1 - wanted), sizes) + 0.5, 0, 1) if genes.blur else 1.0 * (short > 0)
-            for blur in (genes.blur * T["sharp"], genes.blur)
+        short, band = wanted - sizes.cumsum(axis=1) + sizes / 2, genes.band * np.minimum(wanted, 1 - wanted)
+        narrow, wide = (
+            np.clip(short / np.maximum(part * band, sizes) + 0.5, 0, 1) if genes.band else 1.0 * (short > 0)
+            for part in (_FOR_LIMITS, 1.0)
         )
-        self.counts, self._soft = map(self._counts, (sharp, soft))
-        self.offset = (self.counts.tp[0] - self._soft.tp[0], self.counts.fp[0] - self._soft.fp[0])
-        if T["off"] and offset is not None:
-            self.counts = Counts(self._soft.tp + offset[0], self._soft.fp + offset[1], self._soft.positives, self._soft.negatives)
-        self.off_rate = np.abs((sharp * sizes).sum(axis=1) - wanted[:, 0])
-        if T["expected"]:
-            total = self._soft.total()
-            hits = T["expected"] * (expected * soft).sum(axis=1) / self.rows.repeats + (1 - T["expected"]) * total.tp
-            self._expected = Counts(hits, total.tp + total.fp - hits, total.positives, total.negatives)
+        self.counts, self._in_band = self._counts(narrow), self._counts(wide)
+        self.off_rate = np.abs((narrow * sizes).sum(axis=1) - wanted[:, 0])
 
     def _counts(self, selected: Array) -> Counts:
         count, cells = self._histograms.shape[:2]
@@ -182,10 +175,8 @@ class Histograms(Figures):
         return self.rows.corrected(Counts(tp, fp, positives, negatives))
 
     def steering(self, term: Term) -> Array:
-        if T["expected"] and term.from_counts and not term.fairness:
-            return self.objective.comparisons[None].performance(term.name, self._expected)
         if term.from_counts:
-            return self.objective.comparisons[term.attribute].measure(term.name, self.counts if T['fsharp'] else self._soft, self.objective.shrink)
+            return self.objective.comparisons[term.attribute].measure(term.name, self._in_band, self.objective.shrink)
         return super().steering(term)
 
     def _of_scores(self, name: str, attribute: str | None) -> Array:
@@ -197,7 +188,9 @@ class Histograms(Figures):
 
     def _strips(self, attribute: str | None) -> tuple[Array, Array]:
         comparison, (count, cells, _, _) = self.objective.comparisons[attribute], self._histograms.shape
-        present = np.minimum(self.counts.positives @ comparison.membership, self.counts.negatives @ comparison.membership)
+        present = np.minimum(
+            self.counts.positives @ comparison.membership, self.counts.negatives @ comparison.membership
+        )
         groups = np.flatnonzero(comparison.counted("roc") & (present > 0))
         if len(groups) < 2:
             return groups, np.empty(0)

@@ -40,9 +40,9 @@ class Rank(NamedTuple):
     def at(self, position: int) -> Rank:
         return Rank(*(float(values[position]) for values in self))
 
-    def penalised_fitness(self, strictness: float = 1.0) -> Any:
+    def penalised_fitness(self) -> Any:
         """One number, for where ranks must be averaged or followed downhill."""
-        return strictness * (8 * self.below_least_mcc + 2 * self.violation) + self.below_floor + self.fitness
+        return 8 * self.below_least_mcc + 2 * self.violation + self.below_floor + self.fitness
 
 
 UNRANKED = Rank(math.inf, math.inf, math.inf, math.inf)
@@ -58,19 +58,33 @@ class Margin(NamedTuple):
 
 def rank(figures: Figures, as_read: bool = False) -> Rank:
     """With `as_read`, by the figures that users read, in which small groups count in full."""
+    found = shortfalls(figures, as_read)
+    return found._replace(fitness=found.fitness + fitness(figures, as_read))
+
+
+def fitness(figures: Figures, as_read: bool = False) -> Array:
+    terms, alpha, measure = (
+        figures.objective.terms,
+        figures.objective.alpha,
+        figures.value if as_read else figures.steering,
+    )
+    values = [np.zeros(len(figures)) if term.fairness and not alpha else measure(term) for term in terms]
+    return weigh(terms, values, alpha)["fitness"]
+
+
+def shortfalls(figures: Figures, as_read: bool = False) -> Rank:
+    """The rank without the fitness itself: all 0 for a candidate that keeps every limit, with its margin."""
     objective, mcc = figures.objective, figures.metric("mcc")
-    violation, unsure = np.zeros((2, len(figures)))
+    violation, price = np.zeros((2, len(figures)))
     for bound in objective.bounds:
-        excess, distance = bound.excess(figures.metric(bound.metric, bound.attribute)), margin(figures, bound)
-        firm, wanted = (np.fmax(excess + each, 0) / bound.unit for each in distance[:2])
+        excess = bound.excess(figures.metric(bound.metric, bound.attribute))
+        firm, wanted = (np.fmax(excess + each, 0) / bound.unit for each in margin(figures, bound)[:2])
         violation += np.nan_to_num(np.maximum(excess / bound.unit - 1e-12, 0), nan=1.0)
-        unsure += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
-    short, terms = np.maximum(objective.floor - mcc, 0) * bool(objective.floor), objective.terms
-    unweighed = np.zeros(len(figures))
-    measure = figures.value if as_read else figures.steering
-    fitness = weigh(terms, [unweighed if each.fairness and not objective.alpha else measure(each) for each in terms], objective.alpha)
-    extra = 0.0 if as_read else _floor_margin(figures) + _falls(figures)
-    return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, short, fitness["fitness"] + unsure + extra)
+        price += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
+    if not as_read:
+        price += _floor_margin(figures) + _falls(figures)
+    below_floor = np.maximum(objective.floor - mcc, 0) * bool(objective.floor)
+    return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, below_floor, price)
 
 
 def margin(figures: Figures, bound: Bound) -> Margin:

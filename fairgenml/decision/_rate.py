@@ -47,7 +47,9 @@ def settle(plain: OutOfFold, objective: Objective) -> tuple[Objective, Operating
 def baseline_metrics(rows: OutOfFold, objective: Objective) -> dict[str, float]:
     """Its decisions need not be a cut of its scores."""
     assert rows.baseline is not None
-    scored = Sweep.selecting(None, replace(rows, scores=rows.baseline.scores, optimism=None), objective.without_own_metrics())
+    scored = Sweep.selecting(
+        None, replace(rows, scores=rows.baseline.scores, optimism=None), objective.without_own_metrics()
+    )
     decided = as_baseline_decides(rows, objective)
     metrics = decided.metrics_at() | {name: float(scored.table[name][0]) for name in decided.uncut}
     weighed = weigh(objective.terms, [metrics[term.subject] for term in objective.terms], objective.alpha)
@@ -114,7 +116,9 @@ def _within_bounds(share: float, plain: OutOfFold, objective: Objective) -> floa
     if not bounds:
         return share
     shares = np.append(share, _SHARES)
-    cuts, places = np.unique(np.quantile(plain.scores, 1 - shares, weights=plain.each, method="inverted_cdf"), return_inverse=True)
+    cuts, places = np.unique(
+        np.quantile(plain.scores, 1 - shares, weights=plain.each, method="inverted_cdf"), return_inverse=True
+    )
     sweep, here = Sweep(plain, objective, cuts), Sweep.selecting(share, plain, objective)
     excesses = np.array([each.excess(sweep.metric(each.metric))[places] for each in bounds])
     margins = np.array([margin(here, each).wanted for each in bounds])
@@ -128,6 +132,9 @@ def _expected_counts(plain: OutOfFold, shares: Array) -> Counts:
     """Under the calibrated probability. On the labels, the best of many cuts would be mostly luck."""
     order = np.argsort(-plain.scores)
     weights = plain.each[order]
-    rows, hits = np.append(0, weights.cumsum()), np.append(0, (plain.calibration()(plain.scores[order]) * weights).cumsum())
+    rows, hits = (
+        np.append(0, weights.cumsum()),
+        np.append(0, (plain.calibration()(plain.scores[order]) * weights).cumsum()),
+    )
     tp = np.interp(shares * rows[-1], rows, hits)
     return Counts(tp, shares * rows[-1] - tp, hits[-1], rows[-1] - hits[-1])

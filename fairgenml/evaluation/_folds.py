@@ -34,7 +34,10 @@ class FoldScores(NamedTuple):
     def mean(cls, members: Sequence[FoldScores]) -> FoldScores:
         """It has parts only if all of its members have."""
         parts = [each.parts for each in members if each.parts is not None]
-        return cls(mean_score([each.scores for each in members]), np.mean(parts, axis=0) if len(parts) == len(members) else None)
+        return cls(
+            mean_score([each.scores for each in members]),
+            np.mean(parts, axis=0) if len(parts) == len(members) else None,
+        )
 
 
 def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fold], list[Fold]]:

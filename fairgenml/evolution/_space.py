@@ -76,7 +76,9 @@ class GenomeSpace:
 
     def hard_drops(self, genome: Genome) -> list[Genome]:
         """Without the columns of lowest weight. Only a refit unreads a column, and it may do better than a weight."""
-        low = [each for each in np.argsort(self.weights, kind="stable")[:_HARD_DROPS] if self.weights[each] < _LOW_WEIGHT]
+        low = [
+            each for each in np.argsort(self.weights, kind="stable")[:_HARD_DROPS] if self.weights[each] < _LOW_WEIGHT
+        ]
         kept = np.ones(self.shape.columns, bool) if genome.features is None else genome.features.unpack()
         drops = [drop for count in range(len(low)) for drop in (low[count], low[: count + 1])]
         masks = dict.fromkeys(as_gene(kept & ~np.isin(np.arange(len(kept)), drop)) for drop in drops)

@@ -238,7 +238,9 @@ class ServingMixin:
         self.constraints_met_ = all(check["met"] and not winner.searched for check in winner.constraints)
         self.instance_mask_ = fitted.instance_mask
         self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
-        self.column_weights_ = np.array([self.best_genome_["column_weights"].get(name, 0.0) for name in predictor.names])
+        self.column_weights_ = np.array(
+            [self.best_genome_["column_weights"].get(name, 0.0) for name in predictor.names]
+        )
         self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
         self.notices_ = record.moved_cut_off + record.notices + winner.warnings
         return self

@@ -57,7 +57,10 @@ def fit_baseline(run: Run, table: Table, problem: Problem) -> tuple[Archive, Fit
     run.progress.enter("scoring the baseline")
     for learner in problem.space.learners:
         proposal = Proposal(problem.space.starts(learner)[0], "start" if problem.current else "baseline")
-        jobs: list[Job[Any]] = [in_workers(partial(fit_all_rows, proposal.genome)), score_baseline(problem, proposal.genome)]
+        jobs: list[Job[Any]] = [
+            in_workers(partial(fit_all_rows, proposal.genome)),
+            score_baseline(problem, proposal.genome),
+        ]
         fitted, scored = replies = run.replies(problem, jobs, budget.left_to_finish)
         if any(reply.status == "unfinished" for reply in replies):
             if budget.interrupted:
@@ -117,5 +120,7 @@ def fit_group_model(run: Run, problem: Problem, archive: Archive) -> tuple[Probl
     if needed:
         raise SearchError(f"The checkpoint's genomes need the group model, which {cause}. {remedy}")
     if not budget.interrupted:
-        run.remarks.warn(f"The group model {cause}, so there is no shift, and closing a gap costs more accuracy. {remedy}")
+        run.remarks.warn(
+            f"The group model {cause}, so there is no shift, and closing a gap costs more accuracy. {remedy}"
+        )
     return problem, None

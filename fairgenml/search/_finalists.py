@@ -45,7 +45,9 @@ def reserve(run: Run, problem: Problem, archive: Archive, newcomers: Sequence[Tr
     """The seconds to keep back from evolution: for the finalists, a last fit, and the last weights."""
     contenders, seconds = archive.finalists(newcomers), _for_weights(run, problem, archive)
     if problem.fresh:
-        work = archive.first.learner_seconds + sum(each.seconds for each in contenders if each.genome != archive.first.genome)
+        work = archive.first.learner_seconds + sum(
+            each.seconds for each in contenders if each.genome != archive.first.genome
+        )
         work *= _SLACK * len(problem.fresh.folds) / len(problem.folds) / len(run.workers)
         seconds += min(work + _OVERHEAD, _MOST_FOR_FINALISTS * run.budget.seconds)
     if _fits_all_rows(run, problem):
@@ -76,7 +78,9 @@ def average_finalists(run: Run, problem: Problem, archive: Archive, plain: Fitte
         run.progress.enter("scoring the finalists again", archive)
         final = _on_fresh_folds(run, problem.fresh, archive, contenders, plain, seconds_left)
     if final is None:
-        final = Final(problem, archive.baseline, _leader(run, problem, archive), _plain(archive.first, archive.baseline, plain))
+        final = Final(
+            problem, archive.baseline, _leader(run, problem, archive), _plain(archive.first, archive.baseline, plain)
+        )
     trials = final.winner.trials
     if len(trials) == 1 and (_fits_all_rows(run, problem) or not final.finalists):
         return final._replace(winner=final.winner._replace(on_all_rows=_on_all_rows(run, problem, final, seconds_left)))
@@ -88,14 +92,24 @@ def _plain(first: Trial, baseline: Baseline, learner: FittedLearner) -> Candidat
 
 
 def _on_fresh_folds(
-    run: Run, fresh: Problem, archive: Archive, contenders: list[Trial], plain: FittedLearner, seconds_left: partial[float]
+    run: Run,
+    fresh: Problem,
+    archive: Archive,
+    contenders: list[Trial],
+    plain: FittedLearner,
+    seconds_left: partial[float],
 ) -> Final | None:
     """Both the baseline and the leader must finish."""
-    reply, start = run.reply(fresh, score_baseline(fresh, archive.first.genome, archive.baseline), seconds_left), archive.best.solved.point
+    reply, start = (
+        run.reply(fresh, score_baseline(fresh, archive.first.genome, archive.baseline), seconds_left),
+        archive.best.solved.point,
+    )
     replies, finalists = [reply], []
     if reply.value:
         baseline, first = reply.value
-        replies = run.replies(fresh, [_rescore(fresh, trial, first, baseline, start) for trial in contenders], seconds_left)
+        replies = run.replies(
+            fresh, [_rescore(fresh, trial, first, baseline, start) for trial in contenders], seconds_left
+        )
         finalists = sorted((each.value for each in replies if each.value), key=lambda trial: trial.solved.rank)
     if replies[0].value is None:
         if not run.budget.interrupted:
@@ -109,7 +123,9 @@ def _on_fresh_folds(
     job = _average(fresh, baseline, _partners(run, fresh, finalists))
     kept_back = run.budget.left_to_finish() / 2 if run.budget.seconds < math.inf else 0.0
     winner = run.reply(fresh, job, partial(run.budget.left_to_finish, kept_back)).value or Candidate.of(finalists[0])
-    return Final(fresh, baseline, winner, _plain(first, baseline, plain), [replace(each, fits=[]) for each in finalists])
+    return Final(
+        fresh, baseline, winner, _plain(first, baseline, plain), [replace(each, fits=[]) for each in finalists]
+    )
 
 
 def _rescore(fresh: Problem, trial: Trial, first: Trial, baseline: Baseline, start: OperatingPoint) -> Job[Trial]:
@@ -135,7 +151,9 @@ def _average(problem: Problem, baseline: Baseline, ranked: list[Trial]) -> Job[C
     alone = Candidate.of(ranked[0])
     averages = [alone._replace(trials=ranked[:size]) for size in range(2, len(ranked) + 1)]
     starts = [alone.solution.point]
-    solutions = yield from in_workers(*(partial(weigh, each.scores, baseline, ADAPT, starts, math.inf) for each in averages))
+    solutions = yield from in_workers(
+        *(partial(weigh, each.scores, baseline, ADAPT, starts, math.inf) for each in averages)
+    )
     averages = [alone, *(each._replace(solution=found) for each, found in zip(averages, solutions, strict=True))]
     noise = (_ERROR_NOISE + _GAP_NOISE * baseline.objective.seeks_fairness) / math.sqrt(problem.space.n_rows)
     best = min(each.solution.rank.penalised_fitness() for each in averages)

@@ -196,11 +196,7 @@ def why_it_won(
 def _lead(first: Trial, second: Trial) -> str:
     ahead, behind = first.solved.rank, second.solved.rank
     if ahead.violation < behind.violation:
-        return (
-            "on those folds the other broke a bound"
-            if not ahead.violation
-            else "it came nearer to the bounds"
-        )
+        return "on those folds the other broke a bound" if not ahead.violation else "it came nearer to the bounds"
     if ahead[:-1] < behind[:-1]:
         return "it came nearer to the floor on MCC"
     return (

@@ -57,7 +57,9 @@ def _evolve(
     fold_limit = max(run.budget.seconds / 10, 2 * archive.first.seconds, 2.0) if run.settings.by_clock else math.inf
     trials, barren = list(archive.trials), 0
     while len(archive.trials) < most_trials:
-        run.progress.enter(f"generation {archive.generation}{' on a sample' if problem.stage == 'sample' else ''}", archive)
+        run.progress.enter(
+            f"generation {archive.generation}{' on a sample' if problem.stage == 'sample' else ''}", archive
+        )
         for trial in trials:
             population.tell(trial.genome, trial.solution.rank if trial.solution else None)
         proposals = population.ask(archive.front_genomes(), archive.best.solved.point.weights.columns)
@@ -105,7 +107,9 @@ def _admit_inherited(run: Run, problem: Problem, archive: Archive, reserve: Rese
     again = {trial.genome: trial for trial in run.trials(problem, jobs, reserve)}
     for trial in stored:
         if trial.genome in again:
-            trial = replace(again[trial.genome], seconds=trial.seconds, generation=trial.generation, origin=trial.origin)
+            trial = replace(
+                again[trial.genome], seconds=trial.seconds, generation=trial.generation, origin=trial.origin
+            )
         elif trial.solution:
             trial = replace(trial, status="dropped", reason=_OUTDATED, solution=None, first_fold=None)
         archive.add(trial)

@@ -92,7 +92,9 @@ class Refit:
         recipe, row = self._fitted.recipes[number], self._fitted.trials.iloc[number]
         spec, scored = self._spec(recipe["genome"]), row["status"] == "ok" and self._then == self._now
         group_model = (
-            self._group_model() if (recipe["weights"]["by_label"] if scored else self._record.run.shifted_attributes) else None
+            self._group_model()
+            if (recipe["weights"]["by_label"] if scored else self._record.run.shifted_attributes)
+            else None
         )
         try:
             if scored:
@@ -130,7 +132,9 @@ class Refit:
         held = Rate.held(objective.positive_share(rate)) if objective.tune_threshold else None
         objective = replace(objective.against(self._record.baseline.scores), rate=held)
         fits = ([self._trainer.score_fold(spec, fold, math.inf, in_parts)[0] for spec in specs] for fold in folds)
-        rows = pool_scores(data, folds, list(map(FoldScores.mean, fits)), group_model.membership if group_model else None)
+        rows = pool_scores(
+            data, folds, list(map(FoldScores.mean, fits)), group_model.membership if group_model else None
+        )
         point = evolve(rows, objective, FULL, seed).point
         if level is None or held is None:
             return point

@@ -37,12 +37,16 @@ _MOST_FRONT_POINTS = 400  # a smooth curve in a plot; each also stores its genom
 _SAME_RATE = 0.005  # a trial is on the front only if it selects as many as the model, to within this
 
 
-def make_model(run: Run, final: Final, verdict: Verdict, group_model: GroupModel | None, current: Scored | None) -> Winner:
+def make_model(
+    run: Run, final: Final, verdict: Verdict, group_model: GroupModel | None, current: Scored | None
+) -> Winner:
     problem, chosen, rate = final.problem, verdict.model, final.baseline.objective.rate
     specs = [problem.space.decode(trial.genome) for trial in chosen.trials]
-    learners = [[chosen.on_all_rows]] if chosen.on_all_rows else [
-        [fit.learner for fit in trial.fits[: _fits(run, chosen)]] for trial in chosen.trials
-    ]
+    learners = (
+        [[chosen.on_all_rows]]
+        if chosen.on_all_rows
+        else [[fit.learner for fit in trial.fits[: _fits(run, chosen)]] for trial in chosen.trials]
+    )
     model = Winner.of(problem.trainer, specs, learners, chosen.solution.point, group_model)
     if rate is None or verdict.beaten:
         return model
@@ -57,13 +61,23 @@ def _fits(run: Run, candidate: Candidate) -> int:
 
 
 def summarise(
-    run: Run, table: Table, archive: Archive, ended_by: str, final: Final, verdict: Verdict, model: Winner, current: Scored | None
+    run: Run,
+    table: Table,
+    archive: Archive,
+    ended_by: str,
+    final: Final,
+    verdict: Verdict,
+    model: Winner,
+    current: Scored | None,
 ) -> Fitted:
     problem, baseline, objective = final.problem, final.baseline.point, final.baseline.objective
     trainer, data, chosen = problem.trainer, problem.trainer.data, _numbers(archive, verdict.model)
     as_given = run.settings.objective_for(data).bounds
     on_search_folds = [bound.against(archive.baseline.point.metrics) for bound in as_given]
-    trials, (front, recipes) = _trials_table(archive, final, on_search_folds), _front_table(run, archive, final, verdict.front)
+    trials, (front, recipes) = (
+        _trials_table(archive, final, on_search_folds),
+        _front_table(run, archive, final, verdict.front),
+    )
     _warn_of_search(run, trials, ended_by)
     bounds, matched = [bound.against(baseline.metrics) for bound in as_given], next(iter(verdict.matched), None)
     against = baseline.metrics, matched, bounds, objective.floor, data.labels
@@ -100,13 +114,25 @@ def summarise(
         alarms=run.remarks.alarms,
     )
     assert final.plain.on_all_rows is not None
-    first = Winner(trainer, [problem.space.decode(archive.first.genome)], [[final.plain.on_all_rows]], baseline, explained=False)
+    first = Winner(
+        trainer, [problem.space.decode(archive.first.genome)], [[final.plain.on_all_rows]], baseline, explained=False
+    )
     of_trials = [
         {"genome": each.genome.to_json()} | (each.solved.point.to_json() if each.solution else {})
         for each in archive.trials
     ]
     mask, sketch = table.subset.spread(model.instance_mask), RowSketch.of(data.matrix)
-    return Fitted(model.predictor, first.predictor, mask, trials, front, record, sketch, current.model if current else None, of_trials)
+    return Fitted(
+        model.predictor,
+        first.predictor,
+        mask,
+        trials,
+        front,
+        record,
+        sketch,
+        current.model if current else None,
+        of_trials,
+    )
 
 
 def _numbers(archive: Archive, candidate: Candidate) -> list[int]:
@@ -159,7 +185,9 @@ def _trials_table(archive: Archive, final: Final, bounds: list[Bound]) -> pd.Dat
     return pd.DataFrame(rows, columns=next(list(row) for row in rows if row["status"] == "ok"))
 
 
-def _front_table(run: Run, archive: Archive, final: Final, traced: Sequence[Solution]) -> tuple[pd.DataFrame, list[Json]]:
+def _front_table(
+    run: Run, archive: Archive, final: Final, traced: Sequence[Solution]
+) -> tuple[pd.DataFrame, list[Json]]:
     """The front as users see it, and for each point what is needed to fit it again.
 
     `traced` are the winner's points, its own first. That one stands in if no point keeps the constraints.
@@ -169,14 +197,18 @@ def _front_table(run: Run, archive: Archive, final: Final, traced: Sequence[Solu
     pool += [
         ([number], 1, trial.solution)
         for number, trial in enumerate(archive.trials)
-        if trial.solution and (objective.rate is None or abs(trial.solution.point.metrics["selection_rate"] - rate) < _SAME_RATE)
+        if trial.solution
+        and (objective.rate is None or abs(trial.solution.point.metrics["selection_rate"] - rate) < _SAME_RATE)
     ]
     rows, recipes = [], []
     for position in front_among([each.point for _, _, each in pool], objective, _MOST_FRONT_POINTS) or [0]:
         members, fits, (point, _, ratios) = pool[position]
         genome, *others = (archive.trials[number].genome for number in members)
         row = {"trial": members[0], "learner": genome.learner} | point.summary() | point.metrics
-        row |= {"unfairness": front_unfairness(point.metrics, objective), "auc_loss": objective.baseline["auc"] - row["auc"]}
+        row |= {
+            "unfairness": front_unfairness(point.metrics, objective),
+            "auc_loss": objective.baseline["auc"] - row["auc"],
+        }
         rows.append(row | {name: ratio for name, ratio in ratios.items() if name.startswith("ratio[")})
         recipe = {"genome": genome.to_json(), "others": [each.to_json() for each in others], "trials": members}
         recipes.append(recipe | {"fits": fits, "unfairness": point.metrics["unfairness"]} | point.to_json())

@@ -102,7 +102,9 @@ def screen(
     if not objective.losses:
         return fitness, True
     sweep = Sweep.selecting(objective.rate and objective.rate.share, rows, objective)
-    misses = (each.excess(sweep.metric(each.metric)[0]) > _SURELY * sweep.error_of_bound(each) for each in objective.losses)
+    misses = (
+        each.excess(sweep.metric(each.metric)[0]) > _SURELY * sweep.error_of_bound(each) for each in objective.losses
+    )
     return fitness, any(misses)
 
 

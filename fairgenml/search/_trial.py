@@ -79,7 +79,10 @@ class Candidate(NamedTuple):
 
     @property
     def scores(self) -> list[FoldScores]:
-        return [FoldScores.mean([fit.scores for fit in fold]) for fold in zip(*(each.fits for each in self.trials), strict=True)]
+        return [
+            FoldScores.mean([fit.scores for fit in fold])
+            for fold in zip(*(each.fits for each in self.trials), strict=True)
+        ]
 
     def at(self, point: OperatingPoint) -> Candidate:
         return self._replace(solution=self.solution._replace(point=point))

@@ -128,7 +128,9 @@ def _finish(
     corrected = replace(rows, optimism=found)
     weighted = evolve(corrected, objective, FINISH, seed, points, seconds)
     if not weighted.rank.feasible:  # time may have cut those evolutions short
-        weighted = min(weighted, evolve(corrected, objective, FINISH, seed, [earlier], seconds / 2), key=lambda each: each.rank)
+        weighted = min(
+            weighted, evolve(corrected, objective, FINISH, seed, [earlier], seconds / 2), key=lambda each: each.rank
+        )
     unweighted = evolve(replace(rows, parts=None, membership=None), objective, FINISH, seed, (), seconds / 4)
     gains = rank(weighted.point.sweep(corrected, objective)).at(0) < rank(unweighted.point.sweep(rows, objective)).at(0)
     changes = weighted.point.weights.columns or weighted.point.weights.by_label
@@ -136,7 +138,12 @@ def _finish(
 
 
 def _trace(
-    scores: list[FoldScores], baseline: Baseline, point: OperatingPoint, seconds: float, problem: Problem, deadline: float
+    scores: list[FoldScores],
+    baseline: Baseline,
+    point: OperatingPoint,
+    seconds: float,
+    problem: Problem,
+    deadline: float,
 ) -> list[Solution]:
     return trace(problem.rows(scores, baseline), baseline.objective, point, problem.trainer.seed, seconds)
 
@@ -163,13 +170,19 @@ def _compare(
     return Verdict(None, found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), ratios)  # type: ignore[arg-type]
 
 
-def _test_gain(rows: OutOfFold, scores: list[FoldScores], baseline: Baseline, point: OperatingPoint, problem: Problem) -> Gain:
+def _test_gain(
+    rows: OutOfFold, scores: list[FoldScores], baseline: Baseline, point: OperatingPoint, problem: Problem
+) -> Gain:
     """Under a user's baseline, this is the one place where the groups that were held back are seen."""
     data, folds, held_back = problem.revealed, problem.folds, problem.trainer.data.held_back
     if held_back is None:
-        both = SideBySide(rows, baseline.objective, point.weights.apply(rows).decisions(point.cut), baseline.output.scores)
+        both = SideBySide(
+            rows, baseline.objective, point.weights.apply(rows).decisions(point.cut), baseline.output.scores
+        )
         return Gain(*both.gain(None), None)
     assert data is not None and problem.current is not None
     rows, places = pool_scores(data, folds, scores, problem.membership), pooled_rows(data, folds)
-    both = SideBySide(rows, baseline.objective, point.selects(point.weights.apply(rows).scores), problem.current.scores[places])
+    both = SideBySide(
+        rows, baseline.objective, point.selects(point.weights.apply(rows).scores), problem.current.scores[places]
+    )
     return Gain(*both.gain(held_back[places]), int(held_back[tested_rows(folds)].sum()))

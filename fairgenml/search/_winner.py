@@ -76,7 +76,9 @@ class Winner:
         if fits > 1:
             share = float(np.average(np.mean([point.selects(each) for each in by_fold], axis=0), weights=weights))
         elif Curve.of(data.y[rows], whole, weights).auc - point.metrics["auc"] < _MOST_MEMORISED:
-            share = point.metrics["selection_rate"] if data.labels.favours_positive else 1 - point.metrics["selection_rate"]
+            share = (
+                point.metrics["selection_rate"] if data.labels.favours_positive else 1 - point.metrics["selection_rate"]
+            )
         else:
             return self
         return replace(self, point=point.selecting(share + more, whole, weights))
@@ -97,7 +99,9 @@ class Winner:
     def columns(self) -> Array:
         """The mask of the columns that any learner reads, or the shift."""
         masks = [feature_mask(self.trainer.data, spec.features) for spec in self.specs]
-        return np.any(masks + ([self.group_model.columns] if self.group_model and self.point.weights.by_label else []), axis=0)
+        return np.any(
+            masks + ([self.group_model.columns] if self.group_model and self.point.weights.by_label else []), axis=0
+        )
 
     @cached_property
     def predictor(self) -> Predictor:

@@ -28,7 +28,9 @@ class LeafParts:
         tree_of, parent = np.repeat(np.arange(len(trees)), np.diff(splits)), np.full(splits[-1] + leaves[-1], -1)
         for side in ("left", "right"):
             child = np.concatenate([getattr(tree, side) for tree in trees])
-            parent[np.where(child < 0, splits[-1] + leaves[tree_of] + ~child, splits[tree_of] + child)] = range(len(child))
+            parent[np.where(child < 0, splits[-1] + leaves[tree_of] + ~child, splits[tree_of] + child)] = range(
+                len(child)
+            )
         leaf, steps = np.arange(leaves[-1]), [np.empty((2, 0), int)]
         node = leaf + splits[-1]
         while (going := parent[node] >= 0).any():
@@ -47,7 +49,9 @@ class LeafParts:
         found = []
         for batch in np.array_split(reached, 1 + len(reached) // _ROWS_A_BATCH):
             places, ends = (batch + self._starts).ravel(), np.arange(0, batch.size + 1, batch.shape[1])
-            sums = sparse.csr_array((np.ones(batch.size, np.float32), places, ends), (len(batch), table.shape[0])) @ table
+            sums = (
+                sparse.csr_array((np.ones(batch.size, np.float32), places, ends), (len(batch), table.shape[0])) @ table
+            )
             found.append(sums.toarray() if sparse.issparse(sums) else sums)
         return np.vstack(found)
 
