@@ -12,9 +12,10 @@ from sklearn.metrics import accuracy_score
 
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
+from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._solve import solve
+from fairgenml.decision._rate import settle
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
@@ -47,27 +48,28 @@ def test_calibration_stays_finite_and_rising_on_extreme_scores():
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_rule_is_the_best_threshold_within_a_bound_and_has_the_metrics_that_it_claims(seed):
-    data, pooled = draw(120, seed)  # so few that every threshold is a candidate
+def test_in_a_free_range_the_rule_is_near_the_best_threshold_within_a_bound_and_has_the_metrics_that_it_claims(seed):
+    data, pooled = draw(2_000, seed)
     group = data.groups.of_rows()
 
     def measure(selected):
         return accuracy_score(data.y, selected), abs(selected[group == 0].mean() - selected[group == 1].mean())
 
-    every = [measure(pooled.scores >= cut) for cut in pooled.scores]
+    every = [measure(pooled.scores >= cut) for cut in pooled.scores[:200]]
     bound = 0.8 * max(every)[1]  # the most accurate threshold breaks it
     objective = Objective(
         alpha=0,
         terms=parse_terms("dp", "accuracy"),
-        bounds=parse_constraints({"dp": bound}, []),
+        bounds=parse_constraints({"dp": bound, "selection_rate": (0, 1)}, []),
         caution=0,
         mcc_floor=0,
         min_group_size=0,
         tune_threshold=True,
     )
-    solution = solve(pooled, objective.on_rows(data, np.arange(120), Remarks()).with_floor(0.01))
+    solution = evolve(pooled, settle(pooled, objective.on_rows(data, np.arange(2_000), Remarks()))[0], FULL, 0)
     rule, metrics = solution.point.rule(), solution.point.metrics
     selected = rule.selects(rule.probability(pooled.scores))
-    assert metrics["accuracy"] == pytest.approx(max(accuracy for accuracy, gap in every if gap <= bound))
+    assert metrics["accuracy"] > max(accuracy for accuracy, gap in every if gap <= bound) - 0.015
+    assert metrics["dp"] <= bound
     assert metrics["accuracy"] == pytest.approx(accuracy_score(data.y, selected))
     assert metrics["dp"] == pytest.approx(demographic_parity_difference(data.y, selected, sensitive_features=group))

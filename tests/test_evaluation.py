@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
-from fairgenml.evaluation._folds import make_folds, pool_scores
+from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.learners._registry import resolve_learners
@@ -37,7 +37,7 @@ def test_held_out_labels_cannot_leak_through_lightgbms_shared_dataset(data, mask
         trainer = Trainer(replace(data, y=y), resolve_learners("lightgbm"), 0)
         trainer.score_fold(spec, folds[1], math.inf)  # trains on the first fold's test rows, and builds the Dataset
         assert "binned" in trainer._tables(spec.features).cache
-        return trainer.score_fold(spec, folds[0], math.inf)[0]
+        return trainer.score_fold(spec, folds[0], math.inf)[0].scores
 
     honest = scores([])
     assert any(column.categories for column in data.columns)
@@ -54,7 +54,7 @@ def test_early_stopping_ends_a_fit_that_would_overfit(data):
         for stops in (False, True)
     )
     assert 2 < learner.estimator.num_trees() < 50
-    assert log_loss(data.y[fold[1]], stopped) < 0.8 * log_loss(data.y[fold[1]], full)
+    assert log_loss(data.y[fold[1]], stopped.scores) < 0.8 * log_loss(data.y[fold[1]], full.scores)
 
 
 def test_a_learner_tells_hundreds_of_categories_apart():
@@ -65,14 +65,14 @@ def test_a_learner_tells_hundreds_of_categories_apart():
     )
     fold, trainer = make_folds(3, data, None, 0)[0][0], Trainer(data, resolve_learners("lightgbm"), 0)
     spec = PipelineSpec("lightgbm", {"n_estimators": 30, "max_cat_threshold": 128}, {})
-    assert ((trainer.score_fold(spec, fold, math.inf)[0] > 0.5) == data.y[fold[1]]).mean() > 0.98
+    assert ((trainer.score_fold(spec, fold, math.inf)[0].scores > 0.5) == data.y[fold[1]]).mean() > 0.98
 
 
 def test_pooled_scores_line_up_with_their_rows_and_repeats_count_once(data):
     _, fresh = make_folds(3, data, None, 0)
-    pooled = pool_scores(data, fresh, [test.astype(float) for _, test in fresh])
+    pooled = pool_scores(data, fresh, [FoldScores(test.astype(float)) for _, test in fresh])
     rows = pooled.scores.astype(int)
     assert pooled.repeats == len(fresh) / 3 == 2
     assert np.array_equal(pooled.y, data.y[rows])
     assert np.array_equal(pooled.groups.of_rows(), data.groups.of_rows()[rows])
-    assert pooled.counts(pooled.scores, np.array([1000.0])).tp.sum() == data.y[1000:].sum()
+    assert pooled.counts(np.array([1000.0])).tp.sum() == data.y[1000:].sum()

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from fairgenml import Evolution
 from fairgenml.decision._front import undominated
-from fairgenml.decision._objective import Rank
+from fairgenml.decision._ranking import Rank
 from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population
@@ -106,3 +106,12 @@ def test_keep_rates_add_over_levels_and_keep_an_exact_share():
 def test_the_front_equals_a_check_of_every_pair(points):
     expected = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)}
     assert [points[position] for position in undominated(*np.array(points, float).T)] == sorted(expected)
+
+
+def test_columns_of_low_weight_are_tried_as_hard_drops_of_the_best_genome():
+    population, weights = Population(space(), 0), np.ones(30)
+    evolve(population, lambda genome: float(genome.learner != "extra_trees" or genome.features is not None), 1)
+    weights[[4, 9, 20]] = 0.3, 0.05, 0.8
+    drops = [each.genome for each in population.ask(weights=weights.tolist()) if each.origin == "columns"]
+    assert [np.flatnonzero(~each.features.unpack()).tolist() for each in drops] == [[9], [4], [4, 9]]
+    assert {each.learner for each in drops} == {"extra_trees"}

@@ -8,7 +8,7 @@ from helpers import noticed, quick
 from scipy.special import expit, logit
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
-from fairgenml.search import _groundwork
+from fairgenml.search import _baseline
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"]}
 
@@ -41,7 +41,7 @@ def test_the_explanation_and_the_report_tell_of_the_shift(model, loans, new_loan
     shifts, text = model.best_genome_["shift"], model.explain()
     page = model.audit(*(part[:2_000] for part in new_loans), n_resamples=19).to_html()
     for shown in (text, page):
-        assert "to solve a shift of the scores" in shown
+        assert "to evolve a shift of the scores" in shown
         assert "train_on_groups=False" in shown
     predictor, group = model.best_pipeline_, "sex=female, ethnicity=minority"
     assert f"{group} {shifts[group]:+.2f}" in text
@@ -93,7 +93,7 @@ def test_a_group_model_that_is_not_fitted_costs_the_shift_and_not_the_model(loan
         raise MemoryError("no room")
 
     quick(checkpoint=tmp_path / "run", max_evaluations=1).fit(*loans)
-    monkeypatch.setattr(_groundwork, "fit_groups", exhausted)
+    monkeypatch.setattr(_baseline, "fit_groups", exhausted)
     with pytest.warns(FairGenMLWarning, match=r"group model failed \(MemoryError: no room\), so there is no shift"):
         assert quick(max_evaluations=2).fit(*loans).best_genome_["shift"] is None
     with pytest.raises(SearchError, match="checkpoint's genomes need the group model"):

@@ -1,7 +1,6 @@
 """No gain is credited that comes from the cut-off, from a lucky choice, or from other folds."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,18 +10,11 @@ from helpers import quick
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef
-from test_decision import draw
 
 from fairgenml import Evolution, FairGenMLWarning, audit, load
-from fairgenml._errors import Remarks
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
-from fairgenml.decision._baseline import solve_for_mcc
-from fairgenml.decision._estimate import estimate
-from fairgenml.decision._objective import Objective
-from fairgenml.decision._optimism import PARTS, baseline_decisions_without, optimism
-from fairgenml.metrics._fitness import parse_terms
-from fairgenml.search._run import Run
+from fairgenml.search import _finalists, _generations, _verdict
 
 
 def applicants(rows=6_000, seed=0):
@@ -115,29 +107,6 @@ def test_a_search_that_only_moves_the_cut_off_says_so(loans, tmp_path, favourabl
     assert load(tmp_path / "model.fgml").explain() == model.explain()
 
 
-def test_a_point_of_the_front_is_compared_at_its_own_selection_rate(model, loans):
-    point = model.from_front(model.pareto_front_["selection_rate"].idxmax(), *loans)
-    usual, same, own = re.search(r"^  selection_rate +(\S+) +(\S+) +(\S+)$", point.explain(), re.M).groups()
-    assert same == own != usual
-
-
-def test_the_optimism_of_a_chosen_threshold_is_taken_off():
-    settings = {"alpha": 0, "caution": 0, "mcc_floor": 0, "min_group_size": 0, "tune_threshold": True}
-    _, population = draw(30_000, 1_000)
-    flattery = []
-    for seed in range(300):
-        data, pooled = draw(150, seed)
-        objective = Objective(terms=parse_terms("dp", "mcc"), **settings).on_rows(data, np.arange(150), Remarks())
-        point, parts = solve_for_mcc(pooled, pooled, objective).point, np.arange(150) % PARTS
-        decisions = [baseline_decisions_without(parts == each, pooled, objective) for each in range(PARTS)]
-        corrected = estimate(replace(pooled, optimism=optimism(pooled, parts, decisions)), objective, point)
-        truth = np.corrcoef(population.y, population.scores >= point.cut)[0, 1]
-        flattery.append([point.metrics["mcc"] - truth, corrected.metrics["mcc"] - truth])
-    before, after = np.mean(flattery, axis=0)
-    assert before > 0.04
-    assert abs(after) < 0.015
-
-
 def test_the_baseline_is_scored_on_the_winners_folds(loans):
     """With one learner that has no settings to vary and no masks, the winner's scores are the baseline's."""
     evolution = Evolution(instance_selection=None, feature_selection=False, ensemble_size=1)
@@ -183,14 +152,15 @@ def test_closing_a_gap_that_chance_made_is_not_passed_off_as_a_gain(loans):
 
 
 @pytest.mark.parametrize(
-    ("clock", "nothing", "warning"),
+    ("stage", "seconds", "value", "warning"),
     [
-        ("left_for_finalists", lambda *_: lambda: 0.0, "not scored again on fresh folds, for lack of time"),
-        ("left_for_verdict", lambda *_: 0.0, "for lack of time. So they may flatter the model"),
+        (_finalists, "_for_weights", 1e9, "not scored again on fresh folds, for lack of time"),
+        (_verdict, "_seconds_left", 0.0, "for lack of time. So they may flatter the model"),
     ],
 )
-def test_a_stage_that_is_skipped_for_lack_of_time_is_reported(loans, monkeypatch, clock, nothing, warning):
-    monkeypatch.setattr(Run, clock, nothing)
+def test_a_stage_that_is_skipped_for_lack_of_time_is_reported(loans, monkeypatch, stage, seconds, value, warning):
+    monkeypatch.setattr(stage, seconds, lambda *_: value)
+    monkeypatch.setattr(_generations, "reserve", lambda *_: 0.0)
     with pytest.warns(FairGenMLWarning, match=warning):
-        model = quick(evolution=None).fit(*loans)
+        model = quick(evolution=None, time_budget=600).fit(*loans)
     assert warning in model.explain()

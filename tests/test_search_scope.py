@@ -17,11 +17,11 @@ from sklearn.preprocessing import StandardScaler
 from fairgenml import FairGenMLWarning, InputError, audit, load
 from fairgenml._errors import Remarks
 from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.decision._figures import Sweep
 from fairgenml.decision._gain import SideBySide
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import BaselineOutput
-from fairgenml.decision._sweep import Sweep
-from fairgenml.evaluation._folds import pool_scores
+from fairgenml.evaluation._folds import FoldScores, pool_scores
 from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import METRICS, RATE_GAPS
@@ -49,7 +49,7 @@ def sweeps(X, y, s, *scores, clusters=None, **scope):
     settings = {"alpha": 0, "caution": 1, "mcc_floor": 0, "min_group_size": 30, "tune_threshold": True}
     objective = Objective(terms=parse_terms("dp", "mcc"), costs=Costs(**COSTS), **settings)
     objective = objective.on_rows(data, rows, Remarks(silent=True))
-    pooled = (pool_scores(data, [(rows[:0], rows)], [np.asarray(each)]) for each in scores)
+    pooled = (pool_scores(data, [(rows[:0], rows)], [FoldScores(np.asarray(each))]) for each in scores)
     return [Sweep(each, objective, np.array([0.5])) for each in pooled]
 
 
@@ -112,7 +112,7 @@ def test_each_margins_error_is_the_spread_over_samples(kind):
             )
             X, scope = pd.DataFrame(X, columns=borrowers(1)[0].columns), {"reference": "White", "clusters": person}
         sweep, old = sweeps(X, y, race, scored(X), expit(X["debt"] - X["income"] - 0.3), **scope)
-        rows, before = sweep.out_of_fold, old.out_of_fold.scores
+        rows, before = sweep.rows, old.rows.scores
         paired = Sweep(replace(rows, baseline=BaselineOutput(before, before >= 0.5)), sweep.objective, sweep.thresholds)
         changes = SideBySide(rows, sweep.objective, rows.scores >= 0.5, before).changes(sweep.objective.attributes[0])
         black = next(iter(rows.groups.levels.values())).index("Black")
@@ -125,8 +125,8 @@ def test_each_margins_error_is_the_spread_over_samples(kind):
         )
         if seed < 15:
             gaps = {name: (sweep.noisy(name).cautious(1) - sweep.noisy(name).cautious(0))[0] for name in metrics[:2]}
-            own = {name: sweep.standard_error(name)[0] for name in metrics[2:]} | {"gain": changes.error[black]}
-            errors.append(gaps | own | {name: paired.error_of_loss(name.split()[-1])[0] for name in losses})
+            own = {name: sweep.error(name) for name in metrics[2:]} | {"gain": changes.error[black]}
+            errors.append(gaps | own | {name: paired.error(name.split()[-1], paired=True) for name in losses})
     claimed = pd.DataFrame(errors).mean() / pd.DataFrame(figures).std()
     assert claimed.between(0.82, 1.4).all(), claimed
 

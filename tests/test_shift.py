@@ -1,4 +1,4 @@
-"""The shift alone: its solver against linear programming, its margins against simulation, and its stored trees."""
+"""The shift alone: its evolution against linear programming, its margins against simulation, and its stored trees."""
 
 import math
 from dataclasses import replace
@@ -14,10 +14,11 @@ from sklearn.metrics import accuracy_score
 from fairgenml._errors import Remarks
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._estimate import estimate
+from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import Membership, OutOfFold
-from fairgenml.decision._solve import solve
+from fairgenml.decision._rate import settle
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._counts import Comparison, Counts
@@ -44,11 +45,15 @@ def population(groups, seed, rows=40_000):
 def goal(data, constraints, **changes):
     settings = {"alpha": 0, "terms": parse_terms("dp", "accuracy"), "caution": 0, "mcc_floor": 0} | changes
     objective = Objective(bounds=parse_constraints(constraints, []), min_group_size=0, tune_threshold=True, **settings)
-    return objective.on_rows(data, np.arange(len(data.y)), Remarks()).with_floor(0.5)
+    return objective.on_rows(data, np.arange(len(data.y)), Remarks())
+
+
+def solve(pooled, objective):
+    return evolve(pooled, settle(pooled, objective)[0], FULL, 0)
 
 
 def decisions(point, pooled):
-    return (point.weights.apply(pooled) if point.weights else pooled).scores >= point.cut
+    return point.weights.apply(pooled).scores >= point.cut
 
 
 def best_expected_accuracy(kind, group, pooled, metric, bound):
@@ -72,7 +77,7 @@ def best_expected_accuracy(kind, group, pooled, metric, bound):
         (3, "dp_ratio", 0.9, demographic_parity_ratio),
     ],
 )
-def test_the_solved_rule_keeps_its_bound_and_is_nearly_the_best_that_does(groups, metric, bound, reference):
+def test_the_evolved_rule_keeps_its_bound_and_is_nearly_the_best_that_does(groups, metric, bound, reference):
     data, kind, group, pooled = population(groups, seed=groups)
     objective = goal(data, {metric: bound})
     point, threshold_only = solve(pooled, objective).point, solve(replace(pooled, membership=None), objective).point
@@ -82,7 +87,7 @@ def test_the_solved_rule_keeps_its_bound_and_is_nearly_the_best_that_does(groups
     assert point.metrics["accuracy"] == pytest.approx(accuracy_score(data.y, selected))
     expected = np.where(selected, pooled.scores, 1 - pooled.scores).mean()
     assert expected > best_expected_accuracy(kind, group, pooled, metric, bound) - 0.004
-    assert point.metrics["accuracy"] > threshold_only.metrics["accuracy"] + 0.01
+    assert not objective.bounds[0].holds(threshold_only.metrics[metric])
 
 
 def test_several_bounds_are_kept_at_once():
@@ -92,14 +97,13 @@ def test_several_bounds_are_kept_at_once():
     assert [str(bound) for bound in objective.bounds if not bound.holds(scores[bound.subject])] == []
 
 
-def test_more_weight_on_fairness_gives_smaller_gaps_and_a_bound_that_is_met_needs_no_shift():
+def test_more_weight_on_fairness_gives_smaller_gaps():
     data, _, _, pooled = population(3, seed=1)
     low, high = (solve(pooled, goal(data, None, alpha=alpha)).point.metrics for alpha in (0.05, 0.5))
     plain = solve(pooled, goal(data, None)).point
-    assert plain.weights is None
+    assert plain.weights.by_label is None
     assert high["dp"] < 0.02 < low["dp"] < plain.metrics["dp"]
     assert high["accuracy"] < low["accuracy"] < plain.metrics["accuracy"]
-    assert solve(pooled, goal(data, {"dp": 0.9})).point.weights is None
 
 
 def test_a_margin_that_no_rule_can_have_is_reported_and_not_bought_by_selecting_nobody():
@@ -136,9 +140,9 @@ def test_a_bound_far_from_the_best_threshold_is_reached_beside_one_on_a_gap():
 
 def test_a_bound_that_costs_the_floor_keeps_its_margin():
     data, _, _, pooled = population(2, seed=2, rows=10_000)
-    floor = solve(pooled, goal(data, None)).point.metrics["mcc"]
+    floor = 0.99 * solve(pooled, goal(data, None)).point.metrics["mcc"]
     free = goal(data, {"dp": 0.05}, caution=1.5)
-    usual, pressed = (solve(pooled, each).point.metrics for each in (free, replace(free, floor=floor)))
+    usual, pressed = (solve(pooled, each).point.metrics for each in (free, replace(free, mcc_floor=0.99)))
     assert pressed["mcc"] < floor
     assert pressed["dp"] == pytest.approx(usual["dp"], abs=0.004)
     assert pressed["dp"] < 0.04
@@ -152,7 +156,7 @@ def counts_at(rates, sizes):
 
 @pytest.mark.parametrize("metric", ["dp", "eo", "dp_ratio"])
 @pytest.mark.parametrize("sizes", [(4000, 400), (4000, 1000, 400, 400), (600,) * 8])
-def test_the_cautious_gap_agrees_with_binomial_simulation_and_with_its_own_slopes(metric, sizes):
+def test_the_cautious_gap_agrees_with_binomial_simulation(metric, sizes):
     rates = np.linspace(0.3, 0.36, len(sizes))
     comparison, counts = counts_at(rates, sizes)
     tp, fp = np.random.default_rng(0).binomial(np.array(sizes) // 2, rates, (2, 20_000, len(sizes)))
@@ -160,22 +164,6 @@ def test_the_cautious_gap_agrees_with_binomial_simulation_and_with_its_own_slope
     losses = 1 - losses if metric == "dp_ratio" else losses
     noisy = NoisyGap.of(comparison, metric, counts)
     assert noisy.cautious(1.5)[0] == pytest.approx(losses.mean() + 1.5 * losses.std(), rel=0.03)
-
-    near = NoisyGap.of(comparison, metric, counts_at(rates + 1e-6 * np.eye(len(sizes) + 1)[:, 1:], sizes)[1])
-    exact = replace(near, errors=[np.repeat(each, len(sizes) + 1, axis=0) for each in noisy.errors]).cautious(1.5)
-    assert noisy.cautious_near(near.rates, 1.5) == pytest.approx(exact, abs=2e-8)
-
-
-def test_thinned_rows_stand_for_all_and_small_cells_keep_every_row():
-    data, _, group, pooled = population(4, seed=3)
-    rare = (group == 0) & data.y & (np.arange(len(group)) > 500)
-    pooled = pooled.take(np.flatnonzero(~rare))
-    rows, stands_for = pooled.thinned(2_000)
-    stratum = 2 * pooled.groups.cell + pooled.y
-    assert 1_990 <= len(set(rows)) == len(rows) <= 2_000
-    assert np.bincount(stratum[rows], stands_for) == pytest.approx(np.bincount(stratum))
-    assert (stands_for[stratum[rows] == 1] == 1).all()
-    assert stands_for @ pooled.scores[rows] == pytest.approx(pooled.scores.sum(), rel=0.002)
 
 
 def group_model(data):

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fairgenml
 from fairgenml import Evolution
-from fairgenml.search import _search
+from fairgenml.search import _baseline
 
 EXCEPTIONS = {
     "check_classifiers_train": "predict cuts at the tuned threshold_, not at the larger of the two probabilities",
@@ -35,7 +35,7 @@ class FairAutoML(fairgenml.FairAutoML):
     expected_failed_checks=lambda estimator: EXCEPTIONS,
 )
 def test_estimator_checks(estimator, check, monkeypatch):
-    monkeypatch.setattr(_search, "_LEAST_SIGNAL", -np.inf)  # most checks use random labels, which fit refuses
+    monkeypatch.setattr(_baseline, "LEAST_SIGNAL", -np.inf)  # most checks use random labels, which fit refuses
     check(estimator)
 
 

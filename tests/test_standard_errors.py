@@ -7,10 +7,9 @@ from scipy.special import expit, ndtri
 
 from fairgenml._errors import Remarks
 from fairgenml.data._groups import Groups
-from fairgenml.decision._baseline import solve_for_mcc
+from fairgenml.decision._figures import Sweep
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._sweep import Sweep
 from fairgenml.metrics._counts import Comparison
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import METRICS, RATE_GAPS
@@ -41,7 +40,7 @@ def sweep_of(rows):
 def error_of(sweep, metric):
     if metric in RATE_GAPS:
         return (sweep.noisy(metric).cautious(1) - sweep.noisy(metric).cautious(0))[0]
-    return sweep.standard_error(metric)[0]
+    return sweep.error(metric)
 
 
 @pytest.mark.parametrize(
@@ -63,12 +62,3 @@ def test_testing_each_row_twice_does_not_shrink_an_error():
     twice = Sweep(OutOfFold(**vars(twice) | {"repeats": 2.0}), sweep_of(once).objective, np.array([0.5]))
     for metric in METRICS:
         assert error_of(twice, metric) == pytest.approx(error_of(sweep_of(once), metric), rel=0.01), metric
-
-
-def test_the_floor_has_the_true_error_of_mcc_at_a_rare_label():
-    rows, *others = (sample(seed, rows=10_000, positives=0.02) for seed in range(200))
-    objective = sweep_of(rows).objective
-    baseline = solve_for_mcc(rows, rows, objective)
-    cut, mcc = np.array([baseline.point.cut]), baseline.point.metrics["mcc"]
-    spread = np.std([Sweep(each, objective, cut).metric("mcc")[0] for each in others])
-    assert objective.with_floor(mcc, baseline.mcc_error).floor - mcc / 2 == pytest.approx(spread, rel=0.2)

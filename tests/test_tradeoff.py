@@ -1,3 +1,5 @@
+from unittest.mock import MagicMock
+
 import numpy as np
 import pytest
 from fairlearn.metrics import demographic_parity_difference
@@ -7,7 +9,8 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from fairgenml import Evolution, FairGenMLWarning, InputError, metrics
 from fairgenml._errors import Remarks
 from fairgenml.data._schema import encode
-from fairgenml.decision._objective import Estimates, Objective
+from fairgenml.decision._objective import Objective
+from fairgenml.decision._ranking import rank
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, PERFORMANCE
@@ -57,8 +60,7 @@ def test_candidates_rank_by_half_the_floor_then_constraints_then_the_floor_then_
         mcc_floor=0.9,
         min_group_size=0,
         tune_threshold=True,
-        least_mcc=0.25,
-        floor=0.5,
+        baseline={"mcc": 0.5 / 0.9},
     )
     best_first = np.array(  # MCC, EO, TPR, DP
         [
@@ -70,8 +72,12 @@ def test_candidates_rank_by_half_the_floor_then_constraints_then_the_floor_then_
             [0.2, 0, 1, 0],
         ]
     )
-    mcc, eo, tpr, dp = best_first.T
-    ranks = list(zip(*objective.rank(Estimates(mcc, [eo, tpr], [dp])), strict=True))
+    columns = dict(zip(("mcc", "eo", "tpr", "dp"), best_first.T, strict=True))
+    figures = MagicMock(
+        objective=objective, metric=lambda name, *_: columns[name], value=lambda term: columns[term.name]
+    )
+    figures.__len__.return_value = len(best_first)
+    ranks = list(zip(*rank(figures, as_read=True), strict=True))
     assert ranks == sorted(set(ranks))
 
 

@@ -1,8 +1,8 @@
 """The figures that users read of a rule, less what it owes to the rows that chose it; and the baseline's beside them.
 
-The weights are evolved again, from nothing, without each part of the rows in turn. What those rules do on all rows, less
-what they do on the part that they did not see, is the optimism (Burman's corrected cross-validation, 1989). Taking it
-off describes the rule that the model has, which the pooled decisions of several other rules would not.
+The weights are evolved again, from nothing, without each part of the rows in turn. What those rules do on all rows,
+less what they do on the part that they did not see, is the optimism (Burman's corrected cross-validation, 1989). Taking
+it off describes the rule that the model has, which the pooled decisions of several other rules would not.
 """
 
 from __future__ import annotations

@@ -178,7 +178,7 @@ class Sweep(Figures):
         return self._curves[attribute]
 
     def error(self, metric: str, attribute: str | None = None, paired: bool = False) -> float:
-        """The standard error, at the first threshold, of any metric but a gap in rates; `paired`, less the baseline's."""
+        """The standard error of any metric but a gap in rates; if `paired`, of its difference from the baseline's."""
         if (key := (metric, attribute, paired)) not in self._errors:
             comparison, among = self.objective.comparisons[attribute], []
             if metric == "abroca" and len(curves := self.curves(attribute)) > 1:

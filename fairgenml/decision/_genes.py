@@ -24,8 +24,8 @@ _SHIFT_UNIT, _LEAST_SPREAD = 0.2, 0.05
 # Over the rows: the fitness that a gene's square must gain. An intersection departs from its levels only if that pays.
 _COLUMN_PULL, _SHIFT_PULL, _INTERSECTION_PULL = 1.5, 0.5, 2.0
 _OUTSIDE = 0.2  # the price of a gene's squared distance beyond its range, where it changes nothing
-# The band of rows around the cut that count as partly selected, as a share of the rarer decision. Like a kernel's width,
-# it shrinks with the fifth root of the rows. Limits are checked in a narrower band, since they must hold on decisions.
+# The band of rows around the cut that count as partly selected, as a share of the rarer decision. It shrinks with the
+# fifth root of the rows, like a kernel's width. Limits are checked in a narrower one, as they must hold on decisions.
 _BAND, _FOR_LIMITS = 4.0, 0.3
 _RATE_UNIT = 0.2  # of the gene for a selection rate that is free, as a share of the rarer decision
 _BINS, _ROWS_FOR_RANGE, _PADDING = 256, 256, 0.15  # the bins span the scores of a few rows, and so much more

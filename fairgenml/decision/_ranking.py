@@ -18,6 +18,7 @@ from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
 _GAP_PRICE, _FIRM_PRICE = 0.35, 1.0
 # Any other margin is worth more than a gap can gain by it: half a unit of fitness for all the room that the bound has.
 _ROOM_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.5, 3.0, 100.0
+_AIM = 1.15  # times such a margin, where it is read from histograms, so that the exact figure has it too
 _FLOOR_PRICE = 0.5  # of a unit of MCC beside a bound on a gap, which comes first: as in the error
 _FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
 
@@ -96,7 +97,7 @@ def margin(figures: Figures, bound: Bound) -> Margin:
         return _gap_margin(figures, bound)
     sides = 1 if bound.is_loss else sum(each.subject == bound.subject and not each.is_loss for each in objective.bounds)
     full = np.full(len(figures), objective.bound_caution * np.nan_to_num(figures.anchor.error_of_bound(bound)))
-    wanted = np.minimum(full, bound.room / 2 / sides)
+    wanted = np.minimum(full, bound.room / 2 / sides) * (1.0 if figures is figures.anchor else _AIM)
     return Margin(wanted, wanted, full)
 
 

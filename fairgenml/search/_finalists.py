@@ -185,7 +185,7 @@ def _on_all_rows(run: Run, problem: Problem, final: Final, seconds_left: partial
         return fitted[0]
     if not run.budget.interrupted:
         run.remarks.warn(
-            f"The best genome ({genome.learner}) could not be fitted on all rows: {reason or 'time ran out'}. The model "
-            "is the average of its fold models. Raise time_budget, or leave that learner out."
+            f"The best genome ({genome.learner}) could not be fitted on all rows: {reason or 'time ran out'}. The "
+            "model is the average of its fold models. Raise time_budget, or leave that learner out."
         )
     return None

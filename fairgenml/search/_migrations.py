@@ -27,7 +27,7 @@ def from_format_1(record: Json) -> Json:
 
 
 def from_format_6(record: Json) -> Json:
-    """To format 7. Its genomes had no column weights and chose their own selection rate, so only their order is kept."""
+    """To format 7. Its genomes had no column weights and chose their own selection rate, so only their ranks stay."""
     if "format" in record:
         return record | {"to_carry": True}
     trial, solution = record["trial"], None

@@ -91,8 +91,8 @@ def summarise(
     )
     if current and not gain["improved"]:
         run.remarks.warn(
-            f"{_evidence.verdict(gain)}. {_evidence.reasons(gain, table.record.labels)} The model is only the best that "
-            "was tried."
+            f"{_evidence.verdict(gain)}. {_evidence.reasons(gain, table.record.labels)} The model is only the best "
+            "that was tried."
         )
     how = len(archive.first.fits), objective.floor, problem.shifted_attributes, objective.rate and objective.rate.source
     record = Record(

@@ -83,8 +83,8 @@ def judge(run: Run, final: Final) -> Verdict:
     front = [each for reply in traced if reply.value for each in reply.value[0]] or [winner.solution]
     if not compared.value:
         run.remarks.alarm(
-            f"The model's margins were not checked, and it was not compared with the baseline, {_why(compared.reason)}. "
-            "Raise time_budget, and audit new rows."
+            "The model's margins were not checked, and it was not compared with the baseline, "
+            f"{_why(compared.reason)}. Raise time_budget, and audit new rows."
         )
         return Verdict(winner, Estimate(point.metrics, winner.solution.rank, [], {}, {}), front=front)
     [found] = compared.value
@@ -180,7 +180,8 @@ def _test_gain(
             rows, baseline.objective, point.weights.apply(rows).decisions(point.cut), baseline.output.scores
         )
         return Gain(*both.gain(None), None)
-    assert data is not None and problem.current is not None
+    assert data is not None
+    assert problem.current is not None
     rows, places = pool_scores(data, folds, scores, problem.membership), pooled_rows(data, folds)
     both = SideBySide(
         rows, baseline.objective, point.selects(point.weights.apply(rows).scores), problem.current.scores[places]
