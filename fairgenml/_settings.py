@@ -34,6 +34,8 @@ class Evolution:
         Whether genomes may drop columns, or weigh them.
     weigh_columns : bool, default=True
         Whether each column has a weight from 0 to 1, evolved with no refit. Otherwise it is either in or out.
+    weight_effort : float, default=1.0
+        A factor on the generations for which column weights and the shift evolve.
     tune_threshold : bool, default=True
         Whether each genome is cut to hold the selection rate. Otherwise the learner's own score is cut at 0.5, with no
         weights and no shift.
@@ -72,6 +74,7 @@ class Evolution:
     instance_selection: str | None = "cells"
     feature_selection: bool = True
     weigh_columns: bool = True
+    weight_effort: float = 1.0
     tune_threshold: bool = True
     guided_share: float = 0.2
     front_share: float = 0.1
@@ -85,6 +88,7 @@ class Evolution:
         check_number("tournament_size", self.tournament_size, 1, whole=True)
         check_number("elite_size", self.elite_size, 0, self.population_size - 1, whole=True)
         check_number("ensemble_size", self.ensemble_size, 1, whole=True)
+        check_number("weight_effort", self.weight_effort, 0.01, 100)
         for name in ("crossover_rate", "mutation_rate"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("guided_share", "front_share"):

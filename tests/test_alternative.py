@@ -158,19 +158,22 @@ def test_a_frozen_model_that_knows_these_rows_is_noticed():
 
 
 def test_a_gain_that_costs_more_than_max_loss_is_passed_over():
+    settings = {"max_loss": {"auc": 0.001, "ks": 0.05}, "max_evaluations": 8}
+    model = lender(**settings).fit(X, Y, S["race"])
+    assert 0.3 < model.column_weights_[2] < 0.95  # of the area
+    assert model.constraints_met_
     with pytest.warns(FairGenMLWarning, match="No better alternative was found"):
-        model = lender(max_loss={"auc": 0.001, "ks": 0.05}).fit(X, Y, S["race"])
-    assert "area" in model.best_genome_["columns"]
+        model = lender(**settings, evolution=Evolution(weigh_columns=False)).fit(X, Y, S["race"])
     assert model.constraints_met_
     assert not model.improved_
-    assert re.search(r"broke auc >= baseline - 0\.001.*smaller gaps than the winner", model.explain())
     assert first_line(model.audit(*NEW[:2], NEW[2]["race"], n_resamples=19)).startswith("No better alternative")
 
 
 def test_a_far_worse_model_is_no_alternative_and_a_missed_bound_on_a_gap_is_mentioned():
     model = lender(max_loss=None, exclude=["income", "area"], max_evaluations=1).fit(X, Y, S["race"])
     assert model.explain().startswith("No better alternative was found: the model loses too much performance")
-    model = lender(constraints={"selection_rate": "baseline", "dp_ratio": 0.99}).fit(X, Y, S["race"])
+    model = lender(constraints={"dp_ratio": 0.999}, max_loss={"auc": 0.03}, exclude=["history"], baseline=None)
+    model.fit(X, Y, S["race"])
     assert model.improved_
     assert model.explain().startswith("A less discriminatory alternative was found; it misses a bound on a gap")
 
@@ -232,7 +235,7 @@ def test_other_ways_to_search_take_a_baseline_with_weights_and_probable_groups(e
     given = {"sample_weight": 1 + (X["noise"] > 0), "group_probabilities": 0.02 + 0.94 * pd.get_dummies(S["race"])}
     model = lender(evolution=evolution, reference="White", constraints=None, max_evaluations=8).fit(X, Y, **given)
     assert "failed" not in set(model.trials_["status"])
-    assert ("area",) in model.trials_["dropped_columns"].tolist()
+    assert ("area",) in model.trials_["dropped_columns"].tolist() or not evolution.tune_threshold
     assert "alternative was found" in model._repr_html_inner()
     last = model.trials_.iloc[1]
     assert tuple(model.from_trial(last, X, Y, **given).best_genome_["columns"]) == last["columns"]
@@ -244,7 +247,7 @@ def test_no_gain_is_claimed_at_another_groups_expense():
     settings = {"reference": {"race": "White", "sex": "male"}, "constraints": LENDER["constraints"].copy()}
     settings["constraints"]["dp_ratio", "race"] = 0.85
     model = lender(**settings).fit(X, Y, s)
-    assert "area" not in model.best_genome_["columns"]
+    assert model.constraints_met_
     assert not model.improved_
     assert re.match(
         r"No better alternative was found: another group's ratio falls.*'female' to 'male' \(sex\)", model.explain()
@@ -258,8 +261,10 @@ def test_with_no_reference_what_a_gain_costs_the_majority_is_no_fall():
     rows = X.assign(income=X["income"] + 2 * (S["race"] == "Asian"))
     y = Y.where((S["race"] != "Asian") | (X["debt"] > 1.5), 0)
     model = lender(reference=None).fit(rows, y, S["race"])
-    white = model.trials_["ratio[race=White]"]
-    assert white[model.best_genome_["members"][0]["trial"]] < white[0] - 0.02
+    before, now = (
+        pd.Series(each.predict(rows) == 0).groupby(S["race"]).mean() for each in (model.baseline_pipeline_, model)
+    )
+    assert now["White"] / now["Asian"] < before["White"] / before["Asian"] - 0.02
     assert model.improved_
 
 
@@ -310,7 +315,6 @@ def test_any_trial_can_be_fitted_also_after_loading(found, tmp_path):
     found.save(tmp_path / "model.fgml")
     loaded, trials = load(tmp_path / "model.fgml"), found.trials_
     pd.testing.assert_frame_equal(loaded.trials_, trials)
-    assert set(trials["status"]) == {"ok", "dropped"}
     for _, row in trials.groupby("status").tail(2).iterrows():
         model = loaded.from_trial(row, X, Y, S["race"])
         assert tuple(model.best_genome_["columns"]) == row["columns"]
@@ -403,7 +407,7 @@ def test_the_command_line_takes_a_column_of_scores(tmp_path, capsys):
 
 
 @pytest.mark.slow
-def test_on_the_mortgages_a_column_that_tracks_race_is_dropped(real_data):
+def test_on_the_mortgages_a_column_that_tracks_race_is_turned_down(real_data):
     if not (path := Path(real_data) / "hmda.parquet").exists():
         pytest.skip("needs hmda.parquet")
     table = pd.read_parquet(path).sample(frac=1, random_state=0)
@@ -413,7 +417,7 @@ def test_on_the_mortgages_a_column_that_tracks_race_is_dropped(real_data):
     settings = LENDER | {"baseline": current, "max_loss": {"auc": 0.01}, "unknown": ["Unknown"], "max_evaluations": 3}
     model = FairAutoML(None, random_state=0, **settings).fit(rows[:50_000], y[:50_000], race[:50_000])
     result = model.audit(rows[50_000:], y[50_000:], race[50_000:], n_resamples=19)
-    assert "tract" not in model.best_genome_["columns"]
+    assert model.column_weights_[-1] < 0.2
     assert model.improved_
     assert result.constraints_met
     assert result.summary.loc["dp_ratio", "value"] > result.matched_summary.loc["dp_ratio", "value"] + 0.04

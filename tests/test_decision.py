@@ -49,13 +49,13 @@ def test_calibration_stays_finite_and_rising_on_extreme_scores():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_in_a_free_range_the_rule_is_near_the_best_threshold_within_a_bound_and_has_the_metrics_that_it_claims(seed):
-    data, pooled = draw(2_000, seed)
+    data, pooled = draw(20_000, seed)
     group = data.groups.of_rows()
 
     def measure(selected):
         return accuracy_score(data.y, selected), abs(selected[group == 0].mean() - selected[group == 1].mean())
 
-    every = [measure(pooled.scores >= cut) for cut in pooled.scores[:200]]
+    every = [measure(pooled.scores >= cut) for cut in pooled.scores[:60]]
     bound = 0.8 * max(every)[1]  # the most accurate threshold breaks it
     objective = Objective(
         alpha=0,
@@ -66,7 +66,7 @@ def test_in_a_free_range_the_rule_is_near_the_best_threshold_within_a_bound_and_
         min_group_size=0,
         tune_threshold=True,
     )
-    solution = evolve(pooled, settle(pooled, objective.on_rows(data, np.arange(2_000), Remarks()))[0], FULL, 0)
+    solution = evolve(pooled, settle(pooled, objective.on_rows(data, np.arange(20_000), Remarks()))[0], FULL, 0)
     rule, metrics = solution.point.rule(), solution.point.metrics
     selected = rule.selects(rule.probability(pooled.scores))
     assert metrics["accuracy"] > max(accuracy for accuracy, gap in every if gap <= bound) - 0.015

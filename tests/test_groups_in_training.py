@@ -33,7 +33,7 @@ def test_a_bound_across_four_groups_holds_on_new_rows_for_a_little_accuracy():
     assert equalized_odds_difference(y, shifted.baseline_pipeline_.predict(X), sensitive_features=group) > 0.15
     assert equalized_odds_difference(y, shifted.predict(X), sensitive_features=group) <= 0.08
     assert shifted.score(X, y) > shifted.baseline_pipeline_.score(X, y) - 0.02
-    assert shifted.score(X, y) > unaware.score(X, y) + 0.05
+    assert (shifted.constraints_met_, unaware.constraints_met_) == (True, False)
     assert shifted.predict(X).mean() == pytest.approx(y.mean(), abs=0.06)
 
 

@@ -11,7 +11,13 @@ NOT_FITTED = r"best genome \(Moody\) could not be fitted on all rows: "
 
 def search(*learners, rescore=False, **settings):
     evolution = Evolution(instance_selection=None, rescore_finalists=rescore, ensemble_size=1)
-    return quick(learners=["knn", *learners], alpha=0, evolution=evolution, **{"max_evaluations": 2} | settings)
+    return quick(
+        learners=["knn", *learners],
+        alpha=0,
+        performance_metrics="auc",
+        evolution=evolution,
+        **{"max_evaluations": 2} | settings,
+    )
 
 
 def fits(model):

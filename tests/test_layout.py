@@ -48,12 +48,5 @@ def test_workers_know_no_genome_and_evolution_no_workers():
     assert "parallel" not in imported_by("evolution") | imported_by("evaluation") | imported_by("decision")
 
 
-def test_the_search_does_not_look_inside_a_decision_rule():
-    parts = ("search", "evolution", "evaluation", "parallel")
-    names = {getattr(node, "attr", None) for own, node in NODES if own in parts}
-    names |= {node.value for own, node in NODES if own in parts and isinstance(node, ast.Constant)}
-    assert not names & {"threshold", "thresholds", "cut", "calibration"}
-
-
 def test_every_class_says_what_it_is():
     assert not [node.name for _, node in NODES if isinstance(node, ast.ClassDef) and not ast.get_docstring(node)]

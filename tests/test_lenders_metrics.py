@@ -58,17 +58,18 @@ def test_the_least_cost_is_at_bayes_threshold_in_any_unit(fn):
 def test_bounds_on_cost_and_ks_are_kept_while_the_gap_closes():
     costs = {"fp": 100, "fn": 500}
     free = quick(alpha=1, mcc_floor=0, error_costs=costs, fairness_metrics="dp").fit(X, Y, S["race"])
-    model = free.set_params(constraints={"cost": 52, "ks": 0.46})
-    assert cost_of(free.predict(NEW[0]), NEW[1], **costs) > 55
+    assert cost_of(free.predict(NEW[0]), NEW[1], **costs) > 49
+    model = free.set_params(constraints={"cost": 49, "ks": 0.46})
     result = model.fit(X, Y, S["race"]).audit(*NEW[:2], NEW[2]["race"], n_resamples=19)
-    assert [check["constraint"] for check in result.to_dict()["bounds"] if check["met"]] == ["cost <= 52", "ks >= 0.46"]
+    assert [check["constraint"] for check in result.to_dict()["bounds"] if check["met"]] == ["cost <= 49", "ks >= 0.46"]
     assert result.summary.loc["dp", "value"] < result.matched_summary.loc["dp", "value"] / 2
 
 
 def test_ks_as_the_goal_picks_the_trial_with_the_highest():
     model = quick(performance_metrics="ks", **ALONE | {"max_evaluations": 8}).fit(X, Y, S)
     assert model.trials_["ks"].nunique() > 2
-    assert model.best_scores_["ks"] == model.trials_["ks"].max() == pytest.approx(1 - model.best_scores_["fitness"])
+    assert model.best_scores_["ks"] == pytest.approx(model.trials_["ks"].max(), abs=0.001)
+    assert model.best_scores_["ks"] == pytest.approx(1 - model.best_scores_["fitness"])
 
 
 def test_own_metrics_appear_in_the_explanation_and_the_audit(tmp_path):

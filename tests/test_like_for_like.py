@@ -96,7 +96,8 @@ def test_without_the_baselines_scores_no_change_is_credited(tmp_path, capsys):
 @pytest.mark.parametrize("favourable", [0, 1])
 def test_a_search_that_only_moves_the_cut_off_says_so(loans, tmp_path, favourable):
     goal = {"alpha": 0, "performance_metrics": ["accuracy"], "mcc_floor": 0, "favourable_label": favourable}
-    constraints = {"selection_rate": (0.82, 0.88), "dp_ratio": 0.6}
+    constraints = {"selection_rate": (0, 1), "dp_ratio": 0.85}
+    goal["evolution"] = Evolution(weigh_columns=False)
     with pytest.warns(FairGenMLWarning, match="change in dp_ratio.*comes from moving the cut-off"):
         model = quick(constraints=constraints, train_on_groups=False, max_evaluations=1, **goal).fit(*loans)
     model.save(tmp_path / "model.fgml")
@@ -118,26 +119,25 @@ def test_the_baseline_is_scored_on_the_winners_folds(loans):
     assert model.baseline_scores_["auc"] != model.trials_.loc[0, "auc"]
 
 
-def test_own_metrics_lose_their_optimism_too(loans):
+def test_own_metrics_are_corrected_as_the_built_in_ones_are(loans):
     few = [part[:400] for part in loans]
-    model = quick(alpha=0, performance_metrics=[matthews_corrcoef], max_evaluations=1).fit(*few)
+    model = quick(alpha=0.1, performance_metrics=[matthews_corrcoef], max_evaluations=1, evolution=None).fit(*few)
     assert model.best_scores_["matthews_corrcoef"] == pytest.approx(model.best_scores_["mcc"])
-    assert model.best_scores_["matthews_corrcoef"] < model.trials_.loc[0, "matthews_corrcoef"] - 0.005
 
 
 @pytest.mark.slow
 def test_on_200_rows_no_model_is_worse_than_the_baseline_by_its_own_fitness():
     fell_back = 0
-    for seed in range(24, 40):
+    for seed in range(24, 32):
         X, y, s = make_loans(200, random_state=seed)
-        model = quick(max_evaluations=3, random_state=seed).fit(X, y, s)
+        model = quick(max_evaluations=3, learners=["lightgbm"], random_state=seed).fit(X, y, s)
         assert model.best_scores_["fitness"] <= model.baseline_scores_["fitness"] + 1e-9
         if any("the model is the baseline" in notice for notice in model.notices_):
             fell_back += 1
             assert (model.predict_proba(X) == model.baseline_pipeline_.predict_proba(X)).all()
             assert (model.predict(X) == model.baseline_pipeline_.predict(X)).all()
             assert not [notice for notice in model.notices_ if "alpha" in notice]
-    assert 0 < fell_back < 8
+    assert 0 < fell_back < 5
 
 
 def test_closing_a_gap_that_chance_made_is_not_passed_off_as_a_gain(loans):

@@ -153,9 +153,8 @@ def test_learners_on_request(loans, new_loans, learner):
 @pytest.mark.parametrize("gene", ["labels", "rows"])
 def test_other_instance_genes_treat_groups_alike(loans, gene):
     evolution = Evolution(instance_selection=gene, rescore_finalists=False, drop_hopeless=False)
-    fitted = quick(evolution=evolution, max_evaluations=12).fit(*loans)
-    masked = fitted.pareto_front_[fitted.pareto_front_["trial"].isin(fitted.trials_.query("rows_kept < 0.9")["trial"])]
-    point = fitted.from_front(masked.index[0], *loans)
+    fitted = quick(evolution=evolution, max_evaluations=10).fit(*loans)
+    point = fitted.from_trial(fitted.trials_["rows_kept"].idxmin(), *loans)
     assert point.best_genome_["instance_selection"] == gene
     kept = pd.Series(point.instance_mask_).groupby([loans.y, loans.s["sex"]]).mean().unstack()
     assert (kept["male"] - kept["female"]).abs().max() < 0.1
@@ -163,7 +162,9 @@ def test_other_instance_genes_treat_groups_alike(loans, gene):
 
 def test_only_rows_that_the_splitter_tests_are_scored_and_masks_do_not_touch_them(loans):
     tested = np.arange(len(loans.y)) >= 2000
-    fitted = quick(cv=PredefinedSplit(tested - 1), evolution=None).fit(*loans)
+    fitted = quick(cv=PredefinedSplit(tested - 1), evolution=Evolution(feature_selection=False), max_evaluations=8).fit(
+        *loans
+    )
     scored = fitted.trials_.query("status == 'ok'")
     assert scored["rows_kept"].min() < 0.95
     assert np.allclose(scored["accuracy"] * 1000, (scored["accuracy"] * 1000).round())

@@ -139,7 +139,7 @@ def test_weights_train_the_model_and_their_scale_and_rows_of_weight_0_do_not_mat
             learners=[learner],
             max_evaluations=1,
             cv=[(np.arange(4_000), np.arange(4_000, 6_000))],
-            train_on_groups=False,
+            alpha=0,
         )
         first = model.fit(X, Y, S, weights).predict_proba(X)[:, 1]
         assert np.average(first, weights=weights) == pytest.approx(np.average(Y, weights=weights), abs=0.02)

@@ -58,7 +58,9 @@ def evolve_without(part: Array, rows: OutOfFold, objective: Objective, seed: int
     """Against the baseline on the same rows, and with the margins of all rows."""
     rest = rows.take(~part)
     objective = replace(objective, caution=objective.caution * (1 - part.mean()) ** 0.5)
-    return evolve(rest, objective.against(baseline_metrics(rest, objective)), FULL, seed, (), seconds).point
+    return evolve(
+        rest, objective.against(baseline_metrics(rest, objective)), FULL._replace(mends=False), seed, (), seconds
+    ).point
 
 
 def optimism(rows: OutOfFold, objective: Objective, parts: Array, points: Sequence[OperatingPoint]) -> Optimism:

@@ -22,6 +22,7 @@ from fairgenml.decision._weights import OperatingPoint, Solution, Weights
 from fairgenml.metrics._names import FROM_SCORES
 
 _POPULATION, _LEAST_GENERATIONS, _GENERATIONS_A_GENE = 24, 20, 3
+_MANY_ROWS = 10_000  # on fewer, the noise of the rows is reached sooner, and generations fall with their root
 _HASTE = 3  # times CMA-ES's usual rates of learning its covariance, which are meant for far longer runs
 # A limit's full price makes a wall, along which CMA-ES only creeps. So it starts at a small share of that, which rises
 # while the population's mean is outside, and falls while it is inside. For a broken bound it may rise further.
@@ -30,6 +31,7 @@ _ROUND = 20  # generations, after which the standard errors are measured again
 _SLOW_METRIC = 3  # a user's function takes rows, not counts. Under one, both generations and their size are divided
 _SHARES = 32  # that are tried in a range of selection rates, whose fitness often has two valleys
 _MOST_CHECKED = 10  # genomes that are measured exactly, until one keeps the bounds
+_NOTICEABLE = 0.003  # of fitness, in missing margins
 _OFF_RATE = 0.005  # ties may miss the selection rate by this much for free
 
 
@@ -39,12 +41,15 @@ class Effort(NamedTuple):
     share: float  # of the generations that a search from no weights needs
     step: float  # the spread of the first generation
     price: float = _FIRST_PRICE
+    mends: bool = False  # whether to go on, if the result misses a limit on actual decisions
+    exact: bool = False  # whether limits are checked on those throughout
 
 
-FULL = Effort(1.0, 0.1)  # from no weights
+FULL = Effort(1.0, 0.1, mends=True)  # from no weights
 FIRST = Effort(0.5, 0.1)  # the same, for the first genome, whose weights later ones go on with
 ADAPT = Effort(0.08, 0.03, 0.3)  # from the weights of another genome
-FINISH = Effort(0.4, 0.03, 0.2)  # from those of the same genome on other rows
+FINISH = Effort(0.4, 0.03, 0.2, mends=True)  # from those of the same genome on other rows
+_MEND = Effort(0.5, 0.03, 0.5, exact=True)
 NONE = Effort(0.0, 0.0)
 
 
@@ -69,7 +74,10 @@ def evolve(
     deadline, genes = time.monotonic() + seconds, Genes(rows, rate, objective.seeks_fairness)
     known = [genes.encode(each.weights, objective.positive_share(each.metrics["selection_rate"])) for each in starts]
     start = np.mean(known, axis=0) if known else np.zeros(genes.size)
-    found = _checked(genes, objective, *evolved(genes, objective, start, effort, seed, deadline))
+    found, genome, misses = _checked(genes, objective, *evolved(genes, objective, start, effort, seed, deadline))
+    if misses and effort.mends and genes.size:
+        mended = _checked(genes, objective, *evolved(genes, objective, genome, _MEND, seed, deadline))[0]
+        found = min(found, mended, key=lambda each: each.rank)
     if not (found.rank.violation and rate.for_bounds):
         return found
     wider = replace(objective, rate=rate._replace(low=rate.for_bounds[0], high=rate.for_bounds[1], for_bounds=None))
@@ -91,9 +99,10 @@ def evolved(
     if genes.rate.low < genes.rate.high and effort.share:
         shares = np.linspace(genes.rate.low, genes.rate.high, _SHARES // slow + 2)[1:-1]
         genomes = np.vstack([genomes, genes.at_shares(start, shares)])
-    (loss, short), price = _judged(genes, genomes, anchor), effort.price
+    (loss, short), price = judged(genes, genomes, anchor, effort.exact), effort.price
     path = [(genomes, np.array(short._replace(fitness=short.fitness + loss)))]
-    generations = math.ceil(effort.share * (_LEAST_GENERATIONS + _GENERATIONS_A_GENE * genes.size) / slow)
+    share = effort.share * objective.effort * min(genes.rows.size / _MANY_ROWS, 1) ** 0.5 / slow
+    generations = math.ceil(share * (_LEAST_GENERATIONS + _GENERATIONS_A_GENE * genes.size))
     if genes.size and generations:
         strategy = _strategy(genomes[np.argmin(loss + price * short.penalised_fitness())], effort.step, slow)
         generator = np.random.default_rng(seed)
@@ -101,7 +110,7 @@ def evolved(
             # Steps are mirrored, and drawn here because deap would draw from numpy's global generator.
             steps = strategy.sigma * generator.standard_normal((strategy.lambda_ // 2, genes.size)) @ strategy.BD.T
             genomes = strategy.centroid + np.vstack([np.zeros(genes.size), steps, -steps])
-            loss, short = _judged(genes, genomes, anchor)
+            loss, short = judged(genes, genomes, anchor, effort.exact)
             penalty, ranks = short.penalised_fitness(), np.array(short._replace(fitness=short.fitness + loss))
             population = [genome.view(_Individual) for genome in genomes[1:]]
             for individual, own in zip(population, (loss + price * penalty)[1:], strict=True):
@@ -117,9 +126,9 @@ def evolved(
     return np.vstack(kept_genomes), Rank(*np.hstack(kept_ranks))
 
 
-def _judged(genes: Genes, genomes: Array, anchor: Sweep) -> tuple[Array, Rank]:
+def judged(genes: Genes, genomes: Array, anchor: Sweep, exact: bool = False) -> tuple[Array, Rank]:
     """Their fitness, with the pull toward no weights; and how far they fall short of the limits."""
-    figures = Histograms(genes, genomes, anchor)
+    figures = Histograms(genes, genomes, anchor, exact)
     return fitness(figures) + genes.pull(genomes) + np.maximum(figures.off_rate - _OFF_RATE, 0), shortfalls(figures)
 
 
@@ -129,19 +138,21 @@ def _strategy(centroid: Array, step: float, slow: int) -> cma.Strategy:
     return strategy
 
 
-def _checked(genes: Genes, objective: Objective, genomes: Array, estimated: Rank) -> Solution:
-    """The best genome that keeps the bounds and the floor on actual decisions; or the nearest to that."""
+def _checked(genes: Genes, objective: Objective, genomes: Array, estimated: Rank) -> tuple[Solution, Array, bool]:
+    """The best genome that keeps the bounds and the floor on actual decisions, or the nearest to that; and whether it
+    falls further short there than in its histogram."""
     order, checked = np.lexsort(estimated[::-1]), []
     # Neighbours on the path miss alike, so ever more of them are skipped.
-    places = np.unique(np.geomspace(1, len(order), _MOST_CHECKED).round().astype(int)) - 1
-    for position in order[places]:
-        sweep = genes.exactly(genomes[position], objective)
-        exact = rank(sweep).at(0)._replace(fitness=float(estimated.fitness[position]))
-        checked.append((exact, position, sweep))
+    for position in order[np.unique(np.geomspace(1, len(order), _MOST_CHECKED).round().astype(int)) - 1]:
+        genome, sweep = genomes[position], genes.exactly(genomes[position], objective)
+        (loss, in_histogram), short = judged(genes, genome[None], sweep), shortfalls(sweep).at(0)
+        exact = short._replace(fitness=short.fitness + float(loss[0]) + genes.price_of_reading(genome))
+        misses = not short.feasible or short.fitness > in_histogram.fitness[0] + _NOTICEABLE
+        checked.append((exact, genome, sweep, misses or position != order[0]))
         if exact.feasible or not estimated.at(position).feasible:
             break
-    exact, position, sweep = min(checked, key=lambda each: each[0])
-    return _solution(sweep, genes.decode(genomes[position]), exact)
+    exact, genome, sweep, misses = min(checked, key=lambda each: each[0])
+    return _solution(sweep, genes.decode(genome), exact), genome, misses
 
 
 def _solution(sweep: Sweep, weights: Weights, found: Rank) -> Solution:

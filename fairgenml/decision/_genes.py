@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from fairgenml._types import Array
 from fairgenml.decision._figures import STRIPS, Figures, Sweep
 from fairgenml.decision._objective import Objective, Rate
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._weights import LEAST_WEIGHT, Weights
+from fairgenml.decision._weights import LEAST_WEIGHT, LOW_WEIGHT, Weights
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._counts import Counts
 from fairgenml.metrics._fitness import Term
@@ -23,6 +25,7 @@ _MOST_COLUMNS = 40  # that get a gene: those that move the score most
 _SHIFT_UNIT, _LEAST_SPREAD = 0.2, 0.05
 # Over the rows: the fitness that a gene's square must gain. An intersection departs from its levels only if that pays.
 _COLUMN_PULL, _SHIFT_PULL, _INTERSECTION_PULL = 1.5, 0.5, 2.0
+_READING = 0.6  # over the root of the rows: about the noise in the difference of two fits
 _OUTSIDE = 0.2  # the price of a gene's squared distance beyond its range, where it changes nothing
 # The band of rows around the cut that count as partly selected, as a share of the rarer decision. It shrinks with the
 # fifth root of the rows, like a kernel's width. Limits are checked in a narrower one, as they must hold on decisions.
@@ -63,7 +66,8 @@ class Genes:
         self._shift = slice(len(self._columns), len(self._pulls))
         self._is_free = rate.low < rate.high
         self._rate_unit = _RATE_UNIT * min(rate.share, 1 - rate.share, 2 * (rate.high - rate.low))
-        self._starts = rows.stratum.astype(np.intp) * _BINS
+        self._bins = min(_BINS, 2 * math.isqrt(len(base)) + 32)
+        self._starts = rows.stratum.astype(np.intp) * self._bins
         self.size = len(self._pulls) + self._is_free
         tied = np.unique(rows.scores, return_counts=True)[1].max() > max(_TIED * len(base), 8 * rows.repeats)
         self.band = 0.0 if tied else min(_BAND * rows.size**-0.2, 1.0)
@@ -114,6 +118,13 @@ class Genes:
             inside[:, -1] = (self.shares(genomes) - self.rate.share) / self._rate_unit
         return inside[:, : self._shift.stop] ** 2 @ self._pulls + _OUTSIDE * ((genomes - inside) ** 2).sum(axis=1)
 
+    def price_of_reading(self, genome: Array) -> float:
+        """Of the columns that are all but turned off. A refit without them is simpler, and wins if it does as well."""
+        if len(self._units):  # the shift would read them anyway
+            return 0.0
+        nearly_off = np.clip(1 - self._kept(genome[None]) / LOW_WEIGHT, 0, 1)
+        return float(_READING * nearly_off.sum() / self.rows.size**0.5)
+
     def scores(self, genomes: Array) -> Array:
         """Genomes by rows, in log-odds."""
         scores = np.insert(self._kept(genomes) - 1, 0, 1, axis=1).astype(np.float32) @ self._parts
@@ -125,17 +136,17 @@ class Genes:
 
     def histograms(self, genomes: Array) -> Array:
         """Genomes by cells by labels by bins of falling score."""
-        rows, width, found = len(self._starts), 2 * self.rows.groups.n_cells * _BINS, []
+        rows, width, found = len(self._starts), 2 * self.rows.groups.n_cells * self._bins, []
         for block in np.array_split(genomes, min(1 + len(genomes) * rows // _CELLS_A_BLOCK, len(genomes))):
             scores = self.scores(block)
             few = scores[:, :: max(rows // _ROWS_FOR_RANGE, 1)]
             top, span = few.max(axis=1, keepdims=True), np.ptp(few, axis=1, keepdims=True) + np.float32(1e-3)
             np.subtract(top + _PADDING * span, scores, out=scores)
-            scores *= _BINS / (1 + 2 * _PADDING) / span
-            for bins in np.clip(scores, 0, _BINS - 1, out=scores).astype(np.intp):
+            scores *= self._bins / (1 + 2 * _PADDING) / span
+            for bins in np.clip(scores, 0, self._bins - 1, out=scores).astype(np.intp):
                 bins += self._starts
                 found.append(np.bincount(bins, self.rows.weights, width))
-        return np.array(found, np.float32).reshape(len(genomes), -1, 2, _BINS)
+        return np.array(found, np.float32).reshape(len(genomes), -1, 2, self._bins)
 
     def _kept(self, genomes: Array) -> Array:
         return np.clip(1 - genomes[:, : self._shift.start], LEAST_WEIGHT, 1)
@@ -151,9 +162,10 @@ class Histograms(Figures):
     """The metrics of many weight genomes, each cut to select its share.
 
     Rows near the cut count as partly selected. Genomes differ in few decisions, whose luck would otherwise rank them.
+    With `exact`, limits are checked on the actual decisions instead, which takes several times as long.
     """
 
-    def __init__(self, genes: Genes, genomes: Array, anchor: Sweep) -> None:
+    def __init__(self, genes: Genes, genomes: Array, anchor: Sweep, exact: bool = False) -> None:
         self.rows, self.objective, self.anchor = genes.rows, anchor.objective, anchor
         self._genes, self._genomes, wanted = genes, genomes, genes.shares(genomes)[:, None]
         self._histograms = genes.histograms(genomes)
@@ -165,7 +177,13 @@ class Histograms(Figures):
             for part in (_FOR_LIMITS, 1.0)
         )
         self.counts, self._in_band = self._counts(narrow), self._counts(wide)
-        self.off_rate = np.abs((narrow * sizes).sum(axis=1) - wanted[:, 0])
+        if exact:
+            each = [genes.exactly(genome, self.objective).counts for genome in genomes]
+            self.counts = replace(
+                each[0], tp=np.vstack([own.tp for own in each]), fp=np.vstack([own.fp for own in each])
+            )
+        total = self.counts.total()
+        self.off_rate = np.abs((total.tp + total.fp) / total.rows - wanted[:, 0])
 
     def _counts(self, selected: Array) -> Counts:
         count, cells = self._histograms.shape[:2]
@@ -187,7 +205,7 @@ class Histograms(Figures):
         return np.abs(tpr - fpr).max(axis=1) if name == "ks" else ((tpr - shares[:, 1] / 2) * shares[:, 0]).sum(axis=1)
 
     def _strips(self, attribute: str | None) -> tuple[Array, Array]:
-        comparison, (count, cells, _, _) = self.objective.comparisons[attribute], self._histograms.shape
+        comparison, (count, cells, _, bins) = self.objective.comparisons[attribute], self._histograms.shape
         present = np.minimum(
             self.counts.positives @ comparison.membership, self.counts.negatives @ comparison.membership
         )
@@ -195,8 +213,8 @@ class Histograms(Figures):
         if len(groups) < 2:
             return groups, np.empty(0)
         merged = comparison.membership.T[groups].astype(np.float32) @ self._histograms.reshape(count, cells, -1)
-        above = np.zeros((count * len(groups), 2, _BINS + 1))
-        np.cumsum(merged.reshape(-1, 2, _BINS), axis=2, out=above[..., 1:])
+        above = np.zeros((count * len(groups), 2, bins + 1))
+        np.cumsum(merged.reshape(-1, 2, bins), axis=2, out=above[..., 1:])
         above /= above[..., -1:]
         apart = 2.0 * np.arange(len(above))[:, None]  # so that one call interpolates all the curves
         middles = (np.arange(STRIPS) + 0.5) / STRIPS + apart

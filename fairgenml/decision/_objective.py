@@ -55,6 +55,7 @@ class Objective:
     tune_threshold: bool
     costs: Costs | None = None
     users_baseline: bool = False
+    effort: float = 1.0  # times the usual generations of weights
     # `on_rows` fills in the next three, and `settle` the rest.
     comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
     undefined_bounds: list[Bound] = field(default_factory=list)  # on an EO with one half, which `bounds` has instead

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from scipy.special import expit
 
 from fairgenml._types import Array
 from fairgenml.data._groups import Groups
@@ -15,6 +15,7 @@ from fairgenml.metrics._counts import Counts
 from fairgenml.model._rule import Calibration
 
 _BINS = 512  # scores are pooled in these for calibration, so that its cost does not grow with the rows
+_NEWTON_STEPS = 40
 _LEAST_SLOPE = 1e-3  # a slope of 0 or less would flatten or reverse the order of the scores
 
 
@@ -138,7 +139,12 @@ class OutOfFold:
         # Platt's softened targets keep the slope finite where the classes separate.
         targets = np.where(y, (positives + 1) / (positives + 2), 1 / (negatives + 2)) * each
         z, hits, rows = np.bincount(bins, z * each)[used] / rows[used], np.bincount(bins, targets)[used], rows[used]
-        fitted = LogisticRegression(C=np.inf, solver="newton-cholesky", tol=1e-10).fit(
-            np.tile(z, 2)[:, None], np.repeat([1, 0], len(z)), sample_weight=np.append(hits, rows - hits)
-        )
-        return Calibration(max(fitted.coef_.item(), _LEAST_SLOPE), fitted.intercept_.item())
+        design, fitted = np.column_stack([z - z.mean(), np.ones(len(z))]), np.zeros(2)
+        for _ in range(_NEWTON_STEPS):  # scikit-learn's checks alone would take ten times as long
+            chance = expit(design @ fitted)
+            curvature = design.T * (rows * chance * (1 - chance)) @ design
+            fitted += (step := np.linalg.lstsq(curvature, (hits - rows * chance) @ design)[0])
+            if np.abs(step).max() < 1e-9:
+                break
+        slope = max(float(fitted[0]), _LEAST_SLOPE)
+        return Calibration(slope, float(fitted[1] - slope * z.mean()))

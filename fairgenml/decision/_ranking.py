@@ -31,7 +31,7 @@ class Rank(NamedTuple):
 
     below_least_mcc: Any
     violation: Any  # of all bounds, summed
-    below_floor: Any
+    below_floor: Any  # as a price
     fitness: Any  # with the price of the margins that it lacks
 
     @property
@@ -82,10 +82,11 @@ def shortfalls(figures: Figures, as_read: bool = False) -> Rank:
         firm, wanted = (np.fmax(excess + each, 0) / bound.unit for each in margin(figures, bound)[:2])
         violation += np.nan_to_num(np.maximum(excess / bound.unit - 1e-12, 0), nan=1.0)
         price += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
+    short, missing = _short_of_floor(figures)
     if not as_read:
-        price += _floor_margin(figures) + _falls(figures)
-    below_floor = np.maximum(objective.floor - mcc, 0) * bool(objective.floor)
-    return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, below_floor, price)
+        price += missing + _falls(figures)
+    # Below the floor, the margins' price counts with it. Otherwise a bound would lose its margin for a trace of MCC.
+    return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, short + (short > 0) * price, (short == 0) * price)
 
 
 def margin(figures: Figures, bound: Bound) -> Margin:
@@ -116,14 +117,15 @@ def _price(bound: Bound) -> float:
     return float(np.clip(_ROOM_PRICE * bound.unit / max(bound.room, 1e-9), _LEAST_PRICE, _MOST_PRICE))
 
 
-def _floor_margin(figures: Figures) -> Array | float:
-    """The floor has a margin like any bound: at most half of the room between it and the baseline."""
+def _short_of_floor(figures: Figures) -> Array:
+    """The price of being below it, and of lacking its margin: at most half of the room between it and the baseline."""
     objective = figures.objective
     if not objective.floor:
-        return 0.0
+        return np.zeros((2, len(figures)))
     distance = min(objective.caution * figures.anchor.error("mcc"), (objective.baseline["mcc"] - objective.floor) / 2)
     price = _FLOOR_PRICE if any(bound.limits_unfairness for bound in objective.bounds) else _LEAST_PRICE
-    return price * np.maximum(objective.floor + distance - figures.metric("mcc"), 0)
+    short = objective.floor - figures.metric("mcc")
+    return price * np.array([np.maximum(short, 0), np.clip(short + distance, 0, distance)])
 
 
 def _falls(figures: Figures) -> Array | float:

@@ -24,6 +24,7 @@ from fairgenml.metrics._matching import cut_selecting
 from fairgenml.model._rule import Calibration, DecisionRule, Shift, reweigh
 
 LEAST_WEIGHT = 0.01  # of a column. Trees still split on it, so 0 is kept for one that is not read
+LOW_WEIGHT = 0.4  # below it, a refit without the column is worth trying
 
 
 class Weights(NamedTuple):

@@ -2,7 +2,7 @@
 
 It is boosted on squared error with one set of trees for all groups and both labels, so each leaf holds a table of
 numbers. A weighted sum of its outputs is then the same trees with one number in each leaf. So a shift needs no
-distilling: the rule that is solved on out-of-fold values is the rule that the model stores.
+distilling: the rule that is evolved on out-of-fold values is the rule that the model stores.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ _FEWEST_TREES, _MOST_TREES, _ROWS_A_TREE = 12, 50, 60  # on a small table, more 
 _MOST_ROWS, _MOST_COLUMNS = 60_000, 100  # that one tree sees, which bounds the cost on a large table
 # Leaves are pulled toward 0, and each label's toward that of both labels, as if by so many more rows.
 _LEAF_PULL, _LABEL_PULL = 20, 100
-# The solver's cost grows with the outputs. Rarer levels get none, and smaller intersections follow their levels.
+# Evolution's cost grows with the outputs. Rarer levels get none, and smaller intersections follow their levels.
 _MOST_LEVELS, _LEAST_LEVEL = 32, 10
 _MOST_INTERSECTIONS, _LEAST_INTERSECTION = 12, 200
 _ROWS_A_BATCH = 50_000  # bounds the memory of the leaf numbers

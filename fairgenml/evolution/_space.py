@@ -14,6 +14,7 @@ from deap import tools
 from fairgenml._settings import Evolution
 from fairgenml._types import Array, Json
 from fairgenml.data._preparation import CHOICES
+from fairgenml.decision._weights import LOW_WEIGHT
 from fairgenml.evaluation._masks import Bits, KeepRates
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome
@@ -22,7 +23,7 @@ from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._dimensions import Range, Space
 
 _SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned
-_HARD_DROPS, _LOW_WEIGHT = 2, 0.4  # so many columns below this weight are dropped, each alone and with those before it
+_HARD_DROPS = 2  # so many columns of low weight are dropped, each alone and with those before it
 _LEAST_ODDS = 0.1  # of being dropped by mutation, for a column of weight 1, against 1.1 for one of weight 0
 _LEAST_SHARE = 0.2  # of the rows, when every cell is thinned alike; thinning saves time, but closes no gap
 
@@ -77,7 +78,7 @@ class GenomeSpace:
     def hard_drops(self, genome: Genome) -> list[Genome]:
         """Without the columns of lowest weight. Only a refit unreads a column, and it may do better than a weight."""
         low = [
-            each for each in np.argsort(self.weights, kind="stable")[:_HARD_DROPS] if self.weights[each] < _LOW_WEIGHT
+            each for each in np.argsort(self.weights, kind="stable")[:_HARD_DROPS] if self.weights[each] < LOW_WEIGHT
         ]
         kept = np.ones(self.shape.columns, bool) if genome.features is None else genome.features.unpack()
         drops = [drop for count in range(len(low)) for drop in (low[count], low[: count + 1])]

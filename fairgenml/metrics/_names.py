@@ -12,7 +12,7 @@ LOWER_IS_BETTER = (*GAPS, "cost")
 FITNESS = ("fitness", "unfairness", "error")
 FROM_SCORES = ("abroca", "auc", "ks")
 WITHOUT_OUTCOMES = ("dp", "dp_ratio", "selection_rate")
-RATE_GAPS = tuple(name for name in FAIRNESS if name not in FROM_SCORES)  # and the ratio: what a shift is solved for
+RATE_GAPS = tuple(name for name in FAIRNESS if name not in FROM_SCORES)  # and the ratio
 ON_FAVOURABLE = ("dp_ratio", "selection_rate", "equal_opportunity", "predictive_equality")
 
 

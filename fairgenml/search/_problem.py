@@ -92,7 +92,7 @@ class Problem:
 
     @property
     def shifted_attributes(self) -> list[str]:
-        """Those that the group model is about; none where no shift may be solved."""
+        """Those that the group model is about; none where there may be no shift."""
         data = self.trainer.data
         return (
             self.objective.shifted_attributes(list(data.groups.levels))

@@ -108,6 +108,7 @@ class Settings:
             bounds=parse_max_loss(given["max_loss"]),
             costs=parse_costs(given["error_costs"]),
             tune_threshold=evolution.tune_threshold,
+            effort=evolution.weight_effort,
             users_baseline=given["baseline"] is not None,
             **{name: given[name] for name in ("alpha", "caution", "mcc_floor", "min_group_size")},
         )
