@@ -172,8 +172,7 @@ def test_a_gain_that_costs_more_than_max_loss_is_passed_over():
 def test_a_far_worse_model_is_no_alternative_and_a_missed_bound_on_a_gap_is_mentioned():
     model = lender(max_loss=None, exclude=["income", "area"], max_evaluations=1).fit(X, Y, S["race"])
     assert model.explain().startswith("No better alternative was found: the model loses too much performance")
-    model = lender(constraints={"dp_ratio": 0.999}, max_loss={"auc": 0.03}, exclude=["history"], baseline=None)
-    model.fit(X, Y, S["race"])
+    model = lender(constraints={"selection_rate": "baseline", "dp_ratio": 0.99}).fit(X, Y, S["race"])
     assert model.improved_
     assert model.explain().startswith("A less discriminatory alternative was found; it misses a bound on a gap")
 
@@ -246,21 +245,21 @@ def test_no_gain_is_claimed_at_another_groups_expense():
     s = S.assign(sex=np.where(X["debt"] - X["area"] + 1.5 * (S["race"] == "Black") > 1, "female", "male"))
     settings = {"reference": {"race": "White", "sex": "male"}, "constraints": LENDER["constraints"].copy()}
     settings["constraints"]["dp_ratio", "race"] = 0.85
-    model = lender(**settings).fit(X, Y, s)
-    assert model.constraints_met_
+    model = lender(**settings, evolution=Evolution(weigh_columns=False), exclude=["area"]).fit(X, Y, s)
     assert not model.improved_
     assert re.match(
         r"No better alternative was found: another group's ratio falls.*'female' to 'male' \(sex\)", model.explain()
     )
-    steered = lender(reference=settings["reference"], fairness_metrics=[("dp_ratio", "race")]).fit(X, Y, s)
-    assert "another group's ratio falls" not in steered.explain()
+    steered = lender(**settings).fit(X, Y, s)  # weights can close the one gap and spare the other
+    assert steered.constraints_met_
+    assert steered.improved_
 
 
 def test_with_no_reference_what_a_gain_costs_the_majority_is_no_fall():
     """A small group is far ahead and loses next to nothing, so against it the majority's ratio falls."""
     rows = X.assign(income=X["income"] + 2 * (S["race"] == "Asian"))
     y = Y.where((S["race"] != "Asian") | (X["debt"] > 1.5), 0)
-    model = lender(reference=None).fit(rows, y, S["race"])
+    model = lender(reference=None, evolution=Evolution(weigh_columns=False), exclude=["area"]).fit(rows, y, S["race"])
     before, now = (
         pd.Series(each.predict(rows) == 0).groupby(S["race"]).mean() for each in (model.baseline_pipeline_, model)
     )

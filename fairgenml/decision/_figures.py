@@ -24,6 +24,7 @@ from fairgenml.metrics._paired import RatioChanges
 from fairgenml.metrics._roc import Curve, group_curves, widest_pair
 
 STRIPS = 48  # of an ROC curve; coarser than for the ABROCA that users read, since this one only steers
+_MOST_PAIRED = 16  # of those curves, each with each; the furthest from the mean curve
 _MOST_RECORDED = 12  # groups of one attribute whose ratios are recorded; the largest
 
 
@@ -102,7 +103,10 @@ class Figures(ABC):
         basis = np.minimum(comparison.positives, comparison.negatives)[groups, None]
         mean = (basis * strips).sum(axis=1, keepdims=True) / basis.sum()
         pulled = (basis * strips + shrink * mean) / (basis + shrink)
-        areas = [np.abs(pulled[:, :n] - pulled[:, n, None]).sum(axis=2).max(axis=1) for n in range(1, len(groups))]
+        if len(groups) > _MOST_PAIRED:
+            furthest = np.argsort(-np.abs(pulled - mean).sum(axis=2), axis=1)[:, :_MOST_PAIRED, None]
+            pulled = np.take_along_axis(pulled, furthest, axis=1)
+        areas = [np.abs(pulled[:, :n] - pulled[:, n, None]).sum(axis=2).max(axis=1) for n in range(1, pulled.shape[1])]
         return np.broadcast_to(np.max(areas, axis=0) / STRIPS, len(self))
 
     @abstractmethod

@@ -80,7 +80,8 @@ def shortfalls(figures: Figures, as_read: bool = False) -> Rank:
     for bound in objective.bounds:
         excess = bound.excess(figures.metric(bound.metric, bound.attribute))
         firm, wanted = (np.fmax(excess + each, 0) / bound.unit for each in margin(figures, bound)[:2])
-        violation += np.nan_to_num(np.maximum(excess / bound.unit - 1e-12, 0), nan=1.0)
+        weight = _price(bound) if bound.is_loss else 1.0  # so that a gap which is out of reach does not cost it too
+        violation += weight * np.nan_to_num(np.maximum(excess / bound.unit - 1e-12, 0), nan=1.0)
         price += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
     short, missing = _short_of_floor(figures)
     if not as_read:

@@ -39,7 +39,7 @@ class LightGBM(Learner):
     styles = ("categories", "extra_trees")
 
     def space(self, shape: Shape) -> Space:
-        return {
+        space: Space = {
             "n_estimators": Range(20, 800, log=True),
             "learning_rate": Range(0.02, 0.4, log=True),
             "num_leaves": Range(3, int(np.clip(shape.rows // 200, 31, 255)), log=True),
@@ -51,7 +51,8 @@ class LightGBM(Learner):
             "categories": Choice(("partition", "one_against_rest")),  # how a split divides them
             "extra_trees": Choice((False, True)),
             "early_stopping": Choice((False, True)),
-        } | ({"monotone_alone": Choice((False, True))} if shape.monotone else {})
+        }
+        return space | {"monotone_alone": Choice((False, True))} if shape.monotone else space
 
     def starts(self, shape: Shape) -> list[Json]:
         defaults = {

@@ -70,6 +70,11 @@ class Archive:
             if self.leaders[0] is trial:
                 self._record_holders.append(trial)
 
+    @property
+    def column_weights(self) -> list[float] | None:
+        """Of the best leader that has any."""
+        return next(filter(None, (trial.solved.point.weights.columns for trial in self.leaders)), None)
+
     def affordable(self, genome: Genome) -> bool:
         """The slowest fit allowed grows with the work done, so slow pipelines are tried later in the search."""
         space, learner = self._space, genome.learner

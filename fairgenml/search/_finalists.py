@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._archive import Archive
 from fairgenml.search._problem import Baseline, Problem
-from fairgenml.search._run import Run
+from fairgenml.search._run import Run, cause
 from fairgenml.search._scoring import fit_all_rows, fit_folds, score_baseline, weigh
 from fairgenml.search._trial import Candidate, Trial
 
@@ -40,6 +40,10 @@ class Final(NamedTuple):
     finalists: Sequence[Trial] = ()  # as scored on fresh folds, the best first
     optimism: Optimism | None = None  # of the winner's weights
 
+    def fits(self, candidate: Candidate) -> int:
+        """The learners of each of its trials. Where the rows were split several times, those of the first serve."""
+        return 1 if candidate.on_all_rows else len(self.problem.folds) // self.problem.splits
+
 
 def reserve(run: Run, problem: Problem, archive: Archive, newcomers: Sequence[Trial]) -> float:
     """The seconds to keep back from evolution: for the finalists, a last fit, and the last weights."""
@@ -48,7 +52,7 @@ def reserve(run: Run, problem: Problem, archive: Archive, newcomers: Sequence[Tr
         work = archive.first.learner_seconds + sum(
             each.seconds for each in contenders if each.genome != archive.first.genome
         )
-        work *= _SLACK * len(problem.fresh.folds) / len(problem.folds) / len(run.workers)
+        work *= _SLACK * problem.fresh.splits / len(run.workers)
         seconds += min(work + _OVERHEAD, _MOST_FOR_FINALISTS * run.budget.seconds)
     if _fits_all_rows(run, problem):
         growth = (problem.space.n_rows / problem.space.shape.rows) ** _FIT_GROWTH / len(problem.folds)
@@ -61,8 +65,7 @@ def reserve(run: Run, problem: Problem, archive: Archive, newcomers: Sequence[Tr
 
 def _for_weights(run: Run, problem: Problem, archive: Archive) -> float:
     whole = max(archive.first.seconds - archive.first.learner_seconds, 0) / FIRST.share
-    rows = len((problem.fresh or problem).folds) / len(problem.folds)
-    seconds = whole * rows * (_WEIGHTS_SIDE_BY_SIDE / len(run.workers) + _WEIGHTS_IN_TURN)
+    seconds = whole * (problem.fresh or problem).splits * (_WEIGHTS_SIDE_BY_SIDE / len(run.workers) + _WEIGHTS_IN_TURN)
     return min(seconds + archive.first.learner_seconds, _MOST_FOR_WEIGHTS * run.budget.seconds)
 
 
@@ -97,28 +100,17 @@ def _on_fresh_folds(
     archive: Archive,
     contenders: list[Trial],
     plain: FittedLearner,
-    seconds_left: partial[float],
+    seconds_left: Callable[[], float],
 ) -> Final | None:
     """Both the baseline and the leader must finish."""
-    reply, start = (
-        run.reply(fresh, score_baseline(fresh, archive.first.genome, archive.baseline), seconds_left),
-        archive.best.solved.point,
-    )
-    replies, finalists = [reply], []
-    if reply.value:
-        baseline, first = reply.value
-        replies = run.replies(
-            fresh, [_rescore(fresh, trial, first, baseline, start) for trial in contenders], seconds_left
-        )
-        finalists = sorted((each.value for each in replies if each.value), key=lambda trial: trial.solved.rank)
+    _, scored, reason, _ = run.reply(fresh, score_baseline(fresh, archive.first.genome, archive.baseline), seconds_left)
+    if scored is None:
+        return _not_rescored(run, reason)
+    (baseline, first), start = scored, archive.best.solved.point
+    replies = run.replies(fresh, [_rescore(fresh, trial, first, baseline, start) for trial in contenders], seconds_left)
     if replies[0].value is None:
-        if not run.budget.interrupted:
-            cause = "because a fit or a metric failed" if replies[0].reason else "for lack of time"
-            run.remarks.alarm(
-                f"The finalists were not scored again on fresh folds, {cause}. So the model is the luckiest genome "
-                "alone, and its estimates may flatter it. Raise time_budget, and audit new rows."
-            )
-        return None
+        return _not_rescored(run, replies[0].reason)
+    finalists = sorted((each.value for each in replies if each.value), key=lambda trial: trial.solved.rank)
     # Averaging takes a moment, and is worth a share of the time that was kept for the last weights.
     job = _average(fresh, baseline, _partners(run, fresh, finalists))
     kept_back = run.budget.left_to_finish() / 2 if run.budget.seconds < math.inf else 0.0
@@ -126,6 +118,15 @@ def _on_fresh_folds(
     return Final(
         fresh, baseline, winner, _plain(first, baseline, plain), [replace(each, fits=[]) for each in finalists]
     )
+
+
+def _not_rescored(run: Run, reason: str) -> Final | None:
+    if not run.budget.interrupted:
+        run.remarks.alarm(
+            f"The finalists were not scored again on fresh folds, {cause(reason)}. So the model is the luckiest genome "
+            "alone, and its estimates may flatter it. Raise time_budget, and audit new rows."
+        )
+    return None
 
 
 def _rescore(fresh: Problem, trial: Trial, first: Trial, baseline: Baseline, start: OperatingPoint) -> Job[Trial]:
@@ -175,7 +176,7 @@ def _leader(run: Run, problem: Problem, archive: Archive) -> Candidate:
     return Candidate.of(best)
 
 
-def _on_all_rows(run: Run, problem: Problem, final: Final, seconds_left: partial[float]) -> FittedLearner | None:
+def _on_all_rows(run: Run, problem: Problem, final: Final, seconds_left: Callable[[], float]) -> FittedLearner | None:
     genome = final.winner.trials[0].genome
     if genome == final.plain.trials[0].genome:
         return final.plain.on_all_rows

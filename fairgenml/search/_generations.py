@@ -62,7 +62,7 @@ def _evolve(
         )
         for trial in trials:
             population.tell(trial.genome, trial.solution.rank if trial.solution else None)
-        proposals = population.ask(archive.front_genomes(), archive.best.solved.point.weights.columns)
+        proposals = population.ask(archive.front_genomes(), archive.column_weights)
         proposals = proposals[: int(min(len(proposals), most_trials - len(archive.trials)))]
         barren = 0 if proposals else barren + 1
         if barren >= _BARREN_GENERATIONS:
@@ -86,10 +86,12 @@ def _admit_first(run: Run, problem: Problem, archive: Archive) -> None:
     run.progress.enter("evolving the first weights", archive)
     scores, seconds = [fit.scores for fit in first.fits], _FOR_FIRST_WEIGHTS * budget.left_to_finish()
     reply = run.reply(problem, in_workers(partial(weigh, scores, baseline, FIRST, (), seconds)), budget.left_to_finish)
-    first = replace(first, solution=(reply.value or [first.solution])[0], seconds=first.seconds + reply.seconds)
-    if problem.screens:
-        job = in_workers(partial(screen, scores[0], baseline, first.solved.point))
-        first = replace(first, first_fold=(run.reply(problem, job, budget.left).value or [(None,)])[0][0])
+    first = replace(
+        first, solution=reply.value[0] if reply.value else first.solution, seconds=first.seconds + reply.seconds
+    )
+    job = in_workers(partial(screen, scores[0], baseline, first.solved.point))
+    if problem.screens and (screened := run.reply(problem, job, budget.left).value):
+        first = replace(first, first_fold=screened[0][0])
     earlier = (each for each in run.checkpoint.inherited(problem.stage) if each.genome == first.genome)
     first = replace(first, seconds=next(earlier, first).seconds)
     run.checkpoint.add(problem.stage, first, budget.elapsed)

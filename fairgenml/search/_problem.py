@@ -57,6 +57,7 @@ class Problem:
     revealed: TrainingData | None = None  # the data with no group held back, for one last test
     membership: Membership | None = None  # once the group model is fitted
     current: BaselineOutput | None = None  # of the user's baseline, for every row
+    splits: int = 1  # how many times over the folds split the rows
 
     def pooled(self, scores: Sequence[FoldScores]) -> OutOfFold:
         return pool_scores(self.trainer.data, self.folds, scores, self.membership)
@@ -102,7 +103,10 @@ class Problem:
 
     @cached_property
     def fresh(self) -> Problem | None:
-        return replace(self, stage="fresh", folds=self.fresh_folds, fresh_folds=[]) if self.fresh_folds else None
+        if not self.fresh_folds:
+            return None
+        splits = len(self.fresh_folds) // len(self.folds)
+        return replace(self, stage="fresh", folds=self.fresh_folds, fresh_folds=[], splits=splits)
 
     @cached_property
     def sample(self) -> Problem | None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import numbers
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -40,24 +39,18 @@ _SAME_RATE = 0.005  # a trial is on the front only if it selects as many as the 
 def make_model(
     run: Run, final: Final, verdict: Verdict, group_model: GroupModel | None, current: Scored | None
 ) -> Winner:
-    problem, chosen, rate = final.problem, verdict.model, final.baseline.objective.rate
+    problem, chosen, rate = final.problem, verdict.model(final), final.baseline.objective.rate
     specs = [problem.space.decode(trial.genome) for trial in chosen.trials]
     learners = (
         [[chosen.on_all_rows]]
         if chosen.on_all_rows
-        else [[fit.learner for fit in trial.fits[: _fits(run, chosen)]] for trial in chosen.trials]
+        else [[fit.learner for fit in trial.fits[: final.fits(chosen)]] for trial in chosen.trials]
     )
     model = Winner.of(problem.trainer, specs, learners, chosen.solution.point, group_model)
     if rate is None or verdict.beaten:
         return model
     more = current.drift if current and rate.source == AS_BASELINE else 0.0
     return model.holding_rate(more, partial(run.budget.left_to_finish, 0.0, True))
-
-
-def _fits(run: Run, candidate: Candidate) -> int:
-    """The learners of each of its trials. Where fresh folds are repeated, those of the first split serve."""
-    cv, scored = run.settings.cv, len(candidate.trials[0].fits)
-    return 1 if candidate.on_all_rows else int(cv) if isinstance(cv, numbers.Integral) else scored
 
 
 def summarise(
@@ -71,12 +64,12 @@ def summarise(
     current: Scored | None,
 ) -> Fitted:
     problem, baseline, objective = final.problem, final.baseline.point, final.baseline.objective
-    trainer, data, chosen = problem.trainer, problem.trainer.data, _numbers(archive, verdict.model)
+    trainer, data, chosen = problem.trainer, problem.trainer.data, _numbers(archive, verdict.model(final))
     as_given = run.settings.objective_for(data).bounds
     on_search_folds = [bound.against(archive.baseline.point.metrics) for bound in as_given]
     trials, (front, recipes) = (
         _trials_table(archive, final, on_search_folds),
-        _front_table(run, archive, final, verdict.front),
+        _front_table(archive, final, verdict.front),
     )
     _warn_of_search(run, trials, ended_by)
     bounds, matched = [bound.against(baseline.metrics) for bound in as_given], next(iter(verdict.matched), None)
@@ -87,7 +80,7 @@ def summarise(
         model.describe(standing, chosen, bool(final.finalists), verdict.estimate.noise),
         gain=gain,
         why=why_it_won(trials, on_search_folds, final.finalists, chosen),
-        ratios=verdict.model.solution.ratios,
+        ratios=verdict.model(final).solution.ratios,
     )
     if current and not gain["improved"]:
         run.remarks.warn(
@@ -185,15 +178,13 @@ def _trials_table(archive: Archive, final: Final, bounds: list[Bound]) -> pd.Dat
     return pd.DataFrame(rows, columns=next(list(row) for row in rows if row["status"] == "ok"))
 
 
-def _front_table(
-    run: Run, archive: Archive, final: Final, traced: Sequence[Solution]
-) -> tuple[pd.DataFrame, list[Json]]:
+def _front_table(archive: Archive, final: Final, traced: Sequence[Solution]) -> tuple[pd.DataFrame, list[Json]]:
     """The front as users see it, and for each point what is needed to fit it again.
 
     `traced` are the winner's points, its own first. That one stands in if no point keeps the constraints.
     """
     objective, rate = final.baseline.objective, traced[0].point.metrics["selection_rate"]
-    pool = [(_numbers(archive, final.winner), _fits(run, final.winner), each) for each in traced]
+    pool = [(_numbers(archive, final.winner), final.fits(final.winner), each) for each in traced]
     pool += [
         ([number], 1, trial.solution)
         for number, trial in enumerate(archive.trials)
@@ -207,7 +198,7 @@ def _front_table(
         row = {"trial": members[0], "learner": genome.learner} | point.summary() | point.metrics
         row |= {
             "unfairness": front_unfairness(point.metrics, objective),
-            "auc_loss": objective.baseline["auc"] - row["auc"],
+            "auc_loss": objective.baseline["auc"] - point.metrics["auc"],
         }
         rows.append(row | {name: ratio for name, ratio in ratios.items() if name.startswith("ratio[")})
         recipe = {"genome": genome.to_json(), "others": [each.to_json() for each in others], "trials": members}

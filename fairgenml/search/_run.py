@@ -62,7 +62,7 @@ class Run:
         return problem
 
     def replies(self, problem: Problem, jobs: Sequence[Job[T]], seconds_left: Callable[[], float]) -> list[Reply[T]]:
-        """Each job's. Its value is None where it failed, and so is its reason empty where time ran out."""
+        """Each job's. One that failed has a reason and no value. One that ran out of time has neither."""
         found = dict(run_jobs(self.workers, problem.stage, jobs, seconds_left, self.progress.refresh))
         return [found.get(position, Reply("unfinished")) for position in range(len(jobs))]
 
@@ -95,6 +95,11 @@ class Run:
             finished.append(trial)
             kept_back = reserve(finished)
         return [trial for trial in trials.values() if trial]
+
+
+def cause(reason: str) -> str:
+    """Why a job gave no value, from its reply's reason."""
+    return f"because a step failed ({reason})" if reason else "for lack of time"
 
 
 @contextmanager

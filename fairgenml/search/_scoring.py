@@ -61,7 +61,9 @@ def fit_folds(genome: Genome, numbers: Iterable[int]) -> Job[list[Fit]]:
 
 def fit_fold(genome: Genome, number: int, problem: Problem, deadline: float) -> Fit:
     spec, fold = problem.space.decode(genome), problem.folds[number]
-    scores, seconds, learner = problem.trainer.score_fold(spec, fold, deadline, problem.space.weighs_columns)
+    # Where fairness has no weight, only the front needs parts, and it is traced on the last folds.
+    in_parts = problem.space.weighs_columns and (problem.objective.seeks_fairness or not problem.fresh_folds)
+    scores, seconds, learner = problem.trainer.score_fold(spec, fold, deadline, in_parts)
     return Fit(scores, seconds, cloudpickle.dumps(learner))
 
 

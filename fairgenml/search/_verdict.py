@@ -23,7 +23,7 @@ from fairgenml.evaluation._folds import FoldScores, pool_scores, pooled_rows, te
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._finalists import Final
 from fairgenml.search._problem import Baseline, Problem
-from fairgenml.search._run import Run
+from fairgenml.search._run import Run, cause
 from fairgenml.search._trial import Candidate
 
 _SHARES = np.linspace(0, 1, 101).tolist()  # at which the baseline is recorded, for models from the front
@@ -34,15 +34,18 @@ _AFTER_INTERRUPT = 10.0  # seconds, of which those shares are then taken
 
 
 class Verdict(NamedTuple):
-    """The model to return, with the figures that users read of it and of the baseline."""
+    """The figures that users read of the model and of the baseline."""
 
-    model: Candidate
     estimate: Estimate
     matched: Sequence[dict[str, float]] = ()  # the baseline at the model's selection rate, and then at every hundredth
     beaten: Estimate | None = None  # of the search's winner, where the baseline outranks it and is the model
     gain: Gain | None = None  # None where there was no time to test it
     baseline_ratios: dict[str, float] | None = None
     front: Sequence[Solution] = ()  # other weights for the winner
+
+    def model(self, final: Final) -> Candidate:
+        chosen = final.plain if self.beaten else final.winner
+        return chosen.at(chosen.solution.point._replace(metrics=self.estimate.metrics))
 
 
 def evolve_last_weights(run: Run, final: Final) -> Final:
@@ -66,7 +69,7 @@ def evolve_last_weights(run: Run, final: Final) -> Final:
         return final._replace(winner=winner._replace(solution=found[0]), optimism=found[1])
     run.remarks.alarm(
         "The estimates come from the rows that the weights were chosen on, with nothing taken off for that, "
-        f"{_why(reason)}. So they may flatter the model. Raise time_budget, and audit new rows."
+        f"{cause(reason)}. So they may flatter the model. Raise time_budget, and audit new rows."
     )
     return final
 
@@ -76,20 +79,17 @@ def judge(run: Run, final: Final) -> Verdict:
     run.progress.enter("comparing with the baseline")
     winner, baseline, scores = final.winner, final.baseline, final.winner.scores
     point, seconds = winner.solution.point, _allowance(run, _FOR_FRONT)
-    tasks = [partial(_compare, scores, baseline, point, final.optimism)]
-    tasks += [partial(_trace, scores, baseline, point, seconds)] if baseline.objective.rate else []
-    jobs: list[Job[Any]] = [in_workers(task) for task in tasks]
+    jobs: list[Job[Any]] = [in_workers(partial(_compare, scores, baseline, point, final.optimism))]
+    jobs += [in_workers(partial(_trace, scores, baseline, point, seconds))] if baseline.objective.rate else []
     compared, *traced = run.replies(final.problem, jobs, partial(_seconds_left, run))
     front = [each for reply in traced if reply.value for each in reply.value[0]] or [winner.solution]
     if not compared.value:
         run.remarks.alarm(
             "The model's margins were not checked, and it was not compared with the baseline, "
-            f"{_why(compared.reason)}. Raise time_budget, and audit new rows."
+            f"{cause(compared.reason)}. Raise time_budget, and audit new rows."
         )
-        return Verdict(winner, Estimate(point.metrics, winner.solution.rank, [], {}, {}), front=front)
-    [found] = compared.value
-    model = final.plain if found.beaten else winner
-    return found._replace(model=model.at(model.solution.point._replace(metrics=found.estimate.metrics)), front=front)
+        return Verdict(Estimate(point.metrics, winner.solution.rank, [], {}, {}), front=front)
+    return compared.value[0]._replace(front=front)
 
 
 def _seconds_left(run: Run) -> float:
@@ -99,10 +99,6 @@ def _seconds_left(run: Run) -> float:
 
 def _allowance(run: Run, share: float) -> float:
     return share * min(_seconds_left(run), _AFTER_INTERRUPT if run.budget.interrupted else math.inf)
-
-
-def _why(reason: str) -> str:
-    return f"because a step failed ({reason})" if reason else "for lack of time"
 
 
 def _evolve_without(
@@ -156,7 +152,6 @@ def _compare(
     problem: Problem,
     deadline: float,
 ) -> Verdict:
-    """All but the model itself, which is not sent to workers."""
     rows, objective, beaten = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective, None
     plain, found = replace(rows, scores=baseline.output.scores, optimism=None), estimate(rows, objective, point)
     # Without `tune_threshold` the baseline's own threshold is not allowed, and its genome competed at 0.5.
@@ -167,7 +162,7 @@ def _compare(
     curve = matched(plain, objective, [found.metrics["selection_rate"], *_SHARES])
     curve[0] = found.metrics if beaten else curve[0]
     ratios = as_baseline_decides(plain, objective).group_ratios() if objective.seeks_alternative else None
-    return Verdict(None, found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), ratios)  # type: ignore[arg-type]
+    return Verdict(found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), ratios)
 
 
 def _test_gain(
