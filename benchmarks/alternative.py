@@ -31,6 +31,7 @@ CASES = {  # the attributes, whether the added column is there, and the settings
     "three attributes": (ATTRIBUTES, True, {}),
     "race, monotone": (["race"], True, {"monotone": MONOTONE, "max_loss": {"auc": 0.02}}),
     "race, no added column": (["race"], False, {}),
+    "race, no added column, 0.03": (["race"], False, {"max_loss": {"auc": 0.03}}),
     "race, groups in training": (["race"], True, {"train_on_groups": True}),
 }
 
@@ -77,7 +78,7 @@ def proxy(arguments: argparse.Namespace) -> None:
             X, started = X if added else X.drop(columns="tract"), time.monotonic()
             model = lender(arguments.seconds or 60, seed, attributes, **settings)
             model.fit(X[:rows], y[:rows], s[attributes][:rows])
-            found = {"improved": model.improved_, "dropped": "tract" not in model.best_genome_["columns"]}
+            found = {"improved": model.improved_, "weight": model.best_genome_["column_weights"].get("tract", 0.0)}
             found |= {"seconds": time.monotonic() - started, "genomes": len(model.trials_)}
             runs.append({"case": case} | found | on_new_rows(model, X[rows:], y[rows:], s["race"][rows:]))
             print(runs[-1], flush=True)
@@ -134,32 +135,8 @@ def margins(arguments: argparse.Namespace) -> None:
     print(runs.groupby(["design", "warned"]).agg(summary).round(3).to_string())
 
 
-def speed(arguments: argparse.Namespace) -> None:
-    """The seconds that one genome's decision rule and figures take, beside its learner's."""
-
-    def own_cost(y_true: np.ndarray, y_pred: np.ndarray) -> float:
-        return 1 - np.mean((y_pred > y_true) + 5 * (y_pred < y_true)) / 5
-
-    costs, rows = {"error_costs": {"fp": 1, "fn": 5}}, arguments.rows or 100_000
-    for name, design, settings in (
-        ("mcc and tpr", "plain", {}),
-        ("ks", "plain", {"performance_metrics": "ks"}),
-        ("cost", "plain", {"performance_metrics": "cost"} | costs),
-        ("cost as a user's function", "plain", {"performance_metrics": own_cost}),
-        ("a bound on accuracy", "plain", {"constraints": {"accuracy": 0.6}}),
-        ("a bound on auc", "plain", {"constraints": {"auc": 0.6}}),
-        ("a bound on ks", "plain", {"constraints": {"ks": 0.2}}),
-        ("a bound on cost", "plain", {"constraints": {"cost": 2}} | costs),
-        ("weights", "weights", {}),
-        ("probabilities", "probabilities", {}),
-    ):
-        model = FairAutoML(None, max_evaluations=8, learners=["logistic_regression"], random_state=0, **settings)
-        trials = model.fit(**sample(design, rows, 0)).trials_.query("status == 'ok' and trial > 0")
-        print(f"{name}: {(trials['seconds'] - trials['learner_seconds']).median():.3f} s", flush=True)
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (proxy, shuffled, margins, speed)}
+    parts = {part.__name__: part for part in (proxy, shuffled, margins)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, help="hmda.parquet")

@@ -27,7 +27,7 @@ def new_loans():
 @pytest.fixture(scope="session")
 def model(loans):
     """One fitted model that many tests read and none changes."""
-    return FairAutoML(None, max_evaluations=45, random_state=0).fit(*loans)
+    return FairAutoML(None, max_evaluations=30, random_state=0).fit(*loans)
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def quick(**settings):
         "time_budget": None,
         "max_evaluations": 4,
         "learners": ["logistic_regression"],
-        "evolution": Evolution(rescore_finalists=False, weight_effort=0.5),
+        "evolution": Evolution(rescore_finalists=False, weight_effort=0.3),
         "random_state": 0,
     }
     return FairAutoML(**defaults | settings)
@@ -43,7 +43,12 @@ def fitted_with(learner):
     """A small average of fold models with a shift, which tests read and do not change."""
     if learner == "faircontrast":
         pytest.importorskip("torch")
-    settings = {"learners": [learner], "evolution": Evolution(ensemble_size=2), "favourable_label": 1, "cv": 2}
+    settings = {
+        "learners": [learner],
+        "evolution": Evolution(ensemble_size=2, weight_effort=0.3),
+        "favourable_label": 1,
+        "cv": 2,
+    }
     return quick(**settings, max_evaluations=3, constraints={"dp": 0.1}).fit(*make_loans(1_200, random_state=1))
 
 

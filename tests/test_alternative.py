@@ -109,7 +109,7 @@ def test_the_plot_has_every_alternative_with_the_baseline_and_the_allowed_loss(f
 def test_the_search_starts_from_the_baselines_settings_and_tries_the_proxy_first(found):
     trials = found.trials_.set_index("origin")
     assert '"C": 0.37' in trials.loc["baseline_settings", "params"]
-    assert trials.loc["columns", "dropped_columns"].iloc[0] == ("area",)
+    assert trials.loc[["columns"], "dropped_columns"].iloc[0] == ("area",)
     assert all({*kept, *dropped} == set(X) for kept, dropped in trials[["columns", "dropped_columns"]].to_numpy())
 
 
@@ -227,7 +227,11 @@ def test_the_rate_that_is_held_is_that_of_the_baseline_fitted_on_all_rows():
 
 @pytest.mark.parametrize(
     "evolution",
-    [Evolution(sample_rows=3_000), Evolution(instance_selection="rows"), Evolution(tune_threshold=False)],
+    [
+        Evolution(sample_rows=3_000, weight_effort=0.2),
+        Evolution(instance_selection="rows", weight_effort=0.2),
+        Evolution(tune_threshold=False),
+    ],
     ids=["on a sample", "one bit a row", "at one half"],
 )
 def test_other_ways_to_search_take_a_baseline_with_weights_and_probable_groups(evolution):
@@ -287,12 +291,12 @@ def test_the_groups_that_test_the_gain_steer_nothing(monkeypatch, train_on_group
 @pytest.mark.slow
 def test_with_race_shuffled_a_gain_is_seldom_claimed_although_the_search_sees_one():
     claimed, seen = 0, []
-    for seed in range(20):
+    for seed in range(10):
         race = np.random.default_rng(seed).permutation(S["race"][:2_500])
         model = lender(train_on_groups=True, reference=None, random_state=seed).fit(X[:2_500], Y[:2_500], race)
         claimed += model.improved_
         seen.append(model.best_scores_["dp_ratio"] - model.baseline_scores_["dp_ratio"])
-    assert claimed <= 2
+    assert claimed <= 1
     assert np.mean(seen) > 0
 
 

@@ -145,7 +145,7 @@ def test_help_imports_no_heavy_library():
 def test_the_demo_approves_as_many_as_its_baseline_with_a_smaller_gap(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fairgenml-demo").mkdir()
-    assert run("demo --time-budget 12") == 0
+    assert run("demo --time-budget 9") == 0
     assert "Measured on 8,000 rows (held-out" in capsys.readouterr().out
     assert (tmp_path / "fairgenml-demo-2" / "report.html").exists()
     summary = json.loads((tmp_path / "fairgenml-demo-2" / "summary.json").read_text())

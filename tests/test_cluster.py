@@ -64,7 +64,7 @@ def test_one_fit_equals_a_local_one_even_when_a_worker_is_killed(client, loans):
     settings = {
         "learners": ["lightgbm", "logistic_regression"],
         "max_evaluations": 20,
-        "evolution": Evolution(population_size=8),
+        "evolution": Evolution(population_size=8, weight_effort=0.2),
     }
     local = quick(**settings).fit(*loans)
     with killing_a_worker(client), joblib.parallel_config(backend="dask"):

@@ -201,7 +201,10 @@ for asking in (fairgenml.contrastive.FairContrastClassifier(), fairgenml.FairAut
 
 @pytest.mark.slow
 def test_it_gets_turns_beside_a_far_cheaper_learner(loans):
-    settings = {"learners": ["logistic_regression", "faircontrast"], "evolution": Evolution(rescore_finalists=False)}
+    settings = {
+        "learners": ["logistic_regression", "faircontrast"],
+        "evolution": Evolution(rescore_finalists=False, weight_effort=0.2),
+    }
     trials = quick(max_evaluations=16, **settings).fit(*loans).trials_
     assert trials.query("learner == 'faircontrast'")["params"].nunique() > 1
 

@@ -136,7 +136,7 @@ def test_the_checksums_are_those_of_the_real_files(real_data):
 def test_adult_can_be_held_to_a_small_gap(real_data):
     X, y, _ = datasets.load_adult()
     estimator = FairAutoML(None, alpha=0, mcc_floor=0, performance_metrics=["accuracy"], constraints={"dp": 0.03})
-    estimator.set_params(learners=["lightgbm"], max_evaluations=7, random_state=0).fit(X[:32_561], y[:32_561], "sex")
+    estimator.set_params(learners=["lightgbm"], max_evaluations=3, random_state=0).fit(X[:32_561], y[:32_561], "sex")
     figures = metrics.evaluate(y[32_561:], estimator.predict(X[32_561:]), X["sex"][32_561:])
     assert figures["dp"] < 0.04
     assert figures["accuracy"] > 0.84

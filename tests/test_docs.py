@@ -64,7 +64,7 @@ def test_the_commands_run(page, result, tmp_path, monkeypatch):
     monkeypatch.setattr("fairgenml.cli._demo._TRAINING_ROWS", 2_000)
     monkeypatch.setattr("fairgenml.cli._demo._TEST_ROWS", 1_000)
     script = re.sub(r"--time-budget \d+", "--max-evaluations 3", blocks(page, "sh")[0].replace("\\\n", ""))
-    for line in script.replace("fairgenml demo", "fairgenml demo --time-budget 8").splitlines():
+    for line in script.replace("fairgenml demo", "fairgenml demo --time-budget 5").splitlines():
         assert main(shlex.split(line)[1:]) == 0, line
     assert Path(result).stat().st_size
 

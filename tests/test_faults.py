@@ -29,7 +29,11 @@ logged(sys.argv[1], max_evaluations=int(sys.argv[2]), pause=float(sys.argv[3])).
 
 def logged(folder, pause=0.02, **settings):
     learner = (Moody(log=f"{folder}/log", pause=pause), {"C": (0.01, 10.0, "log")})
-    defaults = {"checkpoint": f"{folder}/checkpoint", "evolution": Evolution(population_size=6), "n_jobs": 2}
+    defaults = {
+        "checkpoint": f"{folder}/checkpoint",
+        "evolution": Evolution(population_size=6, weight_effort=0.2),
+        "n_jobs": 2,
+    }
     return quick(learners=[learner], **defaults | settings)
 
 
@@ -138,7 +142,7 @@ def test_a_worker_that_dies_costs_one_genome():
 @pytest.mark.slow
 def test_a_finished_run_is_extended(tmp_path):
     def fit(**settings):
-        return quick(evolution=Evolution(population_size=6), **settings).fit(*DATA)
+        return quick(evolution=Evolution(population_size=6, weight_effort=0.2), **settings).fit(*DATA)
 
     short = fit(checkpoint=tmp_path / "checkpoint", max_evaluations=9)
     longer = fit(checkpoint=tmp_path / "checkpoint", max_evaluations=20)

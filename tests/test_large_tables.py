@@ -8,7 +8,7 @@ from helpers import Moody, clockless, quick
 
 from fairgenml import Evolution
 
-SAMPLING = Evolution(sample_rows=900, population_size=8)
+SAMPLING = Evolution(sample_rows=900, population_size=8, weight_effort=0.2)
 
 
 @pytest.mark.slow

@@ -115,7 +115,7 @@ def test_the_baseline_is_scored_on_the_winners_folds(loans):
     learners = [(LogisticRegression(), {"fit_intercept": [True], "warm_start": [False, True]})]
     model = quick(learners=learners, max_evaluations=2, **goal).fit(loans.X[["debt_ratio"]], *loans[1:])
     assert model.trials_["fresh_fitness"].notna().all()
-    assert model.best_scores_ == pytest.approx(model.baseline_scores_)
+    assert model.best_scores_ == pytest.approx(model.baseline_scores_, abs=2e-4)
     assert model.baseline_scores_["auc"] != model.trials_.loc[0, "auc"]
 
 

@@ -50,7 +50,9 @@ def test_rare_text_reaches_no_file_and_no_report(tmp_path):
 @pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression"])
 def test_no_file_holds_one_persons_extreme_value(learner, tmp_path):
     table = X.assign(debt=X["debt"].mask(X.index == 0, 87_654.25))
-    model = quick(learners=[learner], max_evaluations=3, evolution=Evolution(ensemble_size=2)).fit(table, Y, S)
+    model = quick(learners=[learner], max_evaluations=3, evolution=Evolution(ensemble_size=2, weight_effort=0.2)).fit(
+        table, Y, S
+    )
     traces = (b"87654.2", struct.pack("f", 87_654.25), struct.pack("d", 87_654.25), struct.pack(">d", 87_654.25))
     found = left_behind(model, tmp_path)
     assert [name for name, content in found.items() if any(each in content for each in traces)] == []

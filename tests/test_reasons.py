@@ -77,7 +77,7 @@ def test_contributions_average_zero_over_the_training_rows(weighted, tmp_path, m
     table, y, s = borrowers(2_000)
     weights = 1 + 3.0 * (table["debt"] > 0) * weighted
     model = quick(learners=["lightgbm"], max_evaluations=2, constraints={("dp", "race"): 0.02}, favourable_label=0)
-    model.set_params(evolution=Evolution(weigh_columns=False, ensemble_size=2))
+    model.set_params(evolution=Evolution(weigh_columns=False, weight_effort=0.2, ensemble_size=1))
     model.fit(table, y, s, sample_weight=weights).save(tmp_path / "model.fgml")
     assert model.best_genome_["shift"]
     parts = load(tmp_path / "model.fgml").contributions(table).drop(columns="base")

@@ -54,7 +54,10 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
 
 @pytest.mark.slow
 def test_the_report_gives_the_settings_as_a_call_that_can_be_pasted(new_loans):
-    settings = {"constraints": {("dp", "sex"): 0.3}, "evolution": Evolution(instance_selection="labels")}
+    settings = {
+        "constraints": {("dp", "sex"): 0.3},
+        "evolution": Evolution(instance_selection="labels", weight_effort=0.2),
+    }
     model = FairAutoML(max_evaluations=2, random_state=0, verbose=False, **settings).fit(*new_loans)
     call = re.search(r"FairAutoML\(.*?\)(?=<)", model.audit(*new_loans, n_resamples=19).to_html())[0]
     assert eval(html.unescape(call)).get_params() == model.get_params()

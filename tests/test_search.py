@@ -32,7 +32,7 @@ def test_the_model_is_fairer_than_the_baseline_on_new_rows_and_still_useful(mode
 
 def test_the_first_generation_holds_the_baseline_and_every_learner(model):
     trials = model.trials_
-    assert len(trials) == 45
+    assert len(trials) == 30
     assert trials.loc[0, ["origin", "learner", "rows_kept", "columns_kept"]].tolist() == ["baseline", "lightgbm", 1, 1]
     starts = trials.query("origin == 'start' and status == 'ok'")
     assert set(starts["learner"]) == {"lightgbm", "logistic_regression", "random_forest", "extra_trees"}
@@ -57,7 +57,7 @@ def test_probabilities_are_calibrated_overall_although_they_are_shifted(model, n
 
 @pytest.mark.slow
 def test_the_result_is_identical_for_any_number_of_jobs():
-    loans, evolution = make_loans(1_200, random_state=1), Evolution(population_size=6)
+    loans, evolution = make_loans(1_200, random_state=1), Evolution(population_size=6, weight_effort=0.3)
     one, three = (
         FairAutoML(600, max_evaluations=14, evolution=evolution, n_jobs=n, random_state=3).fit(*loans) for n in (1, 3)
     )
@@ -152,7 +152,7 @@ def test_learners_on_request(loans, new_loans, learner):
 
 @pytest.mark.parametrize("gene", ["labels", "rows"])
 def test_other_instance_genes_treat_groups_alike(loans, gene):
-    evolution = Evolution(instance_selection=gene, rescore_finalists=False, drop_hopeless=False)
+    evolution = Evolution(instance_selection=gene, weight_effort=0.2, rescore_finalists=False, drop_hopeless=False)
     fitted = quick(evolution=evolution, max_evaluations=10).fit(*loans)
     point = fitted.from_trial(fitted.trials_["rows_kept"].idxmin(), *loans)
     assert point.best_genome_["instance_selection"] == gene
@@ -162,9 +162,11 @@ def test_other_instance_genes_treat_groups_alike(loans, gene):
 
 def test_only_rows_that_the_splitter_tests_are_scored_and_masks_do_not_touch_them(loans):
     tested = np.arange(len(loans.y)) >= 2000
-    fitted = quick(cv=PredefinedSplit(tested - 1), evolution=Evolution(feature_selection=False), max_evaluations=8).fit(
-        *loans
-    )
+    fitted = quick(
+        cv=PredefinedSplit(tested - 1),
+        evolution=Evolution(feature_selection=False, weight_effort=0.2),
+        max_evaluations=8,
+    ).fit(*loans)
     scored = fitted.trials_.query("status == 'ok'")
     assert scored["rows_kept"].min() < 0.95
     assert np.allclose(scored["accuracy"] * 1000, (scored["accuracy"] * 1000).round())

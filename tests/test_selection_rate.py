@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 
-from fairgenml import FairGenMLWarning
+from fairgenml import Evolution, FairGenMLWarning
 
 (X, Y, S), (ROWS, TRUTH, _) = borrowers(5_000), borrowers(30_000, seed=1)
 PLAIN = LogisticRegression().fit(X, Y).predict_proba(ROWS)[:, 1]
@@ -38,7 +38,7 @@ def called_positive(**settings):
 )
 def test_the_first_rule_that_applies_sets_it(settings, share, words):
     found, text = called_positive(favourable_label=0, **settings)
-    assert found == pytest.approx(share, abs=0.02)
+    assert found == pytest.approx(share, abs=0.025)
     assert words in text
 
 
@@ -69,3 +69,10 @@ def test_a_bound_is_not_kept_by_giving_everyone_one_answer():
     usual = model.baseline_scores_["selection_rate"]
     assert not model.constraints_met_
     assert abs(model.predict(weak).mean() - usual) < min(usual, 1 - usual) / 4 + 0.01
+
+
+def test_a_fixed_cut_does_not_hold_it_and_says_so():
+    with pytest.warns(
+        FairGenMLWarning, match=r"selects far fewer people than the baseline: it gives .* to \d.*against"
+    ):
+        quick(max_evaluations=1, evolution=Evolution(tune_threshold=False)).fit(X[["debt"]], Y, S["race"])

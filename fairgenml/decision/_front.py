@@ -54,10 +54,11 @@ def trace(rows: OutOfFold, objective: Objective, point: OperatingPoint, seed: in
     genomes = own[None]
     if genes.size:
         far = evolved(genes, goal, own, _FAR_END, seed, time.monotonic() + seconds / 2)[0][-1]
-        way = np.linspace(0, 1, _POINTS // slow // 2 + 1)[:, None]
+        effort = min(objective.effort, 1) / slow
+        way = np.linspace(0, 1, max(int(_POINTS * effort / 2), 3) + 1)[:, None]
         genomes, anchor = np.vstack([way * own, own + way[1:] * (far - own)]), genes.exactly(own, goal)
         population, generator = _individuals(genes, genomes, anchor), np.random.default_rng(seed)
-        for _ in range(_GENERATIONS // slow):
+        for _ in range(math.ceil(_GENERATIONS * effort)):
             if time.monotonic() > deadline:
                 break
             first, second = generator.permutation(genomes), generator.permutation(genomes)

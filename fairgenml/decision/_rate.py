@@ -122,8 +122,10 @@ def _within_bounds(share: float, plain: OutOfFold, objective: Objective) -> floa
     sweep, here = Sweep(plain, objective, cuts), Sweep.selecting(share, plain, objective)
     excesses = np.array([each.excess(sweep.metric(each.metric))[places] for each in bounds])
     margins = np.array([margin(here, each).wanted for each in bounds])
+    mcc = sweep.metric("mcc")[places]
+    useful = mcc >= replace(objective, baseline={"mcc": float(mcc.max())}).least_mcc
     for room in (2, 1, 0):  # twice the margin leaves the weights something to spend
-        if len(kept := shares[(excesses + room * margins <= 0).all(axis=0)]):
+        if len(kept := shares[useful & (excesses + room * margins <= 0).all(axis=0)]):
             return float(kept[np.abs(kept - share).argmin()])
     return share
 

@@ -19,6 +19,8 @@ from fairgenml.search._trial import Trial
 from fairgenml.search._verdict import Verdict
 
 _NOTICEABLE = 0.005  # a smaller change in fairness rounds away at two decimals
+# A model selects far more or fewer than the baseline if either outcome's share changes by this factor, and by so much.
+_FAR_FACTOR, _FAR_SHARE = 1.4, 0.02
 _ESTIMATES = "by the search's own cross-validated estimates"
 
 
@@ -52,6 +54,8 @@ class Standing:
             )
         yield from self._of_fairness()
         yield from self._of_cut_off()
+        if not any(bound.metric == "selection_rate" for bound in self.bounds):
+            yield from self._of_selection_rate()
 
     def _of_constraints(self) -> Iterator[str]:
         missed = []
@@ -108,6 +112,17 @@ class Standing:
                     f"{sign * model:.3f}, comes from moving the cut-off. The baseline, cut to select the same "
                     f"{self.scores['selection_rate']:.1%}, has {sign * same:.3f}, {_ESTIMATES}."
                 )
+
+    def _of_selection_rate(self) -> Iterator[str]:
+        """Only a fixed cut lets the rate go so far."""
+        rate, usual = self.scores["selection_rate"], self.baseline["selection_rate"]
+        factors = [max(pair) / max(min(pair), 1e-9) for pair in ((rate, usual), (1 - rate, 1 - usual))]
+        if max(factors) > _FAR_FACTOR and abs(rate - usual) > _FAR_SHARE:
+            yield (
+                f"The model selects far {'fewer' if rate < usual else 'more'} people than the baseline: it gives "
+                f"{self.labels.selected_outcome} to {rate:.1%}, against {usual:.1%}, {_ESTIMATES}. That alone changes "
+                "every gap. To hold the share, leave Evolution's tune_threshold on."
+            )
 
 
 def doubts_of(verdict: Verdict) -> list[str]:

@@ -20,6 +20,7 @@ from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.evolution._genome import Genome
 from fairgenml.learners._registry import resolve_learners
 from fairgenml.model._fitted import Fitted
+from fairgenml.model._rule import Calibration
 from fairgenml.search._findings import Standing
 from fairgenml.search._migrations import carried
 from fairgenml.search._run import HELD_BACK
@@ -145,11 +146,20 @@ class Refit:
         self, specs: list[PipelineSpec], point: OperatingPoint, group_model: GroupModel | None, fits: int
     ) -> Winner:
         parts = [np.arange(len(self._data.y))]
+        folds, fresh = make_folds(self._subset.cv, self._data, self._X, self._record.run.seed)
         if fits > 1:
-            folds, fresh = make_folds(self._subset.cv, self._data, self._X, self._record.run.seed)
             parts = [train for train, _ in (fresh if fresh and self._record.winner.rescored else folds)[:fits]]
         learners = [[self._trainer.fit(spec, rows, math.inf) for rows in parts] for spec in specs]
-        return Winner.of(self._trainer, specs, learners, point, group_model)
+        winner = Winner.of(self._trainer, specs, learners, point, group_model)
+        if not self._settings.evolution.tune_threshold:
+            return winner
+        # It holds the rate by its calibration, so that its threshold is the one in the table.
+        moved, (slope, intercept) = (
+            winner.holding_rate(tested_rows(folds), 0.0, lambda: math.inf).point,
+            point.calibration,
+        )
+        intercept += float(point.calibration.margin(point.cut) - point.calibration.margin(moved.cut))
+        return replace(winner, point=moved._replace(calibration=Calibration(slope, intercept)))
 
     def _as_result(self, winner: Winner, trials: list[int], doubt: str, why: str, ratios: dict[str, float]) -> Fitted:
         """The same search's result, with another winner. `doubt` is warned of if it meets any bound."""

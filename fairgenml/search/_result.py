@@ -16,6 +16,7 @@ from fairgenml.data._row_digests import RowSketch
 from fairgenml.decision._front import front_among, front_unfairness, traced_bound
 from fairgenml.decision._rate import AS_BASELINE
 from fairgenml.decision._weights import Solution
+from fairgenml.evaluation._folds import tested_rows
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import feature_mask
 from fairgenml.metrics import _evidence
@@ -50,7 +51,7 @@ def make_model(
     if rate is None or verdict.beaten:
         return model
     more = current.drift if current and rate.source == AS_BASELINE else 0.0
-    return model.holding_rate(more, partial(run.budget.left_to_finish, 0.0, True))
+    return model.holding_rate(tested_rows(problem.folds), more, partial(run.budget.left_to_finish, 0.0, True))
 
 
 def summarise(

@@ -28,7 +28,7 @@ from fairgenml.model._record import WinnerRecord
 from fairgenml.search._findings import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
-_ROWS_FOR_AVERAGE, _ROWS_FOR_ONE_FIT, _ROWS_A_BATCH = 8_000, 200_000, 4_000  # a paired comparison needs few
+_ROWS_FOR_AVERAGE, _ROWS_FOR_ONE_FIT, _ROWS_A_BATCH = 8_000, 200_000, 1_000  # a paired comparison needs few
 _MOST_MEMORISED = 0.025  # AUC on the training rows, less that out of fold; beyond it, their rate misleads
 
 
@@ -58,19 +58,20 @@ class Winner:
             learners = [[fit.weighted(each) for fit in fits] for each, fits in zip(own, learners, strict=True)]
         return cls(trainer, specs, learners, point, group_model)
 
-    def holding_rate(self, more: float, seconds_left: Callable[[], float]) -> Winner:
+    def holding_rate(self, tested: Array, more: float, seconds_left: Callable[[], float]) -> Winner:
         """With the threshold at which the model itself selects its estimated share, and `more`, of new rows.
 
         An average, or a fit on all rows, has less noise than the fold models that its cut was set on, so it selects
-        more or fewer. That needs no labels, and is read from training rows: an average is cut to select as many of them
+        more or fewer. That needs no labels, and is read from `tested` rows: an average is cut to select as many of them
         as its fold models do; a single fit is cut on them only if it has not memorised them.
         """
         data, point, fits = self.trainer.data, self.point, len(self.learners[0])
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.trainer.instance_mask(None)))
+        rows = np.random.default_rng(0).permutation(tested[self.trainer.instance_mask(None)[tested]])
         rows = rows[: _ROWS_FOR_AVERAGE if fits > 1 else _ROWS_FOR_ONE_FIT]
         batches = np.array_split(rows, 1 + len(rows) // _ROWS_A_BATCH)
         scores = [self._scores(data.matrix[batch]) for batch in batches if seconds_left() > 0]
-        if len(scores) < len(batches) or not 0 < data.y[rows].sum() < len(rows):
+        wanted, rows = len(rows), rows[: sum(each.shape[1] for each in scores)]
+        if len(rows) < wanted / 4 or not 0 < data.y[rows].sum() < len(rows):
             return self
         (whole, *by_fold), weights = np.hstack(scores), None if data.weights is None else data.weights[rows]
         if fits > 1:
