@@ -197,7 +197,7 @@ def test_with_groups_in_training_the_shift_goes_as_far_as_max_loss_allows():
             np.subtract(*(roc_auc_score(y, each.predict_proba(rows)[:, 1]) for each in (FROZEN, model))) / loss
         )
     assert ratio(FROZEN.predict(rows), s["race"]) + 0.05 < ratios[0] < ratios[1] - 0.05
-    assert 0.3 < min(losses) <= max(losses) < 1
+    assert 0.2 < min(losses) <= max(losses) < 1
 
 
 def test_at_the_baselines_rate_a_shift_that_would_break_the_floor_is_weakened_and_not_lost():

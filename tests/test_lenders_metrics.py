@@ -57,7 +57,8 @@ def test_the_least_cost_is_at_bayes_threshold_in_any_unit(fn):
 
 def test_bounds_on_cost_and_ks_are_kept_while_the_gap_closes():
     costs = {"fp": 100, "fn": 500}
-    free = quick(alpha=1, mcc_floor=0, error_costs=costs, fairness_metrics="dp").fit(X, Y, S["race"])
+    free = quick(alpha=1, mcc_floor=0, error_costs=costs, fairness_metrics="dp", evolution=None, max_evaluations=2)
+    free.fit(X, Y, S["race"])
     assert cost_of(free.predict(NEW[0]), NEW[1], **costs) > 49
     model = free.set_params(constraints={"cost": 49, "ks": 0.46})
     result = model.fit(X, Y, S["race"]).audit(*NEW[:2], NEW[2]["race"], n_resamples=19)

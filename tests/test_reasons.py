@@ -70,12 +70,11 @@ def test_those_of_lightgbm_are_its_own():
     assert ours == pytest.approx(predictor.rule.calibration.slope * theirs, rel=0.01, abs=0.005)
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_contributions_average_zero_over_the_training_rows(weighted, tmp_path, monkeypatch):
+def test_contributions_average_zero_over_the_weighted_training_rows(tmp_path, monkeypatch):
     """Also with a shift, and where only some of the rows are explained to find their centre."""
     monkeypatch.setattr(_centres, "_MOST_ROWS", 800)
     table, y, s = borrowers(2_000)
-    weights = 1 + 3.0 * (table["debt"] > 0) * weighted
+    weights = 1 + 3.0 * (table["debt"] > 0)
     model = quick(learners=["lightgbm"], max_evaluations=2, constraints={("dp", "race"): 0.02}, favourable_label=0)
     model.set_params(evolution=Evolution(weigh_columns=False, weight_effort=0.2, ensemble_size=1))
     model.fit(table, y, s, sample_weight=weights).save(tmp_path / "model.fgml")

@@ -73,6 +73,6 @@ def test_a_bound_is_not_kept_by_giving_everyone_one_answer():
 
 def test_a_fixed_cut_does_not_hold_it_and_says_so():
     with pytest.warns(
-        FairGenMLWarning, match=r"selects far fewer people than the baseline: it gives .* to \d.*against"
+        FairGenMLWarning, match=r"selects far more people than the baseline: it gives .* to 9\d.*against 6"
     ):
         quick(max_evaluations=1, evolution=Evolution(tune_threshold=False)).fit(X[["debt"]], Y, S["race"])

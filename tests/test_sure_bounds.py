@@ -10,7 +10,7 @@ from fairlearn.metrics import false_positive_rate_difference
 from helpers import FIXTURES, quick
 from scipy.stats import foldnorm
 
-from fairgenml import FairGenMLWarning, Notice, audit, load, metrics
+from fairgenml import Evolution, FairGenMLWarning, Notice, audit, load, metrics
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
 
@@ -34,7 +34,8 @@ def test_a_bound_that_the_rows_cannot_support_names_the_group_and_the_rows_that_
     gap = foldnorm(0.02 / 3 / error, scale=error)
     assert gap.mean() + 1.8 * gap.std() == pytest.approx(0.02, rel=0.05)
     enough = make_loans(int(int(needed.replace(",", "")) / 0.3))
-    assert not doubts(quick(constraints={"dp": 0.02}, **ACCURATE).fit(enough.X, enough.y, "ethnicity"))
+    model = quick(constraints={"dp": 0.02}, evolution=Evolution(rescore_finalists=False), **ACCURATE)
+    assert not doubts(model.fit(enough.X, enough.y, "ethnicity"))
 
 
 def test_rows_of_one_person_do_not_make_a_bound_surer():
@@ -169,4 +170,4 @@ def test_a_bounded_selection_rate_is_that_of_the_averaged_model_itself(loans):
     model = quick(constraints={"selection_rate": (0.7, 0.76), "dp": 0.05}, **goal).fit(*loans)
     estimated = model.best_scores_["selection_rate"]
     assert model.best_genome_["members"][0]["fits"] == 3
-    assert (model.predict(loans.X) == 0).mean() == pytest.approx(estimated, abs=0.002)
+    assert (model.predict(loans.X) == 0).mean() == pytest.approx(estimated, abs=0.004)

@@ -108,26 +108,35 @@ def test_the_histograms_give_the_metrics_of_fairlearn_and_scikit_learn():
         assert found["selection_rate"] == pytest.approx(1 - rows.y.mean(), abs=0.001)  # of no default
 
 
+def chosen_and_corrected(rows, objective):
+    point, parts = evolve(rows, objective, FULL, 0).point, np.arange(len(rows.y)) % PARTS
+    others = [evolve_without(parts == each, rows, objective, 0, math.inf) for each in range(PARTS)]
+    return point, estimate(replace(rows, optimism=optimism(rows, objective, parts, others)), objective, point).metrics
+
+
 def test_the_optimism_of_many_weights_on_few_rows_is_taken_off():
     population, before, after = known_parts(30_000, 99, 20)[0], [], []
     for seed in range(8):
         rows, objective, _ = known_parts(500, seed, 20)
-        objective, parts = replace(objective, alpha=0.05), np.arange(500) % PARTS
-        point = evolve(rows, objective, FULL, 0).point
-        owed = optimism(
-            rows,
-            objective,
-            parts,
-            [evolve_without(parts == each, rows, objective, 0, math.inf) for each in range(PARTS)],
+        point, corrected = chosen_and_corrected(rows, replace(objective, alpha=0.05))
+        # Against no weights on the same rows, which takes out the luck of the sample.
+        weighted, plain = (
+            roc_auc_score(population.y, each.scores) for each in (point.weights.apply(population), population)
         )
-        corrected = estimate(replace(rows, optimism=owed), objective, point).metrics
         for found, chosen in ((before, point.metrics), (after, corrected)):
-            # Against no weights on the same rows, which takes out the luck of the sample.
-            true_gain = roc_auc_score(population.y, point.weights.apply(population).scores) - roc_auc_score(
-                population.y, population.scores
-            )
-            found.append(chosen["auc"] - objective.baseline["auc"] - true_gain)
+            found.append(chosen["auc"] - objective.baseline["auc"] - (weighted - plain))
     assert np.mean(before) > 0.004
+    assert abs(np.mean(after)) < np.mean(before) / 2
+
+
+def test_so_is_the_part_of_a_gap_that_they_closed_by_luck():
+    (population, _, race), before, after = known_parts(30_000, 99, 20), [], []
+    for seed in range(12):
+        point, corrected = chosen_and_corrected(*known_parts(1_000, seed, 20)[:2])
+        true = np.ptp(pd.Series(point.selects(point.weights.apply(population).scores)).groupby(race).mean())
+        before.append(true - point.metrics["dp"])
+        after.append(true - corrected["dp"])
+    assert np.mean(before) > 0.005
     assert abs(np.mean(after)) < np.mean(before) / 2
 
 

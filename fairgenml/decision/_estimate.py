@@ -85,10 +85,25 @@ def optimism(rows: OutOfFold, objective: Objective, parts: Array, points: Sequen
         each.selected * (np.bincount(stratum, (parts == number) * weights) / sizes)[stratum]
         for number, each in enumerate(seen)
     )
-    by_label = np.bincount(stratum, (selected - unseen.selected) * weights, 2 * rows.groups.n_cells).reshape(-1, 2)
+    unweighted = Sweep.selecting(share, rows, objective)
+    by_label = _systematic(rows, selected - unseen.selected, selected - unweighted.selected)
     if rows.weights is None:
         by_label = np.diff(by_label.cumsum(axis=0).round(), axis=0, prepend=0)  # rounded so that the totals stay
     return Optimism(by_label, {name: float(np.nan_to_num(value)) for name, value in of_scores.items()})
+
+
+def _systematic(rows: OutOfFold, surplus: Array, moved: Array) -> Array:
+    """The rows' surplus selections, by cell and label, as a rate for each label and a share of what the weights moved
+    between the cells. The rest is the noise of four rules, and the last evolution would pay to make up for it."""
+    sizes, surplus, moved = (
+        np.bincount(rows.stratum, each * rows.each, 2 * rows.groups.n_cells).reshape(-1, 2)
+        for each in (1, surplus, moved)
+    )
+    shares = sizes / sizes.sum(axis=0)
+    between = moved - shares * moved.sum(axis=0)
+    rates = between / np.maximum(sizes, 1e-30)
+    luck = (rates * surplus).sum() / max((rates * between).sum(), 1e-30)
+    return shares * surplus.sum(axis=0) + np.clip(luck, 0, 1) * between
 
 
 def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -> list[dict[str, float]]:

@@ -31,7 +31,7 @@ _ROUND = 20  # generations, after which the standard errors are measured again
 _SLOW_METRIC = 3  # a user's function takes rows, not counts. Under one, both generations and their size are divided
 _SHARES = 32  # that are tried in a range of selection rates, whose fitness often has two valleys
 _MOST_CHECKED = 10  # genomes that are measured exactly, until one keeps the bounds
-_NOTICEABLE = 0.003  # of fitness, in missing margins
+_NOTICEABLE, _NOTICEABLE_IN_A_GAP = 0.003, 0.0003  # the price of missing about 0.001 of a margin
 _OFF_RATE = 0.005  # ties may miss the selection rate by this much for free
 
 
@@ -142,12 +142,13 @@ def _checked(genes: Genes, objective: Objective, genomes: Array, estimated: Rank
     """The best genome that keeps the bounds and the floor on actual decisions, or the nearest to that; and whether it
     falls further short there than in its histogram."""
     order, checked = np.lexsort(estimated[::-1]), []
+    noticeable = _NOTICEABLE_IN_A_GAP if any(bound.limits_unfairness for bound in objective.bounds) else _NOTICEABLE
     # Neighbours on the path miss alike, so ever more of them are skipped.
     for position in order[np.unique(np.geomspace(1, len(order), _MOST_CHECKED).round().astype(int)) - 1]:
         genome, sweep = genomes[position], genes.exactly(genomes[position], objective)
         (loss, in_histogram), short = judged(genes, genome[None], sweep), shortfalls(sweep).at(0)
         exact = short._replace(fitness=short.fitness + float(loss[0]) + genes.price_of_reading(genome))
-        misses = not short.feasible or short.fitness > in_histogram.fitness[0] + _NOTICEABLE
+        misses = not short.feasible or short.fitness > in_histogram.fitness[0] + noticeable
         checked.append((exact, genome, sweep, misses or position != order[0]))
         if exact.feasible or not estimated.at(position).feasible:
             break
