@@ -100,6 +100,8 @@ def screen(
     objective = baseline.on_first_fold
     assert objective is not None
     rows = replace(problem.pooled([scores]), baseline=baseline.output.take(problem.on_first_fold))
+    if rows.membership is not None:  # its own shift will close the gap, whose noise on one fold would swamp the rest
+        objective = replace(objective, bounds=[each for each in objective.bounds if not each.limits_unfairness])
     fitness = float(evolve(rows, objective, NONE, 0, [start]).rank.penalised_fitness())
     if not objective.losses:
         return fitness, True
