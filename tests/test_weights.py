@@ -220,3 +220,19 @@ def test_beside_max_loss_neither_the_floor_nor_the_first_fold_rules_out_a_candid
     assert model.best_scores_["mcc"] < 0.85 * model.baseline_scores_["mcc"]
     for number in model.trials_.query("status == 'dropped'")["trial"]:
         assert not model.from_trial(number, X, y, s["race"]).constraints_met_
+
+
+def test_the_first_pipeline_with_parts_gets_a_long_run_of_weights_if_the_first_genome_has_none():
+    X, y, s = borrowers(6_000)
+    settings = {"learners": ["lightgbm", "logistic_regression"], "train_on_groups": False, "favourable_label": 0}
+    trials = quick(monotone={"debt": 1}, max_evaluations=8, **settings).fit(X, y, s["race"]).trials_
+    linear = trials.query("learner == 'logistic_regression'").iloc[0]
+    assert linear["dp"] < 0.65 * trials["dp"].iloc[0]
+
+
+def test_the_noise_of_a_bounded_gap_on_one_fold_drops_no_starting_point():
+    X, y, _ = borrowers(18_000)
+    small_groups = pd.Series(np.random.default_rng(0).choice(list("abcd"), len(y), p=[0.94, 0.02, 0.02, 0.02]))
+    goal = {"alpha": 0, "performance_metrics": ["accuracy"], "constraints": {"eo": 0.03}, "learners": ["lightgbm"]}
+    trials = quick(max_evaluations=5, **goal).fit(X, y, small_groups).trials_
+    assert trials["status"].tolist() == ["ok"] * 5

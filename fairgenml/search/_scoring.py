@@ -10,7 +10,7 @@ from functools import partial
 import cloudpickle
 
 from fairgenml._types import Array
-from fairgenml.decision._evolve import ADAPT, NONE, Effort, evolve
+from fairgenml.decision._evolve import ADAPT, FIRST, NONE, Effort, evolve
 from fairgenml.decision._figures import Sweep
 from fairgenml.decision._rate import baseline_metrics, settle
 from fairgenml.decision._weights import OperatingPoint, Solution
@@ -41,7 +41,10 @@ def score(problem: Problem, archive: Archive, proposal: Proposal) -> Job[Trial]:
             reason = "far behind the leaders on the first fold"
             return Trial(genome, "dropped", reason, learner_seconds=fits[0].seconds, first_fold=first_fold)
     fits += yield from fit_folds(genome, range(len(fits), len(problem.folds)))
-    [solution] = yield from in_workers(partial(weigh, [fit.scores for fit in fits], baseline, ADAPT, [start], math.inf))
+    # Beside monotone columns the first genome has no parts, so it leaves no column weights to adapt.
+    pioneer = fits[0].scores.parts is not None and archive.first.fits[0].scores.parts is None
+    scores, effort = [fit.scores for fit in fits], FIRST if pioneer and not start.weights.columns else ADAPT
+    [solution] = yield from in_workers(partial(weigh, scores, baseline, effort, [start], math.inf))
     [rows_kept] = (yield from in_workers(partial(share_kept, genome))) if genome.instances else [problem.share_counted]
     seconds, leads = sum(fit.seconds for fit in fits), solution.rank < archive.best.solved.rank
     return Trial(genome, "ok", "", 0.0, seconds, first_fold, solution, rows_kept, fits=fits if leads else [])
