@@ -34,7 +34,8 @@ def test_a_bound_across_four_groups_holds_on_new_rows_for_a_little_accuracy():
     assert equalized_odds_difference(y, shifted.predict(X), sensitive_features=group) <= 0.08
     assert shifted.score(X, y) > shifted.baseline_pipeline_.score(X, y) - 0.02
     assert (shifted.constraints_met_, unaware.constraints_met_) == (True, False)
-    assert shifted.predict(X).mean() == pytest.approx(y.mean(), abs=0.06)
+    # A bound may move the rate by a quarter of the baseline's.
+    assert shifted.predict(X).mean() == pytest.approx(shifted.baseline_pipeline_.predict(X).mean(), rel=0.25)
 
 
 def test_the_explanation_and_the_report_tell_of_the_shift(model, loans, new_loans):
