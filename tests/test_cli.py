@@ -1,13 +1,14 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import run
 
-from fairgenml import load, metrics
+from fairgenml import FairAutoML, load, metrics
 from fairgenml.data._splits import hold_out
 from fairgenml.datasets import make_loans
 
@@ -145,7 +146,8 @@ def test_help_imports_no_heavy_library():
 def test_the_demo_approves_as_many_as_its_baseline_with_a_smaller_gap(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fairgenml-demo").mkdir()
-    assert run("demo --time-budget 9") == 0
+    monkeypatch.setattr("fairgenml.cli._demo.FairAutoML", partial(FairAutoML, max_evaluations=40))  # not by the clock
+    assert run("demo --time-budget 600") == 0
     assert "Measured on 8,000 rows (held-out" in capsys.readouterr().out
     assert (tmp_path / "fairgenml-demo-2" / "report.html").exists()
     summary = json.loads((tmp_path / "fairgenml-demo-2" / "summary.json").read_text())

@@ -71,6 +71,23 @@ def test_a_bound_is_not_kept_by_giving_everyone_one_answer():
     assert abs(model.predict(weak).mean() - usual) < min(usual, 1 - usual) / 4 + 0.01
 
 
+def test_a_bound_that_needs_another_rate_moves_it_only_as_far_as_it_needs():
+    rng = np.random.default_rng(0)
+    group = rng.integers(2, size=20_000)
+    table = pd.DataFrame({"score": rng.normal(group * 1.0)})
+    y = (rng.random(20_000) < expit(2 * table["score"] - 1.6)) * 1
+    goal = {"alpha": 0, "mcc_floor": 0, "caution": 0, "train_on_groups": False, "favourable_label": 1}
+
+    def ratio(share):
+        selected = table["score"] > table["score"].quantile(1 - share)
+        return selected[group == 0].mean() / selected[group == 1].mean()
+
+    needed = 1.1 * y.mean()
+    model = quick(max_evaluations=1, constraints={"dp_ratio": ratio(needed)}, **goal).fit(table, y, group)
+    assert model.constraints_met_
+    assert model.predict(table).mean() == pytest.approx(needed, abs=0.015)
+
+
 def test_a_fixed_cut_does_not_hold_it_and_says_so():
     with pytest.warns(
         FairGenMLWarning, match=r"selects far more people than the baseline: it gives .* to 9\d.*against 6"

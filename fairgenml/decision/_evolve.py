@@ -78,9 +78,9 @@ def evolve(
     if misses and effort.mends and genes.size:
         mended = _checked(genes, objective, *evolved(genes, objective, genome, _MEND, seed, deadline))[0]
         found = min(found, mended, key=lambda each: each.rank)
-    if not (found.rank.violation and rate.for_bounds):
+    if not (found.rank.violation and rate.for_bounds and rate.low == rate.high):
         return found
-    wider = replace(objective, rate=rate._replace(low=rate.for_bounds[0], high=rate.for_bounds[1], for_bounds=None))
+    wider = replace(objective, rate=rate._replace(low=rate.for_bounds[0], high=rate.for_bounds[1]))
     moved = evolve(rows, wider, effort, seed, [found.point], deadline - time.monotonic())
     return found if moved.rank.violation or moved.rank.below_least_mcc else moved
 

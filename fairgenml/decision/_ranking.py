@@ -21,6 +21,7 @@ _ROOM_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.5, 3.0, 100.0
 _AIM = 1.15  # times such a margin, where it is read from histograms, so that the exact figure has it too
 _FLOOR_PRICE = 0.5  # of a unit of MCC beside a bound on a gap, which comes first: as in the error
 _FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
+_MOVE_PRICE = 0.3  # of moving the rate by the whole of the rarer decision: more than the default error gains by TPR
 
 
 class Rank(NamedTuple):
@@ -85,7 +86,7 @@ def shortfalls(figures: Figures, as_read: bool = False) -> Rank:
         price += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
     short, missing = _short_of_floor(figures)
     if not as_read:
-        price += missing + _falls(figures)
+        price += missing + _falls(figures) + _moved(figures)
     # Below the floor, the margins' price counts with it. Otherwise a bound would lose its margin for a trace of MCC.
     return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, short + (short > 0) * price, (short == 0) * price)
 
@@ -138,3 +139,11 @@ def _falls(figures: Figures) -> Array | float:
         loss = np.minimum(changes.before, 1) - np.minimum(figures.ratios(attribute, changes.reference), 1)
         fallen += np.fmax(loss - changes.error, 0).sum(axis=1)
     return _FALL_PRICE * fallen
+
+
+def _moved(figures: Figures) -> Array | float:
+    """Only a bound may move a held rate. Unpriced, missing the bound would pay, since TPR rewards selecting more."""
+    if (rate := figures.objective.rate) is None or not rate.for_bounds:
+        return 0.0
+    total = figures.counts.total()
+    return _MOVE_PRICE * np.abs((total.tp + total.fp) / total.rows - rate.share) / min(rate.share, 1 - rate.share)
