@@ -24,6 +24,7 @@ from fairgenml import FairAutoML, FairGenMLWarning
 SHARES = np.array([0.45, 0.3, 0.4])  # of three yes-or-no attributes, of which the first one, two or three count
 BOUNDS = {(2, "dp"): 0.05, (2, "eo"): 0.06, (4, "dp"): 0.08, (4, "eo"): 0.12, (8, "dp"): 0.12, (8, "eo"): 0.18}
 POPULATION = 120_000
+CHANCES = [0, 0.25, 0.5, 0.7, 0.85, 0.95, 1]  # bands, in which the stated chance is set against the share that held
 SETTING = ["groups", "metric", "rows"]
 
 
@@ -68,6 +69,7 @@ def run(groups: int, metric: str, rows: int, seed: int, arguments: argparse.Name
         "selects": model.best_scores_["selection_rate"],
         "accuracy": model.best_scores_["accuracy"],
         "too_small": any("too few rows to be sure" in notice for notice in model.notices_),
+        "chance": min(model.constraint_chances_.values(), default=None),
         "warned": doubts_its_bound(model),
     }
 
@@ -106,6 +108,8 @@ def main() -> None:
             print(json.dumps(result), file=file, flush=True)
     runs = pd.read_json(arguments.out, lines=True)
     print(runs.groupby(SETTING).apply(summarise).to_string(), summarise(runs).to_string(), sep="\n\n")
+    bands = runs.groupby(pd.cut(runs["chance"], CHANCES))
+    print(bands.agg(runs=("held", "size"), stated=("chance", "mean"), held=("held", "mean")).round(2).to_string())
 
 
 if __name__ == "__main__":

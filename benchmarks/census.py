@@ -113,7 +113,8 @@ def _search(case: Case, draw: int, seconds: float, settings: dict[str, Any]) -> 
     started = time.monotonic()
     model = FairAutoML(seconds, **chosen).fit(*train)
     speed = {"seconds": time.monotonic() - started, "genomes": int((model.trials_["status"] == "ok").sum())}
-    return score(case, model.predict(population.X)) | speed | {"warned": doubts_its_bound(model)}
+    said = {"warned": doubts_its_bound(model), "chance": min(model.constraint_chances_.values())}
+    return score(case, model.predict(population.X)) | speed | said
 
 
 def _matched(case: Case, draw: int, share: float) -> Figures:
@@ -132,7 +133,7 @@ def like_for_like(out: Path, runs: pd.DataFrame) -> pd.DataFrame:
         for case, draw, share in runs[["case", "draw", "selected"]].itertuples(index=False)
     ]
     both = runs.assign(kept=runs["excess"] == 0).join(pd.DataFrame(matched).add_prefix("baseline_"))
-    shown = dict.fromkeys(["selected", "baseline_gap", "gap", "baseline_accuracy", "accuracy"], "mean")
+    shown = dict.fromkeys(["selected", "baseline_gap", "gap", "baseline_accuracy", "accuracy", "chance"], "mean")
     return both.groupby("case", sort=False).agg(shown | {"kept": "sum", "warned": "sum"})
 
 
@@ -156,6 +157,7 @@ def run_fairgenml(
             run = cached(out, case, draw, run_name, partial(_search, case, draw, seconds, settings))
             print(
                 f"{case.title}, draw {draw}: {describe(run)}; {run['genomes']} genomes in {run['seconds']:.0f} s"
+                + f"; chance {run['chance']:.0%}"
                 + ("; warned" if run["warned"] else ""),
                 flush=True,
             )

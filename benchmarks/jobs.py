@@ -89,16 +89,19 @@ TASKS: dict[str, Callable[[int], Split]] = {
 }
 
 
-def plain_scores(train: Dataset, new: pd.DataFrame) -> np.ndarray:
-    kinds = {
-        name: pd.CategoricalDtype(train.X[name].dropna().unique()) for name in train.X.select_dtypes(exclude="number")
-    }
-    X, new = (
+def with_categories(X: pd.DataFrame, new: pd.DataFrame) -> list[pd.DataFrame]:
+    """Both tables, with text as the categories that the first has."""
+    kinds = {name: pd.CategoricalDtype(X[name].dropna().unique()) for name in X.select_dtypes(exclude="number")}
+    return [
         each.assign(
             **{name: each[name].where(each[name].isin(kind.categories)).astype(kind) for name, kind in kinds.items()}
         )
-        for each in (train.X, new)
-    )
+        for each in (X, new)
+    ]
+
+
+def plain_scores(train: Dataset, new: pd.DataFrame) -> np.ndarray:
+    X, new = with_categories(train.X, new)
     return np.asarray(LGBMClassifier(verbose=-1).fit(X, train.y).predict_proba(new))[:, 1]
 
 

@@ -27,6 +27,9 @@ class Evolution:
         The best genomes, which pass unchanged into the next generation and survive a restart.
     restart_after : int or None, default=5
         Generations without gain before all but the elite are drawn anew. 0 gives random search; None never restarts.
+    patience : int or None, default=5
+        Generations without a gain beyond noise, after which the search ends. With None it uses the whole time budget,
+        as published. A search under `max_evaluations` goes on to that number.
     instance_selection : {"cells", "labels", "rows", None}, default="cells"
         The instance gene: keep-rates by group and label, keep-rates by label alone, one bit a row as published,
         or no instance mask. Only "cells" uses groups in training, so only with it is there a shift.
@@ -49,11 +52,12 @@ class Evolution:
     rescore_finalists : bool, default=True
         Whether the leaders are scored again on fresh folds before one is chosen.
     ensemble_size : int, default=4
-        The most finalists whose fold models are averaged. With 1, the winner alone is fitted on all rows, which gives
-        the smallest and fastest model.
+        The most finalists that are averaged. Each joins only if it lowers the log loss. 1 gives the smallest and
+        fastest model.
     sample_rows : int or None, default=50_000
-        On a table at least three times this long, early genomes are ranked on a sample of so many rows. None
-        forbids that, and also the sample that a large table is cut to when the time budget is too short for all of it.
+        On a table at least three times this long, early genomes are ranked on a sample of so many rows. One fifteen
+        times as long is searched on five times as many, and the winner learns from the others. None forbids both, and
+        also the sample that a table is cut to when the time budget is too short for all of it.
 
     Examples
     --------
@@ -71,6 +75,7 @@ class Evolution:
     tournament_size: int = 3
     elite_size: int = 1
     restart_after: int | None = 5
+    patience: int | None = 5
     instance_selection: str | None = "cells"
     feature_selection: bool = True
     weigh_columns: bool = True
@@ -93,10 +98,9 @@ class Evolution:
             check_number(name, getattr(self, name), 0, 1)
         for name in ("guided_share", "front_share"):
             check_number(name, getattr(self, name), 0, 0.5)
-        if self.restart_after is not None:
-            check_number("restart_after", self.restart_after, 0, whole=True)
-        if self.sample_rows is not None:
-            check_number("sample_rows", self.sample_rows, 100, whole=True)
+        for name, least in (("restart_after", 0), ("patience", 1), ("sample_rows", 100)):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), least, whole=True)
         if self.instance_selection not in ("cells", "labels", "rows", None):
             raise InputError(
                 f"instance_selection must be 'cells', 'labels', 'rows' or None, not {self.instance_selection!r}."

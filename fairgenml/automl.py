@@ -43,7 +43,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     time_budget : float or None, default=1800
-        Seconds for all of `fit`. The first of this and `max_evaluations` to be reached ends the search.
+        The most seconds for all of `fit`. The search ends sooner once it gains no more than noise.
     alpha : float, default=0.8
         The weight of **fairness**, from 0 to 1. Simões and Correia's α weighs performance: their 0.8 is 0.2 here.
     mcc_floor : float, default=0.9
@@ -98,12 +98,12 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     cv : int or splitter, default=3
         The number of folds, or a scikit-learn splitter. Only the rows that it tests are scored.
     learners : list, default=None
-        Names from "lightgbm", "logistic_regression", "random_forest" and "extra_trees" (the default four), "knn",
+        Names from "lightgbm" and "logistic_regression" (the default two), "random_forest", "extra_trees", "knn",
         "xgboost" and "faircontrast"; or your own classifier and its space, ``(SVC(), {"C": (0.1, 10.0, "log")})``.
     evolution : Evolution, default=None
         The settings of the genetic algorithm.
     max_evaluations : int, default=None
-        The most genomes to try. With it and `random_state`, a run repeats exactly, for any `n_jobs`.
+        So many genomes are tried, if time allows. With it and `random_state`, a run repeats exactly, for any `n_jobs`.
     checkpoint : path, default=None
         A file that records each genome, from which a stopped run resumes. The budget counts all its runs.
     n_jobs : int, default=-1
@@ -136,6 +136,9 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         its weights' being chosen there. They are no substitute for an audit of new rows.
     constraints_met_ : bool
         Whether `best_scores_` meets every constraint. At another threshold than the search's, none counts as met.
+    constraint_chances_ : dict
+        For each bound in words, such as "dp <= 0.02", the chance that it holds in the population that the rows came
+        from. Empty at another threshold than the search's, and for a model from `from_front` or `from_trial`.
     improved_ : bool
         Whether, at the same selection rate, the ratio of a group that the baseline leaves behind rises beyond noise,
         while no group's clearly falls and the model is as good: it keeps `max_loss`, or else the floor on MCC, and

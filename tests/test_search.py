@@ -198,4 +198,4 @@ def test_progress_is_shown_on_request_and_not_in_a_pipe(capsys):
     assert capsys.readouterr() == ("", "")
     quick(verbose=True, time_budget=100).fit(*data)
     shown = capsys.readouterr().err
-    assert all(part in shown for part in ("left", "4 genomes", "best      fitness 0.", "baseline  fitness 0."))
+    assert all(part in shown for part in ("spent", "4 genomes", "best      fitness 0.", "baseline  fitness 0."))

@@ -98,7 +98,7 @@ def _fit(parser: ArgumentParser) -> None:
         help="with which the positive class only rises or falls, as in debt=1,income=-1",
     )
     _error_costs(add)
-    add("--time-budget", type=float, metavar="S", help="seconds (default: 1800)")
+    add("--time-budget", type=float, metavar="S", help="the most seconds (default: 1800)")
     add("--max-evaluations", type=int, metavar="N", help="the most genomes to try; makes a run repeat exactly")
     add("--seed", type=int, default=0, metavar="N", help="default: 0")
     add("--alpha", type=float, help="the weight of fairness, from 0 to 1 (default: 0.8)")
@@ -116,7 +116,7 @@ def _fit(parser: ArgumentParser) -> None:
         "--learners",
         type=_flag_values.names,
         metavar="LIST",
-        help="default: lightgbm,logistic_regression,random_forest,extra_trees",
+        help="default: lightgbm,logistic_regression; also random_forest, extra_trees, knn, xgboost, faircontrast",
     )
     add("--instance-selection", choices=("cells", "labels", "rows", "none"), help="default: cells")
     add("--cv", type=int, metavar="N", help="folds (default: 3)")

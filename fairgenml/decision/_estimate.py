@@ -7,11 +7,12 @@ it off describes the rule that the model has, which the pooled decisions of seve
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 from scipy.stats import rankdata
 
 from fairgenml._types import Array
@@ -21,13 +22,14 @@ from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import Optimism, OutOfFold
 from fairgenml.decision._ranking import Rank, rank
 from fairgenml.decision._rate import baseline_metrics
-from fairgenml.decision._support import describe_doubt, describe_thin_groups
+from fairgenml.decision._support import chance_of, describe_doubt, describe_thin_groups
 from fairgenml.decision._weights import OperatingPoint
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._fitness import weigh
 from fairgenml.metrics._matching import in_line
 
 PARTS = 4  # each costs a whole evolution, on the other three quarters of the rows
+_MODEL_ERROR, _NEWTON_STEPS = 0.01, 6
 _SELDOM = 2  # standard deviations above the mean
 
 
@@ -40,6 +42,7 @@ class Estimate(NamedTuple):
     noise: dict[str, float]  # the mean DP and EO that equal rates would show, at these groups' sizes
     most_noise: dict[str, float]  # and what they would seldom exceed
     broken: Sequence[Bound] = ()  # bounds that a group which their gap leaves out clearly breaks
+    chances: Mapping[str, float] = {}  # that each bound holds, unless such a group puts it in doubt
 
 
 def estimate(rows: OutOfFold, objective: Objective, point: OperatingPoint) -> Estimate:
@@ -51,7 +54,8 @@ def estimate(rows: OutOfFold, objective: Objective, point: OperatingPoint) -> Es
     noisy = {name: sweep.noisy(name) for name in ("dp", "eo") if not np.isnan(metrics[name])}
     noise, most = ({name: float(each.by_chance(spread)[0]) for name, each in noisy.items()} for spread in (0, _SELDOM))
     broken = [bound for bound in thin if thin[bound][1]]
-    return Estimate(metrics, rank(sweep, as_read=True).at(0), doubts, noise, most, broken)
+    chances = {str(bound): chance_of(sweep, bound) for bound in thin if not thin[bound][0]}
+    return Estimate(metrics, rank(sweep, as_read=True).at(0), doubts, noise, most, broken, chances)
 
 
 def evolve_without(part: Array, rows: OutOfFold, objective: Objective, seed: int, seconds: float) -> OperatingPoint:
@@ -87,6 +91,7 @@ def optimism(rows: OutOfFold, objective: Objective, parts: Array, points: Sequen
     )
     unweighted = Sweep.selecting(share, rows, objective)
     by_label = _systematic(rows, selected - unseen.selected, selected - unweighted.selected)
+    by_label += np.outer(_luck_of_labels(rows, unseen), [-1, 1])
     if rows.weights is None:
         by_label = np.diff(by_label.cumsum(axis=0).round(), axis=0, prepend=0)  # rounded so that the totals stay
     return Optimism(by_label, {name: float(np.nan_to_num(value)) for name, value in of_scores.items()})
@@ -104,6 +109,26 @@ def _systematic(rows: OutOfFold, surplus: Array, moved: Array) -> Array:
     rates = between / np.maximum(sizes, 1e-30)
     luck = (rates * surplus).sum() / max((rates * between).sum(), 1e-30)
     return shares * surplus.sum(axis=0) + np.clip(luck, 0, 1) * between
+
+
+def _luck_of_labels(rows: OutOfFold, unseen: Sweep) -> Array:
+    """For each cell, the positives among its selected rows beyond those that their scores foretell.
+
+    In a small cell that surplus is mostly luck, and half of the noise in its TPR and FPR. So the observed rates are
+    blended with modelled ones, as far as their noise outweighs what the model may have wrong.
+    """
+    cell, cells, weights = rows.groups.cell, rows.groups.n_cells, rows.each
+    margins, intercepts = rows.calibration().margin(rows.scores), np.zeros(cells)
+    for _ in range(_NEWTON_STEPS):  # each cell has its own intercept, so that its positives are as observed
+        chance = expit(margins + intercepts[cell])
+        spread = chance * (1 - chance)
+        intercepts += np.bincount(cell, weights * (rows.y - chance), cells) / (np.bincount(cell, weights * spread, cells) + 1)
+    surplus = np.bincount(cell, weights * unseen.selected * (rows.y - chance), cells)
+    inside, outside = (np.bincount(cell, rows.squares * spread * each, cells) for each in (unseen.selected, ~unseen.selected))
+    noise = rows.repeats * inside * outside / np.maximum(inside + outside, 1e-30)
+    rarer = np.bincount(rows.stratum, weights, 2 * cells).reshape(-1, 2).min(axis=1)
+    share = noise / np.maximum(noise + (_MODEL_ERROR * rarer) ** 2, 1e-30)
+    return share * (surplus - rarer * surplus.sum() / rarer.sum())
 
 
 def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -> list[dict[str, float]]:

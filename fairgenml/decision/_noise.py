@@ -64,8 +64,12 @@ class NoisyGap:
 
     def cautious(self, caution: float) -> Array:
         """For each candidate, the mean loss over the draws plus `caution` standard deviations."""
-        losses = np.max([self._loss(*self._ends(each)) for each in self._redrawn()], axis=0)
+        losses = self.losses()
         return losses.mean(axis=-1) + caution * losses.std(axis=-1)
+
+    def losses(self) -> Array:
+        """Candidates by draws."""
+        return np.max([self._loss(*self._ends(each)) for each in self._redrawn()], axis=0)
 
     def by_chance(self, caution: float) -> Array:
         """What `cautious` would be if all groups had the same rates, which no model can better."""

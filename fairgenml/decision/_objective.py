@@ -21,7 +21,7 @@ from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 
 # The model is a refit or an average of those that were scored, and the luckiest of several. So its figures stray from
 # their estimates by about a fifth more than sampling alone would make them.
-_BEYOND_SAMPLING = 1.2
+BEYOND_SAMPLING = 1.2
 _SHRINK = 2.0  # times min_group_size: the smallest group that counts keeps a third of its distance from the whole
 # To beat chance, MCC must be three standard errors above 0. On a large table that is next to nothing, hence the 0.05.
 _CHANCE_ERRORS, _CHANCE_MCC = 3, 0.05
@@ -175,7 +175,7 @@ class Objective:
     @property
     def bound_caution(self) -> float:
         """The standard errors of sampling to stay inside a bound."""
-        return _BEYOND_SAMPLING * self.caution
+        return BEYOND_SAMPLING * self.caution
 
     @property
     def shrink(self) -> float:

@@ -129,6 +129,11 @@ class OutOfFold:
         selected[order] = middles < (np.cumsum(totals) - totals + wanted)[stratum[order]]
         return selected
 
+    def log_loss(self) -> float:
+        """Of the calibrated scores. It tells learners apart with far less noise than any figure of their decisions."""
+        margins = self.calibration().margin(self.scores)
+        return float(np.average(np.logaddexp(0, margins) - self.y * margins, weights=self.weights))
+
     def calibration(self) -> Calibration:
         """Platt scaling: a logistic regression of the labels on the scores' log-odds."""
         y, z = self.y, log_odds(self.scores)

@@ -1,4 +1,4 @@
-"""Whether the rows can vouch for a bound, and if not, which group is too small and how many rows it would need."""
+"""How likely a bound is to hold; and if the rows cannot vouch for it, which group is too small, and by how much."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import ndtr
 
 from fairgenml._errors import listing
 from fairgenml.auditing._thin_groups import with_thin_groups
 from fairgenml.decision._figures import Sweep
+from fairgenml.decision._objective import BEYOND_SAMPLING
 from fairgenml.decision._ranking import margin
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts, divide
@@ -20,7 +22,19 @@ from fairgenml.metrics._weighted import WeightedCounts
 _NEARLY = 0.9  # of a margin; an evolved rule misses the rest by the jitter of hard counts
 _USUAL_GAP = 1 / 3  # of the room that a bound leaves. No model makes rates equal, so rows are counted for this gap
 _MOST_NAMED = 3
+_SUREST = 0.99  # a few hundred simulations cannot check a chance beyond this
 _BASIS = {"tpr": "positives", "fpr": "negatives", "precision": "predicted positives"}
+
+
+def chance_of(sweep: Sweep, bound: Bound) -> float:
+    """That the bound holds in the population that the rows came from, given their noise and that of the last fit."""
+    value = float(sweep.metric(bound.metric, bound.attribute)[0])
+    if bound.metric in RATE_GAPS and not math.isnan(value):
+        noisy = sweep.noisy(bound.metric, bound.attribute).scaled(BEYOND_SAMPLING)
+        chance = np.mean(bound.excess(1 - noisy.losses() if noisy.ratio else noisy.losses()) <= 0)
+    else:
+        chance = ndtr(-bound.excess(value) / max(BEYOND_SAMPLING * sweep.error_of_bound(bound), 1e-9))
+    return float(np.clip(chance, 1 - _SUREST, _SUREST).round(2))
 
 
 def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
@@ -30,7 +44,10 @@ def describe_doubt(sweep: Sweep, bound: Bound) -> str | None:
     if not wanted or math.isnan(value) or spare >= _NEARLY * wanted:
         return None
     sure = value + wanted if bound.upper else value - wanted
-    found = f"The estimate is {value:.3f}, but with its margin it is {sure:.3f}."
+    found = (
+        f"The estimate is {value:.3f}, but with its margin it is {sure:.3f}. The chance that it holds is about "
+        f"{chance_of(sweep, bound):.0%}."
+    )
     if shortage := _small_groups(sweep, bound) if bound.metric in RATE_GAPS else _few_rows(sweep, bound, wanted):
         return (
             f"There are too few rows to be sure of {bound}, so it may not hold on new ones. {found} {shortage} "

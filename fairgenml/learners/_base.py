@@ -109,6 +109,10 @@ class Learner(ABC):
         A formula, not a measured time, so that a seeded search gives the same result.
         """
 
+    def grown(self, params: Json, factor: float) -> Json:
+        """Hyperparameters for so many times the rows on which `params` did well."""
+        return params
+
     def has_parts(self, params: Json, monotone: bool) -> bool:
         """Whether its log-odds are a sum over columns that can be weighted, and any `monotone` column then stays so."""
         return False

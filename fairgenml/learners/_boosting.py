@@ -19,6 +19,7 @@ _FEW_COLUMNS = 0.6  # a share; up to it, histograms are built faster by column, 
 _WATCHED, _PATIENCE = 10, 15  # early stopping watches one training row in ten, and waits so many trees for a gain
 _FEWEST_WATCHED = 10  # of each label
 _LEAST_HESSIAN = FEWEST_PEOPLE / 4  # a row adds a quarter at most, so that no leaf tells of fewer people
+_MOST_GROWN_LEAVES = 64  # larger trees would predict several times more slowly
 _OUR_SETTINGS = ("n_estimators", "categories", "early_stopping", "monotone_alone")  # which LightGBM does not know
 
 
@@ -36,13 +37,13 @@ class LightGBM(Learner):
 
     name = "lightgbm"
     preprocessing = ()
-    styles = ("categories", "extra_trees")
+    styles = ("categories", "extra_trees", "early_stopping")
 
     def space(self, shape: Shape) -> Space:
         space: Space = {
             "n_estimators": Range(20, 800, log=True),
             "learning_rate": Range(0.02, 0.4, log=True),
-            "num_leaves": Range(3, int(np.clip(shape.rows // 200, 31, 255)), log=True),
+            "num_leaves": Range(3, int(np.clip(shape.rows // 100, 31, 255)), log=True),
             "min_child_samples": Range(FEWEST_PEOPLE, int(np.clip(shape.rows // 20, 20, 300)), log=True),
             "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
             "reg_lambda": Range(0.001, 100.0, log=True),
@@ -76,22 +77,22 @@ class LightGBM(Learner):
             "reg_lambda": 1.0,
             "max_cat_threshold": 128,
         }
-        # These err in different ways, so their average does better than any one.
-        shallow = {"num_leaves": max(leaves // 2, 3), "categories": "one_against_rest"}
-        shallow |= {
-            "min_child_samples": FEWEST_PEOPLE,
-            "n_estimators": int(np.clip(2 * math.sqrt(shape.rows), 40, 250)),
-            "learning_rate": round(2 * rate, 2),
-        }
-        randomised = {
-            "extra_trees": True,
-            "n_estimators": 140,
-            "learning_rate": round(1.25 * rate, 2),
-            "cat_smooth": 5.0,
-        }
+        # These err in different ways, so an average of two or three does better than any one.
+        trees, wider = int(np.clip(2 * math.sqrt(shape.rows), 50, 200)), min(2 * leaves, 32)
+        one_hot = {"categories": "one_against_rest", "colsample_bytree": min(0.35, _column_share(shape))}
+        one_hot |= {"n_estimators": trees, "num_leaves": wider, "learning_rate": round(0.7 * rate, 2)}
+        randomised = {"extra_trees": True, "colsample_bytree": min(0.8, _column_share(shape)), "cat_smooth": 5.0}
+        randomised |= {"n_estimators": trees, "num_leaves": wider, "learning_rate": round(0.7 * rate, 2)}
+        deep = {"n_estimators": trees, "num_leaves": 63, "learning_rate": round(rate / 3, 2), "early_stopping": True}
+        deep |= {"colsample_bytree": min(0.7, _column_share(shape))}
         stopped = {"early_stopping": True, "n_estimators": 200, "learning_rate": round(0.7 * rate, 2)}
         alone = steady | ({"monotone_alone": True} if shape.monotone else {})
-        return [defaults, alone | shallow, alone | randomised, steady | stopped, alone]
+        small_leaves = alone | {"min_child_samples": min(10, defaults["min_child_samples"])}
+        return [defaults, small_leaves | one_hot, small_leaves | randomised, steady | stopped, alone | deep, alone]
+
+    def grown(self, params: Json, factor: float) -> Json:
+        leaves = max(min(round(params["num_leaves"] * factor**0.25), _MOST_GROWN_LEAVES), params["num_leaves"])
+        return params | {"num_leaves": leaves, "n_estimators": round(params["n_estimators"] * factor**0.25)}
 
     def has_parts(self, params: Json, monotone: bool) -> bool:
         """Unequal weights within one tree could turn a monotone column round, unless it has its trees to itself."""

@@ -16,7 +16,7 @@ _BUILT_IN: dict[str, Learner] = {
     learner.name: learner
     for learner in (LightGBM(), Logistic(), RandomForest(), ExtraTrees(), Neighbours(), XGBoost(), FairContrast())
 }
-_DEFAULT = ("lightgbm", "logistic_regression", "random_forest", "extra_trees")
+_DEFAULT = ("lightgbm", "logistic_regression")
 
 
 def resolve_learners(choice: Any, family: str | None = None) -> dict[str, Learner]:

@@ -12,6 +12,14 @@ from fairgenml.model._record import Record
 _MOVED = 0.01  # of the selection rate; less may come from tied scores
 _MOST_GROUPS = _MOST_COLUMNS = 12  # so that the explanation fits on one screen
 _SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
+_JUDGED = "the sample chose the pipeline and its weights, and gave the estimates"
+_ENDS = {
+    "converged": "ended by itself, once further gain was within noise",
+    "time_budget": "ended by time_budget",
+    "max_evaluations": "ended by max_evaluations",
+    "interrupt": "interrupted",
+    "exhausted": "ended when no genome was new",
+}
 _THROUGH_PROXIES = (
     "through columns that are related to the group, at a cost in calibration within groups. In some places that is "
     "unlawful; train_on_groups=False switches it off."
@@ -102,6 +110,9 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         *([("Selection rate", _rate(record))] if record.run.rate else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
         ("Training rows kept", f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
+        *([("Learned from", f"{data.other_rows:,} other rows; {_JUDGED}")] if data.other_rows else []),
+        *([("Chance of holding on new rows", chances)] if (chances := _chances(record)) else []),
+        ("Search", _ENDS[record.run.ended_by]),
     ]
 
 
@@ -136,6 +147,11 @@ def _weights(by_column: dict[str, float]) -> str:
     shown = ", ".join(f"{name!r} to {by_column[name]:.2f}" for name in low[:_MOST_COLUMNS])
     more = f", and {len(low) - _MOST_COLUMNS} more" if low[_MOST_COLUMNS:] else ""
     return f"{shown}{more} (each keeps that share of its part in the score, and is still read)"
+
+
+def _chances(record: Record) -> str:
+    chances = {} if record.winner.searched else record.winner.chances
+    return "; ".join(f"{bound}, about {chance:.0%}" for bound, chance in chances.items())
 
 
 def _rate(record: Record) -> str:

@@ -21,7 +21,7 @@ class RunRecord:
     seconds: float
     workers: int
     seed: int
-    ended_by: str  # "time_budget", "max_evaluations", "interrupt" or "exhausted"
+    ended_by: str  # "converged", "time_budget", "max_evaluations", "interrupt" or "exhausted"
     folds: int
     floor: float  # on MCC
     shifted_attributes: list[str] = field(default_factory=list)  # those that shifts were made for
@@ -47,6 +47,7 @@ class DataRecord:
     references: dict[str, str] = field(default_factory=dict)
     monotone: dict[str, int] = field(default_factory=dict)
     sampled_rows: int | None = None  # those that were searched, if not all; the fingerprint is theirs
+    other_rows: int = 0  # those beside the sample that the winner and the baseline were fitted on
 
     @classmethod
     def of(
@@ -89,6 +90,7 @@ class WinnerRecord:
     why: list[str] = field(default_factory=list)  # it was chosen
     ratios: dict[str, float] = field(default_factory=dict)  # of the groups at the baseline's selection rate
     searched: Json | None = None  # the search's "threshold", "gain" and "warnings", once the threshold is moved
+    chances: dict[str, float] = field(default_factory=dict)  # that each bound holds, at the search's threshold
 
     def at(self, threshold: float) -> WinnerRecord:
         """The gain was tested at the search's threshold, and is claimed at no other."""

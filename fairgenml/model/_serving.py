@@ -236,6 +236,7 @@ class ServingMixin:
         self.best_genome_ = winner.genome
         self.best_scores_, self.baseline_scores_ = winner.scores, dict(record.baseline.scores)
         self.constraints_met_ = all(check["met"] and not winner.searched for check in winner.constraints)
+        self.constraint_chances_ = {} if winner.searched else winner.chances
         self.instance_mask_ = fitted.instance_mask
         self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
         self.column_weights_ = np.array(

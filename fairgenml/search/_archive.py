@@ -1,4 +1,4 @@
-"""Every trial so far, and what follows from them: the leaders, the front, and what is worth its cost."""
+"""Every trial so far, and what follows from them: the leaders, the front, the last gain, and what is affordable."""
 
 from __future__ import annotations
 
@@ -7,22 +7,30 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from fairgenml.decision._front import front_among
 from fairgenml.decision._ranking import Rank
 from fairgenml.evolution._genome import Genome
-from fairgenml.evolution._space import GenomeSpace
-from fairgenml.search._problem import Baseline
+from fairgenml.search._problem import Baseline, Problem
 from fairgenml.search._trial import Trial
 
-# Finalists: three, and more as a longer search has more lucky leaders, up to half a generation's worth of work.
-_FEWEST_FINALISTS, _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS = 3, 50, 12
-_PARTNER_REACH = 2.5  # over the root of the rows: a few times the noise in the difference of two genomes' fitness
-_USUAL_LEADERS = 10  # whose median on the first fold is the standard there; one leader's luck would be too strict
+_FINALISTS = 3  # by rank. A longer search gets no more, since the best of more would owe more to luck
+# Over the root of the rows, these are about the noise in the difference of two close candidates' error, and in that of
+# their gaps; and how far behind the leader a genome may be, and still be worth averaging with.
+_ERROR_NOISE, _GAP_NOISE, _PARTNER_REACH = 0.05, 0.6, 2.5
+_LEADERS = 10  # whose median on the first fold is the standard there; one leader's luck would be too strict
 _FRONT_PARENTS = 12  # evenly spaced, so that a crowded part of the front does not get all the children
 _ALWAYS_AFFORDABLE = 0.12  # estimated seconds; on a small table, the baseline's cost would be too tight a limit
 _TIMES_THE_BASELINE, _FITS_TO_EARN = 1.5, 100  # so that no one fit takes much of the search so far
 _TIMEOUT_PENALTY = 10  # a learner that had to be stopped also cost a worker, and waits so many times as long
+
+
+class Gained(NamedTuple):
+    """When the best fitness last fell by more than noise."""
+
+    generation: int
+    trials: int  # so many had been tried
 
 
 class Archive:
@@ -32,8 +40,9 @@ class Archive:
     """
 
     def __init__(
-        self, space: GenomeSpace, baseline: Baseline, first: Trial, by_clock: bool, failures: Sequence[Trial] = ()
+        self, problem: Problem, baseline: Baseline, first: Trial, by_clock: bool, failures: Sequence[Trial] = ()
     ) -> None:
+        space, rows = problem.space, len(problem.trainer.data.y)
         self.baseline = baseline
         self.first = self.best = first  # only these two keep their fits
         self.trials: list[Trial] = []
@@ -41,8 +50,9 @@ class Archive:
         self.front: list[Trial] = []  # by rising error
         self.generation = 0  # the number of the next one
         self._space, self._by_clock = space, by_clock
-        self._best_of_style: dict[tuple[object, ...], Trial] = {}
-        self._record_holders: list[Trial] = []  # each was the best when it came
+        self.gained, self._mark = Gained(0, 0), math.inf
+        self.noise = (_ERROR_NOISE + _GAP_NOISE * baseline.objective.seeks_fairness) / math.sqrt(rows)
+        self._reach = _PARTNER_REACH / math.sqrt(rows)
         self._cost_of = dict.fromkeys(space.learners, 0.0)
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
         for trial in failures:
@@ -61,14 +71,13 @@ class Archive:
             self.best = trial
         self.trials.append(trial := replace(trial, fits=[]))
         if trial.solution:
-            pool, style = [*self.front, trial], self._space.style(trial.genome)
+            pool = [*self.front, trial]
             points = [each.solved.point for each in pool]
             self.front = [pool[each] for each in front_among(points, self.baseline.objective)]
-            self._best_of_style[style] = min(self._best_of_style.get(style, trial), trial, key=_rank)
             bisect.insort(self.leaders, trial, key=_rank)
-            del self.leaders[_MOST_FINALISTS:]
-            if self.leaders[0] is trial:
-                self._record_holders.append(trial)
+            del self.leaders[_LEADERS:]
+            if _fitness(trial) < self._mark - self.noise:
+                self._mark, self.gained = _fitness(trial), Gained(self.generation, len(self.trials))
 
     @property
     def column_weights(self) -> list[float] | None:
@@ -92,30 +101,19 @@ class Archive:
 
     def drop_above(self, first_fold_rows: int) -> float:
         """The penalised fitness on the first fold beyond which a genome is hopeless, with room for luck."""
-        usual = [trial.first_fold for trial in self.leaders[:_USUAL_LEADERS] if trial.first_fold is not None]
+        usual = [trial.first_fold for trial in self.leaders if trial.first_fold is not None]
         return statistics.median(usual) + 1 / math.sqrt(first_fold_rows) if usual else math.inf
 
     def finalists(self, newcomers: Sequence[Trial] = ()) -> list[Trial]:
-        """The leaders; the best of other styles, to average with; earlier record holders, which had less luck; and
-        the baseline, which they are held against."""
-        count = min(_FEWEST_FINALISTS + len(self.trials) // _TRIALS_FOR_EACH_FINALIST, _MOST_FINALISTS)
-        leaders = self.leaders[: count - count // 3]
-        others = self._partners()
-        chosen = {trial.genome: trial for trial in [leaders[0], *others, *leaders]}
-        earlier = [trial for trial in self._record_holders[1:] if trial.genome not in chosen]
-        stride = max(len(earlier) // max(count // 3, 1), 1)
-        finalists = [*chosen.values(), *earlier[::-stride][: count // 3 - bool(others)]]
-        for trial in newcomers:  # not yet added; those that take the lead come first
-            if trial.solution and trial.solution.rank < finalists[0].solved.rank:
-                finalists.insert(0, trial)
-        return finalists + [self.first] * all(trial.genome != self.first.genome for trial in finalists)
-
-    def _partners(self) -> list[Trial]:
-        """The best of each style, as far as they are near enough to the leader to improve an average."""
-        size, best = self._space.settings.ensemble_size, self.best.solved.rank.penalised_fitness()
-        limit = best + _PARTNER_REACH / math.sqrt(self._space.n_rows)
-        styles = sorted(self._best_of_style.values(), key=_rank)[: size + 1 if size > 1 else 0]
-        return [trial for trial in styles if trial.solved.rank.penalised_fitness() <= limit]
+        """The leaders; of each style that comes near them, the one with the least log loss; and the baseline, which
+        they are held against. `newcomers` have not been added yet."""
+        scored = sorted((trial for trial in [*self.trials, *newcomers] if trial.solution), key=_rank)
+        of_style: dict[tuple[object, ...], Trial] = {}
+        for trial in sorted(scored, key=by_log_loss):
+            if _fitness(trial) <= _fitness(scored[0]) + self._reach:
+                of_style.setdefault(self._space.style(trial.genome), trial)
+        partners = list(of_style.values())[: self._space.settings.ensemble_size]
+        return list({each.genome: each for each in [scored[0], *partners, *scored[:_FINALISTS], self.first]}.values())
 
     def front_genomes(self) -> list[Genome]:
         points = [trial.solved.point for trial in self.front]
@@ -124,3 +122,11 @@ class Archive:
 
 def _rank(trial: Trial) -> Rank:
     return trial.solved.rank
+
+
+def _fitness(trial: Trial) -> float:
+    return float(trial.solved.rank.penalised_fitness())
+
+
+def by_log_loss(trial: Trial) -> float:
+    return math.inf if trial.log_loss is None else trial.log_loss

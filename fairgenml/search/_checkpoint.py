@@ -72,6 +72,10 @@ class Checkpoint:
         solutions = (each.trial.solution for each in self._stored if not each.inherited)
         return any(each and each.point.weights.by_label for each in solutions)
 
+    @property
+    def learners(self) -> list[str]:
+        return [each.trial.genome.learner for each in self._stored]
+
     def begin(self, identity: Json, code: dict[str, str], carrier: Carrier) -> None:
         """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
 

@@ -1,4 +1,8 @@
-"""From the leaders to the winner: the average of a few on fresh folds, or else the best one fitted on all rows."""
+"""From the leaders to the winner: a few are scored again on fresh folds, and averaged.
+
+Close ranks differ mostly by luck, and the best of a long search is the luckiest. So the rank decides only where it can
+tell candidates apart, and log loss, which has far less noise, decides the rest.
+"""
 
 from __future__ import annotations
 
@@ -8,26 +12,30 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from fairgenml.decision._evolve import ADAPT, FIRST
+from fairgenml._types import Array
+from fairgenml.data._row_digests import RowSketch
+from fairgenml.decision._evolve import ADAPT
 from fairgenml.decision._out_of_fold import Optimism
-from fairgenml.decision._weights import OperatingPoint
-from fairgenml.evaluation._trainer import feature_mask
+from fairgenml.evaluation._folds import FoldScores, pool_scores
+from fairgenml.evaluation._trainer import PipelineSpec, feature_mask
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
-from fairgenml.search._archive import Archive
+from fairgenml.search._archive import Archive, by_log_loss
 from fairgenml.search._problem import Baseline, Problem
-from fairgenml.search._run import Run, cause
-from fairgenml.search._scoring import fit_all_rows, fit_folds, score_baseline, weigh
+from fairgenml.search._reserve import for_last_fit, for_weights
+from fairgenml.search._run import Run, Table, cause
+from fairgenml.search._scoring import fit_folds, score_baseline, weigh, weighed
 from fairgenml.search._trial import Candidate, Trial
 
-_MOST_FOR_FINALISTS = _MOST_FOR_WEIGHTS = 0.25  # of the budget; on a short one, they would crowd out evolution
-_SLACK, _OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
-_WEIGHTS_SIDE_BY_SIDE, _WEIGHTS_IN_TURN = 3.5, 1.0  # whole evolutions: for the optimism, and for the rest
-_FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
-_RESTART_SECONDS = 1.5  # for a new worker to import its libraries
-# Over the root of the rows, these are about the noise in the difference of two close candidates' error, and in that of
-# their gaps. A larger average varies less on new rows, so it is preferred unless worse by more.
-_ERROR_NOISE, _GAP_NOISE = 0.05, 0.6
+_WORTH_ITS_TIME = 3e-4  # the share of the log loss that one more member must save, since each slows every prediction
+
+
+class Learned(NamedTuple):
+    """What the winner was fitted on, beside the sample."""
+
+    rows: Array  # a mask of the table
+    spec: PipelineSpec
+    sketch: RowSketch  # of those and the sample
 
 
 class Final(NamedTuple):
@@ -39,59 +47,27 @@ class Final(NamedTuple):
     plain: Candidate  # the first genome on all rows, with no weights
     finalists: Sequence[Trial] = ()  # as scored on fresh folds, the best first
     optimism: Optimism | None = None  # of the winner's weights
+    learned: Learned | None = None
 
     def fits(self, candidate: Candidate) -> int:
         """The learners of each of its trials. Where the rows were split several times, those of the first serve."""
         return 1 if candidate.on_all_rows else len(self.problem.folds) // self.problem.splits
 
 
-def reserve(run: Run, problem: Problem, archive: Archive, newcomers: Sequence[Trial]) -> float:
-    """The seconds to keep back from evolution: for the finalists, a last fit, and the last weights."""
-    contenders, seconds = archive.finalists(newcomers), _for_weights(run, problem, archive)
-    if problem.fresh:
-        work = archive.first.learner_seconds + sum(
-            each.seconds for each in contenders if each.genome != archive.first.genome
-        )
-        work *= _SLACK * problem.fresh.splits / len(run.workers)
-        seconds += min(work + _OVERHEAD, _MOST_FOR_FINALISTS * run.budget.seconds)
-    if _fits_all_rows(run, problem):
-        growth = (problem.space.n_rows / problem.space.shape.rows) ** _FIT_GROWTH / len(problem.folds)
-        seconds += _SLACK * growth * max(trial.learner_seconds for trial in contenders)
-    # A user's learner, which has no cost formula, can be stopped only by killing its worker.
-    space = problem.space
-    restarts = any(space.cost(space.starts(learner)[0]) is None for learner in space.learners)
-    return seconds + (min(_RESTART_SECONDS, run.budget.seconds / 4) if restarts else 0.0)
-
-
-def _for_weights(run: Run, problem: Problem, archive: Archive) -> float:
-    whole = max(archive.first.seconds - archive.first.learner_seconds, 0) / FIRST.share
-    seconds = whole * (problem.fresh or problem).splits * (_WEIGHTS_SIDE_BY_SIDE / len(run.workers) + _WEIGHTS_IN_TURN)
-    return min(seconds + archive.first.learner_seconds, _MOST_FOR_WEIGHTS * run.budget.seconds)
-
-
-def _fits_all_rows(run: Run, problem: Problem) -> bool:
-    return problem.fresh is None or run.settings.evolution.ensemble_size == 1
-
-
-def average_finalists(run: Run, problem: Problem, archive: Archive, plain: FittedLearner) -> Final:
-    """The best of many estimates is lucky, so the leaders are scored again, beside the baseline. If that cannot be
-    done, the leader's own fold models serve."""
-    seconds_left, final = partial(run.budget.left_to_finish, _for_weights(run, problem, archive)), None
+def average_finalists(run: Run, table: Table, problem: Problem, archive: Archive, plain: FittedLearner) -> Final:
+    """If they cannot be scored again, the leader serves as it is."""
     if problem.fresh and len(contenders := archive.finalists()) > 1:
         run.progress.enter("scoring the finalists again", archive)
-        final = _on_fresh_folds(run, problem.fresh, archive, contenders, plain, seconds_left)
-    if final is None:
-        final = Final(
-            problem, archive.baseline, _leader(run, problem, archive), _plain(archive.first, archive.baseline, plain)
-        )
-    trials = final.winner.trials
-    if len(trials) == 1 and (_fits_all_rows(run, problem) or not final.finalists):
-        return final._replace(winner=final.winner._replace(on_all_rows=_on_all_rows(run, problem, final, seconds_left)))
-    return final
+        kept_back = for_weights(run, problem, archive) + for_last_fit(run, table, problem, contenders) / 2
+        seconds_left = partial(run.budget.left_to_finish, kept_back)
+        if final := _on_fresh_folds(run, problem.fresh, archive, contenders, plain, seconds_left):
+            return final
+    first = as_baseline(archive.first, archive.baseline, plain)
+    return Final(problem, archive.baseline, _leader(run, problem, archive), first)
 
 
-def _plain(first: Trial, baseline: Baseline, learner: FittedLearner) -> Candidate:
-    return Candidate([first], first.solved._replace(point=baseline.point), learner)
+def as_baseline(first: Trial, baseline: Baseline, learner: FittedLearner) -> Candidate:
+    return Candidate([first], first.solved._replace(point=baseline.point), [learner])
 
 
 def _on_fresh_folds(
@@ -107,17 +83,22 @@ def _on_fresh_folds(
     if scored is None:
         return _not_rescored(run, reason)
     (baseline, first), start = scored, archive.best.solved.point
-    replies = run.replies(fresh, [_rescore(fresh, trial, first, baseline, start) for trial in contenders], seconds_left)
+
+    def rescore(trial: Trial) -> Job[Trial]:
+        known = first.fits if trial.genome == first.genome else None
+        fits = known or (yield from fit_folds(trial.genome, range(len(fresh.folds))))
+        return (yield from weighed(trial, fits, baseline, start))
+
+    replies = run.replies(fresh, list(map(rescore, contenders)), seconds_left)
     if replies[0].value is None:
         return _not_rescored(run, replies[0].reason)
     finalists = sorted((each.value for each in replies if each.value), key=lambda trial: trial.solved.rank)
-    # Averaging takes a moment, and is worth a share of the time that was kept for the last weights.
-    job = _average(fresh, baseline, _partners(run, fresh, finalists))
+    # Averaging takes a moment, and is worth a share of the time that was kept for later.
+    job = _average(baseline, _partners(run, fresh, finalists), archive.noise)
     kept_back = run.budget.left_to_finish() / 2 if run.budget.seconds < math.inf else 0.0
     winner = run.reply(fresh, job, partial(run.budget.left_to_finish, kept_back)).value or Candidate.of(finalists[0])
-    return Final(
-        fresh, baseline, winner, _plain(first, baseline, plain), [replace(each, fits=[]) for each in finalists]
-    )
+    finalists = [replace(each, fits=[]) for each in finalists]
+    return Final(fresh, baseline, winner, as_baseline(first, baseline, plain), finalists)
 
 
 def _not_rescored(run: Run, reason: str) -> Final | None:
@@ -129,14 +110,8 @@ def _not_rescored(run: Run, reason: str) -> Final | None:
     return None
 
 
-def _rescore(fresh: Problem, trial: Trial, first: Trial, baseline: Baseline, start: OperatingPoint) -> Job[Trial]:
-    fits = first.fits if trial.genome == first.genome else (yield from fit_folds(trial.genome, range(len(fresh.folds))))
-    [solution] = yield from in_workers(partial(weigh, [fit.scores for fit in fits], baseline, ADAPT, [start], math.inf))
-    return replace(trial, solution=solution, fits=fits)
-
-
 def _partners(run: Run, problem: Problem, finalists: list[Trial]) -> list[Trial]:
-    """The best, and the next that can be weighted as it can. Without groups in training, dropping a column is part of
+    """The best, and those that can be weighted as it can. Without groups in training, dropping a column is part of
     the finding, so no partner may bring one back."""
 
     def joins(trial: Trial) -> bool:
@@ -144,21 +119,43 @@ def _partners(run: Run, problem: Problem, finalists: list[Trial]) -> list[Trial]
         alike = (trial.fits[0].scores.parts is None) == (finalists[0].fits[0].scores.parts is None)
         return alike and (run.settings.given["train_on_groups"] or bool((own <= best).all()))
 
-    return list(filter(joins, finalists))[: run.settings.evolution.ensemble_size]
+    return list(filter(joins, finalists))
 
 
-def _average(problem: Problem, baseline: Baseline, ranked: list[Trial]) -> Job[Candidate]:
-    """Of the best two, three and so on: the largest whose rank is within noise of the best."""
-    alone = Candidate.of(ranked[0])
-    averages = [alone._replace(trials=ranked[:size]) for size in range(2, len(ranked) + 1)]
-    starts = [alone.solution.point]
-    solutions = yield from in_workers(
-        *(partial(weigh, each.scores, baseline, ADAPT, starts, math.inf) for each in averages)
-    )
-    averages = [alone, *(each._replace(solution=found) for each, found in zip(averages, solutions, strict=True))]
-    noise = (_ERROR_NOISE + _GAP_NOISE * baseline.objective.seeks_fairness) / math.sqrt(problem.space.n_rows)
-    best = min(each.solution.rank.penalised_fitness() for each in averages)
-    return [each for each in averages if each.solution.rank.penalised_fitness() <= best + noise][-1]
+def _average(baseline: Baseline, ranked: list[Trial], noise: float) -> Job[Candidate]:
+    """Of the leader, an average around it, and one around the finalist with the least log loss: the one with the least
+    log loss among those that rank within `noise` of the best."""
+    alone, seeds = Candidate.of(ranked[0]), {0, ranked.index(min(ranked, key=by_log_loss))}
+    scores = [[FoldScores(fit.scores.scores) for fit in trial.fits] for trial in ranked]
+    grown = yield from in_workers(*(partial(_grow, scores, seed) for seed in sorted(seeds)))
+    losses = {(0,): by_log_loss(ranked[0])} | dict(grown)
+    averages = [alone._replace(trials=[ranked[each] for each in members]) for members in list(losses)[1:]]
+    tasks = (partial(weigh, each.scores, baseline, ADAPT, [alone.solution.point], math.inf) for each in averages)
+    solutions = yield from in_workers(*tasks)
+    found = [alone, *(each._replace(solution=solution) for each, solution in zip(averages, solutions, strict=True))]
+    limit = min(each.solution.rank.penalised_fitness() for each in found) + noise
+    close = [
+        pair for pair in zip(losses.values(), found, strict=True) if pair[1].solution.rank.penalised_fitness() <= limit
+    ]
+    return min(close, key=lambda pair: pair[0])[1]
+
+
+def _grow(
+    scores: list[list[FoldScores]], seed: int, problem: Problem, deadline: float
+) -> tuple[tuple[int, ...], float]:
+    """The members, and their log loss. Each step adds the finalist that lowers it most (Caruana et al., 2004)."""
+
+    def log_loss(members: list[int]) -> float:
+        means = [FoldScores.mean(fold) for fold in zip(*(scores[each] for each in members), strict=True)]
+        return pool_scores(problem.trainer.data, problem.folds, means).log_loss()
+
+    members, loss = [seed], log_loss([seed])
+    while len(members) < min(problem.space.settings.ensemble_size, len(scores)):
+        lower, best = min((log_loss([*members, each]), each) for each in range(len(scores)) if each not in members)
+        if lower > (1 - _WORTH_ITS_TIME) * loss:
+            break
+        members, loss = [*members, best], lower
+    return tuple(sorted(members)), loss
 
 
 def _leader(run: Run, problem: Problem, archive: Archive) -> Candidate:
@@ -174,19 +171,3 @@ def _leader(run: Run, problem: Problem, archive: Archive) -> Candidate:
             )
         best = replace(best, fits=fits) if fits else archive.first
     return Candidate.of(best)
-
-
-def _on_all_rows(run: Run, problem: Problem, final: Final, seconds_left: Callable[[], float]) -> FittedLearner | None:
-    genome = final.winner.trials[0].genome
-    if genome == final.plain.trials[0].genome:
-        return final.plain.on_all_rows
-    run.progress.enter("fitting the winner on all rows")
-    _, fitted, reason, _ = run.reply(problem, in_workers(partial(fit_all_rows, genome)), seconds_left)
-    if fitted:
-        return fitted[0]
-    if not run.budget.interrupted:
-        run.remarks.warn(
-            f"The best genome ({genome.learner}) could not be fitted on all rows: {reason or 'time ran out'}. The "
-            "model is the average of its fold models. Raise time_budget, or leave that learner out."
-        )
-    return None

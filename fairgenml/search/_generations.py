@@ -12,9 +12,9 @@ from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
 from fairgenml.parallel._scheduler import in_workers
 from fairgenml.search._archive import Archive
-from fairgenml.search._finalists import reserve
 from fairgenml.search._problem import LEAST_SIGNAL, Problem
-from fairgenml.search._run import Run
+from fairgenml.search._reserve import for_later_stages
+from fairgenml.search._run import Run, Table
 from fairgenml.search._scoring import score, score_baseline, screen, weigh
 from fairgenml.search._trial import Trial
 
@@ -28,18 +28,22 @@ _OUTDATED = "scored by an earlier release, whose figures do not hold today"
 Reserve = Callable[[Sequence[Trial]], float]  # the seconds to keep back for later stages, given the newest trials
 
 
-def evolve_fit_genes(run: Run, problem: Problem, archive: Archive) -> str:
+def evolve_fit_genes(run: Run, table: Table, problem: Problem, archive: Archive) -> str:
     """Fill the archive, and say what ended the search."""
 
     def for_the_end(newcomers: Sequence[Trial]) -> float:
-        return reserve(run, problem, archive, newcomers)
+        return for_later_stages(run, table, problem, archive, newcomers)
 
     _admit_first(run, problem, archive)
     _admit_inherited(run, problem, archive, for_the_end)
-    founders = _evolve_on_sample(run, problem.sample, archive, for_the_end) if problem.sample else []
-    ended_by = _evolve(run, problem, archive, run.settings.most_trials, for_the_end, founders)
+    founders, converged = (
+        _evolve_on_sample(run, problem.sample, archive, for_the_end) if problem.sample else ([], False)
+    )
+    most_trials = len(archive.trials) + len(founders) if converged else run.settings.most_trials
+    ended_by = _evolve(run, problem, archive, most_trials, for_the_end, founders)
+    ended_by = "converged" if converged and ended_by == "max_evaluations" else ended_by
     # A resumed search that ends before it has asked for all of the checkpoint's trials still loses none of them.
-    for trial in run.checkpoint.unclaimed(problem.stage) if ended_by in ("time_budget", "interrupt") else []:
+    for trial in run.checkpoint.unclaimed(problem.stage) if ended_by not in ("max_evaluations", "exhausted") else []:
         if len(archive.trials) < run.settings.most_trials:
             archive.add(trial)
     return ended_by
@@ -48,7 +52,7 @@ def evolve_fit_genes(run: Run, problem: Problem, archive: Archive) -> str:
 def _evolve(
     run: Run, problem: Problem, archive: Archive, most_trials: float, reserve: Reserve, founders: Sequence[Genome] = ()
 ) -> str:
-    """Breed and score generations until there are `most_trials`, time runs out or no genome is new, and say which.
+    """Breed and score generations until there are `most_trials`, or time, gains or new genomes run out; say which.
 
     The archive changes only between generations, so no result depends on which worker was first, or how many there are.
     """
@@ -57,6 +61,8 @@ def _evolve(
     fold_limit = max(run.budget.seconds / 10, 2 * archive.first.seconds, 2.0) if run.settings.by_clock else math.inf
     trials, barren = list(archive.trials), 0
     while len(archive.trials) < most_trials:
+        if archive.generation - archive.gained.generation > run.settings.patience:
+            return "converged"
         run.progress.enter(
             f"generation {archive.generation}{' on a sample' if problem.stage == 'sample' else ''}", archive
         )
@@ -117,23 +123,26 @@ def _admit_inherited(run: Run, problem: Problem, archive: Archive, reserve: Rese
         archive.add(trial)
 
 
-def _evolve_on_sample(run: Run, sample: Problem, archive: Archive, for_the_end: Reserve) -> list[Genome]:
-    """Spend up to half of the search on a sample of a large table. Its leaders found the population on all rows."""
+def _evolve_on_sample(run: Run, sample: Problem, archive: Archive, for_the_end: Reserve) -> tuple[list[Genome], bool]:
+    """Spend up to half of the search on a sample of a large table. Its finalists found the population on all rows; or,
+    if it has converged, they are all that is scored there."""
     # In any case leave enough to score a few genomes on all rows, and to make a model of the best.
     kept_back = _FEWEST_PROMOTED * archive.first.learner_seconds / len(run.workers) + for_the_end([])
     kept_back = max(kept_back, run.budget.seconds / 2 if run.settings.by_clock else 0.0)
     job = score_baseline(sample, archive.first.genome, archive.baseline)
     reply = run.reply(sample, job, partial(run.budget.left_to_finish, kept_back))
     if reply.value is None or reply.value[0].signal < LEAST_SIGNAL:
-        return []
+        return [], False
     baseline, first = reply.value
-    on_sample = Archive(sample.space, baseline, replace(first, seconds=reply.seconds), run.settings.by_clock)
+    on_sample = Archive(sample, baseline, replace(first, seconds=reply.seconds), run.settings.by_clock)
     _admit_first(run, sample, on_sample)
-    _evolve(run, sample, on_sample, min(run.settings.most_trials, 2 * _MOST_ON_SAMPLE) // 2, lambda _: kept_back)
-    promoted = [trial.genome for trial in on_sample.leaders[:_PROMOTED] if trial.genome != first.genome]
+    most_trials = min(run.settings.most_trials, 2 * _MOST_ON_SAMPLE) // 2
+    ended_by = _evolve(run, sample, on_sample, most_trials, lambda _: kept_back)
+    promoted = [trial.genome for trial in on_sample.finalists()[:_PROMOTED] if trial.genome != first.genome]
     reason = f"ranked on a sample of {len(sample.trainer.data.y):,} rows only"
     for trial in on_sample.trials[1:]:
         if trial.genome not in promoted:
             archive.add(replace(trial, status="sampled", reason=reason, solution=None) if trial.solution else trial)
     archive.generation = on_sample.generation
-    return promoted
+    archive.gained = on_sample.gained._replace(generation=archive.generation)
+    return promoted, ended_by == "converged"

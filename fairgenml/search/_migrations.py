@@ -34,7 +34,8 @@ def from_format_6(record: Json) -> Json:
     if verdict := trial["verdict"]:
         solution = {"calibration": verdict["calibration"], "cut": 0.5, "weights": Weights()._asdict()}
         solution |= {"metrics": {}, "rank": verdict["rank"], "ratios": {}}
-    return record | {"trial": trial | {"solution": solution, "rows_kept": verdict["rows_kept"] if verdict else 1.0}}
+    trial = trial | {"solution": solution, "rows_kept": verdict["rows_kept"] if verdict else 1.0, "log_loss": None}
+    return record | {"trial": trial}
 
 
 MIGRATIONS = {1: (from_format_1, from_format_6), 6: (from_format_6,)}

@@ -18,7 +18,8 @@ from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
 from fairgenml.parallel._workers import Shared, Worker
 from fairgenml.search._budget import Budget
 from fairgenml.search._current import fit_current, named_columns, needs_fitting
-from fairgenml.search._problem import Problem
+from fairgenml.search._other_rows import TIMES_THE_SAMPLE
+from fairgenml.search._problem import Problem, effective_rows
 from fairgenml.search._scoring import fit_folds
 from fairgenml.search._settings import Settings
 from fairgenml.search._subset import Sampler, Subset
@@ -34,6 +35,8 @@ _PILOT_FOLDS = 3
 _FIRST_MODELS, _CROSS_VALIDATIONS = 2, 18
 _MOST_FOR_FIRST_MODEL = 0.4  # of the budget, where rows matter more than genomes
 _FEW_ROWS = 20_000  # below this they do
+_SAMPLES_SEARCHED = 5  # times `sample_rows`. By default that tells two large groups' rates to a fifth of a point
+_FOR_SEARCH = 0.6  # of the budget, where the rest goes to a fit on other rows
 _NEARLY_ALL = 0.9  # of the rows; so little is not worth leaving out
 _SURELY_TOO_LONG = 1.5  # times the budget; a forecast may be this far off, so anything less is tried
 _SLOW_CORE = 5  # times what a learner's cost formula says
@@ -50,10 +53,30 @@ class Timing(NamedTuple):
 def affordable_rows(
     settings: Settings, sampler: Sampler, seed: int, workers: Sequence[Worker], budget: Budget
 ) -> int | None:
-    """None for all of them. A budget that is sure to give no model is refused."""
-    if settings.time_budget is None or not _is_large(settings, *sampler.shape):
+    """How many to search, or None for all. Where the winner can learn from the others, time is left for that."""
+    rows, enough = sampler.shape[0], _enough(settings, sampler)
+    timed = _in_time(settings, sampler, math.ceil(enough / _FOR_SEARCH) if enough else rows, seed, workers, budget)
+    if timed and sampler.learns_from_others and _FOR_SEARCH * timed * (1 + TIMES_THE_SAMPLE) < rows:
+        return _rounded(max(_FOR_SEARCH * timed, _FIRST_ROWS), math.floor)
+    return timed or enough
+
+
+def _enough(settings: Settings, sampler: Sampler) -> int | None:
+    """The rows beyond which a search gains little, if the table has several times as many."""
+    rows, enough = sampler.shape[0], _SAMPLES_SEARCHED * (settings.evolution.sample_rows or 0)
+    if not sampler.learns_from_others or enough * (1 + TIMES_THE_SAMPLE) > rows:
         return None
-    rows, size, timings = sampler.shape[0], _FIRST_ROWS, list[Timing]()
+    enough = round(enough * rows / effective_rows(sampler.positive))
+    return enough if enough * (1 + TIMES_THE_SAMPLE) <= rows else None
+
+
+def _in_time(
+    settings: Settings, sampler: Sampler, rows: int, seed: int, workers: Sequence[Worker], budget: Budget
+) -> int | None:
+    """None if the budget allows all these `rows`. One that is sure to give no model is refused."""
+    if settings.time_budget is None or not _is_large(settings, rows, sampler.shape[1]):
+        return None
+    size, timings = _FIRST_ROWS, list[Timing]()
     while True:
         subset = sampler.without_folds(size)
         try:

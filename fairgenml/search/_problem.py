@@ -31,7 +31,12 @@ from fairgenml.evolution._space import GenomeSpace
 
 LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
 _LARGEST_SAMPLE = 1 / 3  # of the rows; a larger one saves too little
-_ROWS_FOR_EACH_RARE_LABEL = 25  # the rarer class sets the noise, so the sample grows until that has 4% of `sample_rows`
+_ROWS_FOR_EACH_RARE_LABEL = 25
+
+
+def effective_rows(y: Array) -> int:
+    """The rarer class sets the noise, so a table counts as shorter where that is under 4%."""
+    return int(min(len(y), _ROWS_FOR_EACH_RARE_LABEL * max(min(y.sum(), (~y).sum()), 1)))
 
 
 class Baseline(NamedTuple):
@@ -48,7 +53,7 @@ class Baseline(NamedTuple):
 class Problem:
     """The data, folds and objective of one stage of the search. Each worker keeps a copy."""
 
-    stage: str  # "search", "fresh" or "sample": its name among the workers and in the checkpoint
+    stage: str  # such as "search", "fresh" or "sample": its name among the workers and in the checkpoint
     space: GenomeSpace
     trainer: Trainer
     folds: list[Fold]
@@ -117,8 +122,7 @@ class Problem:
         data, settings = self.trainer.data, self.space.settings
         if settings.sample_rows is None or settings.instance_selection == "rows":  # one bit a row fits one table only
             return None
-        rarer = min(data.y.sum(), (~data.y).sum())
-        share = settings.sample_rows / min(len(data.y), _ROWS_FOR_EACH_RARE_LABEL * rarer)
+        share = settings.sample_rows / effective_rows(data.y)
         if share > _LARGEST_SAMPLE:
             return None
         generator = np.random.default_rng(self.trainer.seed)

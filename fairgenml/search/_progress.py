@@ -27,6 +27,7 @@ class Progress:
         self._budget, self._last = budget, -math.inf
         self._display: Any = None
         self._archive: Archive | None = None
+        self._gained = 0, 0.0  # the genomes and the seconds up to the last gain
 
     def enter(self, stage: str, archive: Archive | None = None) -> None:
         self._stage = stage
@@ -38,14 +39,18 @@ class Progress:
         self.refresh(winner, baseline)
 
     def refresh(self, winner: dict[str, float] | None = None, baseline: dict[str, float] | None = None) -> None:
+        if self._archive and self._archive.gained.trials != self._gained[0]:
+            self._gained = self._archive.gained.trials, self._budget.elapsed
         if not self._on or time.monotonic() - self._last < (0.25 if self._redraws else 5):
             return
-        self._last, left, archive = time.monotonic(), self._budget.left(), self._archive
-        timing = f"{_duration(left)} left" if left < math.inf else f"{_duration(self._budget.elapsed)} spent"
+        self._last, most, archive = time.monotonic(), self._budget.seconds, self._archive
+        timing = f"{_duration(self._budget.elapsed)} spent" + (
+            f" of at most {_duration(most)}" if most < math.inf else ""
+        )
         stage = self._stage + " (Ctrl-C again stops at once)" * self._budget.interrupted
         lines = [f"{timing}, {stage}, {len(archive.trials) if archive else 0:,} genomes"]
         if archive and archive.leaders:
-            lines[0] += " (the search's own estimates)"
+            lines[0] += f"; last gain beyond noise at genome {self._gained[0]:,}, {_duration(self._gained[1])}"
             points = {
                 "best": winner or archive.best.solved.point.metrics,
                 "baseline": baseline or archive.baseline.point.metrics,
@@ -54,6 +59,7 @@ class Progress:
                 f"{name:<10}" + "  ".join(f"{metric} {figures[metric]:.3f}" for metric in _SHOWN)
                 for name, figures in points.items()
             ]
+            lines.append("These are the search's own estimates.")
         self._draw("\n".join(lines))
 
     def close(self) -> None:

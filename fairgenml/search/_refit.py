@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fairgenml._errors import InputError, Remarks, SearchError
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
 from fairgenml.data._withholding import BASELINE_OUTPUT
 from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._front import front_unfairness, trace
@@ -18,11 +18,11 @@ from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores, tes
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.evolution._genome import Genome
-from fairgenml.learners._registry import resolve_learners
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._rule import Calibration
 from fairgenml.search._findings import Standing
 from fairgenml.search._migrations import carried
+from fairgenml.search._other_rows import OtherRows, grown
 from fairgenml.search._run import HELD_BACK
 from fairgenml.search._settings import Rows, Settings
 from fairgenml.search._subset import Sampler
@@ -63,9 +63,8 @@ class Refit:
             )
         self._then, self._now = then, data.reading()
         self._data = data.holding_back(HELD_BACK, record.run.seed) if record.baseline.given else data
-        # A loaded model no longer shows which family its baseline added to the default learners.
-        added = resolve_learners(list(fitted.trials["learner"].unique())) if settings.given["learners"] is None else {}
-        self._settings = replace(settings, learners=settings.learners | added)
+        self._settings = settings.with_learners(fitted.trials["learner"])
+        self._others = OtherRows.of(sampler, self._subset, self._data) if record.data.other_rows else None
         self._fitted, self._X = fitted, self._subset.rows.X
         self._trainer = Trainer(self._data, self._settings.learners, record.run.seed)
         self._space = self._settings.space(self._data, training_rows=len(self._data.y))
@@ -79,10 +78,14 @@ class Refit:
         trials, group_model = recipe["trials"], self._group_model() if point.weights.by_label else None
         if self._then != self._now:
             point = self._evolved(specs, group_model, row["selection_rate"], row["unfairness"])
-        winner = self._winner(specs, point, group_model, recipe["fits"])
-        return self._as_result(
-            winner, trials, _NO_MARGIN, f"It was picked from the Pareto front, as point {position}.", {}
-        )
+        why = f"It was picked from the Pareto front, as point {position}."
+        if self._others is None:
+            return self._as_result(self._winner(specs, point, group_model, recipe["fits"]), trials, _NO_MARGIN, why, {})
+        rows = self._others.drawn(self._record.data.other_rows)
+        trainer, (train, _) = self._others.trainer(rows, self._trainer)
+        spec = grown(self._trainer, specs[0], len(train))
+        winner = Winner.of(self._trainer, [spec], [[trainer.fit(spec, train, math.inf)]], point, group_model)
+        return self._as_result(winner, trials, _NO_MARGIN, why, {}, rows)
 
     def trial(self, number: int) -> Fitted:
         """With the weights that the search gave it; or if it was not scored in full, with some evolved now."""
@@ -161,7 +164,15 @@ class Refit:
         intercept += float(point.calibration.margin(point.cut) - point.calibration.margin(moved.cut))
         return replace(winner, point=moved._replace(calibration=Calibration(slope, intercept)))
 
-    def _as_result(self, winner: Winner, trials: list[int], doubt: str, why: str, ratios: dict[str, float]) -> Fitted:
+    def _as_result(
+        self,
+        winner: Winner,
+        trials: list[int],
+        doubt: str,
+        why: str,
+        ratios: dict[str, float],
+        others: Array | bool = False,
+    ) -> Fitted:
         """The same search's result, with another winner. `doubt` is warned of if it meets any bound."""
         record, scores = self._record, winner.point.metrics
         bounds = [bound.against(record.baseline.scores) for bound in self._settings.objective_for(self._data).bounds]
@@ -181,6 +192,6 @@ class Refit:
         return replace(
             self._fitted,
             predictor=winner.predictor,
-            instance_mask=self._subset.spread(winner.instance_mask),
+            instance_mask=self._subset.spread(winner.instance_mask) | others,
             record=replace(record, winner=described, data=data, notices=list(self._remarks)),
         )

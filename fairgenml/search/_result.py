@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -32,7 +33,7 @@ from fairgenml.search._trial import Candidate
 from fairgenml.search._verdict import Verdict
 from fairgenml.search._winner import Winner
 
-_FEW_GENOMES = 10  # the default learners have about so many starting points, so nothing has been bred yet
+_FEW_GENOMES = 10  # the first generation has about so many, so nothing has been bred yet
 _MOST_FRONT_POINTS = 400  # a smooth curve in a plot; each also stores its genome in the model file
 _SAME_RATE = 0.005  # a trial is on the front only if it selects as many as the model, to within this
 
@@ -42,13 +43,12 @@ def make_model(
 ) -> Winner:
     problem, chosen, rate = final.problem, verdict.model(final), final.baseline.objective.rate
     specs = [problem.space.decode(trial.genome) for trial in chosen.trials]
-    learners = (
-        [[chosen.on_all_rows]]
-        if chosen.on_all_rows
-        else [[fit.learner for fit in trial.fits[: final.fits(chosen)]] for trial in chosen.trials]
-    )
+    specs = [final.learned.spec] if final.learned and not verdict.beaten else specs
+    learners = [[each] for each in chosen.on_all_rows] or [
+        [fit.learner for fit in trial.fits[: final.fits(chosen)]] for trial in chosen.trials
+    ]
     model = Winner.of(problem.trainer, specs, learners, chosen.solution.point, group_model)
-    if rate is None or verdict.beaten:
+    if rate is None or verdict.beaten or final.learned:  # the last was cut on rows that it did not learn from
         return model
     more = current.drift if current and rate.source == AS_BASELINE else 0.0
     return model.holding_rate(tested_rows(problem.folds), more, partial(run.budget.left_to_finish, 0.0, True))
@@ -72,7 +72,10 @@ def summarise(
         _trials_table(archive, final, on_search_folds),
         _front_table(archive, final, verdict.front),
     )
-    _warn_of_search(run, trials, ended_by)
+    _tell_of_search(run, trials, ended_by)
+    learned, others = final.learned, int(final.learned.rows.sum()) if final.learned else 0
+    if table.subset.kept is not None:
+        run.remarks.notice(table.subset.notice(others))
     bounds, matched = [bound.against(baseline.metrics) for bound in as_given], next(iter(verdict.matched), None)
     against = baseline.metrics, matched, bounds, objective.floor, data.labels
     standing = Standing(verdict.estimate.metrics, *against, doubts_of(verdict), verdict.estimate.broken)
@@ -80,6 +83,7 @@ def summarise(
     described = replace(
         model.describe(standing, chosen, bool(final.finalists), verdict.estimate.noise),
         gain=gain,
+        chances={name: chance for name, chance in verdict.estimate.chances.items() if not math.isnan(chance)},
         why=why_it_won(trials, on_search_folds, final.finalists, chosen),
         ratios=verdict.model(final).solution.ratios,
     )
@@ -92,7 +96,7 @@ def summarise(
     record = Record(
         settings=run.settings.to_json(),
         run=RunRecord(run.budget.elapsed, len(run.workers), trainer.seed, ended_by, *how),
-        data=table.record,
+        data=replace(table.record, other_rows=others),
         versions=library_versions(),
         winner=described,
         baseline=BaselineRecord(
@@ -107,15 +111,14 @@ def summarise(
         front_metric=axis.subject if (axis := traced_bound(objective)) else "unfairness",
         alarms=run.remarks.alarms,
     )
-    assert final.plain.on_all_rows is not None
-    first = Winner(
-        trainer, [problem.space.decode(archive.first.genome)], [[final.plain.on_all_rows]], baseline, explained=False
-    )
+    plain_spec = problem.space.decode(archive.first.genome)
+    first = Winner(trainer, [plain_spec], [final.plain.on_all_rows], baseline, explained=False)
     of_trials = [
         {"genome": each.genome.to_json()} | (each.solved.point.to_json() if each.solution else {})
         for each in archive.trials
     ]
-    mask, sketch = table.subset.spread(model.instance_mask), RowSketch.of(data.matrix)
+    mask = table.subset.spread(model.instance_mask) | (learned.rows if learned else False)
+    sketch = learned.sketch if learned else RowSketch.of(data.matrix)
     return Fitted(
         model.predictor,
         first.predictor,
@@ -134,7 +137,12 @@ def _numbers(archive: Archive, candidate: Candidate) -> list[int]:
     return [genomes.index(trial.genome) for trial in candidate.trials]
 
 
-def _warn_of_search(run: Run, trials: pd.DataFrame, ended_by: str) -> None:
+def _tell_of_search(run: Run, trials: pd.DataFrame, ended_by: str) -> None:
+    if ended_by == "converged":
+        run.remarks.notice(
+            f"The search converged after {len(trials):,} genomes: its last {run.settings.patience} generations brought "
+            "no gain beyond noise. Evolution(patience=None) would use the whole time_budget."
+        )
     if ended_by == "interrupt":
         run.remarks.warn(
             f"The search was interrupted after {len(trials):,} genomes. The model is the best of those, not scored "
@@ -188,7 +196,7 @@ def _front_table(archive: Archive, final: Final, traced: Sequence[Solution]) -> 
     pool = [(_numbers(archive, final.winner), final.fits(final.winner), each) for each in traced]
     pool += [
         ([number], 1, trial.solution)
-        for number, trial in enumerate(archive.trials)
+        for number, trial in enumerate([] if final.learned else archive.trials)  # those learned from far fewer rows
         if trial.solution
         and (objective.rate is None or abs(trial.solution.point.metrics["selection_rate"] - rate) < _SAME_RATE)
     ]

@@ -25,6 +25,7 @@ from fairgenml.search._budget import Budget, on_interrupt
 from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
 from fairgenml.search._current import Scored, as_it_is, check_not_text, named_columns, needs_fitting
 from fairgenml.search._migrations import carried
+from fairgenml.search._other_rows import OtherRows
 from fairgenml.search._pilot import affordable_rows
 from fairgenml.search._problem import Problem
 from fairgenml.search._progress import Progress
@@ -41,6 +42,7 @@ class Table(NamedTuple):
     subset: Subset
     record: DataRecord
     frozen: Scored | None  # the user's baseline, if it needs no fitting
+    others: OtherRows | None  # that the sample left out, if the winner can learn from them
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,14 @@ class Run:
 
     def share(self, problem: Problem) -> Problem:
         """Send it to the workers, with its fresh folds and its sample."""
-        shared = Shared({each.stage: each for each in (problem, problem.fresh, problem.sample) if each})
+        self.send(problem, *filter(None, (problem.fresh, problem.sample)))
+        return problem
+
+    def send(self, *problems: Problem) -> None:
+        """In place of those that the workers had."""
+        shared = Shared({each.stage: each for each in problems})
         for worker in self.workers:
             worker.share(shared)
-        return problem
 
     def replies(self, problem: Problem, jobs: Sequence[Job[T]], seconds_left: Callable[[], float]) -> list[Reply[T]]:
         """Each job's. One that failed has a reason and no value. One that ran out of time has neither."""
@@ -111,6 +117,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[tuple
     with ExitStack() as stack:
         workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
         checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
+        settings = settings.with_learners(checkpoint.learners)
         sampler = Sampler(settings, given, checkpoint.seed)
         if not checkpoint.holds_a_run:
             checkpoint.most_rows = affordable_rows(settings, sampler, checkpoint.seed, workers, budget)
@@ -126,8 +133,6 @@ def _prepare(
     settings: Settings, given: Rows, sampler: Sampler, checkpoint: Checkpoint, remarks: Remarks
 ) -> tuple[Table, Problem]:
     subset, seed = sampler.subset(checkpoint.most_rows), checkpoint.seed
-    if subset.kept is not None:
-        remarks.notice(subset.notice())
     data = settings.check_data(subset.rows, remarks, named_columns(settings.baseline))
     for notice in settings.notices_for(data):
         remarks.notice(notice)
@@ -147,7 +152,7 @@ def _prepare(
     checkpoint.begin(identity, code, partial(_carrier, settings, subset.rows, revealed, space))
     fresh_folds = fresh_folds if settings.evolution.rescore_finalists else []
     problem = Problem("search", space, Trainer(data, settings.learners, seed), folds, objective, fresh_folds, revealed)
-    return Table(subset, record, frozen), problem
+    return Table(subset, record, frozen, OtherRows.of(sampler, subset, data)), problem
 
 
 def _carrier(

@@ -14,8 +14,9 @@ from fairgenml.decision._evolve import ADAPT, FIRST, NONE, Effort, evolve
 from fairgenml.decision._figures import Sweep
 from fairgenml.decision._rate import baseline_metrics, settle
 from fairgenml.decision._weights import OperatingPoint, Solution
-from fairgenml.evaluation._folds import FoldScores
+from fairgenml.evaluation._folds import FoldScores, pool_scores
 from fairgenml.evaluation._group_model import GroupTrees, fit_group_fold
+from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.learners.fitted._base import FittedLearner
@@ -43,19 +44,36 @@ def score(problem: Problem, archive: Archive, proposal: Proposal) -> Job[Trial]:
     fits += yield from fit_folds(genome, range(len(fits), len(problem.folds)))
     # Beside monotone columns the first genome has no parts, so it leaves no column weights to adapt.
     pioneer = fits[0].scores.parts is not None and archive.first.fits[0].scores.parts is None
-    scores, effort = [fit.scores for fit in fits], FIRST if pioneer and not start.weights.columns else ADAPT
-    [solution] = yield from in_workers(partial(weigh, scores, baseline, effort, [start], math.inf))
+    effort = FIRST if pioneer and not start.weights.columns else ADAPT
+    trial = yield from weighed(Trial(genome, "ok", first_fold=first_fold), fits, baseline, start, effort)
     [rows_kept] = (yield from in_workers(partial(share_kept, genome))) if genome.instances else [problem.share_counted]
-    seconds, leads = sum(fit.seconds for fit in fits), solution.rank < archive.best.solved.rank
-    return Trial(genome, "ok", "", 0.0, seconds, first_fold, solution, rows_kept, fits=fits if leads else [])
+    seconds, leads = sum(fit.seconds for fit in fits), trial.solved.rank < archive.best.solved.rank
+    return replace(trial, learner_seconds=seconds, rows_kept=rows_kept, fits=fits if leads else [])
 
 
-def score_baseline(problem: Problem, genome: Genome, earlier: Baseline | None = None) -> Job[tuple[Baseline, Trial]]:
+def weighed(
+    trial: Trial, fits: list[Fit], baseline: Baseline, start: OperatingPoint, effort: Effort = ADAPT
+) -> Job[Trial]:
+    """With these fits, their log loss, and the weights that evolve for them from `start`."""
+    scores = [fit.scores for fit in fits]
+    solution, loss = yield from in_workers(
+        partial(weigh, scores, baseline, effort, [start], math.inf),
+        partial(log_loss, [FoldScores(each.scores) for each in scores]),
+    )
+    return replace(trial, solution=solution, log_loss=loss, fits=fits)
+
+
+def score_baseline(
+    problem: Problem, genome: Genome, earlier: Baseline | None = None, fits: list[Fit] | None = None
+) -> Job[tuple[Baseline, Trial]]:
     """The first genome with no weights. It settles the selection rate, unless an `earlier` stage has."""
-    fits = yield from fit_folds(genome, range(len(problem.folds)))
-    [(baseline, solution)] = yield from in_workers(partial(settle_rate, [fit.scores for fit in fits], earlier))
+    fits = fits or (yield from fit_folds(genome, range(len(problem.folds))))
+    scores = [FoldScores(fit.scores.scores) for fit in fits]
+    (baseline, solution), loss = yield from in_workers(partial(settle_rate, scores, earlier), partial(log_loss, scores))
     seconds = sum(fit.seconds for fit in fits)
-    return baseline, Trial(genome, "ok", "", 0.0, seconds, None, solution, problem.share_counted, fits=fits)
+    return baseline, Trial(
+        genome, "ok", "", 0.0, seconds, None, solution, problem.share_counted, log_loss=loss, fits=fits
+    )
 
 
 def fit_folds(genome: Genome, numbers: Iterable[int]) -> Job[list[Fit]]:
@@ -63,10 +81,13 @@ def fit_folds(genome: Genome, numbers: Iterable[int]) -> Job[list[Fit]]:
 
 
 def fit_fold(genome: Genome, number: int, problem: Problem, deadline: float) -> Fit:
-    spec, fold = problem.space.decode(genome), problem.folds[number]
+    return fit_spec(problem.space.decode(genome), number, problem, deadline)
+
+
+def fit_spec(spec: PipelineSpec, number: int, problem: Problem, deadline: float) -> Fit:
     # Where fairness has no weight, only the front needs parts, and it is traced on the last folds.
     in_parts = problem.space.weighs_columns and (problem.objective.seeks_fairness or not problem.fresh_folds)
-    scores, seconds, learner = problem.trainer.score_fold(spec, fold, deadline, in_parts)
+    scores, seconds, learner = problem.trainer.score_fold(spec, problem.folds[number], deadline, in_parts)
     return Fit(scores, seconds, cloudpickle.dumps(learner))
 
 
@@ -82,10 +103,14 @@ def share_kept(genome: Genome, problem: Problem, deadline: float) -> float:
     return float(problem.trainer.instance_mask(genome.instances).mean())
 
 
+def log_loss(scores: list[FoldScores], problem: Problem, deadline: float) -> float:
+    return pool_scores(problem.trainer.data, problem.folds, scores).log_loss()
+
+
 def settle_rate(
     scores: list[FoldScores], earlier: Baseline | None, problem: Problem, deadline: float
 ) -> tuple[Baseline, Solution]:
-    plain = replace(problem.pooled(scores), parts=None, membership=None, baseline=problem.current_pooled)
+    plain = replace(problem.pooled(scores), membership=None, baseline=problem.current_pooled)
     objective = replace(problem.objective, rate=earlier.objective.rate) if earlier else problem.objective
     objective, point, output = settle(plain, objective)
     plain, on_first_fold = replace(plain, baseline=output), None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ from fairgenml.metrics._names import check_attribute, subject_of
 from fairgenml.search._code_digest import code_digest
 from fairgenml.search._current import check_baseline, needs_fitting
 
-_FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint")
+_FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint", "patience")
 
 
 class Rows(NamedTuple):
@@ -125,6 +125,15 @@ class Settings:
         """Under `max_evaluations` the clock decides nothing but the end, so that a seeded search repeats."""
         return self.max_evaluations is None
 
+    @property
+    def patience(self) -> float:
+        return (self.by_clock and self.evolution.patience) or math.inf
+
+    def with_learners(self, stored: Iterable[str]) -> Settings:
+        """Default learners are joined by those of a stored search, which its release or its baseline had added."""
+        names = [name for name in dict.fromkeys(stored) if self.given["learners"] is None and name not in self.learners]
+        return replace(self, learners=self.learners | resolve_learners(names)) if names else self
+
     def check_data(self, rows: Rows, remarks: Remarks, baseline_columns: Sequence[str]) -> TrainingData:
         settings = {name: self.given[name] for name in DATA_SETTINGS}
         of_search = {name: self.given[name] for name in ("reference", "unknown", "monotone")}
@@ -193,7 +202,7 @@ class Settings:
     def identity(self) -> Json:
         """What a resumed run must share. Defaults of `Evolution` are left out, so that a later release may add more."""
         usual, given = asdict(Evolution()), asdict(self.given["evolution"] or Evolution())
-        unusual = {name: value for name, value in given.items() if value != usual[name]}
+        unusual = {name: value for name, value in given.items() if value != usual[name] and name not in _FREE_ON_RESUME}
         settings = self.to_json() | {"evolution": plain(unusual) or None}
         return {name: value for name, value in settings.items() if name not in _FREE_ON_RESUME}
 

@@ -24,6 +24,7 @@ from fairgenml.data._limits import check_size
 from fairgenml.data._splits import cluster_codes
 from fairgenml.data._weights import check_weights, probability_table
 from fairgenml.evaluation._folds import users_folds
+from fairgenml.search._current import needs_fitting
 from fairgenml.search._settings import Rows, Settings
 
 # Rows of each group and label, where the table has them: enough for a rate to within two points. But they may add
@@ -48,12 +49,14 @@ class Subset(NamedTuple):
         whole[self.kept] = mask
         return whole
 
-    def notice(self) -> str:
+    def notice(self, others: int) -> str:
+        """`others` are the rows beside these that the winner was fitted on."""
         assert self.kept is not None
         weighted = " Small groups and rare outcomes are kept at a higher rate, and a sample_weight makes up for that."
+        then = f"The winner and the baseline learned from {others:,} others, and were judged on the sample."
         return (
-            f"The search used a random sample of {self.kept.sum():,} of the {len(self.kept):,} rows, to fit its "
-            f"time_budget.{weighted * self.uneven} A new search with a longer budget would use more."
+            f"The search used a random sample of {self.kept.sum():,} of the {len(self.kept):,} rows."
+            f"{weighted * self.uneven} {then if others else 'A new search with a longer budget may use more.'}"
         )
 
 
@@ -82,19 +85,38 @@ class Sampler:
 
     def without_folds(self, size: int) -> Subset:
         rates = self._rates(size)
-        kept = self._luck < rates.astype(np.float32)[self._stratum]
+        kept = self.luck < rates.astype(np.float32)[self._stratum]
         positions = np.flatnonzero(kept)
-        X = self._given.X
-        X = X.take(positions) if is_arrow_table(X) else _safe_indexing(X, positions)
+        X = self.inputs(positions)
         index = X.index if isinstance(X, pd.DataFrame) else pd.Index(positions)
         parts = {name: part.iloc[positions].set_axis(index) for name, part in self._parts.items()}
         if uneven := bool(np.ptp(rates[self._sizes > 0])):
-            parts["sample_weight"] = self._weights[positions] / rates[self._stratum[positions]]
+            parts["sample_weight"] = self.weights[positions] / rates[self._stratum[positions]]
         if "groups" in parts:
             parts["clusters"] = parts.pop("groups")
         named = names_columns(self._given.s, self._frame)
         rows = self._given._replace(X=X, **parts | ({"s": self._given.s} if named else {}))
         return Subset(rows, self._cv, kept, uneven)
+
+    def inputs(self, positions: Array) -> Any:
+        X = self._given.X
+        return X.take(positions) if is_arrow_table(X) else _safe_indexing(X, positions)
+
+    def apart_from(self, kept: Array) -> Array:
+        """The rows that count, and that are neither kept nor of a person who is."""
+        if "groups" in self._parts:
+            persons = cluster_codes(self._parts["groups"])
+            kept = np.isin(persons, persons[kept])
+        return ~kept & (self.weights > 0)
+
+    @cached_property
+    def learns_from_others(self) -> bool:
+        """Whether the winner may be fitted on rows that were not searched, and judged on the sample. Not if the user's
+        own splits or their classifier would then be at odds with it, or if it needs its masks or the rows' groups."""
+        settings, evolution = self._settings, self._settings.evolution
+        own = needs_fitting(settings.baseline) or not isinstance(self._cv, numbers.Number)
+        by_groups = any(learner.uses_groups for learner in settings.learners.values())
+        return evolution.tune_threshold and evolution.sample_rows is not None and not (own or by_groups)
 
     @cached_property
     def passes(self) -> tuple[int, float]:
@@ -136,19 +158,19 @@ class Sampler:
         return parts
 
     @cached_property
-    def _weights(self) -> Array:
+    def weights(self) -> Array:
         given = self._parts.get("sample_weight")
         return np.broadcast_to(1.0, self.shape[0]) if given is None else check_weights(given)
 
     @cached_property
-    def _positive(self) -> Array:
+    def positive(self) -> Array:
         y, given = self._parts["y"], self._settings.given
         return Labels.learn(y, given["pos_label"], given["favourable_label"], Remarks(silent=True)).encode(y, "y")
 
     @cached_property
     def _stratum(self) -> Array:
         """By label and recorded group."""
-        positive, given, parts = self._positive, self._settings.given, self._parts
+        positive, given, parts = self.positive, self._settings.given, self._parts
         groups = None
         if "s" in parts:
             attributes = parts["s"], parts.get("group_probabilities"), given["unknown"], given["bins"]
@@ -160,11 +182,11 @@ class Sampler:
         return np.bincount(self._stratum)
 
     @cached_property
-    def _luck(self) -> Array:
+    def luck(self) -> Array:
         return np.random.default_rng([self._seed, _STREAM]).random(self.shape[0], np.float32)
 
     @cached_property
     def _folds(self) -> list[tuple[Array, Array]]:
         """The user's splits are of the whole table."""
         clusters = cluster_codes(self._parts["groups"]) if "groups" in self._parts else None
-        return users_folds(self._cv, self._given.X, self._positive, clusters)
+        return users_folds(self._cv, self._given.X, self.positive, clusters)

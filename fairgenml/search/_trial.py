@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -14,7 +15,17 @@ from fairgenml.evolution._population import Proposal
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._workers import Reply
 
-_STORED = ("status", "reason", "seconds", "learner_seconds", "first_fold", "rows_kept", "generation", "origin")
+_STORED = (
+    "status",
+    "reason",
+    "seconds",
+    "learner_seconds",
+    "first_fold",
+    "rows_kept",
+    "generation",
+    "origin",
+    "log_loss",
+)
 
 
 class Fit(NamedTuple):
@@ -43,6 +54,7 @@ class Trial:
     rows_kept: float = 1.0
     generation: int = 0
     origin: str = ""
+    log_loss: float | None = None  # out of fold, with no weights
     fits: list[Fit] = field(default_factory=list, compare=False)  # of a leader only, and in no checkpoint
 
     @classmethod
@@ -71,7 +83,7 @@ class Candidate(NamedTuple):
 
     trials: list[Trial]  # the first did best alone
     solution: Solution
-    on_all_rows: FittedLearner | None = None  # in place of the trials' fold models
+    on_all_rows: Sequence[FittedLearner] = ()  # one for each trial, in place of its fold models
 
     @classmethod
     def of(cls, trial: Trial) -> Candidate:

@@ -8,6 +8,8 @@ from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit
 
 from fairgenml._errors import Remarks
 from fairgenml._plain import plain
@@ -18,18 +20,20 @@ from fairgenml.decision._weights import LEAST_WEIGHT, OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
+from fairgenml.learners._log_odds import log_odds
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.metrics._counts import Counts
 from fairgenml.metrics._roc import Curve
-from fairgenml.model._average import Average, Member, mean_score
+from fairgenml.model._average import Average, Member
 from fairgenml.model._centres import Sample
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import WinnerRecord
 from fairgenml.search._findings import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
-_ROWS_FOR_AVERAGE, _ROWS_FOR_ONE_FIT, _ROWS_A_BATCH = 8_000, 200_000, 1_000  # a paired comparison needs few
-_MOST_MEMORISED = 0.025  # AUC on the training rows, less that out of fold; beyond it, their rate misleads
+_ROWS_FOR_RATE, _ROWS_A_BATCH = 200_000, 2_000
+_LEAST_MEMORISED = 0.005  # of AUC; up to this, tied scores stay tied
+_MOST_MEMORISED = 2.0  # in log-odds for a residual of 1. Beyond it, training rows say too little of new ones
 
 
 @dataclass(frozen=True)
@@ -62,34 +66,33 @@ class Winner:
         """With the threshold at which the model itself selects its estimated share, and `more`, of new rows.
 
         An average, or a fit on all rows, has less noise than the fold models that its cut was set on, so it selects
-        more or fewer. That needs no labels, and is read from `tested` rows: an average is cut to select as many of them
-        as its fold models do; a single fit is cut on them only if it has not memorised them.
+        more or fewer. That is read from `tested` rows. But training pulled each of their scores toward its label, so
+        the residuals are first taken back, as far as leaves the AUC that was found out of fold.
         """
-        data, point, fits = self.trainer.data, self.point, len(self.learners[0])
-        rows = np.random.default_rng(0).permutation(tested[self.trainer.instance_mask(None)[tested]])
-        rows = rows[: _ROWS_FOR_AVERAGE if fits > 1 else _ROWS_FOR_ONE_FIT]
+        data, point = self.trainer.data, self.point
+        rows = np.random.default_rng(0).permutation(tested[self.trainer.instance_mask(None)[tested]])[:_ROWS_FOR_RATE]
         batches = np.array_split(rows, 1 + len(rows) // _ROWS_A_BATCH)
-        scores = [self._scores(data.matrix[batch]) for batch in batches if seconds_left() > 0]
-        wanted, rows = len(rows), rows[: sum(each.shape[1] for each in scores)]
+        found = [self._scores(data.matrix[batch]) for batch in batches if seconds_left() > 0]
+        wanted, rows = len(rows), rows[: sum(map(len, found))]
         if len(rows) < wanted / 4 or not 0 < data.y[rows].sum() < len(rows):
             return self
-        (whole, *by_fold), weights = np.hstack(scores), None if data.weights is None else data.weights[rows]
-        if fits > 1:
-            share = float(np.average(np.mean([point.selects(each) for each in by_fold], axis=0), weights=weights))
-        elif Curve.of(data.y[rows], whole, weights).auc - point.metrics["auc"] < _MOST_MEMORISED:
-            share = (
-                point.metrics["selection_rate"] if data.labels.favours_positive else 1 - point.metrics["selection_rate"]
-            )
-        else:
+        scores, y, weights = np.concatenate(found), data.y[rows], None if data.weights is None else data.weights[rows]
+        margins, residuals = log_odds(scores), y - point.calibration(scores)
+
+        def surplus(pull: float) -> float:
+            return Curve.of(y, margins - pull * residuals, weights).auc - point.metrics["auc"]
+
+        if surplus(_MOST_MEMORISED) > 0:
             return self
-        return replace(self, point=point.selecting(share + more, whole, weights))
+        if surplus(0) > _LEAST_MEMORISED:
+            scores = expit(margins - brentq(surplus, 0, _MOST_MEMORISED, xtol=0.005) * residuals)
+        rate = point.metrics["selection_rate"]
+        share = rate if data.labels.favours_positive else 1 - rate
+        return replace(self, point=point.selecting(share + more, scores, weights))
 
     def _scores(self, matrix: Array) -> Array:
-        """The shifted scores of the whole model, and then of its learners of each fold."""
-        matrix, fits = matrix.compress(self.columns, axis=1), len(self.learners[0])
-        each = [member.scores(matrix) for member in self.predictor.members]
-        means = np.array([mean_score(each), *(mean_score(each[fold::fits]) for fold in range(fits))])
-        return self.predictor.rule.shifted(means, matrix)
+        matrix = matrix.compress(self.columns, axis=1)
+        return self.predictor.rule.shifted(self.predictor.learner.scores(matrix), matrix)
 
     @cached_property
     def instance_mask(self) -> Array:
