@@ -12,7 +12,6 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 from scipy.stats import rankdata
 
 from fairgenml._types import Array
@@ -29,7 +28,6 @@ from fairgenml.metrics._fitness import weigh
 from fairgenml.metrics._matching import in_line
 
 PARTS = 4  # each costs a whole evolution, on the other three quarters of the rows
-_MODEL_ERROR, _NEWTON_STEPS = 0.01, 6
 _SELDOM = 2  # standard deviations above the mean
 
 
@@ -91,7 +89,6 @@ def optimism(rows: OutOfFold, objective: Objective, parts: Array, points: Sequen
     )
     unweighted = Sweep.selecting(share, rows, objective)
     by_label = _systematic(rows, selected - unseen.selected, selected - unweighted.selected)
-    by_label += np.outer(_luck_of_labels(rows, unseen), [-1, 1])
     if rows.weights is None:
         by_label = np.diff(by_label.cumsum(axis=0).round(), axis=0, prepend=0)  # rounded so that the totals stay
     return Optimism(by_label, {name: float(np.nan_to_num(value)) for name, value in of_scores.items()})
@@ -109,26 +106,6 @@ def _systematic(rows: OutOfFold, surplus: Array, moved: Array) -> Array:
     rates = between / np.maximum(sizes, 1e-30)
     luck = (rates * surplus).sum() / max((rates * between).sum(), 1e-30)
     return shares * surplus.sum(axis=0) + np.clip(luck, 0, 1) * between
-
-
-def _luck_of_labels(rows: OutOfFold, unseen: Sweep) -> Array:
-    """For each cell, the positives among its selected rows beyond those that their scores foretell.
-
-    In a small cell that surplus is mostly luck, and half of the noise in its TPR and FPR. So the observed rates are
-    blended with modelled ones, as far as their noise outweighs what the model may have wrong.
-    """
-    cell, cells, weights = rows.groups.cell, rows.groups.n_cells, rows.each
-    margins, intercepts = rows.calibration().margin(rows.scores), np.zeros(cells)
-    for _ in range(_NEWTON_STEPS):  # each cell has its own intercept, so that its positives are as observed
-        chance = expit(margins + intercepts[cell])
-        spread = chance * (1 - chance)
-        intercepts += np.bincount(cell, weights * (rows.y - chance), cells) / (np.bincount(cell, weights * spread, cells) + 1)
-    surplus = np.bincount(cell, weights * unseen.selected * (rows.y - chance), cells)
-    inside, outside = (np.bincount(cell, rows.squares * spread * each, cells) for each in (unseen.selected, ~unseen.selected))
-    noise = rows.repeats * inside * outside / np.maximum(inside + outside, 1e-30)
-    rarer = np.bincount(rows.stratum, weights, 2 * cells).reshape(-1, 2).min(axis=1)
-    share = noise / np.maximum(noise + (_MODEL_ERROR * rarer) ** 2, 1e-30)
-    return share * (surplus - rarer * surplus.sum() / rarer.sum())
 
 
 def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -> list[dict[str, float]]:

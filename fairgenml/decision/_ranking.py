@@ -21,6 +21,9 @@ _ROOM_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.5, 3.0, 100.0
 _AIM = 1.15  # times such a margin, where it is read from histograms, so that the exact figure has it too
 _FLOOR_PRICE = 0.5  # of a unit of MCC beside a bound on a gap, which comes first: as in the error
 _FALL_PRICE = 2.0  # of a unit that a group's ratio falls from the baseline's: more than any gap's fall is worth
+# Close candidates share most of their decisions. So their errors differ by about this over the root of the rows, and
+# their gaps by this share of the gap that chance alone gives.
+_ERROR_NOISE, _GAP_NOISE = 0.05, 0.4
 _MOVE_PRICE = 0.3  # of moving the rate by the whole of the rarer decision: more than the default error gains by TPR
 
 
@@ -89,6 +92,16 @@ def shortfalls(figures: Figures, as_read: bool = False) -> Rank:
         price += missing + _falls(figures) + _moved(figures)
     # Below the floor, the margins' price counts with it. Otherwise a bound would lose its margin for a trace of MCC.
     return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, short + (short > 0) * price, (short == 0) * price)
+
+
+def noise(figures: Figures) -> float:
+    """About how far luck alone parts the fitness of two close candidates. Small groups' gaps are most of it."""
+    objective = figures.objective
+    gaps = [(term.name, term.attribute) for term in objective.terms if objective.alpha and not term.function]
+    gaps += [(bound.metric, bound.attribute) for bound in objective.bounds]
+    gaps = [gap for gap in gaps if gap[0] in RATE_GAPS and not np.isnan(figures.metric(*gap)[0])]
+    by_chance = np.mean([figures.noisy(*gap).by_chance(0)[0] for gap in gaps]) if gaps else figures.rows.size**-0.5
+    return float(_ERROR_NOISE / figures.rows.size**0.5 + objective.seeks_fairness * _GAP_NOISE * by_chance)
 
 
 def margin(figures: Figures, bound: Bound) -> Margin:

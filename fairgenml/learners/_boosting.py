@@ -56,7 +56,7 @@ class LightGBM(Learner):
         return space | {"monotone_alone": Choice((False, True))} if shape.monotone else space
 
     def starts(self, shape: Shape) -> list[Json]:
-        defaults = {
+        defaults: Json = {
             "n_estimators": 100,
             "learning_rate": 0.1,
             "num_leaves": 31,
@@ -91,7 +91,7 @@ class LightGBM(Learner):
         return [defaults, small_leaves | one_hot, small_leaves | randomised, steady | stopped, alone | deep, alone]
 
     def grown(self, params: Json, factor: float) -> Json:
-        leaves = max(min(round(params["num_leaves"] * factor**0.25), _MOST_GROWN_LEAVES), params["num_leaves"])
+        leaves = max(min(round(params["num_leaves"] * factor**0.1), _MOST_GROWN_LEAVES), params["num_leaves"])
         return params | {"num_leaves": leaves, "n_estimators": round(params["n_estimators"] * factor**0.25)}
 
     def has_parts(self, params: Json, monotone: bool) -> bool:

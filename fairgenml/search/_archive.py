@@ -12,13 +12,12 @@ from typing import NamedTuple
 from fairgenml.decision._front import front_among
 from fairgenml.decision._ranking import Rank
 from fairgenml.evolution._genome import Genome
-from fairgenml.search._problem import Baseline, Problem
+from fairgenml.evolution._space import GenomeSpace
+from fairgenml.search._problem import Baseline
 from fairgenml.search._trial import Trial
 
 _FINALISTS = 3  # by rank. A longer search gets no more, since the best of more would owe more to luck
-# Over the root of the rows, these are about the noise in the difference of two close candidates' error, and in that of
-# their gaps; and how far behind the leader a genome may be, and still be worth averaging with.
-_ERROR_NOISE, _GAP_NOISE, _PARTNER_REACH = 0.05, 0.6, 2.5
+_PARTNER_REACH = 2.5  # over the root of the rows: how far behind the leader a genome may be, and still be averaged
 _LEADERS = 10  # whose median on the first fold is the standard there; one leader's luck would be too strict
 _FRONT_PARENTS = 12  # evenly spaced, so that a crowded part of the front does not get all the children
 _ALWAYS_AFFORDABLE = 0.12  # estimated seconds; on a small table, the baseline's cost would be too tight a limit
@@ -40,9 +39,8 @@ class Archive:
     """
 
     def __init__(
-        self, problem: Problem, baseline: Baseline, first: Trial, by_clock: bool, failures: Sequence[Trial] = ()
+        self, space: GenomeSpace, baseline: Baseline, first: Trial, by_clock: bool, failures: Sequence[Trial] = ()
     ) -> None:
-        space, rows = problem.space, len(problem.trainer.data.y)
         self.baseline = baseline
         self.first = self.best = first  # only these two keep their fits
         self.trials: list[Trial] = []
@@ -51,8 +49,6 @@ class Archive:
         self.generation = 0  # the number of the next one
         self._space, self._by_clock = space, by_clock
         self.gained, self._mark = Gained(0, 0), math.inf
-        self.noise = (_ERROR_NOISE + _GAP_NOISE * baseline.objective.seeks_fairness) / math.sqrt(rows)
-        self._reach = _PARTNER_REACH / math.sqrt(rows)
         self._cost_of = dict.fromkeys(space.learners, 0.0)
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
         for trial in failures:
@@ -76,7 +72,7 @@ class Archive:
             self.front = [pool[each] for each in front_among(points, self.baseline.objective)]
             bisect.insort(self.leaders, trial, key=_rank)
             del self.leaders[_LEADERS:]
-            if _fitness(trial) < self._mark - self.noise:
+            if _fitness(trial) < self._mark - self.baseline.noise:
                 self._mark, self.gained = _fitness(trial), Gained(self.generation, len(self.trials))
 
     @property
@@ -109,8 +105,9 @@ class Archive:
         they are held against. `newcomers` have not been added yet."""
         scored = sorted((trial for trial in [*self.trials, *newcomers] if trial.solution), key=_rank)
         of_style: dict[tuple[object, ...], Trial] = {}
+        reach = _PARTNER_REACH / math.sqrt(self._space.n_rows) + self.baseline.noise
         for trial in sorted(scored, key=by_log_loss):
-            if _fitness(trial) <= _fitness(scored[0]) + self._reach:
+            if _fitness(trial) <= _fitness(scored[0]) + reach:
                 of_style.setdefault(self._space.style(trial.genome), trial)
         partners = list(of_style.values())[: self._space.settings.ensemble_size]
         return list({each.genome: each for each in [scored[0], *partners, *scored[:_FINALISTS], self.first]}.values())

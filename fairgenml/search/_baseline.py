@@ -69,7 +69,7 @@ def fit_baseline(run: Run, table: Table, problem: Problem) -> tuple[Archive, Fit
         if fitted.value and scored.value:
             baseline, trial = scored.value
             first = Trial.of(proposal, scored._replace(value=trial))
-            archive = Archive(problem, baseline, first, run.settings.by_clock, failures)
+            archive = Archive(problem.space, baseline, first, run.settings.by_clock, failures)
             _check_signal(run, table, problem, archive)
             return archive, fitted.value[0]
         failures.append(Trial.of(proposal, scored if fitted.value else fitted))

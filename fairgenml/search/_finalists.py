@@ -94,7 +94,7 @@ def _on_fresh_folds(
         return _not_rescored(run, replies[0].reason)
     finalists = sorted((each.value for each in replies if each.value), key=lambda trial: trial.solved.rank)
     # Averaging takes a moment, and is worth a share of the time that was kept for later.
-    job = _average(baseline, _partners(run, fresh, finalists), archive.noise)
+    job = _average(baseline, _partners(run, fresh, finalists))
     kept_back = run.budget.left_to_finish() / 2 if run.budget.seconds < math.inf else 0.0
     winner = run.reply(fresh, job, partial(run.budget.left_to_finish, kept_back)).value or Candidate.of(finalists[0])
     finalists = [replace(each, fits=[]) for each in finalists]
@@ -122,9 +122,9 @@ def _partners(run: Run, problem: Problem, finalists: list[Trial]) -> list[Trial]
     return list(filter(joins, finalists))
 
 
-def _average(baseline: Baseline, ranked: list[Trial], noise: float) -> Job[Candidate]:
+def _average(baseline: Baseline, ranked: list[Trial]) -> Job[Candidate]:
     """Of the leader, an average around it, and one around the finalist with the least log loss: the one with the least
-    log loss among those that rank within `noise` of the best."""
+    log loss among those that rank within noise of the best."""
     alone, seeds = Candidate.of(ranked[0]), {0, ranked.index(min(ranked, key=by_log_loss))}
     scores = [[FoldScores(fit.scores.scores) for fit in trial.fits] for trial in ranked]
     grown = yield from in_workers(*(partial(_grow, scores, seed) for seed in sorted(seeds)))
@@ -133,7 +133,7 @@ def _average(baseline: Baseline, ranked: list[Trial], noise: float) -> Job[Candi
     tasks = (partial(weigh, each.scores, baseline, ADAPT, [alone.solution.point], math.inf) for each in averages)
     solutions = yield from in_workers(*tasks)
     found = [alone, *(each._replace(solution=solution) for each, solution in zip(averages, solutions, strict=True))]
-    limit = min(each.solution.rank.penalised_fitness() for each in found) + noise
+    limit = min(each.solution.rank.penalised_fitness() for each in found) + baseline.noise
     close = [
         pair for pair in zip(losses.values(), found, strict=True) if pair[1].solution.rank.penalised_fitness() <= limit
     ]

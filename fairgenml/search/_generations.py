@@ -134,7 +134,7 @@ def _evolve_on_sample(run: Run, sample: Problem, archive: Archive, for_the_end: 
     if reply.value is None or reply.value[0].signal < LEAST_SIGNAL:
         return [], False
     baseline, first = reply.value
-    on_sample = Archive(sample, baseline, replace(first, seconds=reply.seconds), run.settings.by_clock)
+    on_sample = Archive(sample.space, baseline, replace(first, seconds=reply.seconds), run.settings.by_clock)
     _admit_first(run, sample, on_sample)
     most_trials = min(run.settings.most_trials, 2 * _MOST_ON_SAMPLE) // 2
     ended_by = _evolve(run, sample, on_sample, most_trials, lambda _: kept_back)

@@ -41,7 +41,10 @@ def _on_all_rows(run: Run, final: Final, seconds_left: Callable[[], float]) -> F
         learners = dict(zip([known, *missing], [*final.plain.on_all_rows, *fitted], strict=True))
         return final._replace(winner=final.winner._replace(on_all_rows=[learners[genome] for genome in genomes]))
     if not run.budget.interrupted:
-        names, tell = dict.fromkeys(each.learner for each in missing), run.remarks.warn if reason else run.remarks.notice
+        names, tell = (
+            dict.fromkeys(each.learner for each in missing),
+            run.remarks.warn if reason else run.remarks.notice,
+        )
         tell(
             f"The best genome ({' or '.join(names)}) could not be fitted on all rows: {reason or 'time ran out'}. The "
             "model is the average of its fold models, which predicts more slowly. "

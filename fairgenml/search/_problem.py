@@ -47,6 +47,7 @@ class Baseline(NamedTuple):
     output: BaselineOutput  # pooled
     on_first_fold: Objective | None  # where genomes are screened there
     signal: float  # of the first genome
+    noise: float  # in the difference of two genomes' fitness
 
 
 @dataclass(frozen=True)

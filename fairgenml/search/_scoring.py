@@ -12,6 +12,7 @@ import cloudpickle
 from fairgenml._types import Array
 from fairgenml.decision._evolve import ADAPT, FIRST, NONE, Effort, evolve
 from fairgenml.decision._figures import Sweep
+from fairgenml.decision._ranking import noise
 from fairgenml.decision._rate import baseline_metrics, settle
 from fairgenml.decision._weights import OperatingPoint, Solution
 from fairgenml.evaluation._folds import FoldScores, pool_scores
@@ -56,10 +57,8 @@ def weighed(
 ) -> Job[Trial]:
     """With these fits, their log loss, and the weights that evolve for them from `start`."""
     scores = [fit.scores for fit in fits]
-    solution, loss = yield from in_workers(
-        partial(weigh, scores, baseline, effort, [start], math.inf),
-        partial(log_loss, [FoldScores(each.scores) for each in scores]),
-    )
+    [solution] = yield from in_workers(partial(weigh, scores, baseline, effort, [start], math.inf))
+    [loss] = yield from in_workers(partial(log_loss, [FoldScores(each.scores) for each in scores]))
     return replace(trial, solution=solution, log_loss=loss, fits=fits)
 
 
@@ -69,7 +68,8 @@ def score_baseline(
     """The first genome with no weights. It settles the selection rate, unless an `earlier` stage has."""
     fits = fits or (yield from fit_folds(genome, range(len(problem.folds))))
     scores = [FoldScores(fit.scores.scores) for fit in fits]
-    (baseline, solution), loss = yield from in_workers(partial(settle_rate, scores, earlier), partial(log_loss, scores))
+    [(baseline, solution)] = yield from in_workers(partial(settle_rate, scores, earlier))
+    [loss] = yield from in_workers(partial(log_loss, scores))
     seconds = sum(fit.seconds for fit in fits)
     return baseline, Trial(
         genome, "ok", "", 0.0, seconds, None, solution, problem.share_counted, log_loss=loss, fits=fits
@@ -118,7 +118,8 @@ def settle_rate(
         first = plain.take(problem.on_first_fold)
         on_first_fold = replace(objective.against(baseline_metrics(first, objective)), caution=0.0)
     solution = evolve(plain, objective, NONE, 0)
-    return Baseline(objective, point, output, on_first_fold, plain.signal(solution.point.metrics["auc"])), solution
+    signal, luck = plain.signal(solution.point.metrics["auc"]), noise(point.sweep(plain, objective))
+    return Baseline(objective, point, output, on_first_fold, signal, luck), solution
 
 
 def screen(
