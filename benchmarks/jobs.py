@@ -37,7 +37,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "all": {},
     "no-column-weights": {"evolution": Evolution(weigh_columns=False)},
     "starts-only": {"max_evaluations": 8},  # the baseline and the starting points, so it leaves time unused
-    "random-search": {"evolution": Evolution(restart_after=0, guided_share=0, front_share=0)},
+    "random-search": {"evolution": Evolution(restart_after=0, patience=None, guided_share=0, front_share=0)},
+    "whole-budget": {"evolution": Evolution(patience=None)},
     "no-averaging": {"evolution": Evolution(ensemble_size=1)},
 }
 

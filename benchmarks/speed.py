@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from fairlearn.metrics import demographic_parity_difference, equalized_odds_difference
+from jobs import TASKS, with_categories
 from lightgbm import LGBMClassifier
 from memory import watch_memory
 from sklearn.compose import make_column_transformer
@@ -26,9 +27,11 @@ from tasks import folds, load, run_fold, score
 from fairgenml import Evolution, FairAutoML
 from fairgenml.datasets import Dataset
 
+_SIZES = (10_000, 100_000, 1_000_000)
+
 
 def throughput() -> None:
-    model, took = _fit(next(folds("bank"))[0], 60)
+    model, took = _fit(next(folds("bank"))[0], 60, evolution=Evolution(patience=None))
     trials = model.trials_
     learning = trials["learner_seconds"].sum()
     print(
@@ -78,23 +81,17 @@ def pipeline() -> None:
 
 
 def predict() -> None:
-    """Against LightGBM's own `predict` on encoded rows: of the model's boosters, and of one with default settings."""
-    from fairgenml._errors import Remarks
-    from fairgenml.data._schema import encode
-
-    X = _repeated(load("adult"), 1_000_000).X
-    for size in (4, 1):
-        settings = {"max_evaluations": 12, "learners": ["lightgbm"], "evolution": Evolution(ensemble_size=size)}
-        model = _fit(load("adult"), None, **settings)[0]
-        predictor, usual = model.best_pipeline_, model.baseline_pipeline_
-        matrix = np.ascontiguousarray(encode(X, predictor.columns, Remarks()))
-        bare = sum(_seconds(learner.estimator.predict, matrix[:, columns]) for learner, columns in predictor.members)
-        bare += _seconds(predictor.rule.shift.trees.predict, matrix)
-        plain = _seconds(usual.learner.estimator.predict, np.ascontiguousarray(encode(X, usual.columns, Remarks())))
-        ours = _seconds(model.predict, X)
+    """A default search's model, against a LightGBM with default settings. Both are given the same DataFrame."""
+    for task in ("mortgages", "adult", "census_sex"):
+        train, test = TASKS[task](1)
+        model = FairAutoML(30, favourable_label=1, random_state=0, verbose=False).fit(*train)
+        X, new = with_categories(train.X, _repeated(test, 1_000_000).X)
+        plain, rows = LGBMClassifier(verbose=-1).fit(X, train.y), test.X[:1_000].to_dict("records")
+        ratios = {size: _seconds(model.predict, new[:size]) / _seconds(plain.predict, new[:size]) for size in _SIZES}
         print(
-            f"1,000,000 rows, {len(predictor.members)} learner(s), ensemble_size={size}: {ours:.1f} s; "
-            f"{ours / bare:.2f}× its boosters in LightGBM, and {ours / plain:.1f}× one default LightGBM",
+            f"{task}, {len(model.best_pipeline_.members)} learner(s): "
+            + "; ".join(f"{size:,} rows, {ratio:.1f}× plain" for size, ratio in ratios.items())
+            + f"; one row, {1e3 * np.median([_seconds(model.predict, row) for row in rows]):.2f} ms",
             flush=True,
         )
 
@@ -106,7 +103,7 @@ def start() -> None:
 
 def long() -> None:
     with watch_memory(1) as memory:
-        predictions, speed = run_fold("adult", 0, 1800)
+        predictions, speed = run_fold("adult", 0, 1800, evolution=Evolution(patience=None))
     readings = pd.Series(memory)
     figures = score("adult", predictions).iloc[0]
     print(f"adult, 1800 s: {pd.Series(speed).round(2).to_dict()}\nheld out: {figures.round(4).to_dict()}")

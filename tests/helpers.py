@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from functools import cache
 from logging.handlers import BufferingHandler
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -49,7 +50,8 @@ def fitted_with(learner):
         "favourable_label": 1,
         "cv": 2,
     }
-    return quick(**settings, max_evaluations=3, constraints={"dp": 0.1}).fit(*make_loans(1_200, random_state=1))
+    with mock.patch("fairgenml.search._search.fit_winner", lambda *given: given[-1]):  # as if time had run out
+        return quick(**settings, max_evaluations=3, constraints={"dp": 0.1}).fit(*make_loans(1_200, random_state=1))
 
 
 def run(*parts):

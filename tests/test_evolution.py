@@ -22,7 +22,8 @@ WANTED = np.arange(30) % 3 > 0
 
 def space(**settings):
     choices = ("imputer", "scaler", "encoder")
-    return GenomeSpace(resolve_learners(None), Shape(1000, 30, 40), 500, 4, choices, Evolution(**settings))
+    learners = resolve_learners(["lightgbm", "logistic_regression", "random_forest", "extra_trees"])
+    return GenomeSpace(learners, Shape(1000, 30, 40), 500, 4, choices, Evolution(**settings))
 
 
 def wrong_bits(genome):

@@ -154,13 +154,13 @@ def test_closing_a_gap_that_chance_made_is_not_passed_off_as_a_gain(loans):
 @pytest.mark.parametrize(
     ("stage", "seconds", "value", "warning"),
     [
-        (_finalists, "_for_weights", 1e9, "not scored again on fresh folds, for lack of time"),
+        (_finalists, "for_weights", 1e9, "not scored again on fresh folds, for lack of time"),
         (_verdict, "_seconds_left", 0.0, "for lack of time. So they may flatter the model"),
     ],
 )
 def test_a_stage_that_is_skipped_for_lack_of_time_is_reported(loans, monkeypatch, stage, seconds, value, warning):
     monkeypatch.setattr(stage, seconds, lambda *_: value)
-    monkeypatch.setattr(_generations, "reserve", lambda *_: 0.0)
+    monkeypatch.setattr(_generations, "for_later_stages", lambda *_: 0.0)
     with pytest.warns(FairGenMLWarning, match=warning):
         model = quick(evolution=None, time_budget=600).fit(*loans)
     assert warning in model.explain()

@@ -44,9 +44,14 @@ def test_the_winner_learns_from_every_row_and_its_estimates_hold(table, fitted):
     truth = metrics.evaluate(y, fitted.predict(X), s, fitted.predict_proba(X)[:, 1])
     for name in ("auc", "dp", "selection_rate"):
         assert fitted.best_scores_[name] == pytest.approx(truth[name], abs=0.025)
-    on_sample = fitted.from_trial(fitted.best_genome_["members"][0]["trial"], *table)
+
+
+def test_it_ranks_new_rows_better_than_a_fit_on_the_sample(table):
+    model, (X, y, _) = search(alpha=0, performance_metrics="auc").fit(*table), people(20_000, 1)
+    on_sample = model.from_trial(model.best_genome_["members"][0]["trial"], *table)
     assert on_sample.instance_mask_.sum() < ROWS / 8
-    assert truth["auc"] > roc_auc_score(y, on_sample.predict_proba(X)[:, 1]) + 0.01
+    ours, theirs = (roc_auc_score(y, each.predict_proba(X)[:, 1]) for each in (model, on_sample))
+    assert ours > theirs + 0.01
 
 
 def test_the_baseline_learns_from_as_many(fitted):

@@ -61,8 +61,8 @@ def test_no_file_holds_one_persons_extreme_value(learner, tmp_path):
 
 
 def test_no_default_learner_has_a_leaf_of_fewer_than_five_rows_or_keeps_its_rows():
-    learners = resolve_learners(None, family_of(KNeighborsClassifier()))
-    assert "knn" not in learners
+    assert "knn" not in resolve_learners(None, family_of(KNeighborsClassifier()))
+    learners = resolve_learners(None, "extra_trees")
     for name, gene in (("lightgbm", "min_child_samples"), ("extra_trees", "min_samples_leaf")):
         shape = Shape(40, 3, 3)
         assert min(learners[name].space(shape)[gene].low, *(each[gene] for each in learners[name].starts(shape))) == 5

@@ -35,7 +35,7 @@ def test_the_first_generation_holds_the_baseline_and_every_learner(model):
     assert len(trials) == 30
     assert trials.loc[0, ["origin", "learner", "rows_kept", "columns_kept"]].tolist() == ["baseline", "lightgbm", 1, 1]
     starts = trials.query("origin == 'start' and status == 'ok'")
-    assert set(starts["learner"]) == {"lightgbm", "logistic_regression", "random_forest", "extra_trees"}
+    assert set(starts["learner"]) == {"lightgbm", "logistic_regression"}
 
 
 def test_hopeless_genomes_are_dropped_and_have_no_score(loans):

@@ -66,6 +66,20 @@ def test_a_loose_bound_has_no_warning_but_a_point_of_the_front_does(loans):
     assert "has no margin" in doubts(model.from_front(0, *loans))[0]
 
 
+def test_the_chance_that_a_gap_between_two_groups_holds_is_that_of_a_folded_normal(loans, tmp_path):
+    with pytest.warns(FairGenMLWarning, match=r"The chance that it holds is about (\d+)%") as said:
+        model = quick(constraints={("dp", "sex"): 0.02, "accuracy": 0.6}, favourable_label=1, **ACCURATE).fit(*loans)
+    scores, sizes = model.best_scores_, loans.s["sex"].value_counts()
+    error = 1.2 * np.sqrt(scores["selection_rate"] * (1 - scores["selection_rate"]) * (1 / sizes).sum())
+    model.save(tmp_path / "model")
+    chances = load(tmp_path / "model").constraint_chances_
+    expected = foldnorm.cdf(0.02, scores["dp[sex]"] / error, scale=error)
+    assert chances == pytest.approx({"dp[sex] <= 0.02": expected, "accuracy >= 0.6": 0.99}, abs=0.02)
+    assert f"about {chances['dp[sex] <= 0.02']:.0%}" in str(said[0].message)
+    assert f"Chance of holding on new rows: dp[sex] <= 0.02, about {chances['dp[sex] <= 0.02']:.0%}" in model.explain()
+    assert model.with_threshold(0.3).constraint_chances_ == {}
+
+
 def test_the_sure_gate_passes_a_bound_only_if_its_whole_interval_does(tmp_path, capsys):
     table = pd.DataFrame({"y": np.arange(400) % 2, "p": np.arange(400) % 200 < np.repeat([100, 94], 200)}).astype(int)
     table.assign(g=np.repeat(["a", "b"], 200)).to_csv(tmp_path / "t.csv", index=False)
@@ -165,9 +179,8 @@ def test_a_checkpoint_of_the_first_release_resumes_without_its_false_eo(tmp_path
     assert "'race_a' (sensitive), 'race_b' (sensitive), 'race_c' (sensitive)" in model.explain()
 
 
-def test_a_bounded_selection_rate_is_that_of_the_averaged_model_itself(loans):
+def test_a_bounded_selection_rate_is_that_of_the_last_fit_itself(loans):
     goal = ACCURATE | {"max_evaluations": 3, "evolution": None, "favourable_label": 0}
     model = quick(constraints={"selection_rate": (0.7, 0.76), "dp": 0.05}, **goal).fit(*loans)
     estimated = model.best_scores_["selection_rate"]
-    assert model.best_genome_["members"][0]["fits"] == 3
     assert (model.predict(loans.X) == 0).mean() == pytest.approx(estimated, abs=0.004)

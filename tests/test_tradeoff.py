@@ -149,11 +149,11 @@ def test_without_averaging_the_winner_is_the_best_finalist_fitted_on_all_rows(lo
     assert (member["trial"], member["fits"]) == (finalists["fresh_fitness"].idxmin(), 1)
 
 
-def test_the_model_averages_fold_models_and_ranks_new_rows_better_than_they_do(model, new_loans):
+def test_the_model_averages_a_few_genomes_and_ranks_new_rows_better_than_they_do(model, new_loans):
     members, average = model.best_genome_["members"], model.best_pipeline_.learner
     matrix = encode(new_loans.X, model.best_pipeline_.columns, Remarks())
     assert 1 < len(members) <= 4
-    assert len(average.members) == sum(member["fits"] for member in members) == 3 * len(members)
+    assert len(average.members) == len(members)
     alone = [roc_auc_score(new_loans.y, member.scores(matrix)) for member in average.members]
     assert roc_auc_score(new_loans.y, average.scores(matrix)) > np.mean(alone) + 0.003
     assert model.explain().count("Averaged with: ") == len(members) - 1

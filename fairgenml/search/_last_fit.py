@@ -26,8 +26,9 @@ _FITTING_WORKERS = 2  # for the winner and the baseline; each holds a copy of th
 
 def fit_winner(run: Run, table: Table, problem: Problem, archive: Archive, final: Final) -> Final:
     """If it cannot be done, the fold models serve."""
-    seconds_left = partial(run.budget.left_to_finish, for_weights(run, problem, archive))
-    learned = _on_other_rows(run, table.others, final, seconds_left) if table.others else None
+    kept_back = for_weights(run, problem, archive)
+    seconds_left = partial(run.budget.left_to_finish, kept_back / 2)  # rather than be lost, it may take half of that
+    learned = table.others and _on_other_rows(run, table.others, final, seconds_left() - kept_back / 2, seconds_left)
     return learned or _on_all_rows(run, final, seconds_left)
 
 
@@ -53,7 +54,9 @@ def _on_all_rows(run: Run, final: Final, seconds_left: Callable[[], float]) -> F
     return final
 
 
-def _on_other_rows(run: Run, others: OtherRows, final: Final, seconds_left: Callable[[], float]) -> Final | None:
+def _on_other_rows(
+    run: Run, others: OtherRows, final: Final, planned: float, seconds_left: Callable[[], float]
+) -> Final | None:
     """The best member, and the baseline beside it. The sample is then new to both, and sets the weights."""
     problem, trial, first = final.problem, min(final.winner.trials, key=by_log_loss), final.plain.trials[0]
     sizes = np.geomspace(others.most, others.least, _SIZES).round().astype(int).tolist()
@@ -62,7 +65,7 @@ def _on_other_rows(run: Run, others: OtherRows, final: Final, seconds_left: Call
     def seconds_for(rows: int) -> float:
         return on_other_rows(problem, trial, rows) + in_turn * on_other_rows(problem, first, rows)
 
-    if (count := next((each for each in sizes if seconds_for(each) <= seconds_left()), None)) is None:
+    if (count := next((each for each in sizes if seconds_for(each) <= planned), None)) is None:
         return None
     run.progress.enter(f"fitting the winner on {count:,} other rows")
     rows, spec = others.drawn(count), grown(problem.trainer, problem.space.decode(trial.genome), count)

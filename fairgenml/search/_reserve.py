@@ -14,13 +14,12 @@ from fairgenml.search._run import Run, Table
 from fairgenml.search._trial import Trial
 
 # Of the budget; on a short one, these stages would crowd out evolution.
-_MOST_FOR_FINALISTS, _MOST_FOR_OTHER_ROWS, _MOST_FOR_WEIGHTS = 0.25, 0.4, 0.25
+_MOST_FOR_FINALISTS, _MOST_FOR_OTHER_ROWS, _MOST_FOR_WEIGHTS = 0.25, 0.5, 0.25
 _SLACK, _OVERHEAD = 1.15, 0.3  # a factor and seconds, for workers that idle near the end
 _WEIGHTS_SIDE_BY_SIDE, _WEIGHTS_IN_TURN = 3.5, 1.0  # whole evolutions: for the optimism, and for the rest
 _FIT_GROWTH = 1.5  # the power of the rows that a fit's time rises with: between boosting's 1 and a kernel's 2
 _USUAL_MEMBERS = 3
-_FAR_FORECAST = 1.4  # a factor, since a fit on many rows outgrows the processor's cache
-_SECONDS_A_CELL = 2.5e-7  # to encode, send and bin other rows
+_SECONDS_A_CELL = 1.5e-7  # to encode, send and bin other rows
 _RESTART_SECONDS = 1.5  # for a new worker to import its libraries
 
 
@@ -55,7 +54,7 @@ def on_other_rows(problem: Problem, trial: Trial, rows: int) -> float:
     if cost is not None:
         factor = cost / (learner.cost(spec.params, space.shape) or math.inf)
     a_fold = trial.learner_seconds * problem.splits / len(problem.folds) / trial.rows_kept
-    return _FAR_FORECAST * factor * a_fold + _SECONDS_A_CELL * rows * space.shape.columns
+    return _SLACK * factor * a_fold + _SECONDS_A_CELL * rows * space.shape.columns
 
 
 def for_weights(run: Run, problem: Problem, archive: Archive) -> float:
