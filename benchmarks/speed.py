@@ -22,7 +22,7 @@ from sklearn.metrics import matthews_corrcoef, recall_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from tasks import folds, load, run_fold, score
+from tasks import folds, run_fold, score
 
 from fairgenml import Evolution, FairAutoML
 from fairgenml.datasets import Dataset

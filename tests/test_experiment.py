@@ -221,6 +221,8 @@ def test_a_stored_experiment_of_format_1_opens_whole_and_can_be_extended(tmp_pat
     assert compare(tmp_path / "out", "lightgbm").table.set_index("metric")["pairs"]["accuracy"] == 4
     for path in (FIXTURES / "format1.study" / "cells").iterdir():
         assert (tmp_path / "out" / "cells" / path.name).read_bytes() == path.read_bytes()
+    config["setups"]["ours"]["evolution"] = {"patience": "none"}  # as those searches ran
+    assert run_experiment(config, tmp_path / "out", verbose=False)["seconds"].equals(results["seconds"][:4])
     config["datasets"]["stored"]["ignore"].append("debt_ratio")
     with pytest.raises(InputError, match="the data changed"):
         estimate_cost(config, tmp_path / "out")

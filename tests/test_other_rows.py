@@ -50,6 +50,7 @@ def test_it_ranks_new_rows_better_than_a_fit_on_the_sample(table):
     model, (X, y, _) = search(alpha=0, performance_metrics="auc").fit(*table), people(20_000, 1)
     on_sample = model.from_trial(model.best_genome_["members"][0]["trial"], *table)
     assert on_sample.instance_mask_.sum() < ROWS / 8
+    assert "Learned from" not in on_sample.explain()
     ours, theirs = (roc_auc_score(y, each.predict_proba(X)[:, 1]) for each in (model, on_sample))
     assert ours > theirs + 0.01
 

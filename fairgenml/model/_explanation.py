@@ -110,7 +110,7 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         *([("Selection rate", _rate(record))] if record.run.rate else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
         ("Training rows kept", f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
-        *([("Learned from", f"{data.other_rows:,} other rows; {_JUDGED}")] if data.other_rows else []),
+        *([("Learned from", f"{others:,} other rows; {_JUDGED}")] if (others := record.winner.other_rows) else []),
         *([("Chance of holding on new rows", chances)] if (chances := _chances(record)) else []),
         ("Search", _ENDS[record.run.ended_by]),
     ]

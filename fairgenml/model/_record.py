@@ -91,6 +91,7 @@ class WinnerRecord:
     ratios: dict[str, float] = field(default_factory=dict)  # of the groups at the baseline's selection rate
     searched: Json | None = None  # the search's "threshold", "gain" and "warnings", once the threshold is moved
     chances: dict[str, float] = field(default_factory=dict)  # that each bound holds, at the search's threshold
+    other_rows: int = 0  # as in `DataRecord`, but none for a model from `from_trial`
 
     def at(self, threshold: float) -> WinnerRecord:
         """The gain was tested at the search's threshold, and is claimed at no other."""

@@ -48,6 +48,7 @@ class Archive:
         self.front: list[Trial] = []  # by rising error
         self.generation = 0  # the number of the next one
         self._space, self._by_clock = space, by_clock
+        self._partners: list[Trial] = []  # no earlier trial of its style had both a lower log loss and a lower fitness
         self.gained, self._mark = Gained(0, 0), math.inf
         self._cost_of = dict.fromkeys(space.learners, 0.0)
         self._seconds_of = dict.fromkeys(space.learners, 0.0)
@@ -72,6 +73,10 @@ class Archive:
             self.front = [pool[each] for each in front_among(points, self.baseline.objective)]
             bisect.insort(self.leaders, trial, key=_rank)
             del self.leaders[_LEADERS:]
+            rivals = (each for each in self._partners if by_log_loss(each) <= by_log_loss(trial))
+            style = self._space.style
+            if all(_fitness(trial) < _fitness(each) for each in rivals if style(each.genome) == style(trial.genome)):
+                self._partners.append(trial)
             if _fitness(trial) < self._mark - self.baseline.noise:
                 self._mark, self.gained = _fitness(trial), Gained(self.generation, len(self.trials))
 
@@ -103,14 +108,15 @@ class Archive:
     def finalists(self, newcomers: Sequence[Trial] = ()) -> list[Trial]:
         """The leaders; of each style that comes near them, the one with the least log loss; and the baseline, which
         they are held against. `newcomers` have not been added yet."""
-        scored = sorted((trial for trial in [*self.trials, *newcomers] if trial.solution), key=_rank)
+        newcomers = [trial for trial in newcomers if trial.solution]
+        leaders = sorted([*self.leaders, *newcomers], key=_rank)[:_FINALISTS]
         of_style: dict[tuple[object, ...], Trial] = {}
         reach = _PARTNER_REACH / math.sqrt(self._space.n_rows) + self.baseline.noise
-        for trial in sorted(scored, key=by_log_loss):
-            if _fitness(trial) <= _fitness(scored[0]) + reach:
+        for trial in sorted([*self._partners, *newcomers], key=by_log_loss):
+            if _fitness(trial) <= _fitness(leaders[0]) + reach:
                 of_style.setdefault(self._space.style(trial.genome), trial)
         partners = list(of_style.values())[: self._space.settings.ensemble_size]
-        return list({each.genome: each for each in [scored[0], *partners, *scored[:_FINALISTS], self.first]}.values())
+        return list({each.genome: each for each in [leaders[0], *partners, *leaders, self.first]}.values())
 
     def front_genomes(self) -> list[Genome]:
         points = [trial.solved.point for trial in self.front]

@@ -193,6 +193,11 @@ def why_it_won(
             f"{len(finalists)} finalists were scored again on fresh folds. Trial {chosen[0]} came first, before trial "
             f"{numbers[finalists[1].genome.key]}: {_lead(finalists[0], finalists[1])}."
         )
+    elif finalists[1:]:
+        lines.append(
+            f"{len(finalists)} finalists were scored again on fresh folds. Trial {numbers[finalists[0].genome.key]} "
+            f"came first, but by no more than noise, and the model around trial {chosen[0]} has the lower log loss."
+        )
     elif chosen[0] == scored.index[scored["new_best"]][-1]:
         lines.append(
             f"Trial {chosen[0]} came first: by the bounds, the floor on MCC, and then the fitness with its margins."
@@ -203,7 +208,7 @@ def why_it_won(
         lines.append(f"It does without {listing(leader['dropped_columns'], most=12)}.")
     if chosen[1:]:
         lines.append(
-            f"It is averaged with trial(s) {listing(chosen[1:])}, which steadies it at no clear cost in fitness."
+            f"It is averaged with trial(s) {listing(chosen[1:])}, for a lower log loss at no clear cost in fitness."
         )
     return lines
 

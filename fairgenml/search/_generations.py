@@ -36,9 +36,7 @@ def evolve_fit_genes(run: Run, table: Table, problem: Problem, archive: Archive)
 
     _admit_first(run, problem, archive)
     _admit_inherited(run, problem, archive, for_the_end)
-    founders, converged = (
-        _evolve_on_sample(run, problem.sample, archive, for_the_end) if problem.sample else ([], False)
-    )
+    founders, converged = _evolve_on_sample(run, problem.sample, archive, for_the_end)
     most_trials = len(archive.trials) + len(founders) if converged else run.settings.most_trials
     ended_by = _evolve(run, problem, archive, most_trials, for_the_end, founders)
     ended_by = "converged" if converged and ended_by == "max_evaluations" else ended_by
@@ -123,9 +121,13 @@ def _admit_inherited(run: Run, problem: Problem, archive: Archive, reserve: Rese
         archive.add(trial)
 
 
-def _evolve_on_sample(run: Run, sample: Problem, archive: Archive, for_the_end: Reserve) -> tuple[list[Genome], bool]:
+def _evolve_on_sample(
+    run: Run, sample: Problem | None, archive: Archive, for_the_end: Reserve
+) -> tuple[list[Genome], bool]:
     """Spend up to half of the search on a sample of a large table. Its finalists found the population on all rows; or,
     if it has converged, they are all that is scored there."""
+    if sample is None:
+        return [], False
     # In any case leave enough to score a few genomes on all rows, and to make a model of the best.
     kept_back = _FEWEST_PROMOTED * archive.first.learner_seconds / len(run.workers) + for_the_end([])
     kept_back = max(kept_back, run.budget.seconds / 2 if run.settings.by_clock else 0.0)

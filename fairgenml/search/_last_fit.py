@@ -42,10 +42,8 @@ def _on_all_rows(run: Run, final: Final, seconds_left: Callable[[], float]) -> F
         learners = dict(zip([known, *missing], [*final.plain.on_all_rows, *fitted], strict=True))
         return final._replace(winner=final.winner._replace(on_all_rows=[learners[genome] for genome in genomes]))
     if not run.budget.interrupted:
-        names, tell = (
-            dict.fromkeys(each.learner for each in missing),
-            run.remarks.warn if reason else run.remarks.notice,
-        )
+        names = dict.fromkeys(each.learner for each in missing)
+        tell = run.remarks.warn if reason else run.remarks.notice
         tell(
             f"The best genome ({' or '.join(names)}) could not be fitted on all rows: {reason or 'time ran out'}. The "
             "model is the average of its fold models, which predicts more slowly. "
@@ -84,16 +82,8 @@ def _on_other_rows(
     def judged(ours: Fit, plain: Fit) -> Job[Final]:
         baseline, usual = yield from score_baseline(held_out, first.genome, final.baseline, [plain])
         winner = yield from weighed(trial, [ours], baseline, final.winner.solution.point)
-        learned = Learned(rows, spec, sketch)
-        return Final(
-            held_out,
-            baseline,
-            Candidate.of(winner),
-            as_baseline(usual, baseline, plain.learner),
-            final.finalists,
-            None,
-            learned,
-        )
+        candidates = Candidate.of(winner), as_baseline(usual, baseline, plain.learner)
+        return Final(held_out, baseline, *candidates, final.finalists, learned=Learned(rows, spec, sketch))
 
     if fits:
         _, found, reason, _ = run.reply(held_out, judged(*fits), run.budget.left_to_finish)

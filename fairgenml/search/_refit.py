@@ -181,7 +181,8 @@ class Refit:
         standing = Standing(
             scores, record.baseline.scores, matched, bounds, record.run.floor, self._data.labels, doubts
         )
-        described = replace(winner.describe(standing, trials, noise=record.winner.noise), why=[why], ratios=ratios)
+        described = winner.describe(standing, trials, noise=record.winner.noise)
+        described = replace(described, why=[why], ratios=ratios, other_rows=int(np.sum(others)))
         favourable = record.data.labels[self._data.labels.favours_positive]
         data = replace(
             record.data,

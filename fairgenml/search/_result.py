@@ -84,7 +84,8 @@ def summarise(
         model.describe(standing, chosen, bool(final.finalists), verdict.estimate.noise),
         gain=gain,
         chances={name: chance for name, chance in verdict.estimate.chances.items() if not math.isnan(chance)},
-        why=why_it_won(trials, on_search_folds, final.finalists, chosen),
+        why=why_it_won(trials, on_search_folds, () if verdict.beaten else final.finalists, chosen),
+        other_rows=others,
         ratios=verdict.model(final).solution.ratios,
     )
     if current and not gain["improved"]:

@@ -24,15 +24,18 @@ _DIGESTS: WeakKeyDictionary[Task, dict[str, str]] = WeakKeyDictionary()  # each 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$")
 
 
-def from_format_1(record: Json, task: Task | None) -> Json:
-    """`task` is the data set that the cell's name now stands for, if a configuration is at hand.
+def from_format_1(record: Json, task: Task | None, setup_now: Json | None = None) -> Json:
+    """`task` and `setup_now` are what the cell's names now stand for, if a configuration is at hand.
 
-    Settings that had no effect are taken out, as the user must now take them out of the configuration.
+    Settings that had no effect are taken out, as the user must now take them out of the configuration. Its
+    searches used their whole budget, which the configuration may now say.
     """
     data, setup, protocol = (record["definition"][part] for part in ("data", "setup", "protocol"))
     release = "0.1.0" if record["versions"]["fairgenml"] == "0.1.0" else "0.2.0"
     if task is not None and release not in _DIGESTS.setdefault(task, {}):
         _DIGESTS[task][release] = _digest(task, release)
+    if (setup_now or {}).get("evolution", {}).get("patience") == "none":
+        setup = setup | {"evolution": setup.get("evolution", {}) | {"patience": "none"}}
     definition = {
         "data": task.definition() if task and data == _DIGESTS[task][release] else {f"matrix of {release}": data},
         "setup": without_idle(setup),

@@ -92,7 +92,7 @@ class Store:
         """The cells that have not been read yet. Those outside the configuration are left alone."""
         records = {}
         for path in sorted(set((folder / "cells").glob("*.json")) - self._seen):
-            cell, record = read_record(path, self._tasks)
+            cell, record = read_record(path, self._tasks, self._definitions)
             if record["row"]["status"] == "ok":
                 self._seen.add(path)
             if cell not in self._definitions:
@@ -109,14 +109,17 @@ class Store:
         return records
 
 
-def read_record(path: Path, tasks: Mapping[str, Task]) -> tuple[Cell, Json]:
+def read_record(
+    path: Path, tasks: Mapping[str, Task], definitions: Mapping[Cell, Json] | None = None
+) -> tuple[Cell, Json]:
     """In today's format, whichever it was stored in. The file is left as it is."""
     try:
         record = json.loads(path.read_bytes())
         if record["format"] > FORMAT:
             raise InputError(f"{path} has format {record['format']}, from a newer fairgenml. Upgrade.")
         cell = Cell(*(record["row"][name] for name in KEYS))
-        return cell, from_format_1(record, tasks.get(cell.dataset)) if record["format"] == 1 else record
+        setup = (definitions or {}).get(cell, {}).get("setup")
+        return cell, from_format_1(record, tasks.get(cell.dataset), setup) if record["format"] == 1 else record
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged. Delete it, and its cell will be run again.") from error
 
