@@ -32,7 +32,7 @@ from fairgenml.search._findings import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
 _ROWS_FOR_RATE, _ROWS_A_BATCH = 200_000, 2_000
-_LEAST_MEMORISED = 0.005  # of AUC; up to this, tied scores stay tied
+_TIED = 0.004  # of the rows. Where more share the score at the cut, residuals would part what no threshold can
 _MOST_MEMORISED = 2.0  # in log-odds for a residual of 1. Beyond it, training rows say too little of new ones
 
 
@@ -84,11 +84,12 @@ class Winner:
 
         if surplus(_MOST_MEMORISED) > 0:
             return self
-        if surplus(0) > _LEAST_MEMORISED:
-            scores = expit(margins - brentq(surplus, 0, _MOST_MEMORISED, xtol=0.005) * residuals)
         rate = point.metrics["selection_rate"]
-        share = rate if data.labels.favours_positive else 1 - rate
-        return replace(self, point=point.selecting(share + more, scores, weights))
+        share = (rate if data.labels.favours_positive else 1 - rate) + more
+        at_cut = np.sum(scores == np.quantile(scores, np.clip(1 - share, 0, 1), method="nearest"))
+        if surplus(0) > 0 and at_cut <= 1 + _TIED * len(scores):
+            scores = expit(margins - brentq(surplus, 0, _MOST_MEMORISED, xtol=0.005) * residuals)
+        return replace(self, point=point.selecting(share, scores, weights))
 
     def _scores(self, matrix: Array) -> Array:
         matrix = matrix.compress(self.columns, axis=1)
