@@ -70,7 +70,7 @@ def test_the_chance_that_a_gap_between_two_groups_holds_is_that_of_a_folded_norm
     with pytest.warns(FairGenMLWarning, match=r"The chance that it holds is about (\d+)%") as said:
         model = quick(constraints={("dp", "sex"): 0.02, "accuracy": 0.6}, favourable_label=1, **ACCURATE).fit(*loans)
     scores, sizes = model.best_scores_, loans.s["sex"].value_counts()
-    error = 1.2 * np.sqrt(scores["selection_rate"] * (1 - scores["selection_rate"]) * (1 / sizes).sum())
+    error = np.sqrt(scores["selection_rate"] * (1 - scores["selection_rate"]) * (1 / sizes).sum())
     model.save(tmp_path / "model")
     chances = load(tmp_path / "model").constraint_chances_
     expected = foldnorm.cdf(0.02, scores["dp[sex]"] / error, scale=error)

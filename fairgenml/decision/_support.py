@@ -27,10 +27,10 @@ _BASIS = {"tpr": "positives", "fpr": "negatives", "precision": "predicted positi
 
 
 def chance_of(sweep: Sweep, bound: Bound) -> float:
-    """That the bound holds in the population that the rows came from, given their noise and that of the last fit."""
+    """That the bound holds in the population that the rows came from."""
     value = float(sweep.metric(bound.metric, bound.attribute)[0])
     if bound.metric in RATE_GAPS and not math.isnan(value):
-        noisy = sweep.noisy(bound.metric, bound.attribute).scaled(BEYOND_SAMPLING)
+        noisy = sweep.noisy(bound.metric, bound.attribute)
         chance = np.mean(bound.excess(1 - noisy.losses() if noisy.ratio else noisy.losses()) <= 0)
     else:
         chance = ndtr(-bound.excess(value) / max(BEYOND_SAMPLING * sweep.error_of_bound(bound), 1e-9))
