@@ -39,6 +39,12 @@ class Figures(ABC):
     def __len__(self) -> int:
         return len(self.counts.tp)
 
+    @property
+    def share(self) -> Array:
+        """Of the rows, that each candidate calls positive."""
+        total = self.counts.total()
+        return (total.tp + total.fp) / total.rows
+
     def metric(self, name: str, attribute: str | None = None) -> Array:
         if (subject := subject_of(name, attribute)) not in self._metrics:
             if name not in FROM_SCORES:

@@ -182,8 +182,7 @@ class Histograms(Figures):
             self.counts = replace(
                 each[0], tp=np.vstack([own.tp for own in each]), fp=np.vstack([own.fp for own in each])
             )
-        total = self.counts.total()
-        self.off_rate = np.abs((total.tp + total.fp) / total.rows - wanted[:, 0])
+        self.off_rate = np.abs(self.share - wanted[:, 0])
 
     def _counts(self, selected: Array) -> Counts:
         count, cells = self._histograms.shape[:2]

@@ -158,5 +158,4 @@ def _moved(figures: Figures) -> Array | float:
     """Only a bound may move a held rate. Unpriced, missing the bound would pay, since TPR rewards selecting more."""
     if (rate := figures.objective.rate) is None or not rate.for_bounds:
         return 0.0
-    total = figures.counts.total()
-    return _MOVE_PRICE * np.abs((total.tp + total.fp) / total.rows - rate.share) / min(rate.share, 1 - rate.share)
+    return _MOVE_PRICE * np.abs(figures.share - rate.share) / min(rate.share, 1 - rate.share)

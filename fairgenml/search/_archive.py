@@ -21,7 +21,7 @@ _PARTNER_REACH = 2.5  # over the root of the rows: how far behind the leader a g
 _LEADERS = 10  # whose median on the first fold is the standard there; one leader's luck would be too strict
 _FRONT_PARENTS = 12  # evenly spaced, so that a crowded part of the front does not get all the children
 _ALWAYS_AFFORDABLE = 0.12  # estimated seconds; on a small table, the baseline's cost would be too tight a limit
-_TIMES_THE_BASELINE, _FITS_TO_EARN = 1.5, 100  # so that no one fit takes much of the search so far
+TIMES_THE_BASELINE, _FITS_TO_EARN = 1.5, 100  # so that no one fit takes much of the search so far
 _TIMEOUT_PENALTY = 10  # a learner that had to be stopped also cost a worker, and waits so many times as long
 
 
@@ -94,7 +94,7 @@ class Archive:
         usual = space.cost(self.first.genome) or 0.0
         if space.learners[learner].always_slow and self._has_turn(learner, self._cost_of):
             usual = space.cost(space.starts(learner)[-1]) or usual
-        return cost <= max(_ALWAYS_AFFORDABLE, _TIMES_THE_BASELINE * usual, sum(self._cost_of.values()) / _FITS_TO_EARN)
+        return cost <= max(_ALWAYS_AFFORDABLE, TIMES_THE_BASELINE * usual, sum(self._cost_of.values()) / _FITS_TO_EARN)
 
     def _has_turn(self, learner: str, spent: dict[str, float]) -> bool:
         """Whether a learner leads, or has had no more than an equal share."""

@@ -58,7 +58,7 @@ def average_finalists(run: Run, table: Table, problem: Problem, archive: Archive
     """If they cannot be scored again, the leader serves as it is."""
     if problem.fresh and len(contenders := archive.finalists()) > 1:
         run.progress.enter("scoring the finalists again", archive)
-        kept_back = for_weights(run, problem, archive) + for_last_fit(run, table, problem, contenders) / 2
+        kept_back = for_weights(run, problem, archive) + for_last_fit(run, table, problem, archive, contenders) / 2
         seconds_left = partial(run.budget.left_to_finish, kept_back)
         if final := _on_fresh_folds(run, problem.fresh, archive, contenders, plain, seconds_left):
             return final

@@ -11,7 +11,7 @@ from fairgenml.decision._evolve import FIRST
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Population, Proposal
 from fairgenml.parallel._scheduler import in_workers
-from fairgenml.search._archive import Archive
+from fairgenml.search._archive import TIMES_THE_BASELINE, Archive
 from fairgenml.search._problem import LEAST_SIGNAL, Problem
 from fairgenml.search._reserve import for_later_stages
 from fairgenml.search._run import Run, Table
@@ -20,7 +20,7 @@ from fairgenml.search._trial import Trial
 
 _FOR_FIRST_WEIGHTS = 0.2  # of the time that is left, at most
 _MOST_ON_SAMPLE = 400  # genomes; a longer search there would fit the luck of the sample
-_PROMOTED, _FEWEST_PROMOTED = 4, 2  # from the sample to all rows, where each is slow; with two there is still a choice
+_PROMOTED = 4  # from the sample to all rows, where each is slow
 _BARREN_GENERATIONS = 50  # so many without a new genome, through several restarts, mean that the space is used up
 _MOST_SCORED_AGAIN = 50  # of an earlier release's genomes: a generation or two
 _OUTDATED = "scored by an earlier release, whose figures do not hold today"
@@ -129,7 +129,7 @@ def _evolve_on_sample(
     if sample is None:
         return [], False
     # In any case leave enough to score a few genomes on all rows, and to make a model of the best.
-    kept_back = _FEWEST_PROMOTED * archive.first.learner_seconds / len(run.workers) + for_the_end([])
+    kept_back = _PROMOTED * TIMES_THE_BASELINE * archive.first.learner_seconds / len(run.workers) + for_the_end([])
     kept_back = max(kept_back, run.budget.seconds / 2 if run.settings.by_clock else 0.0)
     job = score_baseline(sample, archive.first.genome, archive.baseline)
     reply = run.reply(sample, job, partial(run.budget.left_to_finish, kept_back))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fairgenml.decision._evolve import FIRST
-from fairgenml.search._archive import Archive
+from fairgenml.search._archive import TIMES_THE_BASELINE, Archive
 from fairgenml.search._other_rows import grown
 from fairgenml.search._problem import Problem
 from fairgenml.search._run import Run, Table
@@ -26,7 +26,7 @@ _RESTART_SECONDS = 1.5  # for a new worker to import its libraries
 def for_later_stages(run: Run, table: Table, problem: Problem, archive: Archive, newcomers: Sequence[Trial]) -> float:
     """The finalists, the last fit and the last weights."""
     contenders = archive.finalists(newcomers)
-    seconds = for_last_fit(run, table, problem, contenders) + for_weights(run, problem, archive)
+    seconds = for_last_fit(run, table, problem, archive, contenders) + for_weights(run, problem, archive)
     if problem.fresh:
         work = archive.first.learner_seconds + sum(each.seconds for each in contenders if each is not archive.first)
         work *= _SLACK * problem.fresh.splits / len(run.workers)
@@ -37,9 +37,9 @@ def for_later_stages(run: Run, table: Table, problem: Problem, archive: Archive,
     return seconds + (min(_RESTART_SECONDS, run.budget.seconds / 4) if restarts else 0.0)
 
 
-def for_last_fit(run: Run, table: Table, problem: Problem, contenders: Sequence[Trial]) -> float:
-    if table.others:
-        seconds = on_other_rows(problem, contenders[0], table.others.most)
+def for_last_fit(run: Run, table: Table, problem: Problem, archive: Archive, contenders: Sequence[Trial]) -> float:
+    if table.others:  # their number adapts to the time that is left, so a rough and steady figure serves best
+        seconds = TIMES_THE_BASELINE * on_other_rows(problem, archive.first, table.others.most)
         return min(seconds, _MOST_FOR_OTHER_ROWS * run.budget.seconds)
     members = min(run.settings.evolution.ensemble_size, _USUAL_MEMBERS) if problem.fresh else 1
     growth = (problem.space.n_rows / problem.space.shape.rows) ** _FIT_GROWTH / len(problem.folds)
