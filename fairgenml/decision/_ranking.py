@@ -15,7 +15,7 @@ from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
 
 # The fitness that a unit of a gap's margin is worth. Closing a wide gap costs a tenth to a third of a unit of accuracy;
 # making small groups' noisy rates quite equal costs many times that, for little. The firm part is worth more.
-_GAP_PRICE, _FIRM_PRICE = 0.6, 0.75
+_GAP_PRICE, _FIRM_PRICE = 0.35, 1.0
 # Any other margin is worth more than a gap can gain by it: half a unit of fitness for all the room that the bound has.
 _ROOM_PRICE, _LEAST_PRICE, _MOST_PRICE = 0.5, 3.0, 100.0
 _AIM = 1.15  # times such a margin, where it is read from histograms, so that the exact figure has it too
