@@ -47,14 +47,14 @@ def for_last_fit(run: Run, table: Table, problem: Problem, archive: Archive, con
 
 
 def on_other_rows(problem: Problem, trial: Trial, rows: int) -> float:
-    """From the time that its folds took, by its learner's cost formula if there is one."""
+    """From the time that its folds took, by its learner's cost formula if there is one. Their scoring is the slack."""
     space, spec = problem.space, problem.space.decode(trial.genome)
     learner, factor = space.learners[spec.learner], (rows / space.shape.rows) ** _FIT_GROWTH
     cost = learner.cost(grown(problem.trainer, spec, rows).params, replace(space.shape, rows=rows))
     if cost is not None:
         factor = cost / (learner.cost(spec.params, space.shape) or math.inf)
     a_fold = trial.learner_seconds * problem.splits / len(problem.folds) / trial.rows_kept
-    return _SLACK * factor * a_fold + _SECONDS_A_CELL * rows * space.shape.columns
+    return factor * a_fold + _SECONDS_A_CELL * rows * space.shape.columns
 
 
 def for_weights(run: Run, problem: Problem, archive: Archive) -> float:
