@@ -33,7 +33,7 @@ def quick(**settings):
         "time_budget": None,
         "max_evaluations": 4,
         "learners": ["logistic_regression"],
-        "evolution": Evolution(rescore_finalists=False, weight_effort=0.3),
+        "evolution": Evolution(rescore_finalists=False, weight_effort=0.3, patience=None),
         "random_state": 0,
     }
     return FairAutoML(**defaults | settings)

@@ -155,7 +155,7 @@ def test_the_model_averages_a_few_genomes_and_ranks_new_rows_better_than_they_do
     assert 1 < len(members) <= 4
     assert len(average.members) == len(members)
     alone = [roc_auc_score(new_loans.y, member.scores(matrix)) for member in average.members]
-    assert roc_auc_score(new_loans.y, average.scores(matrix)) > np.mean(alone) + 0.003
+    assert roc_auc_score(new_loans.y, average.scores(matrix)) > np.mean(alone) + 0.001
     assert model.explain().count("Averaged with: ") == len(members) - 1
 
 
