@@ -12,12 +12,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 
 from fairgenml._atomic import write_atomically
-from fairgenml._errors import check_number
+from fairgenml._errors import InputError, check_number
 from fairgenml._settings import Evolution, restore_settings
 from fairgenml._types import Json
 from fairgenml.data._frames import one_of
 from fairgenml.metrics._fitness import MetricChoice, own_terms
-from fairgenml.model._description import describe_importances, describe_search
+from fairgenml.model._alternatives import BASELINE
+from fairgenml.model._description import describe_effects, describe_importances, describe_search
 from fairgenml.model._explanation import explain
 from fairgenml.model._file import dump_model, read_model
 from fairgenml.model._serving import ServingMixin
@@ -98,8 +99,9 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
     cv : int or splitter, default=3
         The number of folds, or a scikit-learn splitter. Only the rows that it tests are scored.
     learners : list, default=None
-        Names from "lightgbm" and "logistic_regression" (the default two), "random_forest", "extra_trees", "knn",
-        "xgboost" and "faircontrast"; or your own classifier and its space, ``(SVC(), {"C": (0.1, 10.0, "log")})``.
+        Names from "lightgbm" and "logistic_regression" (the default two), "additive", "random_forest", "extra_trees",
+        "knn", "xgboost" and "faircontrast"; "additive" alone gives a scorecard. Or your own classifier and its space,
+        ``(SVC(), {"C": (0.1, 10.0, "log")})``.
     evolution : Evolution, default=None
         The settings of the genetic algorithm.
     max_evaluations : int, default=None
@@ -151,8 +153,19 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         scores. They include each group's ratio; under `baseline` or `max_loss`, at the baseline's selection rate.
     pareto_front_ : DataFrame
         The genomes and weights that none beats in both error and unfairness, at the model's selection rate, with
-        ``auc_loss`` and each group's ratio; see `from_front`. Where a gap or a ratio is bounded, the first such is the
-        front's unfairness, and all its points keep the other constraints.
+        ``auc_loss``, each group's ratio and the ``changes`` in words; see `from_front`. Where a gap or a ratio is
+        bounded, the first such is the front's unfairness, and all its points keep the other constraints. They keep
+        `max_loss` too, unless nothing inside it was found to help.
+    alternatives_ : DataFrame
+        The baseline, and then a few points at rising loss of AUC, also beyond `max_loss`, for a validator to read.
+        Each has its index in the front, every group's ratio, the ``changes`` in words and a ``note``.
+    column_effects_ : DataFrame
+        By column: its ``weight`` in the model; and ``auc_loss`` and each group's ratio when a small LightGBM is
+        refitted without that column alone, at the baseline's selection rate. Its ``attrs`` are that LightGBM's figures
+        with all columns. NaN past the 40 columns that it uses most, and where time ran out.
+    decisions_changed_ : float
+        The share of decisions that differ between two of the model's fold models, when both select as many. NaN if
+        there is one fold, or time ran out.
     notices_ : list of str
         What was done to the input, and every warning of the fit.
 
@@ -292,8 +305,8 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         Returns
         -------
         str
-            Its learners, columns, rule and use of groups; the search's own estimates beside the baseline's, at its own
-            and at the same selection rate; and its warnings.
+            The finding; the search's own estimates beside the baseline's, at its own and at the same selection rate;
+            its warnings; and its columns, rule, use of groups and learners.
 
         Examples
         --------
@@ -302,8 +315,9 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         >>> X, y, s = make_loans(2_000)
         >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], random_state=0).fit(X, y, s)
         >>> print(model.explain())
-        Learner: logistic_regression (C=...)...
+        At the same selection rate, ...
         Groups in training: used to evolve a shift of the scores...
+        Learner: logistic_regression (C=...)...
         """
         return explain(self._checked.record)
 
@@ -324,6 +338,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         n_resamples: int = 999,
         random_state: int = 0,
         rows_note: str | None = None,
+        wording: Any = None,
     ) -> Audit:
         """Audit the model against its baseline, on rows that it has not seen.
 
@@ -350,6 +365,8 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
             The seed of those shuffles.
         rows_note : str, default=None
             Which rows these are, in words for the report.
+        wording : mapping or path, default=None
+            As for `reasons`. The report counts how often each reason is given.
 
         Returns
         -------
@@ -373,10 +390,10 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period, groups)
         s = one_of(s, sensitive_features)
         own = own_terms(self.fairness_metrics, self.performance_metrics)
-        return audit_model(fitted, X, y, s, scope, own, n_resamples, random_state, rows_note)
+        return audit_model(fitted, X, y, s, scope, own, n_resamples, random_state, rows_note, wording)
 
     def from_front(self, point: Any, X: Any, y: Any, s: Any = None, **rows: Any) -> FairAutoML:
-        """A new fitted model for one row of `pareto_front_`, at the cost of a few fits and no search.
+        """A new fitted model for one row of `pareto_front_` or `alternatives_`, with a few fits and no search.
 
         Parameters
         ----------
@@ -404,6 +421,8 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         >>> least_unfair.best_scores_["unfairness"] == float(model.pareto_front_["unfairness"].min())
         True
         """
+        if isinstance(label := getattr(point, "name", point), str) and label == BASELINE:
+            raise InputError("That row is the baseline, which is ready to predict as baseline_pipeline_. Pick another.")
         position = _position(point, "point, an index of pareto_front_,", len(self._checked.front))
         return copy.copy(self)._adopt(self._refit(X, y, s, **rows).front_point(position))
 
@@ -474,6 +493,9 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
 
     def _describe_importances(self) -> list[Json]:
         return describe_importances(self._checked)
+
+    def _describe_effects(self) -> Json:
+        return describe_effects(self._checked)
 
     def _repr_html_inner(self) -> str:
         if not hasattr(self, "_fitted"):

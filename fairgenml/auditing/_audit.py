@@ -44,6 +44,10 @@ class Audit:
         Where there are periods: rates and ratios, indexed by (period, attribute, group), and ``psi``, the drift of the
         group's scores from the first period. Each row repeats its attribute's ``dp``, ``dp_ratio`` and ``eo`` in that
         period, and ``overall_psi``.
+    calibration : DataFrame or None
+        Where there are outcomes and probabilities: the ``mean_probability`` and the ``observed`` rate in up to ten
+        bins, by ``classifier`` ("model" or "baseline"), ``attribute`` and ``group``. The group "everyone" has no
+        attribute. The Brier score is ``brier`` in `summary` and `by_group`, beside ``baseline_brier``.
     unknown : dict
         The number of rows of unknown group, by attribute.
     baseline_summary, changes : DataFrame or None
@@ -77,6 +81,7 @@ class Audit:
         self.by_attribute = _frame(numbers["by_attribute"], "attribute", "metric")
         self.by_group = _frame(numbers["by_group"], "attribute", "group")
         self.by_period = _period_frame(numbers["periods"]) if numbers["periods"] else None
+        self.calibration = pd.DataFrame(numbers["calibration"]) if numbers["calibration"] else None
         self.unknown = dict(numbers["unknown"])
         self.baseline_summary = _frame(baseline["summary"], "metric") if baseline else None
         matched = baseline and baseline["matched"]

@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
-from fairgenml._types import Array, Json
+from fairgenml._types import Json
+from fairgenml.auditing._calibration import brier, mean_probability
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._impact import impact_evidence, impact_ratios
-from fairgenml.auditing._intervals import Z, auc_interval, ranged, wilson
+from fairgenml.auditing._intervals import auc_interval, ranged, wilson
 from fairgenml.auditing._privacy import too_few
 from fairgenml.metrics._counts import divide
 from fairgenml.metrics._roc import Curve, widest_pair
@@ -17,7 +18,9 @@ from fairgenml.metrics._weighted import WeightedCounts
 _CURVE_GRID = np.linspace(0, 1, 101) ** 1.5  # finer where a curve is steep
 
 
-def describe_groups(grouping: Grouping, output: Output, spread: float) -> tuple[pd.DataFrame, Json | None]:
+def describe_groups(
+    grouping: Grouping, output: Output, baseline: Output | None, spread: float
+) -> tuple[pd.DataFrame, Json | None]:
     """A row for each group, and their ROC curves. `spread` is the standard deviation of all scores."""
     comparison, counts, curves = grouping.comparison, grouping.counts(output), grouping.curves(output)
     columns = group_rates(grouping, counts)
@@ -26,8 +29,9 @@ def describe_groups(grouping: Grouping, output: Output, spread: float) -> tuple[
         negatives, positives = grouping.roc_sizes(output)
         for place, curve in curves.items():
             aucs[:, place] = curve.auc, *auc_interval(curve.auc, positives[place], negatives[place])
-        columns |= ranged("auc", *aucs)
-    columns |= ranged("mean_probability", *_mean_probability(grouping, output.scores))
+        columns |= ranged("auc", *aucs) | ranged("brier", *brier(grouping, output))
+        columns |= {"baseline_brier": brier(grouping, baseline)[0]} if baseline else {}
+    columns |= ranged("mean_probability", *mean_probability(grouping, output))
     columns |= impact_ratios(grouping, counts)
     included = {"in_dp": "selection_rate", "in_tpr_gap": "tpr", "in_fpr_gap": "fpr", "in_abroca": "roc"}
     for column, rate in list(included.items())[: 1 if grouping.y is None else None]:
@@ -60,14 +64,6 @@ def group_rates(grouping: Grouping, counts: WeightedCounts) -> Json:
         own = favoured if rate == "selection_rate" else counts
         columns |= ranged(rate, divide(*own.counts.fraction(rate)), *wilson(*own.effective(rate)))
     return columns
-
-
-def _mean_probability(grouping: Grouping, scores: Array | None) -> Array:
-    """Undefined for scores that are no probabilities."""
-    if scores is None or (np.abs(scores[grouping.row] - 0.5) > 0.5).any():
-        return np.full((3, len(grouping.names)), np.nan)
-    mean, error = grouping.means(scores)
-    return (mean + np.outer([0, -Z, Z], np.nan_to_num(error, nan=1.0))).clip(0, 1)
 
 
 def _describe_curves(curves: dict[str, Curve], published: bool) -> Json | None:

@@ -23,9 +23,10 @@ class Output:
 
     selected: Array  # True for the positive class. A baseline that is cut to match may select part of one row
     scores: Array | None
+    rescaled: bool = False  # whether the scores lie between 0 and 1 only because they were brought there
 
     def take(self, rows: Array) -> Output:
-        return Output(self.selected[rows], None if self.scores is None else self.scores[rows])
+        return Output(self.selected[rows], None if self.scores is None else self.scores[rows], self.rescaled)
 
 
 @dataclass(frozen=True)

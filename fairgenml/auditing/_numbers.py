@@ -14,6 +14,7 @@ from fairgenml._plain import library_versions, strict
 from fairgenml._types import Json
 from fairgenml.auditing._by_group import describe_groups
 from fairgenml.auditing._by_period import describe_periods
+from fairgenml.auditing._calibration import calibration_curves
 from fairgenml.auditing._changes import group_changes, levelling_down, overall_changes
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._intervals import LEVEL
@@ -98,7 +99,8 @@ def compute(
         "unknown": {each.title: round(len(people.everyone.row) - each.rows.sum()) for each in people.groupings},
         "unknown_share": {each.title: max(1 - each.weight.sum() / weights.sum(), 0) for each in people.groupings},
         **summarise(people, model, resamples, seed, own),
-        **_groups(people, model, remarks),
+        **_groups(people, model, baseline, remarks),
+        "calibration": calibration_curves(people, model, baseline),
         "periods": people.periods and describe_periods(people, people.periods, model),
         "baseline": baseline and _against_baseline(people, model, baseline, baseline_in_use, resamples, seed, own),
         "proxies": [] if frame is None else find_proxies(frame, people, used, np.random.default_rng(seed)),
@@ -107,6 +109,8 @@ def compute(
         "versions": library_versions(),
         "search": None,
         "importances": None,
+        "effects": None,
+        "reasons": None,
         "confirmation": None,
     }
     if baseline and (levelled := numbers["baseline"]["levelling_down"]):
@@ -130,13 +134,13 @@ def compute(
     return strict(numbers)
 
 
-def _groups(people: People, model: Output, remarks: Remarks) -> Json:
+def _groups(people: People, model: Output, baseline: Output | None, remarks: Remarks) -> Json:
     spread = np.nan
     if model.scores is not None and np.ptp(model.scores[people.everyone.row]) > 0:
         spread = float(np.sqrt(np.cov(model.scores, aweights=people.weights, bias=True)))
     rows, curves = [], {}
     for grouping in people.groupings:
-        table, curves[grouping.title] = describe_groups(grouping, model, spread)
+        table, curves[grouping.title] = describe_groups(grouping, model, baseline, spread)
         if people.is_probable(grouping):
             rates = regression_rates(people, model)
             ratios = divide(rates, rates[table["reference"].argmax()])
@@ -165,7 +169,7 @@ def _against_baseline(
     at_own, moved = changes(baseline)
     at_same = at_own
     if same is not None:
-        uncut = set(FROM_SCORES) - {term.subject for term in own}  # these follow no cut
+        uncut = {*FROM_SCORES, "brier"} - {term.subject for term in own}  # these follow no cut
         at_same, matched = changes(same)
         for part, rows in summarise(people, replace(same, scores=None), resamples, seed, own).items():
             matched[part] = [

@@ -27,6 +27,7 @@ from fairgenml.auditing._inherited import (
 )
 from fairgenml.auditing._numbers import compute
 from fairgenml.auditing._people import People
+from fairgenml.auditing._refusals import count_reasons
 from fairgenml.auditing._scope import Scope, gather, with_references
 from fairgenml.data._arrow import is_arrow_table
 from fairgenml.data._copies import first_copies
@@ -37,10 +38,11 @@ from fairgenml.data._training import with_small_groups_unnamed
 from fairgenml.data._training_data import fingerprint
 from fairgenml.metrics._fitness import Term
 from fairgenml.model._current import ScoreColumn
-from fairgenml.model._description import describe_importances, describe_search
+from fairgenml.model._description import describe_effects, describe_importances, describe_search
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._importances import importances_of_current
 from fairgenml.model._predictor import Predictor
+from fairgenml.model._reasons import wording_of
 
 _ALL_SEEN = "the rows that the model was trained on"
 _QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")""")  # as repr writes text
@@ -56,8 +58,12 @@ def audit_model(
     resamples: int,
     seed: int,
     rows_note: str | None,
+    wording: Any,
 ) -> Audit:
     record, predictor, remarks = fitted.record, fitted.predictor, Remarks()
+    if wording is not None and predictor.labels.favourable is None:
+        raise InputError("wording is for reasons, which need the outcome that people want. Fit with favourable_label.")
+    wording = wording_of(predictor, wording, remarks)
     recorded = record.data.attributes[: -1 if record.data.probable else None]
     by_default = recorded if s is None and (scope.group_probabilities is None or record.data.probable) else []
     table, frame = _tables(fitted, X, s, by_default, remarks)
@@ -119,6 +125,8 @@ def audit_model(
     )
     numbers["search"] = describe_search(fitted)
     numbers["importances"] = describe_importances(fitted, of_current)
+    numbers["effects"] = describe_effects(fitted)
+    numbers["reasons"] = strict(count_reasons(predictor, frame, people, model, wording))
     if record.baseline.given:
         numbers["confirmation"] = strict(confirm(record, people, model, None if seen else baseline, numbers))
     return Audit(numbers, people, model)
@@ -188,7 +196,7 @@ def _baseline_output(
     if fitted.current is None:
         return _output(fitted.baseline, frame, remarks)
     try:
-        output = Output(*fitted.current.output(X)[::-1])
+        output = Output(*fitted.current.output(X)[::-1], rescaled=not fitted.current.gives_probabilities)
     except Exception as error:  # a user's classifier may raise anything
         cause = _without_cells(error, fitted)
     else:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._abroca import abroca_evidence
+from fairgenml.auditing._calibration import brier
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._intervals import (
     auc_interval,
@@ -133,7 +134,7 @@ def _performance_rows(everyone: Grouping, output: Output, rng: np.random.Generat
         else:
             ends = wilson(*total.toward(favours_positive or metric != "selection_rate").effective(metric))
         rows.append(_row(metric, value, *(np.asarray(end).item() for end in ends)))
-    return rows
+    return rows if everyone.y is None else [*rows, _row("brier", *brier(everyone, output)[:, 0])]
 
 
 def _own_row(term: Term, people: People, output: Output) -> Json:

@@ -12,7 +12,7 @@ from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._settings import Evolution
 from fairgenml._types import Json
 from fairgenml.auditing._scope import Scope, gather
-from fairgenml.automl import FairAutoML
+from fairgenml.automl import FairAutoML, load
 from fairgenml.cli._common import (
     constraints_of,
     file_options,
@@ -23,18 +23,30 @@ from fairgenml.cli._common import (
     refuse_existing,
     report_failures,
     require_groups,
+    wording_in,
 )
 from fairgenml.cli._folder import FitFolder, fit_folder
 from fairgenml.data._frames import as_numbers
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
 from fairgenml.data._splits import hold_out
+from fairgenml.data._training_data import TrainingData
+from fairgenml.model._effects import effects_in_words
 from fairgenml.model._file import dump_model
+from fairgenml.model._wording import check_wording
 from fairgenml.search._current import named_columns
 from fairgenml.search._settings import Rows, Settings
 from fairgenml.tables._writing import check_folder, to_csv
 
-RESULTS = ("report.html", "summary.json", "trials.csv", "model.fgml")
+RESULTS = (
+    "report.html",
+    "summary.json",
+    "alternatives.csv",
+    "column_effects.csv",
+    "effects.csv",
+    "trials.csv",
+    "model.fgml",
+)
 _SETTINGS = (
     "time_budget", "max_evaluations", "alpha", "mcc_floor", "caution", "fairness_metrics", "performance_metrics",
     "learners", "cv", "n_jobs", "use_sensitive", "train_on_groups", "max_loss", "monotone", "error_costs",
@@ -43,7 +55,7 @@ _SETTINGS = (
 
 def run(arguments: Namespace) -> int:
     check_folder(arguments.out)
-    file_options(arguments).check_needed(filter(None, [arguments.data, arguments.test]))
+    file_options(arguments).check_needed(filter(None, [arguments.data, arguments.test, arguments.wording]))
     with fit_folder(arguments.out, arguments.overwrite) as folder:
         if not (arguments.overwrite or arguments.extend):
             remedy = "Add --extend to continue that run, --overwrite to replace it"
@@ -68,16 +80,38 @@ def _fit_into(folder: FitFolder, arguments: Namespace) -> list[Json]:
     train, test, note = _split(table, model, withheld, arguments)
     # What would stop the audit should stop the run before the search.
     labels.encode(test[target], "y")
+    wording = _wording(train, model, arguments)
     try:
         _check_audited(test, labels, model, arguments)
     except InputError as error:
         raise InputError(f"In the rows to audit: {error}") from error
 
     rows, options = (train.drop(columns=target), train[target], sensitive or None), _counted(train, arguments)
-    folder.search(lambda checkpoint: model.set_params(checkpoint=checkpoint).fit(*rows, **options))
-    return deliver(
-        model, model.explain(), test.drop(columns=target), test[target], note, folder, _counted(test, arguments)
-    )
+    if arguments.from_front:
+        model = _from_front(*arguments.from_front, *rows, **options)
+    else:
+        folder.search(lambda checkpoint: model.set_params(checkpoint=checkpoint).fit(*rows, **options))
+    audited = _counted(test, arguments) | {"wording": wording}
+    return deliver(model, model.explain(), test.drop(columns=target), test[target], note, folder, audited)
+
+
+def _wording(table: pd.DataFrame, model: FairAutoML, arguments: Namespace) -> pd.Series | None:
+    """It is checked before the search, against all the columns that the model may come to use."""
+    if (wording := wording_in(arguments)) is None:
+        return None
+    data = _as_in_fit(table, model, arguments)
+    if data.labels.favourable is None:
+        raise InputError("--wording is for reasons, which need the outcome that people want. Give --favourable.")
+    check_wording(wording, [column.name for column in data.columns], data.names, Remarks(silent=True))
+    return wording
+
+
+def _from_front(path: str, point: str, *rows: Any, **options: Any) -> FairAutoML:
+    if not point.isdecimal():
+        raise InputError(
+            f"--from-front takes a model and the number of a point in its alternatives.csv, not {point!r}."
+        )
+    return load(path).from_front(int(point), *rows, **options)
 
 
 def deliver(
@@ -87,12 +121,20 @@ def deliver(
     y: pd.Series,
     note: str,
     folder: FitFolder,
-    counted: Json,
+    audited: Json,
     **extras: str,
 ) -> list[Json]:
     """Audit the model, write it with its report, and give the verdicts. `preface` is printed above the summary."""
-    audit = model.audit(X, y, rows_note=note, **counted)
-    contents = (audit.to_html(), audit.to_json(), to_csv(model.trials_), dump_model(model._fitted))
+    audit = model.audit(X, y, rows_note=note, **audited)
+    effects = effects_in_words(model.best_pipeline_)
+    effects["method"] = effects.columns.name
+    tables = model.alternatives_.reset_index(), model.column_effects_.reset_index(), effects, model.trials_
+    contents: tuple[str | bytes, ...] = (
+        audit.to_html(),
+        audit.to_json(),
+        *map(to_csv, tables),
+        dump_model(model._fitted),
+    )
     files: dict[str, str | bytes] = {**extras, **dict(zip(RESULTS, contents, strict=True))}
     folder.write(files)
     print(f"{preface}\n\n{audit}\n")
@@ -170,17 +212,15 @@ def _split(
     share = 0.2 if arguments.test_size is None else arguments.test_size
     check_number("--test-size", share, 0.01, 0.9)
     check_number("--seed", arguments.seed, 0, 2**32 - 1, whole=True)
-    # Read as `fit` reads them, so that a person's rows, and a row's copies, stay on one side here too.
-    given = (
-        table.drop(columns=arguments.target),
-        table[arguments.target],
-        list(dict.fromkeys(arguments.sensitive)) or None,
-    )
-    rows = Rows(*given, *_counted(table, arguments).values())
-    data = Settings.check(model.get_params(deep=False)).check_data(
-        rows, Remarks(silent=True), named_columns(model.baseline)
-    )
+    data = _as_in_fit(table, model, arguments)  # so that a person's rows, and a row's copies, stay on one side here too
     stratum = data.y.astype(int) * data.groups.n_cells + data.groups.cell
     held = hold_out(stratum, data.clusters, share, np.random.default_rng(arguments.seed))
     note = f"a stratified {share:.0%} of {arguments.data.name}, held out with seed {arguments.seed}"
     return table[~held], table[held], note
+
+
+def _as_in_fit(table: pd.DataFrame, model: FairAutoML, arguments: Namespace) -> TrainingData:
+    sensitive = list(dict.fromkeys(arguments.sensitive)) or None
+    given = table.drop(columns=arguments.target), table[arguments.target], sensitive
+    rows, settings = Rows(*given, *_counted(table, arguments).values()), Settings.check(model.get_params(deep=False))
+    return settings.check_data(rows, Remarks(silent=True), named_columns(model.baseline))

@@ -16,6 +16,7 @@ _BOUND_HELP = (
     "dp=0.02, dp_ratio:race=0.8 (one attribute), selection_rate=0.2,0.25 (a range), selection_rate=baseline "
     "or 'mcc>=0.5'; repeatable"
 )
+_WORDING_HELP = "a CSV file with the columns column, wording and perhaps if_blank: your words for the reasons"
 
 
 class _Parser(ArgumentParser):
@@ -116,13 +117,21 @@ def _fit(parser: ArgumentParser) -> None:
         "--learners",
         type=_flag_values.names,
         metavar="LIST",
-        help="default: lightgbm,logistic_regression; also random_forest, extra_trees, knn, xgboost, faircontrast",
+        help="default: lightgbm,logistic_regression; also additive (a scorecard), random_forest, extra_trees, knn, "
+        "xgboost, faircontrast",
+    )
+    add(
+        "--from-front",
+        nargs=2,
+        metavar=("MODEL", "POINT"),
+        help="do not search, but fit that point of an earlier run's alternatives.csv; keep the run's other flags",
     )
     add("--instance-selection", choices=("cells", "labels", "rows", "none"), help="default: cells")
     add("--cv", type=int, metavar="N", help="folds (default: 3)")
     add("--jobs", "--n-jobs", dest="n_jobs", type=int, metavar="N", help="worker processes (default: all cores)")
     output = parser.add_argument_group("output")
     output.add_argument("--out", type=_path, required=True, metavar="DIR", help="a killed run resumes from this folder")
+    output.add_argument("--wording", type=_path, metavar="FILE", help=f"{_WORDING_HELP}, in the report")
     output.add_argument("--quiet", action="store_true", help="show no progress")
     either = output.add_mutually_exclusive_group()
     either.add_argument("--extend", action="store_true", help="continue a finished run up to the new limits")
@@ -139,6 +148,8 @@ def _predict(parser: ArgumentParser) -> None:
         "--id", action="append", default=[], metavar="COL", help="a column to carry through; repeatable"
     )
     parser.add_argument("--reasons", type=int, metavar="N", help="also write the N columns that most harm each row")
+    parser.add_argument("--wording", type=_path, metavar="FILE", help=_WORDING_HELP)
+    parser.add_argument("--details", action="store_true", help="with each reason, the row's value and the typical one")
     _saved_model(parser)
 
 

@@ -19,7 +19,7 @@ from fairgenml.tables._reading import has_zones, read_sheet, values_of
 
 def open_model(arguments: Namespace) -> Fitted:
     """At any other threshold, once it is clear that the output may be written."""
-    inputs = filter(None, (arguments.model, arguments.data))
+    inputs = filter(None, (arguments.model, arguments.data, getattr(arguments, "wording", None)))
     if arguments.out.is_file() and any(path.exists() and arguments.out.samefile(path) for path in inputs):
         raise InputError(f"--out names an input, {arguments.out}. Choose another file.")
     if arguments.out.is_dir():
@@ -41,7 +41,7 @@ def read_inputs(
     """The model's X, and the columns that are `carried` through."""
     kinds = {column.name: column.kind for column in predictor.columns}
     options, wanted = file_options(arguments), dict.fromkeys(carried, "category") | kinds
-    options.check_needed([arguments.data])
+    options.check_needed(filter(None, [arguments.data, getattr(arguments, "wording", None)]))
     request = Request(TableFile.find(arguments.data), [*kinds, *carried], Remarks(), wanted, others=False)
     sheet = read_sheet(request, options)
     table = values_of(sheet, request, options, predictor.columns)

@@ -50,6 +50,18 @@ class Column:
         return tuple(each - self.offset for each in self.percentiles) or self.guessed
 
     @cached_property
+    def typical(self) -> float:
+        """The commonest category or the median, encoded."""
+        return 0.0 if self.kind == "category" else float(np.quantile(self.distribution or [0], 0.5, method="lower"))
+
+    def decode(self, encoded: float) -> Any:
+        """A value in the column's own terms, with no more digits than single precision holds."""
+        if self.kind == "category":
+            return self.categories[int(encoded)]
+        number = float(str(np.float32(encoded))) + self.offset
+        return pd.Timestamp(np.datetime64(round(number * 86_400), "s")) if self.kind == "date" else number
+
+    @cached_property
     def sizes(self) -> Array:
         """Those of its percentiles that are not 0, rising."""
         return np.sort(np.abs([each for each in self.percentiles if each]))

@@ -108,6 +108,12 @@ def _systematic(rows: OutOfFold, surplus: Array, moved: Array) -> Array:
     return shares * surplus.sum(axis=0) + np.clip(luck, 0, 1) * between
 
 
+def ratios_selecting(share: float, rows: OutOfFold, objective: Objective) -> dict[str, float]:
+    """Each group's ratio where just that share is called positive, with a lottery among the tied."""
+    rows = replace(rows, scores=in_line(rows.scores, rows.y, rows.groups.cell, rows.weights))
+    return Sweep(rows, objective, np.array([1 - share])).group_ratios()
+
+
 def matched(baseline: OutOfFold, objective: Objective, rates: Sequence[float]) -> list[dict[str, float]]:
     """The baseline's metrics where it gives the favourable outcome to each of these shares of the rows.
 

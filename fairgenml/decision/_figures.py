@@ -155,8 +155,7 @@ class Sweep(Figures):
         objective = self.objective
         metrics = {name: self.metric(name) for name in (*METRICS, *["cost"] * bool(objective.costs))}
         metrics |= {term.subject: self.value(term) for term in objective.terms}
-        bounds = (*objective.bounds, *objective.undefined_bounds)
-        metrics |= {bound.subject: self.metric(bound.metric, bound.attribute) for bound in bounds}
+        metrics |= {bound.subject: self.metric(bound.metric, bound.attribute) for bound in objective.all_bounds}
         weighed = weigh(objective.terms, [metrics[term.subject] for term in objective.terms], objective.alpha)
         return {name: np.broadcast_to(values, len(self)) for name, values in (weighed | metrics).items()}
 

@@ -46,10 +46,11 @@ class _Individual(NamedTuple):
 def trace(rows: OutOfFold, objective: Objective, point: OperatingPoint, seed: int, seconds: float) -> list[Solution]:
     """Other weights for the same scores, at the point's selection rate, by deap's NSGA-II.
 
-    Its first generation lies on the way from no weights through the point's own to the least unfair ones.
+    Its first generation lies on the way from no weights through the point's own to the least unfair ones. The
+    point's optimism is taken off each, as far as it goes that way.
     """
     deadline, rate = time.monotonic() + seconds, Rate.held(objective.positive_share(point.metrics["selection_rate"]))
-    genes, goal, slow = Genes(rows, rate), _goal(objective), slowness(objective)
+    genes, goal, slow = Genes(replace(rows, optimism=None), rate), _goal(objective), slowness(objective)
     own = genes.encode(point.weights)
     genomes = own[None]
     if genes.size:
@@ -69,6 +70,9 @@ def trace(rows: OutOfFold, objective: Objective, point: OperatingPoint, seed: in
     for genome in np.unique([*genomes, np.zeros(genes.size)], axis=0):
         if time.monotonic() < deadline:
             sweep = genes.exactly(genome, objective)
+            if rows.optimism and own.any():
+                owed = rows.optimism.times(float(np.clip(genome @ own / (own @ own), 0, 1)))
+                sweep = Sweep(replace(sweep.rows, optimism=owed), objective, sweep.thresholds)
             found.append(_solution(sweep, OperatingPoint.of(sweep, genes.decode(genome))))
     return found
 

@@ -147,6 +147,13 @@ class Objective:
     def without_own_metrics(self) -> Objective:
         return replace(self, terms=[term for term in self.terms if not term.function])
 
+    def without_losses(self) -> Objective:
+        return replace(self, bounds=[bound for bound in self.bounds if not bound.is_loss])
+
+    @property
+    def all_bounds(self) -> list[Bound]:
+        return self.bounds + self.undefined_bounds
+
     @property
     def losses(self) -> list[Bound]:
         return [bound for bound in self.bounds if bound.is_loss]

@@ -45,6 +45,9 @@ class Optimism(NamedTuple):
     selections: Array  # to take back, by cell and label
     of_scores: dict[str, float]  # to take off AUC, KS and ABROCA, by their names in tables
 
+    def times(self, share: float) -> Optimism:
+        return Optimism(share * self.selections, {name: share * each for name, each in self.of_scores.items()})
+
 
 @dataclass(frozen=True)
 class OutOfFold:

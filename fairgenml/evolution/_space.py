@@ -19,6 +19,7 @@ from fairgenml.evaluation._masks import Bits, KeepRates
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._mask_operators import MOST_CHANGED, as_gene, cross_masks, mutate_bits, numpy_generator
+from fairgenml.learners._additive import Additive
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._dimensions import Range, Space
 
@@ -47,8 +48,9 @@ class GenomeSpace:
 
     @property
     def shifts(self) -> bool:
-        """Whether a genome's decision rule may have a shift."""
-        return self.settings.instance_selection == "cells" and self.settings.tune_threshold
+        """Whether a genome's decision rule may have a shift. Its trees would make a scorecard unreadable."""
+        by_group = self.settings.instance_selection == "cells" and self.settings.tune_threshold
+        return by_group and list(self.learners) != [Additive.name]
 
     @property
     def weighs_columns(self) -> bool:

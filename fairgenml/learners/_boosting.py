@@ -23,12 +23,12 @@ _MOST_GROWN_LEAVES = 64  # larger trees would predict several times more slowly
 _OUR_SETTINGS = ("n_estimators", "categories", "early_stopping", "monotone_alone")  # which LightGBM does not know
 
 
-def _column_share(shape: Shape) -> float:
+def column_share(shape: Shape) -> float:
     return round(min(1.0, _WIDE / shape.columns), 3)
 
 
-def _boosting_cost(trees: int, leaves: float, column_share: float, rows: int, columns: int) -> float:
-    seen = columns * column_share
+def _boosting_cost(trees: int, leaves: float, share: float, rows: int, columns: int) -> float:
+    seen = columns * share
     return trees * (rows * (3e-8 + 9e-10 * seen * math.log2(leaves)) + 6e-7 * leaves * seen + 4e-5)
 
 
@@ -37,7 +37,7 @@ class LightGBM(Learner):
 
     name = "lightgbm"
     preprocessing = ()
-    styles = ("categories", "extra_trees", "early_stopping")
+    styles: tuple[str, ...] = ("categories", "extra_trees", "early_stopping")
 
     def space(self, shape: Shape) -> Space:
         space: Space = {
@@ -45,7 +45,7 @@ class LightGBM(Learner):
             "learning_rate": Range(0.02, 0.4, log=True),
             "num_leaves": Range(3, int(np.clip(shape.rows // 100, 31, 255)), log=True),
             "min_child_samples": Range(FEWEST_PEOPLE, int(np.clip(shape.rows // 20, 20, 300)), log=True),
-            "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
+            "colsample_bytree": Range(min(0.3, column_share(shape) / 2), 1.0),
             "reg_lambda": Range(0.001, 100.0, log=True),
             "cat_smooth": Range(1.0, 200.0, log=True),
             "max_cat_threshold": Range(8, 256, log=True),
@@ -61,7 +61,7 @@ class LightGBM(Learner):
             "learning_rate": 0.1,
             "num_leaves": 31,
             "min_child_samples": int(np.clip(shape.rows // 15, FEWEST_PEOPLE, 20)),
-            "colsample_bytree": _column_share(shape),
+            "colsample_bytree": column_share(shape),
             "reg_lambda": 0.001,
             "cat_smooth": 10.0,
             "max_cat_threshold": 32,
@@ -73,18 +73,18 @@ class LightGBM(Learner):
         steady = defaults | {
             "num_leaves": leaves,
             "learning_rate": round(rate, 2),
-            "colsample_bytree": min(0.5, _column_share(shape)),
+            "colsample_bytree": min(0.5, column_share(shape)),
             "reg_lambda": 1.0,
             "max_cat_threshold": 128,
         }
         # These err in different ways, so an average of two or three does better than any one.
         trees, wider = int(np.clip(2 * math.sqrt(shape.rows), 50, 200)), min(2 * leaves, 32)
-        one_hot = {"categories": "one_against_rest", "colsample_bytree": min(0.35, _column_share(shape))}
+        one_hot = {"categories": "one_against_rest", "colsample_bytree": min(0.35, column_share(shape))}
         one_hot |= {"n_estimators": trees, "num_leaves": wider, "learning_rate": round(0.7 * rate, 2)}
-        randomised = {"extra_trees": True, "colsample_bytree": min(0.8, _column_share(shape)), "cat_smooth": 5.0}
+        randomised = {"extra_trees": True, "colsample_bytree": min(0.8, column_share(shape)), "cat_smooth": 5.0}
         randomised |= {"n_estimators": trees, "num_leaves": wider, "learning_rate": round(0.7 * rate, 2)}
         deep = {"n_estimators": trees, "num_leaves": 63, "learning_rate": round(rate / 3, 2), "early_stopping": True}
-        deep |= {"colsample_bytree": min(0.7, _column_share(shape))}
+        deep |= {"colsample_bytree": min(0.7, column_share(shape))}
         stopped = {"early_stopping": True, "n_estimators": 200, "learning_rate": round(0.7 * rate, 2)}
         alone = steady | ({"monotone_alone": True} if shape.monotone else {})
         small_leaves = alone | {"min_child_samples": min(10, defaults["min_child_samples"])}
@@ -171,12 +171,12 @@ class XGBoost(Learner):
             "learning_rate": Range(0.02, 0.5, log=True),
             "max_depth": Range(2, 10),
             "min_child_weight": Range(_LEAST_HESSIAN, 50.0, log=True),
-            "colsample_bytree": Range(min(0.3, _column_share(shape) / 2), 1.0),
+            "colsample_bytree": Range(min(0.3, column_share(shape) / 2), 1.0),
             "reg_lambda": Range(0.01, 100.0, log=True),
         }
 
     def starts(self, shape: Shape) -> list[Json]:
-        shares = {"colsample_bytree": _column_share(shape), "reg_lambda": 1.0, "min_child_weight": _LEAST_HESSIAN}
+        shares = {"colsample_bytree": column_share(shape), "reg_lambda": 1.0, "min_child_weight": _LEAST_HESSIAN}
         return [{"n_estimators": 60, "learning_rate": 0.2, "max_depth": 4, **shares}]
 
     def cost(self, params: Json, shape: Shape) -> float:

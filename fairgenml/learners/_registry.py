@@ -7,14 +7,15 @@ from typing import Any
 
 from fairgenml._errors import InputError, nearest, require_extra, require_openmp
 from fairgenml.contrastive._learner import FairContrast
+from fairgenml.learners._additive import Additive
 from fairgenml.learners._base import Learner
 from fairgenml.learners._boosting import LightGBM, XGBoost
 from fairgenml.learners._classic import ExtraTrees, Logistic, Neighbours, RandomForest
 from fairgenml.learners._own import OwnLearner
 
 _BUILT_IN: dict[str, Learner] = {
-    learner.name: learner
-    for learner in (LightGBM(), Logistic(), RandomForest(), ExtraTrees(), Neighbours(), XGBoost(), FairContrast())
+    kind.name: kind()
+    for kind in (LightGBM, Logistic, Additive, RandomForest, ExtraTrees, Neighbours, XGBoost, FairContrast)
 }
 _DEFAULT = ("lightgbm", "logistic_regression")
 

@@ -36,7 +36,7 @@ class Sample(NamedTuple):
         self, parts_of: Callable[[Array], Array], columns: Sequence[Column], members: Sequence[Member]
     ) -> Array:
         """From as many rows as are cheap to explain. Each bin of a column then counts by its share of all the rows."""
-        count = _affordable_rows(members)
+        count = affordable_rows(members)
         parts, means = parts_of(self.matrix[:count]), []
         for column, values, own in zip(columns, self.matrix.T, parts.T, strict=True):
             bins = _bins(values, column.kind == "category", count)
@@ -47,7 +47,8 @@ class Sample(NamedTuple):
         return np.array(means)
 
 
-def _affordable_rows(members: Sequence[Member]) -> int:
+def affordable_rows(members: Sequence[Member]) -> int:
+    """So many can be explained in a second or two."""
     if not all(member.learner.explained.exact for member in members):
         return _ROWS_BY_SAMPLING
     leaves = sum(len(tree.leaves) for member in members for tree in member.learner.trees())

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +14,7 @@ from fairgenml._types import Array
 from fairgenml.data._frames import as_frame, as_numbers, as_series, find_columns
 from fairgenml.data._labels import Labels
 from fairgenml.learners._families import innermost
-from fairgenml.learners._skops import load_estimator
+from fairgenml.model._stored_baseline import StoredClassifier
 
 _FAR, _ROWS_TO_TELL = 3, 30  # no drift moves the mean of so many rows by so many standard deviations
 
@@ -60,18 +58,6 @@ class ScoreColumn:
 
 
 @dataclass(frozen=True)
-class StoredClassifier:
-    """A classifier from a model file. It is opened when first used, so that predicting never needs its library."""
-
-    content: bytes
-    trusted: Collection[str]
-
-    @cached_property
-    def estimator(self) -> Any:
-        return load_estimator(self.content, self.trusted, by_default=True)
-
-
-@dataclass(frozen=True)
 class CurrentModel:
     """It is given X as it came, and its own `predict` makes its decisions."""
 
@@ -95,6 +81,12 @@ class CurrentModel:
         if isinstance(self.source, ScoreColumn):
             return f"the scores in {self.source.scores!r}"
         return type(innermost(self.estimator)).__name__
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """If not, `output` only brings its scores between 0 and 1."""
+        source = self.source
+        return source.centre is None if isinstance(source, ScoreColumn) else hasattr(self.estimator, "predict_proba")
 
     def output(self, X: Any) -> tuple[Array, Array]:
         """Scores from 0 to 1 that rise with the positive class, and whether each row is called positive."""

@@ -7,11 +7,13 @@ import math
 from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.metrics._evidence import reasons, verdict
+from fairgenml.model._alternatives import nearest_in_words
 from fairgenml.model._record import Record
 
 _MOVED = 0.01  # of the selection rate; less may come from tied scores
 _MOST_GROUPS = _MOST_COLUMNS = 12  # so that the explanation fits on one screen
 _SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
+_KEPT = "Training rows kept"
 _JUDGED = "the sample chose the pipeline and its weights, and gave the estimates"
 _ENDS = {
     "converged": "ended by itself, once further gain was within noise",
@@ -27,22 +29,66 @@ _THROUGH_PROXIES = (
 
 
 def explain(record: Record) -> str:
-    winner, lines = record.winner, []
-    if record.baseline.given:
-        lines.append(
-            f"{verdict(winner.gain)}. {reasons(winner.gain, record.data.labels) if winner.gain else ''}".strip()
-        )
-        lines += [f"Baseline: {record.baseline.learner}", f"Why this one: {' '.join(winner.why)}"]
-    lines += [f"{title}: {text}" for title, text in describe_pipeline(record)]
-    lines += _rows_kept(record.winner.genome, record.data.labels)
-    lines += filter(None, [group_caveat(record.winner.genome)])
-    lines += _estimates(record)
+    """The finding comes first, and the hyperparameters last."""
+    winner = record.winner
+    lines = [*findings(record), *_estimates(record)]
     lines += [
         f"  {check['constraint']}: {'met' if check['met'] else 'MISSED'} at {_figure(check['value'])}"
         + _at_searched(record)
-        for check in record.winner.constraints
+        for check in winner.constraints
     ]
-    return "\n".join([*lines, *(f"Warning: {warning}" for warning in record.caveats + record.winner.warnings)])
+    lines += [f"Warning: {warning}" for warning in record.caveats + winner.warnings]
+    lines += filter(None, [readability_in_words(record), stability_in_words(record), group_caveat(winner.genome)])
+    if record.baseline.given:
+        lines += [f"Baseline: {record.baseline.learner}", f"Why this one: {' '.join(winner.why)}"]
+    for title, text in describe_pipeline(record):
+        lines += [f"{title}: {text}", *(_rows_kept(winner.genome, record.data.labels) if title == _KEPT else [])]
+    return "\n".join(lines)
+
+
+def findings(record: Record) -> list[str]:
+    """What the search found against the baseline."""
+    winner, gain = record.winner, record.winner.gain
+    if record.baseline.given:
+        first = f"{verdict(gain)}. {reasons(gain, record.data.labels) if gain else ''}".strip()
+        return list(filter(None, [first, nearest_in_words(record)]))
+    now, before = winner.scores, winner.matched or record.baseline.scores
+    changes = [
+        f"{what} {_figure(now[name])} against {_figure(before[name])}"
+        for name, what in (("unfairness", "the mean gap between groups is"), ("auc", "AUC is"))
+    ]
+    rate = f"At the same selection rate, {now['selection_rate']:.1%}" if winner.matched else "Each at its own cut-off"
+    sentences = [
+        f"{rate}, {changes[0]} for a plain {record.baseline.learner}, and {changes[1]}, by the search's own "
+        f"estimates{_at_searched(record)}."
+    ]
+    if gain and gain["improved"]:
+        best = gain["claims"][0]
+        sentences.append(f"The ratio of {best['group']!r} ({best['attribute']}) rises beyond noise.")
+    elif gain:
+        sentences.append(f"{verdict(gain)}.")
+    if missed := [check["constraint"] for check in winner.constraints if not check["met"]]:
+        sentences.append(f"The model misses {' and '.join(missed)}.")
+    return list(filter(None, [" ".join(sentences), nearest_in_words(record)]))
+
+
+def readability_in_words(record: Record) -> str | None:
+    if not record.readability or any(each["learner"] != "additive" for each in record.winner.genome["members"]):
+        return None
+    scorecard, other = record.readability["scorecard"], record.readability["unreadable"]
+    cost = f"{other - scorecard:.3f} of" if round(other - scorecard, 3) > 0 else "no"
+    alike = ", with the same monotone columns," if record.data.monotone else ""
+    yours = f" Your baseline has {record.baseline.scores['auc']:.3f}." if record.baseline.given else ""
+    return (
+        f"Being readable costs {cost} AUC: before any column is turned down, the search's scorecard has "
+        f"{scorecard:.3f}, and the best unreadable model that was tried{alike} {other:.3f}.{yours}"
+    )
+
+
+def stability_in_words(record: Record) -> str | None:
+    if (share := record.winner.decisions_changed) is None:
+        return None
+    return f"Between two of the model's fold models, {share:.1%} of the decisions change{_at_searched(record)}."
 
 
 def _estimates(record: Record) -> list[str]:
@@ -92,8 +138,6 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
     more = len(data.withheld) - 20
     sample = f"a sample of {data.sampled_rows:,} from " if data.sampled_rows else ""
     return [
-        ("Learner", _learner(members[0])),
-        *(("Averaged with", _learner(member)) for member in members[1:]),
         ("Columns turned down", _weights(genome["column_weights"])),
         ("Columns dropped by the search", listing(genome["dropped_columns"], most=20) or "none"),
         ("Columns withheld beforehand", (withheld or "none") + (f" and {more:,} more" if more > 0 else "")),
@@ -109,10 +153,12 @@ def describe_pipeline(record: Record) -> list[tuple[str, str]]:
         *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome["shift"] else []),
         *([("Selection rate", _rate(record))] if record.run.rate else []),
         ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
-        ("Training rows kept", f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
+        (_KEPT, f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
         *([("Learned from", f"{others:,} other rows; {_JUDGED}")] if (others := record.winner.other_rows) else []),
         *([("Chance of holding on new rows", chances)] if (chances := _chances(record)) else []),
         ("Search", _ENDS[record.run.ended_by]),
+        ("Learner", _learner(members[0])),
+        *(("Averaged with", _learner(member)) for member in members[1:]),
     ]
 
 

@@ -6,7 +6,7 @@ import io
 import json
 import os
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import Any
@@ -23,23 +23,25 @@ from fairgenml.data._preparation import Preparation
 from fairgenml.data._row_digests import RowSketch
 from fairgenml.data._schema import Column
 from fairgenml.learners._layout import Layout
-from fairgenml.learners._skops import dump_estimator
 from fairgenml.learners.fitted._arrays import FittedLinear, FittedNetwork
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.learners.fitted._boosters import FittedLightGBM, FittedXGBoost
+from fairgenml.learners.fitted._scorecard import FittedScorecard
 from fairgenml.learners.fitted._sklearn import FittedSklearn
 from fairgenml.model._average import Average, Member
-from fairgenml.model._current import CurrentModel, ScoreColumn, StoredClassifier
+from fairgenml.model._current import CurrentModel, ScoreColumn
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._migrations import MIGRATIONS, Members
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._record import Record
 from fairgenml.model._rule import Calibration, DecisionRule, Shift
+from fairgenml.model._stored_baseline import StoredClassifier
 
 FORMAT = 7
 _MAGIC = "fairgenml model"
 _KINDS: dict[str, type[FittedLearner]] = {
-    each.kind: each for each in (FittedLightGBM, FittedXGBoost, FittedLinear, FittedNetwork, FittedSklearn)
+    each.kind: each
+    for each in (FittedLightGBM, FittedXGBoost, FittedScorecard, FittedLinear, FittedNetwork, FittedSklearn)
 }
 _PREPARATION = ("indicators", "lookups", "fills", "centres", "spreads")
 
@@ -158,17 +160,13 @@ def _read_shift(members: Members, described: Json, role: str) -> Shift | None:
     return Shift(Calibration(**described["shift"]), FittedLightGBM.load(members[f"{role}.shift"], None, ()).estimator)
 
 
-def _dump_current(current: CurrentModel) -> dict[str, bytes]:
+def _dump_current(current: CurrentModel) -> Mapping[str, bytes]:
     """A baseline that cannot be stored is no reason to lose the model."""
     source = current.source
     if isinstance(source, ScoreColumn):
         return {"current.json": _json(asdict(source))}
     try:
-        return {
-            "current.sklearn": source.content
-            if isinstance(source, StoredClassifier)
-            else dump_estimator(current.estimator)
-        }
+        return (source if isinstance(source, StoredClassifier) else StoredClassifier.of(current.estimator)).members
     except InputError as error:
         warn(f"The model is saved without your baseline, so an audit after loading cannot compare the two. {error}")
         return {}
@@ -177,7 +175,8 @@ def _dump_current(current: CurrentModel) -> dict[str, bytes]:
 def _read_current(members: Members, trusted: Collection[str]) -> ScoreColumn | StoredClassifier | None:
     if "current.json" in members:
         return ScoreColumn(**members["current.json"])
-    return StoredClassifier(members["current.sklearn"], trusted) if "current.sklearn" in members else None
+    own = {name: content for name, content in members.items() if name.startswith("current.")}
+    return StoredClassifier(own, trusted) if own else None
 
 
 def _read_learner(members: Members, described: Json, name: str, trusted: Collection[str]) -> Any:

@@ -115,15 +115,16 @@ class Predictor(ClassifierMixin, BaseEstimator):
                 "Shapley values are estimated by sampling. Two that are close may be in either order."
             )
         base, parts = self._uncentred(matrix, remarks)
-        return Contributions(base + float(self._centres.sum()), parts - self._centres)
+        return Contributions(base + float(self.centres.sum()), parts - self.centres)
 
     @property
     def known_centres(self) -> Array | None:
         """What may be stored of `centring`."""
-        return None if self.centring is None else self._centres
+        return None if self.centring is None else self.centres
 
     @cached_property
-    def _centres(self) -> Array:
+    def centres(self) -> Array:
+        """Each column's mean contribution before it is centred."""
         sample = self.centring
         if isinstance(sample, np.ndarray):
             return sample
@@ -131,8 +132,8 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return sample.mean_parts(lambda rows: self._uncentred(rows, Remarks(silent=True))[1], self.columns, self.parts)
 
     def _uncentred(self, matrix: Array, remarks: Remarks) -> Contributions:
-        batches = _batches(matrix, _CELLS_TO_EXPLAIN) if len(matrix) else [self._reference[:1]]
-        found = [self.rule.contributions(self.learner.contributions(rows, self._reference), rows) for rows in batches]
+        batches = _batches(matrix, _CELLS_TO_EXPLAIN) if len(matrix) else [self.reference[:1]]
+        found = [self.rule.contributions(self.learner.contributions(rows, self.reference), rows) for rows in batches]
         base, parts = found[0].base, np.concatenate([each.parts for each in found])[: len(matrix)]
         left, sizes = self.margin(matrix) - base - parts.sum(axis=1), np.abs(parts)
         if (np.abs(left) > _ROUNDING).any():
@@ -149,7 +150,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         return [column.distribution for column in self.columns]
 
     @cached_property
-    def _reference(self) -> Array:
+    def reference(self) -> Array:
         """Rows like those of training."""
         return invent_rows(self.distributions, PERCENTILES)
 

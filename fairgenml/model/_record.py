@@ -88,10 +88,12 @@ class WinnerRecord:
     noise: dict[str, float] = field(default_factory=dict)  # the mean DP and EO that equal rates would show
     gain: Json | None = None  # the test against the baseline, whose "improved" is `improved_`; None if not tested
     why: list[str] = field(default_factory=list)  # it was chosen
-    ratios: dict[str, float] = field(default_factory=dict)  # of the groups at the baseline's selection rate
+    ratios: dict[str, float] = field(default_factory=dict)  # of the groups
     searched: Json | None = None  # the search's "threshold", "gain" and "warnings", once the threshold is moved
     chances: dict[str, float] = field(default_factory=dict)  # that each bound holds, at the search's threshold
     other_rows: int = 0  # as in `DataRecord`, but none for a model from `from_trial`
+    point: int | None = None  # its position in `Record.front`, if it is there
+    decisions_changed: float | None = None  # between two of its fold models
 
     def at(self, threshold: float) -> WinnerRecord:
         """The gain was tested at the search's threshold, and is claimed at no other."""
@@ -115,7 +117,8 @@ class BaselineRecord:
     scores: dict[str, float]
     by_cut: dict[str, list[float]] = field(default_factory=dict)  # each metric, at rising selection rates
     given: bool = False  # whether it is the user's
-    ratios: dict[str, float] = field(default_factory=dict)  # of the groups, as `trials_` has them
+    ratios: dict[str, float] = field(default_factory=dict)  # of the groups
+    matched_ratios: dict[str, float] = field(default_factory=dict)  # where it selects as many as the model
 
     def selecting(self, rate: float) -> dict[str, float] | None:
         if not self.by_cut:
@@ -138,6 +141,12 @@ class Record:
     notices: list[str]
     front_metric: str = "unfairness"  # what the front sets against error
     alarms: list[str] = field(default_factory=list)  # those of the notices that put the figures in doubt
+    on_front: int | None = None  # so many of `front` are `pareto_front_`. The rest are dominated, or beyond max_loss
+    alternatives: list[int] = field(default_factory=list)  # the positions in `front` of `alternatives_`
+    nearest: Json | None = None  # beyond max_loss, the "point" that helps at the least loss, and its claim of a gain
+    all_columns: dict[str, float] = field(default_factory=dict)  # a small LightGBM's AUC, and its groups' ratios
+    without_column: dict[str, Json] = field(default_factory=dict)  # the same, for its refit without each column
+    readability: Json | None = None  # the AUC of the best "scorecard" with no weights, and of the best "unreadable"
 
     @property
     def own_metrics(self) -> list[str]:

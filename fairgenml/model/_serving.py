@@ -13,10 +13,12 @@ from sklearn.utils.validation import check_is_fitted
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import InputError, Remarks, check_number
 from fairgenml._types import Array
+from fairgenml.model._alternatives import alternatives_table, column_effects_table
 from fairgenml.model._cut_off import threshold_selecting
+from fairgenml.model._effects import effects_table
 from fairgenml.model._export import export_onnx
 from fairgenml.model._fitted import Fitted
-from fairgenml.model._reasons import check_top, contributions_table, reasons_table
+from fairgenml.model._reasons import Reasons, check_top, contributions_table, wording_of
 
 
 class ServingMixin:
@@ -34,6 +36,14 @@ class ServingMixin:
     @property
     def feature_importances_(self) -> Array:
         return self._checked.importances.copy()
+
+    @property
+    def alternatives_(self) -> pd.DataFrame:
+        return alternatives_table(self._checked)
+
+    @property
+    def column_effects_(self) -> pd.DataFrame:
+        return column_effects_table(self._checked)
 
     def predict(self, X: Any) -> Array:
         """The label of each row. Columns are matched by name, and no sensitive attribute is needed.
@@ -113,7 +123,7 @@ class ServingMixin:
         """
         return contributions_table(self._checked.predictor, X)
 
-    def reasons(self, X: Any, top: int = 4) -> pd.DataFrame:
+    def reasons(self, X: Any, top: int = 4, wording: Any = None, details: bool = False) -> pd.DataFrame:
         """For each row, the columns whose `contributions` most harm the favourable outcome, the worst first.
 
         Parameters
@@ -122,11 +132,19 @@ class ServingMixin:
             As for `predict`.
         top : int, default=4
             How many to list.
+        wording : mapping or path, default=None
+            Your words for each column, such as ``{"debt_ratio": "Debt is high for the income"}``, or a pair whose
+            second is for a blank. Or a CSV file with the columns "column", "wording" and perhaps "if_blank". Columns
+            that share a wording count as one reason. One that has none gives its name.
+        details : bool, default=False
+            Whether to give a row for each reason, with the applicant's value beside the typical one.
 
         Returns
         -------
         DataFrame
-            With X's index, and names of columns under "reason_1" and so on; None where no more columns harm.
+            With X's index, and reasons under "reason_1" and so on; None where no more harm. With `details`: "row",
+            the label in X's index; "rank"; "reason"; "column", the worst of those that share it; that column's
+            "value", which is "(blank)" for a blank or a code, and its "typical" one; and the reason's "log_odds".
 
         Examples
         --------
@@ -134,13 +152,39 @@ class ServingMixin:
         >>> from fairgenml.datasets import make_loans
         >>> X, y, s = make_loans(2_000)
         >>> model = FairAutoML(max_evaluations=3, learners=["logistic_regression"], favourable_label=1).fit(X, y, s)
-        >>> model.reasons(dict(X.iloc[0], credit_score=400), top=1)
-               reason_1
-        0  credit_score
+        >>> model.reasons(dict(X.iloc[0], credit_score=400), top=1, wording={"credit_score": "Low credit score"})
+                   reason_1
+        0  Low credit score
         """
         check_top(top)
         predictor, remarks = self._checked.predictor, Remarks()
-        return reasons_table(predictor, *predictor.inputs.encode(X, remarks), top, remarks)
+        found = Reasons.of(predictor, X, wording_of(predictor, wording, remarks), remarks)
+        return found.details(top).reset_index(drop=True) if details else found.table(top)
+
+    def effects(self) -> pd.DataFrame:
+        """What each value of each column adds to the log-odds of the positive class.
+
+        For a scorecard, from ``learners=["additive"]``, this is the whole model: the first line, "base", and one line
+        of each column add up to the logit of `predict_proba`. A linear model is whole too, with each number's effect
+        "per unit". Any other model gives mean contributions, which do not add up to a row's score. The table's
+        ``columns.name`` says which of the three it is.
+
+        Returns
+        -------
+        DataFrame
+            "column"; "value", which is a pandas Interval, a category, a code for no value, "(blank)" or "(other)"; and
+            "log_odds".
+
+        Examples
+        --------
+        >>> from fairgenml import FairAutoML
+        >>> from fairgenml.datasets import make_loans
+        >>> X, y, s = make_loans(2_000)
+        >>> effects = FairAutoML(max_evaluations=3, learners=["additive"], random_state=0).fit(X, y, s).effects()
+        >>> effects.columns
+        Index(['column', 'value', 'log_odds'], dtype=..., name='scorecard')
+        """
+        return effects_table(self._checked.predictor)
 
     def with_threshold(
         self,
@@ -242,6 +286,7 @@ class ServingMixin:
         self.column_weights_ = np.array(
             [self.best_genome_["column_weights"].get(name, 0.0) for name in predictor.names]
         )
-        self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front.copy()
+        self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front[: record.on_front].copy()
+        self.decisions_changed_ = np.nan if winner.decisions_changed is None else winner.decisions_changed
         self.notices_ = record.moved_cut_off + record.notices + winner.warnings
         return self

@@ -2,12 +2,16 @@
 
 from fairgenml.report._alternatives_plot import plot_alternatives
 from fairgenml.report._audit_plots import plot_gaps, plot_group_rates, plot_roc
+from fairgenml.report._calibration_plot import plot_calibration
+from fairgenml.report._effects_plot import plot_effects
 from fairgenml.report._importances_plot import plot_importances
 from fairgenml.report._ratio_plots import plot_impact_ratios, plot_periods
 from fairgenml.report._search_plots import plot_pareto_front, plot_progress
 
 __all__ = [
     "plot_alternatives",
+    "plot_calibration",
+    "plot_effects",
     "plot_gaps",
     "plot_group_rates",
     "plot_impact_ratios",

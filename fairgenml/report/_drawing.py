@@ -39,6 +39,16 @@ def new_figure(
     return figure, panels
 
 
+def new_grid(count: int, most_across: int, height: float, **options: Any) -> tuple[Figure, list[Any]]:
+    """So many panels, in rows of that height across a page."""
+    rows, columns = -(-count // most_across), min(count, most_across)
+    figure, panels = new_figure(9.3, 0.9 + height * rows, rows, columns, **options)
+    for place in range(count, len(panels)):
+        panels[place].remove()
+        panels[place - columns].tick_params(labelbottom=True)
+    return figure, panels[:count]
+
+
 def label(text: object, most: int = 60) -> str:
     """A user's text, safe from matplotlib's mathematics and from XML's forbidden characters, and not too long."""
     return clipped(text, most).replace("$", r"\$")

@@ -25,6 +25,7 @@ NAMES = {
     "precision": "Precision",
     "auc": "Area under the ROC curve (AUC)",
     "ks": "Kolmogorov–Smirnov statistic (KS)",
+    "brier": "Brier score",
     "cost": "Mean cost of a decision",
     "selection_rate": "Selection rate",
 }
@@ -141,6 +142,15 @@ def clipped(text: object, most: int) -> str:
     """A user's text on one line, shortened in the middle if need be."""
     printable = "".join(character if character.isprintable() else " " for character in str(text))
     return printable if len(printable) <= most else f"{printable[: most // 2 - 1]}…{printable[-most // 2 :]}"
+
+
+def ratios_in(row: Json) -> list[str]:
+    """Its names such as ratio[race=Black]."""
+    return [name for name in row if name.startswith("ratio[")]
+
+
+def group_of(ratio: str) -> str:
+    return ratio.removeprefix("ratio[").removesuffix("]")
 
 
 def short_name(group: str, attributes: list[str]) -> str:

@@ -12,7 +12,9 @@ from fairgenml._types import Json
 from fairgenml.metrics import _evidence
 from fairgenml.report import _audit_plots, _numbers, _prose, _ratio_plots, _search_plots
 from fairgenml.report._alternatives_plot import plot_alternatives
+from fairgenml.report._calibration_plot import plot_calibration
 from fairgenml.report._drawing import as_data_uri
+from fairgenml.report._effects_plot import plot_effects
 from fairgenml.report._importances_plot import plot_importances
 from fairgenml.report._opening import opening, warnings_of
 
@@ -38,8 +40,9 @@ def render_report(numbers: Json) -> str:
         if numbers["search"]["alternatives"]:
             plots["alternatives"] = as_data_uri(plot_alternatives(numbers))
         plots["progress"] = as_data_uri(_search_plots.plot_progress(numbers))
-    if numbers["importances"]:
-        plots["importances"] = as_data_uri(plot_importances(numbers))
+    for name, plot in (("importances", plot_importances), ("effects", plot_effects), ("calibration", plot_calibration)):
+        if numbers[name]:
+            plots[name] = as_data_uri(plot(numbers))
     return render(
         "report.html", audit=numbers, opening=first, titles=titles, plots=plots, most_groups=_audit_plots.MOST_GROUPS
     )
@@ -67,7 +70,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"figure": _prose.figure, "p_value": _prose.p_value, "short": _numbers.short_name}
-    environment.filters |= {"people": _prose.people, "ratio": _prose.ratio}
+    environment.filters |= {"people": _prose.people, "ratio": _prose.ratio, "group_of": _numbers.group_of}
     environment.globals |= {
         "names": _numbers.NAMES,
         "metrics_of": _numbers.metrics_of,
@@ -75,6 +78,7 @@ def _environment() -> Environment:
         "outcome_of": _numbers.outcome_of,
         "selected_side": _numbers.selected_side,
         "rows_of": _numbers.rows_of,
+        "ratios_in": _numbers.ratios_in,
         "findings": _prose.findings,
         "the_rest": _prose.the_rest,
         "warnings_of": warnings_of,

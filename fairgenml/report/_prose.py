@@ -59,7 +59,7 @@ def findings(numbers: Json) -> dict[str, list[str]]:
     return {
         "What changed" if changed else "What was found": found,
         "What it cost" if changed else "How well it predicts": [
-            " ".join(performance(numbers) + own_metrics(numbers) + _moves(numbers))
+            " ".join(performance(numbers) + calibration(numbers) + own_metrics(numbers) + _moves(numbers))
         ],
         "What is uncertain": [f"By {title}: {' '.join(_doubts(numbers, title))}" for title in titles],
     }
@@ -194,6 +194,14 @@ def performance(numbers: Json) -> list[str]:
     if f"{own:.1%}" != f"{old['accuracy']:.1%}":
         sentences.append(f"At its own cut-off, the baseline's accuracy is {own:.1%}.")
     return sentences
+
+
+def calibration(numbers: Json) -> list[str]:
+    own, old = (
+        (metrics_of(part).get("brier", {}) if part else {}).get("value") for part in (numbers, numbers["baseline"])
+    )
+    against = "" if old is None else f", against the baseline's {old:.4f}"
+    return [] if own is None else [f"The Brier score, in which lower is better, is {own:.4f}{against}."]
 
 
 def own_metrics(numbers: Json) -> list[str]:

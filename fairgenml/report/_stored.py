@@ -51,9 +51,12 @@ def _from_0_1(numbers: Json) -> None:
 
 def _from_0_2(numbers: Json) -> None:
     """It knew no persons, checked every bound that it listed, and counted gains only among people of known group."""
-    numbers["persons"] = None
+    numbers |= dict.fromkeys(("persons", "effects", "reasons")) | {"calibration": []}
     if search := numbers["search"]:
         search["data"]["other_rows"] = 0
+        search |= dict.fromkeys(("all_columns", "nearest", "readability", "stability")) | {"column_effects": []}
+        if search["alternatives"]:
+            search["alternatives"] |= {"table": [], "same_rate": False}
     for values in numbers.pop("maybe_unknown", {}).values():
         numbers["alarms"].append(f"In this audit, {', '.join(map(repr, values))} counts as a group.")
     for check in numbers["bounds"]:

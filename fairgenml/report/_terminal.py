@@ -43,6 +43,7 @@ def as_text(numbers: Json) -> str:
         _opening.intersections(numbers),
         *_prose.selection(numbers),
         *_prose.performance(numbers),
+        *_prose.calibration(numbers),
         *_prose.own_metrics(numbers),
     )
     for text in filter(None, closing):

@@ -14,7 +14,7 @@ from fairgenml.decision._ranking import Rank
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._space import GenomeSpace
 from fairgenml.search._problem import Baseline
-from fairgenml.search._trial import Trial
+from fairgenml.search._trial import Candidate, Trial
 
 _FINALISTS = 3  # by rank. A longer search gets no more, since the best of more would owe more to luck
 _PARTNER_REACH = 2.5  # over the root of the rows: how far behind the leader a genome may be, and still be averaged
@@ -84,6 +84,11 @@ class Archive:
     def column_weights(self) -> list[float] | None:
         """Of the best leader that has any."""
         return next(filter(None, (trial.solved.point.weights.columns for trial in self.leaders)), None)
+
+    def numbers(self, candidate: Candidate) -> list[int]:
+        """Of its trials."""
+        genomes = [trial.genome for trial in self.trials]
+        return [genomes.index(trial.genome) for trial in candidate.trials]
 
     def affordable(self, genome: Genome) -> bool:
         """The slowest fit allowed grows with the work done, so slow pipelines are tried later in the search."""

@@ -28,6 +28,7 @@ from fairgenml.evaluation._folds import (
 )
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._space import GenomeSpace
+from fairgenml.learners._boosting import LightGBM
 
 LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
 _LARGEST_SAMPLE = 1 / 3  # of the rows; a larger one saves too little
@@ -70,6 +71,11 @@ class Problem:
 
     def rows(self, scores: Sequence[FoldScores], baseline: Baseline) -> OutOfFold:
         return replace(self.pooled(scores), baseline=baseline.output)
+
+    @cached_property
+    def lightgbm(self) -> Trainer:
+        """It fits LightGBM, whether or not the search may."""
+        return replace(self.trainer, learners={LightGBM.name: LightGBM()})
 
     @property
     def current_pooled(self) -> BaselineOutput | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from fairgenml.model._fitted import Fitted
 from fairgenml.model._rule import Calibration
 from fairgenml.search._findings import Standing
 from fairgenml.search._migrations import carried
-from fairgenml.search._other_rows import OtherRows, grown
+from fairgenml.search._other_rows import OtherRows
 from fairgenml.search._run import HELD_BACK
 from fairgenml.search._settings import Rows, Settings
 from fairgenml.search._subset import Sampler
@@ -79,13 +80,16 @@ class Refit:
         if self._then != self._now:
             point = self._evolved(specs, group_model, row["selection_rate"], row["unfairness"])
         why = f"It was picked from the Pareto front, as point {position}."
+        ratios = self._ratios(row if self._then == self._now else {})
+        others: Array | bool = False
         if self._others is None:
-            return self._as_result(self._winner(specs, point, group_model, recipe["fits"]), trials, _NO_MARGIN, why, {})
-        rows = self._others.drawn(self._record.data.other_rows)
-        trainer, (train, _) = self._others.trainer(rows, self._trainer)
-        spec = grown(self._trainer, specs[0], len(train))
-        winner = Winner.of(self._trainer, [spec], [[trainer.fit(spec, train, math.inf)]], point, group_model)
-        return self._as_result(winner, trials, _NO_MARGIN, why, {}, rows)
+            winner = self._winner(specs, point, group_model, recipe["fits"])
+        else:
+            others = self._others.drawn(self._record.data.other_rows)
+            trainer, (train, _) = self._others.trainer(others, self._trainer)
+            spec = replace(specs[0], params=recipe["params"], instances=None)
+            winner = Winner.of(self._trainer, [spec], [[trainer.fit(spec, train, math.inf)]], point, group_model)
+        return self._as_result(winner, trials, _NO_MARGIN, why, ratios, others, position)
 
     def trial(self, number: int) -> Fitted:
         """With the weights that the search gave it; or if it was not scored in full, with some evolved now."""
@@ -114,10 +118,15 @@ class Refit:
             raise SearchError(
                 f"Trial {number} cannot be fitted ({type(error).__name__}: {error}). Pick another."
             ) from error
-        ratios = {name: float(row[name]) for name in self._record.winner.ratios if scored and name in row}
-        return self._as_result(
-            winner, [number], _ONE_OF_MANY, f"It was picked from the trials, as trial {number}.", ratios
-        )
+        why = f"It was picked from the trials, as trial {number}."
+        return self._as_result(winner, [number], _ONE_OF_MANY, why, self._ratios(row if scored else {}))
+
+    def _ratios(self, row: Any) -> dict[str, float]:
+        return {
+            name: float(row[name])
+            for name in (self._record.winner.ratios | self._record.baseline.ratios)
+            if name in row
+        }
 
     def _spec(self, genome: Json) -> PipelineSpec:
         return self._space.decode(carried(Genome.from_json(genome), self._then, self._now, self._space))
@@ -154,6 +163,9 @@ class Refit:
             parts = [train for train, _ in (fresh if fresh and self._record.winner.rescored else folds)[:fits]]
         learners = [[self._trainer.fit(spec, rows, math.inf) for rows in parts] for spec in specs]
         winner = Winner.of(self._trainer, specs, learners, point, group_model)
+        if len(folds) > 1:
+            fold_models = [[self._trainer.fit(spec, train, math.inf) for train, _ in folds[:2]] for spec in specs]
+            winner = winner.with_stability(specs, fold_models)
         if not self._settings.evolution.tune_threshold:
             return winner
         # It holds the rate by its calibration, so that its threshold is the one in the table.
@@ -172,6 +184,7 @@ class Refit:
         why: str,
         ratios: dict[str, float],
         others: Array | bool = False,
+        point: int | None = None,
     ) -> Fitted:
         """The same search's result, with another winner. `doubt` is warned of if it meets any bound."""
         record, scores = self._record, winner.point.metrics
@@ -182,7 +195,7 @@ class Refit:
             scores, record.baseline.scores, matched, bounds, record.run.floor, self._data.labels, doubts
         )
         described = winner.describe(standing, trials, noise=record.winner.noise)
-        described = replace(described, why=[why], ratios=ratios, other_rows=int(np.sum(others)))
+        described = replace(described, why=[why], ratios=ratios, other_rows=int(np.sum(others)), point=point)
         favourable = record.data.labels[self._data.labels.favours_positive]
         data = replace(
             record.data,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,12 +13,13 @@ import pandas as pd
 from fairgenml._plain import library_versions, plain
 from fairgenml._types import Json
 from fairgenml.data._row_digests import RowSketch
-from fairgenml.decision._front import front_among, front_unfairness, traced_bound
+from fairgenml.decision._front import traced_bound
 from fairgenml.decision._rate import AS_BASELINE
-from fairgenml.decision._weights import Solution
 from fairgenml.evaluation._folds import tested_rows
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import feature_mask
+from fairgenml.learners._additive import Additive
+from fairgenml.learners._classic import Logistic
 from fairgenml.metrics import _evidence
 from fairgenml.metrics._bounds import Bound
 from fairgenml.model._fitted import Fitted
@@ -28,19 +28,20 @@ from fairgenml.search._archive import Archive
 from fairgenml.search._current import Scored
 from fairgenml.search._finalists import Final
 from fairgenml.search._findings import Standing, doubts_of, evidence_of, why_it_won
+from fairgenml.search._front_table import front_of
 from fairgenml.search._run import Run, Table
-from fairgenml.search._trial import Candidate
 from fairgenml.search._verdict import Verdict
+from fairgenml.search._what_if import WhatIf, auc_of
 from fairgenml.search._winner import Winner
 
 _FEW_GENOMES = 10  # the first generation has about so many, so nothing has been bred yet
-_MOST_FRONT_POINTS = 400  # a smooth curve in a plot; each also stores its genome in the model file
-_SAME_RATE = 0.005  # a trial is on the front only if it selects as many as the model, to within this
+_FOR_FOLD_MODELS = 0.2  # seconds
 
 
 def make_model(
-    run: Run, final: Final, verdict: Verdict, group_model: GroupModel | None, current: Scored | None
+    run: Run, averaged: Final, final: Final, verdict: Verdict, group_model: GroupModel | None, current: Scored | None
 ) -> Winner:
+    """`averaged` is the winner before its last fit."""
     problem, chosen, rate = final.problem, verdict.model(final), final.baseline.objective.rate
     specs = [problem.space.decode(trial.genome) for trial in chosen.trials]
     specs = [final.learned.spec] if final.learned and not verdict.beaten else specs
@@ -48,10 +49,15 @@ def make_model(
         [fit.learner for fit in trial.fits[: final.fits(chosen)]] for trial in chosen.trials
     ]
     model = Winner.of(problem.trainer, specs, learners, chosen.solution.point, group_model)
-    if rate is None or verdict.beaten or final.learned:  # the last was cut on rows that it did not learn from
+    seconds_left = partial(run.budget.left_to_finish, 0.0, True)
+    if rate and not (verdict.beaten or final.learned):  # the last was cut on rows that it did not learn from
+        more = current.drift if current and rate.source == AS_BASELINE else 0.0
+        model = model.holding_rate(tested_rows(problem.folds), more, seconds_left)
+    trials = (averaged.plain if verdict.beaten else averaged.winner).trials
+    if len(trials[0].fits) < 2 or seconds_left() < _FOR_FOLD_MODELS:
         return model
-    more = current.drift if current and rate.source == AS_BASELINE else 0.0
-    return model.holding_rate(tested_rows(problem.folds), more, partial(run.budget.left_to_finish, 0.0, True))
+    specs = [problem.space.decode(trial.genome) for trial in trials]
+    return model.with_stability(specs, [[fit.learner for fit in trial.fits[:2]] for trial in trials])
 
 
 def summarise(
@@ -63,15 +69,13 @@ def summarise(
     verdict: Verdict,
     model: Winner,
     current: Scored | None,
+    what_if: WhatIf,
 ) -> Fitted:
     problem, baseline, objective = final.problem, final.baseline.point, final.baseline.objective
-    trainer, data, chosen = problem.trainer, problem.trainer.data, _numbers(archive, verdict.model(final))
+    trainer, data, chosen = problem.trainer, problem.trainer.data, archive.numbers(verdict.model(final))
     as_given = run.settings.objective_for(data).bounds
     on_search_folds = [bound.against(archive.baseline.point.metrics) for bound in as_given]
-    trials, (front, recipes) = (
-        _trials_table(archive, final, on_search_folds),
-        _front_table(archive, final, verdict.front),
-    )
+    trials = _trials_table(archive, final, on_search_folds)
     _tell_of_search(run, trials, ended_by)
     learned, others = final.learned, int(final.learned.rows.sum()) if final.learned else 0
     if table.subset.kept is not None:
@@ -80,6 +84,7 @@ def summarise(
     against = baseline.metrics, matched, bounds, objective.floor, data.labels
     standing = Standing(verdict.estimate.metrics, *against, doubts_of(verdict), verdict.estimate.broken)
     gain = evidence_of(verdict.gain, standing, table.record.attributes)
+    front = front_of(archive, final, verdict, model.group_model, gain["improved"])
     described = replace(
         model.describe(standing, chosen, bool(final.finalists), verdict.estimate.noise),
         gain=gain,
@@ -87,6 +92,7 @@ def summarise(
         why=why_it_won(trials, on_search_folds, () if verdict.beaten else final.finalists, chosen),
         other_rows=others,
         ratios=verdict.model(final).solution.ratios,
+        point=None if verdict.beaten else front.of_winner,
     )
     if current and not gain["improved"]:
         run.remarks.warn(
@@ -105,12 +111,18 @@ def summarise(
             baseline.metrics,
             pd.DataFrame(verdict.matched[1:]).to_dict("list"),
             current is not None,
-            verdict.baseline_ratios or {},
+            *verdict.baseline_ratios,
         ),
-        front=recipes,
+        front=front.recipes,
         notices=list(run.remarks),
         front_metric=axis.subject if (axis := traced_bound(objective)) else "unfairness",
         alarms=run.remarks.alarms,
+        on_front=front.on_front,
+        alternatives=front.alternatives,
+        nearest=front.nearest,
+        all_columns=what_if.all_columns,
+        without_column=what_if.without_column,
+        readability=_readability(what_if, final, trials),
     )
     plain_spec = problem.space.decode(archive.first.genome)
     first = Winner(trainer, [plain_spec], [final.plain.on_all_rows], baseline, explained=False)
@@ -125,7 +137,7 @@ def summarise(
         first.predictor,
         mask,
         trials,
-        front,
+        front.table,
         record,
         sketch,
         current.model if current else None,
@@ -133,9 +145,13 @@ def summarise(
     )
 
 
-def _numbers(archive: Archive, candidate: Candidate) -> list[int]:
-    genomes = [trial.genome for trial in archive.trials]
-    return [genomes.index(trial.genome) for trial in candidate.trials]
+def _readability(what_if: WhatIf, final: Final, trials: pd.DataFrame) -> Json | None:
+    """Where the winner is a scorecard. A trial's AUC has paid for its weights, but may still be the best."""
+    if what_if.unreadable_auc is None or any(each.genome.learner != Additive.name for each in final.winner.trials):
+        return None
+    others = trials["auc"][~trials["learner"].isin([Additive.name, Logistic.name])]
+    best = max([what_if.unreadable_auc, *others.dropna()])
+    return {"scorecard": auc_of(final.winner.scores, final.problem), "unreadable": best}
 
 
 def _tell_of_search(run: Run, trials: pd.DataFrame, ended_by: str) -> None:
@@ -186,31 +202,3 @@ def _trials_table(archive: Archive, final: Final, bounds: list[Bound]) -> pd.Dat
         }
         rows.append(row)
     return pd.DataFrame(rows, columns=next(list(row) for row in rows if row["status"] == "ok"))
-
-
-def _front_table(archive: Archive, final: Final, traced: Sequence[Solution]) -> tuple[pd.DataFrame, list[Json]]:
-    """The front as users see it, and for each point what is needed to fit it again.
-
-    `traced` are the winner's points, its own first. That one stands in if no point keeps the constraints.
-    """
-    objective, rate = final.baseline.objective, traced[0].point.metrics["selection_rate"]
-    pool = [(_numbers(archive, final.winner), final.fits(final.winner), each) for each in traced]
-    pool += [
-        ([number], 1, trial.solution)
-        for number, trial in enumerate([] if final.learned else archive.trials)  # those learned from far fewer rows
-        if trial.solution
-        and (objective.rate is None or abs(trial.solution.point.metrics["selection_rate"] - rate) < _SAME_RATE)
-    ]
-    rows, recipes = [], []
-    for position in front_among([each.point for _, _, each in pool], objective, _MOST_FRONT_POINTS) or [0]:
-        members, fits, (point, _, ratios) = pool[position]
-        genome, *others = (archive.trials[number].genome for number in members)
-        row = {"trial": members[0], "learner": genome.learner} | point.summary() | point.metrics
-        row |= {
-            "unfairness": front_unfairness(point.metrics, objective),
-            "auc_loss": objective.baseline["auc"] - point.metrics["auc"],
-        }
-        rows.append(row | {name: ratio for name, ratio in ratios.items() if name.startswith("ratio[")})
-        recipe = {"genome": genome.to_json(), "others": [each.to_json() for each in others], "trials": members}
-        recipes.append(recipe | {"fits": fits, "unfairness": point.metrics["unfairness"]} | point.to_json())
-    return pd.DataFrame(rows), recipes

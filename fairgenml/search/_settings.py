@@ -25,6 +25,7 @@ from fairgenml.data._training_data import Reading, TrainingData
 from fairgenml.data._withholding import BASELINE_OUTPUT
 from fairgenml.decision._objective import Objective
 from fairgenml.evolution._space import GenomeSpace
+from fairgenml.learners._additive import Additive
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._families import family_of, settings_of
 from fairgenml.learners._own import weight_parameter
@@ -162,6 +163,8 @@ class Settings:
             )
         if data.monotone.all() and self.evolution.instance_selection == "cells":
             notices.append("Every column is monotone, and a shift reads no such column. So the model has no shift.")
+        if list(self.learners) == [Additive.name] and self.evolution.instance_selection == "cells":
+            notices.append("A shift is no sum of one table for each column, so the scorecard has none.")
         return notices
 
     def objective_for(self, data: TrainingData) -> Objective:

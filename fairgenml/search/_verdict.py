@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fairgenml.decision._estimate import PARTS, Estimate, estimate, evolve_without, matched, optimism
+from fairgenml._types import Json
+from fairgenml.decision._estimate import PARTS, Estimate, estimate, evolve_without, matched, optimism, ratios_selecting
 from fairgenml.decision._evolve import FINISH, evolve
 from fairgenml.decision._front import trace
 from fairgenml.decision._gain import Gain, SideBySide
@@ -26,6 +27,7 @@ from fairgenml.search._problem import Baseline, Problem
 from fairgenml.search._run import Run, cause
 from fairgenml.search._trial import Candidate
 
+SAME_RATE = 0.005  # two models select as many, to within this
 _SHARES = np.linspace(0, 1, 101).tolist()  # at which the baseline is recorded, for models from the front
 _TO_BUILD = 0.5  # seconds that are kept for making the model
 # The most that the evolutions for the optimism may take of the time that is then left, and the last one, and the front.
@@ -40,8 +42,9 @@ class Verdict(NamedTuple):
     matched: Sequence[dict[str, float]] = ()  # the baseline at the model's selection rate, and then at every hundredth
     beaten: Estimate | None = None  # of the search's winner, where the baseline outranks it and is the model
     gain: Gain | None = None  # None where there was no time to test it
-    baseline_ratios: dict[str, float] | None = None
-    front: Sequence[Solution] = ()  # other weights for the winner
+    baseline_ratios: tuple[dict[str, float], dict[str, float]] = {}, {}  # at its own selection rate, and the model's
+    front: Sequence[Solution] = ()  # other weights for the winner, its own first
+    nearest: Json | None = None  # of those beyond `max_loss`, the "point" that helps at the least loss, and its claim
 
     def model(self, final: Final) -> Candidate:
         chosen = final.plain if self.beaten else final.winner
@@ -78,18 +81,23 @@ def judge(run: Run, final: Final) -> Verdict:
     """A user's baseline stays theirs to keep, so against it the model is always the search's winner."""
     run.progress.enter("comparing with the baseline")
     winner, baseline, scores = final.winner, final.baseline, final.winner.scores
-    point, seconds = winner.solution.point, _allowance(run, _FOR_FRONT)
-    jobs: list[Job[Any]] = [in_workers(partial(_compare, scores, baseline, point, final.optimism))]
-    jobs += [in_workers(partial(_trace, scores, baseline, point, seconds))] if baseline.objective.rate else []
+    objective, point, seconds = baseline.objective, winner.solution.point, _allowance(run, _FOR_FRONT)
+    tasks: list[Any] = [partial(_compare, scores, baseline, point, final.optimism)]
+    for beyond in ([False, True] if objective.losses else [False]) if objective.rate else []:
+        tasks.append(partial(_trace, scores, baseline, point, final.optimism, beyond, seconds))
+    jobs: list[Job[Any]] = [in_workers(task) for task in tasks]
     compared, *traced = run.replies(final.problem, jobs, partial(_seconds_left, run))
-    front = [each for reply in traced if reply.value for each in reply.value[0]] or [winner.solution]
+    front, nearest = list[Solution](), None
+    for solutions, claim in (reply.value[0] for reply in traced if reply.value):
+        front, nearest = front + solutions, claim and claim | {"point": len(front) + claim["point"]}
+    front = front or [winner.solution]
     if not compared.value:
         run.remarks.alarm(
             "The model's margins were not checked, and it was not compared with the baseline, "
             f"{cause(compared.reason)}. Raise time_budget, and audit new rows."
         )
         return Verdict(Estimate(point.metrics, winner.solution.rank, [], {}, {}), front=front)
-    return compared.value[0]._replace(front=front)
+    return compared.value[0]._replace(front=front, nearest=nearest)
 
 
 def _seconds_left(run: Run) -> float:
@@ -137,11 +145,25 @@ def _trace(
     scores: list[FoldScores],
     baseline: Baseline,
     point: OperatingPoint,
+    owed: Optimism | None,
+    beyond: bool,
     seconds: float,
     problem: Problem,
     deadline: float,
-) -> list[Solution]:
-    return trace(problem.rows(scores, baseline), baseline.objective, point, problem.trainer.seed, seconds)
+) -> tuple[list[Solution], Json | None]:
+    """The front inside `max_loss`; or `beyond` it, with the claim of the nearest point that helps."""
+    rows, objective = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective
+    front = trace(rows, objective.without_losses() if beyond else objective, point, problem.trainer.seed, seconds)
+    for position in np.argsort([-each.point.metrics["auc"] for each in front]).tolist() if beyond else []:
+        own = front[position].point
+        if all(bound.holds(own.metrics[bound.subject]) for bound in objective.losses):
+            continue
+        selected = own.selects(own.weights.apply(rows).scores)
+        claims, falls = SideBySide(rows, objective, selected, baseline.output.scores).gain(None)
+        # These rows chose its weights, so it must gain twice what they would take for noise.
+        if not falls and (sure := [each for each in claims if each["sure"] and 3 * each["low"] > each["high"]]):
+            return front, sure[0] | {"point": position}
+    return front, None
 
 
 def _compare(
@@ -161,8 +183,10 @@ def _compare(
             rows, point, beaten, found = plain, baseline.point, found, usual
     curve = matched(plain, objective, [found.metrics["selection_rate"], *_SHARES])
     curve[0] = found.metrics if beaten else curve[0]
-    ratios = as_baseline_decides(plain, objective).group_ratios() if objective.seeks_alternative else None
-    return Verdict(found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), ratios)
+    rate, ratios = found.metrics["selection_rate"], as_baseline_decides(plain, objective).group_ratios()
+    moved = abs(rate - baseline.point.metrics["selection_rate"]) >= SAME_RATE
+    at_rate = ratios_selecting(objective.positive_share(rate), plain, objective) if moved else ratios
+    return Verdict(found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), (ratios, at_rate))
 
 
 def _test_gain(

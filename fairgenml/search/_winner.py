@@ -18,11 +18,13 @@ from fairgenml.data._persons import count_people
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.decision._weights import LEAST_WEIGHT, OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
-from fairgenml.evaluation._masks import Bits
+from fairgenml.evaluation._masks import Bits, KeepRates
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners.fitted._scorecard import FittedScorecard
 from fairgenml.metrics._counts import Counts
+from fairgenml.metrics._matching import selecting
 from fairgenml.metrics._roc import Curve
 from fairgenml.model._average import Average, Member
 from fairgenml.model._centres import Sample
@@ -32,6 +34,8 @@ from fairgenml.search._findings import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
 _ROWS_FOR_RATE, _ROWS_A_BATCH = 200_000, 2_000
+_ROWS_TO_COMPARE = 5_000  # a share of 4% is then good to half a point
+_NOTABLE_WEIGHT, _MOST_NAMED = 0.95, 4
 _TIED = 0.004  # of the rows. Where more share the score at the cut, residuals would part what no threshold can
 _MOST_MEMORISED = 2.0  # in log-odds for a residual of 1. Beyond it, training rows say too little of new ones
 
@@ -46,6 +50,7 @@ class Winner:
     point: OperatingPoint
     group_model: GroupModel | None = None
     explained: bool = True  # whether users may ask for its contributions
+    decisions_changed: float | None = None  # between two fold models
 
     @classmethod
     def of(
@@ -91,6 +96,34 @@ class Winner:
             scores = expit(margins - brentq(surplus, 0, _MOST_MEMORISED, xtol=0.005) * residuals)
         return replace(self, point=point.selecting(share, scores, weights))
 
+    def with_stability(self, specs: Sequence[PipelineSpec], learners: Sequence[Sequence[FittedLearner]]) -> Winner:
+        """With the share of decisions that differ between two fold models, under this one's weights and at its rate.
+
+        `learners` has two for each of the `specs`, as they were fitted.
+        """
+        data, rate = self.trainer.data, self.point.metrics["selection_rate"]
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.trainer.instance_mask(None)))[:_ROWS_TO_COMPARE]
+        weights, decisions = None if data.weights is None else data.weights[rows], []
+        for fold in zip(*learners, strict=True):
+            model = Winner.of(self.trainer, specs, [[each] for each in fold], self.point, self.group_model)
+            scores = replace(model, explained=False)._scores(data.matrix[rows])
+            decisions.append(selecting(rate if data.labels.favours_positive else 1 - rate, scores, weights))
+        return replace(self, decisions_changed=float(np.average(np.abs(decisions[0] - decisions[1]), weights=weights)))
+
+    def changes(self) -> str:
+        """From a plain model of all columns and rows, in words. It needs no learners."""
+        weights, names = self._column_weights(), [column.name for column in self.trainer.data.columns]
+        low = sorted((name for name in weights if weights[name] < _NOTABLE_WEIGHT), key=weights.__getitem__)
+        dropped = [name for name in names if name not in weights]
+        phrases = [f"{name} at {weights[name]:g} of its weight" for name in low[:_MOST_NAMED]]
+        phrases += [f"{len(low) - _MOST_NAMED:,} more turned down less"] if low[_MOST_NAMED:] else []
+        more = f" and {len(dropped) - _MOST_NAMED:,} more" if dropped[_MOST_NAMED:] else ""
+        phrases += [f"{', '.join(dropped[:_MOST_NAMED])}{more} dropped"] if dropped else []
+        if any(isinstance(spec.instances, KeepRates) and any(spec.instances.tilts) for spec in self.specs):
+            phrases.append("training rows kept at rates by group")
+        phrases += ["scores shifted through columns related to the group"] if self.point.weights.by_label else []
+        return "; ".join(phrases) or "no column turned down or dropped"
+
     def _scores(self, matrix: Array) -> Array:
         matrix = matrix.compress(self.columns, axis=1)
         return self.predictor.rule.shifted(self.predictor.learner.scores(matrix), matrix)
@@ -118,7 +151,9 @@ class Winner:
         ]
         alone = len(members) == 1 and len(members[0].columns) == read.sum()
         rule = self.point.rule(partial(self.group_model.weighted, columns=read) if self.group_model else None)
-        learner = members[0].learner if alone else Average(members)
+        learner: FittedLearner | Average = members[0].learner if alone else Average(members)
+        if all(isinstance(member.learner, FittedScorecard) for member in members):
+            learner = FittedScorecard.mean(members, int(read.sum()))
         sample = Sample.of(data.matrix, read, data.weights) if self.explained else None
         return Predictor(data.names, data.named, list(compress(data.columns, read)), learner, rule, data.labels, sample)
 
@@ -133,7 +168,8 @@ class Winner:
         for message in standing.shortfalls():
             warnings.warn(message)
         genome = self._genome(trials)
-        return WinnerRecord(genome, scores, checks, trials[0], rescored, list(warnings), standing.matched, noise or {})
+        found = genome, scores, checks, trials[0], rescored, list(warnings), standing.matched, noise or {}
+        return WinnerRecord(*found, decisions_changed=self.decisions_changed)
 
     def _genome(self, trials: Sequence[int]) -> Json:
         data, rows = self.trainer.data, self.instance_mask

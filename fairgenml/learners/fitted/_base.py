@@ -112,6 +112,6 @@ class FittedLearner(ABC):
     def _export(self, graph: Graph, prepared: Tensor) -> Tensor:
         raise InputError(
             f"The model holds the learner {type(self.estimator).__name__}, which cannot be converted to ONNX. Fit "
-            "again with learners from lightgbm, xgboost, logistic_regression, random_forest, extra_trees and "
-            "faircontrast, or take a trial of one of those with from_trial."
+            "again with learners from lightgbm, additive, xgboost, logistic_regression, random_forest, extra_trees "
+            "and faircontrast, or take a trial of one of those with from_trial."
         )

@@ -35,7 +35,7 @@ class FittedSklearn(FittedLearner):
 
     @staticmethod
     def of(estimator: Any, preparation: Preparation | None, layout: Layout | None = None) -> FittedSklearn:
-        name = _class_name(estimator)
+        name = class_name(estimator)
         if name in ("sklearn.RandomForestClassifier", "sklearn.ExtraTreesClassifier"):
             return FittedForest(estimator, preparation, layout)
         if name == "sklearn.KNeighborsClassifier" and estimator.weights in ("uniform", "distance"):
@@ -69,7 +69,7 @@ class FittedSklearn(FittedLearner):
     def _twin(self) -> FittedLearner | None:
         """The same function as a learner of ours, unless a setting makes it another."""
         own, steps = self.estimator, (self.preparation, self.layout and self.layout._replace(named=False))
-        match _class_name(own):
+        match class_name(own):
             case "sklearn.LogisticRegression" if getattr(own, "multi_class", None) != "multinomial":
                 return FittedLinear(np.append(own.intercept_, own.coef_[0]).astype(float), *steps)
             case "lightgbm.LGBMClassifier":
@@ -137,6 +137,6 @@ class FittedNeighbours(FittedSklearn):
         return Electorate(np.asfortranarray(own._fit_X), own._y == 1, own.n_neighbors, own.weights == "distance")
 
 
-def _class_name(estimator: Any) -> str:
+def class_name(estimator: Any) -> str:
     """With its package, so that a user's subclass is not taken for it."""
     return f"{type(estimator).__module__.partition('.')[0]}.{type(estimator).__name__}"

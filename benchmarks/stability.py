@@ -1,0 +1,58 @@
+"""What another seed changes: python benchmarks/stability.py JOB ... --draw 1
+
+The same search is run with three seeds, and each pair of models is compared on held-out rows. The tasks and their
+data are those of jobs.py.
+"""
+
+from __future__ import annotations
+
+import argparse
+import warnings
+from itertools import combinations
+from typing import Any
+
+import jobs
+import numpy as np
+import pandas as pd
+
+from fairgenml import FairAutoML, FairGenMLWarning
+
+JOBS = jobs.JOBS | {"scorecard": jobs.JOBS["no_groups"] | {"learners": ["additive"]}}
+SEEDS, EXPLAINED = 3, 1_000
+
+
+def run(task: str, draw: int, seconds: float, settings: dict[str, Any]) -> dict[str, float]:
+    """First reasons are compared among the rows that all the models refuse."""
+    train, test = jobs.TASKS[task](draw)
+    models = [
+        FairAutoML(seconds, favourable_label=1, random_state=seed, verbose=False, **settings).fit(*train)
+        for seed in range(SEEDS)
+    ]
+    decisions = [model.predict(test.X) for model in models]
+    refused = test.X[~np.any(decisions, axis=0)][:EXPLAINED]
+    reasons = [model.reasons(refused, top=1)["reason_1"].to_numpy() for model in models]
+    scores = [jobs.metrics.evaluate(test.y, m.predict(test.X), test.s, m.predict_proba(test.X)[:, 1]) for m in models]
+    return {
+        "decisions": np.mean([first != second for first, second in combinations(decisions, 2)]),
+        "first_reasons": np.mean([first != second for first, second in combinations(reasons, 2)]),
+        "stated": np.mean([getattr(model, "decisions_changed_", np.nan) for model in models]),
+        "fitness": np.mean([jobs.metrics.fitness(each) for each in scores]),
+        "auc": np.mean([each["auc"] for each in scores]),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="+", choices=JOBS)
+    parser.add_argument("--tasks", nargs="+", choices=jobs.TASKS, default=["mortgages", "students", "adult"])
+    parser.add_argument("--draw", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=30)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", FairGenMLWarning)
+    for job in given.jobs:
+        table = pd.DataFrame({task: run(task, given.draw, given.seconds, JOBS[job]) for task in given.tasks}).T
+        print(f"{job}\n{table.round(4).to_string()}\nmean: {table.mean().round(4).to_dict()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
