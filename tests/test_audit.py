@@ -40,7 +40,7 @@ def test_the_summary_holds_every_metric_inside_its_interval(audited, model, new_
     summary, X = audited.summary, new_loans.X
     expected = metrics.evaluate(new_loans.y, model.predict(X), new_loans.s, model.predict_proba(X)[:, 1])
     assert list(summary) == ["value", "low", "high", "chance", "p_value"]
-    assert summary["value"].to_dict() == pytest.approx(expected)
+    assert summary["value"].drop("brier").to_dict() == pytest.approx(expected)
     assert ((summary["low"] <= summary["value"]) & (summary["value"] <= summary["high"])).all()
     assert audited.by_attribute.loc[("sex", "dp"), "value"] == metrics.dp(new_loans.y, model.predict(X), X["sex"])
 

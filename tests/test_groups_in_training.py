@@ -75,7 +75,7 @@ def test_without_training_on_groups_they_only_score(loans, tmp_path):
             each.audit(*loans, n_resamples=19).to_html().partition("The winning pipeline")[2],
         ):
             assert "not used; they only scored the candidates" in shown
-            assert "minority" not in shown.partition("Repeating this")[0]
+            assert "minority" not in shown.partition("</details>")[0]
     assert "all groups alike: " in thinned.explain()
     fitted.save(tmp_path / "model.fgml")
     assert load(tmp_path / "model.fgml").get_params() == fitted.get_params()

@@ -43,12 +43,12 @@ def test_a_models_report_has_every_part_and_needs_no_network(model, new_loans, t
     result.to_html(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     parts = ["What changed", "What it cost", "What is uncertain", "Baseline against model", "The Pareto front"]
-    parts += [">Group by group", ">ROC curves by group", "Proxies for", "The winning pipeline", "Repeating this</h2>"]
+    parts += ["The winning pipeline", ">Calibration and", ">Group by group", ">ROC curves<", ">Proxies", ">Repeating"]
     places = [page.index(part) for part in parts]
     assert places == sorted(places)
     assert "rule of thumb" in page
     assert f"{result.summary.loc['dp', 'value']:.3f}" in page
-    assert len(plots_in(page)) == 11
+    assert len(plots_in(page)) == 14
     assert all(target.startswith(("data:", "#")) for target in re.findall(r'(?:src|href)="([^"]*)', page))
 
 

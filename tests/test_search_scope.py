@@ -74,7 +74,7 @@ def test_the_search_measures_what_the_audit_does(probable, weighted):
         scope["sample_weight"] = survey_weights(X, Y, S) * (X["history"] < 2)
     [sweep] = sweeps(X, Y, s, scored(X), **scope)
     result = audit(Y, (scored(X) >= 0.5) * 1, s, scored(X), error_costs=COSTS, n_resamples=19, **scope)
-    for metric, value in result.summary["value"].items():
+    for metric, value in result.summary["value"].drop("brier").items():
         assert sweep.metric(metric)[0] == pytest.approx(value, abs=1e-6), metric
     for (attribute, metric), value in result.by_attribute["value"].items():
         assert sweep.metric(metric, attribute)[0] == pytest.approx(value, abs=1e-6), (attribute, metric)

@@ -34,11 +34,13 @@ def brier(grouping: Grouping, output: Output) -> Array:
 
 def calibration_curves(people: People, model: Output, baseline: Output | None) -> list[Json]:
     """Of all rows, under the attribute None, and of each attribute's groups."""
+    if people.y is None or _probabilities(people.everyone, model) is None:
+        return []
     groupings = {None: people.everyone} | {each.title: each for each in people.groupings if each.title in people.levels}
     return [
         {"classifier": name, "attribute": title} | row
         for name, output in (("model", model), ("baseline", baseline))
-        if output and people.y is not None and _probabilities(people.everyone, output) is not None
+        if output and _probabilities(people.everyone, output) is not None
         for title, grouping in groupings.items()
         for row in _bins(grouping, output)
     ]

@@ -22,6 +22,7 @@ _TRUSTED = frozenset(
         "sklearn.tree._tree.Tree",
     }
 )
+_HARMLESS = {"numpy.dtype", "sklearn.calibration._CalibratedClassifier", "sklearn.calibration._SigmoidCalibration"}
 
 
 def dump_estimator(estimator: Any) -> bytes:
@@ -48,7 +49,7 @@ def load_estimator(content: bytes, trusted: Collection[str], *, by_default: bool
         schema = json.loads(archive.read("schema.json"))
     outermost, untrusted = f"{schema['__module__']}.{schema['__class__']}", skops.get_untrusted_types(data=content)
     needed = {outermost, *untrusted}
-    asked = needed if not by_default or _TRUSTED.intersection(untrusted) else set(untrusted) - {"numpy.dtype"}
+    asked = needed if not by_default or _TRUSTED.intersection(untrusted) else set(untrusted) - _HARMLESS
     if strangers := sorted(asked - _TRUSTED - set(trusted)):
         raise InputError(
             f"The model holds types that are not trusted by default. If you trust the file and these types, load it "

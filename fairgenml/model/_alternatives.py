@@ -19,7 +19,7 @@ def alternatives_table(fitted: Fitted) -> pd.DataFrame:
     what = f"your current model ({baseline.learner})" if baseline.given else f"a plain {baseline.learner}"
     ratios = baseline.matched_ratios or baseline.ratios
     rows: dict[int | str, Json] = {BASELINE: (record.winner.matched or baseline.scores) | ratios}
-    rows[BASELINE] |= {"auc_loss": 0.0, "changes": what}
+    rows[BASELINE] |= {"auc_loss": 0.0, "changes": what, "note": ""}
     for position in record.alternatives:
         row = fitted.front.iloc[position].to_dict()
         notes = {
@@ -31,7 +31,7 @@ def alternatives_table(fitted: Fitted) -> pd.DataFrame:
         rows[position] = row | {"note": "; ".join(note for note in notes if notes[note])}
     metrics = dict.fromkeys(["selection_rate", "auc", "auc_loss", *(bound.metric for bound in losses)])
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="point", dtype=object))
-    return table.reindex(columns=[*metrics, *ratios, "changes", "note"]).fillna({"note": ""})
+    return table.reindex(columns=[*metrics, *ratios, "changes", "note"])
 
 
 def column_effects_table(fitted: Fitted) -> pd.DataFrame:

@@ -56,9 +56,9 @@ def read_wording(path: str | os.PathLike[str], encoding: str = "utf-8") -> pd.Se
 
     kinds = dict.fromkeys(("column", "wording", _IF_BLANK), "category")
     table = read_table(path, ["column", "wording"], FileOptions(encoding), Remarks(silent=True), kinds=kinds)
-    table = table.dropna(subset="wording").astype(object)
-    if (nameless := table["column"].isna()).any():
+    table = table.astype(object).fillna("").rename(columns=lambda name: key(name).replace(" ", "_"))
+    table = table[table["wording"].str.strip() != ""]
+    if (nameless := table["column"].str.strip() == "").any():
         raise InputError(f"In {path}, the wording {table['wording'][nameless].iloc[0]!r} names no column. Add one.")
-    if_blank = next((table[name] for name in table if key(name).replace(" ", "_") == _IF_BLANK), table["wording"])
-    pairs = zip(table["wording"], if_blank.where(if_blank.notna(), table["wording"]), strict=True)
-    return pd.Series(list(pairs), table["column"], object)
+    pairs = [(row["wording"], row.get(_IF_BLANK, "").strip() or row["wording"]) for row in table.to_dict("records")]
+    return pd.Series(pairs, table["column"], object)

@@ -57,7 +57,7 @@ def plot_alternatives(source: Any) -> Figure:
     near |= (performance < own) == (found["metric"] == "cost")  # only those that are far worse are left out
     for panel, group in zip(panels, groups, strict=True):
         across = np.array(found["trials"][group], float)
-        for shown, colour, name in ((near & ~kept, GREY, "Breaks a bound"), (near & kept, SKY, "Keeps the bounds")):
+        for shown, colour, name in ((near & ~kept, GREY, "Breaks a bound"), (near & kept, SKY, "An alternative")):
             panel.plot(
                 across[shown], performance[shown], ".", color=colour, markersize=5, label=name if shown.any() else None
             )

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fairgenml._errors import InputError
-from fairgenml._types import Json
 from fairgenml.report._drawing import BLUE, GREY, ORANGE, label, new_grid
 from fairgenml.report._numbers import numbers_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_CATEGORIES, _MOST_TICKS = 8, 6
+_MOST_BARS, _MOST_TICKS = 8, 6
+_FEWEST_EDGES = 3  # with fewer, as in a column of 0 and 1, each step is a bar
 
 
 def plot_effects(source: Any) -> Figure:
@@ -48,8 +48,11 @@ def plot_effects(source: Any) -> Figure:
     figure, panels = new_grid(len(drawn), 3, 2.3, sharey=True)
     for panel, effect in zip(panels, drawn, strict=True):
         panel.axhline(0, color=GREY, linewidth=0.8)
-        ticks, end = (_draw_categories if effect["categorical"] else _draw_steps)(panel, effect)
-        blank = effect["log_odds"][-2 if effect["categorical"] else -1]
+        *values, blank = effect["log_odds"][: -1 if effect["categorical"] else None]  # without "(other)"
+        if len(edges := effect["edges"]) >= _FEWEST_EDGES:
+            ticks, end = _draw_steps(panel, edges, values)
+        else:
+            ticks, end = _draw_bars(panel, effect["values"], values[:_MOST_BARS])
         panel.plot(end, blank, "D", color=ORANGE, markersize=5)
         names = [label(text, 16) for text in ticks.values()]
         panel.set_xticks([*ticks, end], [*names, "blank"], rotation=35, ha="right", rotation_mode="anchor", fontsize=8)
@@ -61,15 +64,13 @@ def plot_effects(source: Any) -> Figure:
     return figure
 
 
-def _draw_steps(panel: Any, effect: Json) -> tuple[dict[float, str], float]:
+def _draw_steps(panel: Any, edges: list[str], log_odds: list[float]) -> tuple[dict[float, str], float]:
     """The labels by their places, and the place for a blank."""
-    edges = effect["edges"]
-    panel.stairs(effect["log_odds"][: len(edges) + 1], baseline=None, color=BLUE, linewidth=1.8)
-    places = np.unique(np.linspace(0, len(edges) - 1, min(_MOST_TICKS, len(edges))).round().astype(int))
+    panel.stairs(log_odds[: len(edges) + 1], baseline=None, color=BLUE, linewidth=1.8)
+    places = np.unique(np.linspace(0, len(edges) - 1, _MOST_TICKS).round().astype(int))
     return {place + 1: edges[place] for place in places}, 1.15 * (len(edges) + 1)
 
 
-def _draw_categories(panel: Any, effect: Json) -> tuple[dict[float, str], float]:
-    names = effect["values"][:-2][:_MOST_CATEGORIES]
-    panel.bar(range(len(names)), effect["log_odds"][: len(names)], 0.7, color=BLUE)
-    return dict(enumerate(names)), len(names)
+def _draw_bars(panel: Any, names: list[str], log_odds: list[float]) -> tuple[dict[float, str], float]:
+    panel.bar(range(len(log_odds)), log_odds, 0.7, color=BLUE)
+    return dict(enumerate(names[: len(log_odds)])), len(log_odds)

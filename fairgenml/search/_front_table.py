@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +18,7 @@ from fairgenml.search._winner import Winner
 
 _MOST_POINTS = 400  # a smooth curve in a plot; each also stores its genome in the model file
 _ALTERNATIVES = 4  # inside the limit on performance, and as many beyond it
+_APART = 0.001  # of AUC; points that are nearer to each other look the same
 _REACH = 0.05  # of AUC below the model; a point beyond that is no alternative that anyone would weigh
 
 
@@ -34,12 +34,11 @@ class Front(NamedTuple):
 
 
 class _Point(NamedTuple):
-    """Some trials' average with some weights, and the baseline's AUC on the same folds."""
+    """Some trials' average with some weights."""
 
     members: list[int]
     fits: int
     solution: Solution
-    baseline_auc: float
 
 
 def front_of(archive: Archive, final: Final, verdict: Verdict, group_model: GroupModel | None, improved: bool) -> Front:
@@ -59,23 +58,26 @@ def front_of(archive: Archive, final: Final, verdict: Verdict, group_model: Grou
     alike = table[(table["selection_rate"] - table["selection_rate"][marked[0]]).abs() < SAME_RATE]
     alike = alike[alike["auc_loss"] < table["auc_loss"][marked[0]] + _REACH]
     best = alike.index[undominated(alike["auc_loss"].to_numpy(), alike["unfairness"].to_numpy())]
-    chosen = [each for side in (inside[best], ~inside[best]) for each in _spread(best[side].tolist())]
-    alternatives = sorted({*chosen, *marked}, key=table["auc_loss"].__getitem__)
+    losses = table["auc_loss"]
+    chosen = [each for side in (inside[best], ~inside[best]) for each in _spread(losses[best[side]])]
+    chosen = [each for each in chosen if (losses[marked] - losses[each]).abs().min() >= _APART]
+    alternatives = sorted({*chosen, *marked}, key=losses.__getitem__)
     claim = claim and claim | {"point": marked[1], **table.loc[marked[1], ["auc_loss", "changes"]]}
     return Front(table, list(recipes), len(on_front), alternatives, claim, marked[0])
 
 
-def _spread(positions: Sequence[int]) -> list[int]:
-    places = np.linspace(0, len(positions) - 1, min(_ALTERNATIVES, len(positions)))
-    return [positions[each] for each in places.round().astype(int)]
+def _spread(losses: pd.Series) -> list[int]:
+    """The points nearest to even steps from the least loss to the greatest."""
+    count = int(min(_ALTERNATIVES, 1 + np.ptp(losses) / _APART)) if len(losses) else 0
+    return [int((losses - step).abs().idxmin()) for step in np.linspace(losses.min(), losses.max(), count)]
 
 
 def _pool(archive: Archive, final: Final, verdict: Verdict) -> list[_Point]:
     """The winner's points, its own first; and the trials that select as many."""
     objective, rate = final.baseline.objective, verdict.front[0].point.metrics["selection_rate"]
     members, fits = archive.numbers(final.winner), final.fits(final.winner)
-    return [_Point(members, fits, each, objective.baseline["auc"]) for each in verdict.front] + [
-        _Point([number], 1, trial.solution, archive.baseline.point.metrics["auc"])
+    return [_Point(members, fits, each) for each in verdict.front] + [
+        _Point([number], 1, trial.solution)
         for number, trial in enumerate([] if final.learned else archive.trials)  # those learned from far fewer rows
         if trial.solution
         and (objective.rate is None or abs(trial.solution.point.metrics["selection_rate"] - rate) < SAME_RATE)
@@ -90,7 +92,7 @@ def _describe(found: _Point, archive: Archive, final: Final, group_model: GroupM
     row = {"trial": found.members[0], "learner": genomes[0].learner} | point.summary() | point.metrics
     row |= {
         "unfairness": front_unfairness(point.metrics, objective),
-        "auc_loss": found.baseline_auc - point.metrics["auc"],
+        "auc_loss": objective.baseline["auc"] - point.metrics["auc"],
         **{name: ratio for name, ratio in ratios.items() if name.startswith("ratio[")},
         "constraints_met": all(bound.holds(point.metrics[bound.subject]) for bound in objective.all_bounds),
         "changes": Winner(problem.trainer, specs, [], point, group_model).changes(),

@@ -1,0 +1,131 @@
+"""Reasons in a lender's own words, with the applicant's values."""
+
+import html
+import re
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from helpers import debtors, in_chromium, noticed, quick, run
+
+from fairgenml import InputError
+
+X, Y, S = debtors(3_000)
+X.loc[X.index % 10 == 0, "bureau"], Y[X.index % 10 == 0] = np.nan, 0
+HOSTILE = '=1+1, <script>document.title="ran"</script> é'
+WORDING = {"debt": HOSTILE, "bureau": ("Low bureau score", "No credit file"), "job": "Kind of work"}
+
+
+@pytest.fixture(scope="module")
+def model():
+    settings = {"learners": ["additive"], "favourable_label": 1, "alpha": 0, "max_evaluations": 1}
+    return quick(**settings).fit(X.assign(id=range(len(X))), Y, S)
+
+
+@pytest.fixture
+def files(model, tmp_path):
+    model.save(tmp_path / "model.fgml")
+    X[:200].to_csv(tmp_path / "rows.csv", index=False)
+    lines = [(name, *text) if isinstance(text, tuple) else (name, text, None) for name, text in WORDING.items()]
+    pd.DataFrame(lines, columns=["column", "wording", "if_blank"]).to_csv(tmp_path / "wording.csv", index=False)
+    return tmp_path
+
+
+def test_columns_that_share_a_wording_are_one_reason_with_the_sum_of_their_parts(model):
+    parts = model.contributions(X)
+    sums = pd.DataFrame({"Credit": parts["debt"] + parts["bureau"], "job": parts["job"]})
+    with noticed("no wording for 'job'"):
+        reasons = model.reasons(X, wording={"debt": "Credit", "Bureau": " Credit "})
+    assert reasons["reason_1"].tolist() == sums.idxmin(axis=1).astype(object).where(sums.min(axis=1) < 0, None).tolist()
+    assert reasons.notna().sum(axis=1).tolist() == (sums < 0).sum(axis=1).tolist()
+    lines = model.reasons(X, wording={"debt": "Credit", "bureau": "Credit"}, details=True).query("reason == 'Credit'")
+    assert lines["log_odds"].to_numpy() == pytest.approx(sums["Credit"][lines["row"]].to_numpy())
+    assert lines["column"].tolist() == parts[["debt", "bureau"]].idxmin(axis=1)[lines["row"]].tolist()
+
+
+def test_details_give_the_value_beside_the_typical_one_and_name_a_blank(model):
+    rows = pd.DataFrame({"debt": [70.25, 10, 10], "bureau": [800, np.nan, 900], "job": ["cook", "clerk", "clerk"]})
+    lines = model.reasons(rows.set_axis(["ann", "ann", "bob"]), wording=WORDING, details=True)
+    assert list(lines) == ["row", "rank", "reason", "column", "value", "typical", "log_odds"]
+    assert lines.iloc[:, :5].to_numpy().tolist() == [
+        ["ann", 1, HOSTILE, "debt", 70.25],
+        ["ann", 2, "Kind of work", "job", "cook"],
+        ["ann", 1, "No credit file", "bureau", "(blank)"],
+    ]
+    debt, bureau = (pytest.approx(X[name].median(), rel=0.01) for name in ("debt", "bureau"))
+    assert lines["typical"].tolist() == [debt, "clerk", bureau]
+    assert (lines["log_odds"] < 0).all()
+    alone = model.reasons({"debt": 10, "bureau": None, "job": "clerk"}, wording=WORDING, details=True)
+    assert alone[["reason", "value"]].to_numpy().tolist() == [["No credit file", "(blank)"]]
+    assert list(model.reasons(rows[:0], details=True)) == list(model.reasons(rows[2:], details=True)) == list(lines)
+
+
+@pytest.mark.parametrize(
+    ("wording", "message"),
+    [
+        ({"det": "Debt"}, "'det', which is no column.*Did you mean 'debt'"),
+        ({"debt": " "}, "The wording of 'debt'"),
+        ({"debt": 3}, "The wording of 'debt'"),
+        ({"debt": "Debt", "DEBT": "Loans"}, "two wordings"),
+        (["Debt"], "must be a mapping"),
+    ],
+)
+def test_a_mistaken_wording_is_refused(model, wording, message):
+    with pytest.raises(InputError, match=message):
+        model.reasons(X[:2], wording=wording)
+
+
+def test_a_whole_wording_may_name_more_columns(model):
+    more = WORDING | {"id": "Unused", "savings": "Of another model"}
+    pd.testing.assert_frame_equal(model.reasons(X, wording=more), model.reasons(X, wording=WORDING))
+
+
+def test_a_file_as_a_spreadsheet_saves_it_is_the_mapping(model, files):
+    saved = "Column;Wording;If blank\r\njob ;Kind of work;\r\nid;;\r\nbureau;Low bureau score;No credit file\r\n;;\r\n"
+    saved += 'debt;"' + HOSTILE.replace('"', '""') + '";\r\n'
+    (files / "saved.csv").write_bytes(saved.encode("utf-8-sig"))
+    for name in ("wording.csv", "saved.csv"):
+        pd.testing.assert_frame_equal(model.reasons(X, wording=files / name), model.reasons(X, wording=WORDING))
+    (files / "bare.csv").write_text("debt,Debt\njob,Work\n")
+    with pytest.raises(InputError, match="column"):
+        model.reasons(X, wording=files / "bare.csv")
+
+
+def test_predict_writes_the_wording_as_text(model, files):
+    command = "predict", files / "model.fgml", files / "rows.csv", "--details --wording", files / "wording.csv", "--out"
+    for name in ("out.csv", "out.xlsx", "out.parquet"):
+        assert run(*command, files / name) == 0
+    first = model.reasons(X[:200], wording=WORDING, details=True).query("rank == 1").set_index("row")
+    written = pd.read_parquet(files / "out.parquet").loc[first.index]
+    assert written["reason_1"].tolist() == first["reason"].tolist()
+    assert written["reason_1_log_odds"].tolist() == pytest.approx(first["log_odds"].tolist())
+    assert (written["reason_1_value"] == "(blank)").sum() == (first["reason"] == "No credit file").sum() > 0
+    assert f"'{HOSTILE}" in pd.read_csv(files / "out.csv")["reason_1"].tolist()
+    cells = [cell for row in openpyxl.load_workbook(files / "out.xlsx").active for cell in row if cell.value == HOSTILE]
+    assert {cell.data_type for cell in cells} == {"s"}
+    assert run(*command, files / "wording.csv", "--overwrite") == 2
+
+
+def test_the_report_counts_the_reasons_and_shows_them_as_text(model, tmp_path):
+    rows, y, s = debtors(900, seed=1)
+    rows.loc[:49, "bureau"] = np.nan
+    result = model.audit(rows, y, s, wording=WORDING, n_resamples=19)
+    first = model.reasons(rows[model.predict(rows) == 0], wording=WORDING)["reason_1"].value_counts(normalize=True)
+    counted = {row["reason"]: row for row in result.to_dict()["reasons"]["reasons"]}
+    assert {reason: row["first"] for reason, row in counted.items()} == pytest.approx(first.to_dict())
+    assert counted["No credit file"]["blank"] == counted["No credit file"]["given"] > 0
+    shown = in_chromium(result.to_html(), tmp_path, "--dump-dom")
+    assert "<title>Fairness audit</title>" in shown
+    assert HOSTILE in map(html.unescape, re.findall(r"<th>([^<]*)</th>", shown))
+
+
+def test_fit_checks_the_wording_before_it_searches(files, capsys):
+    X.assign(y=Y, sex=S).to_csv(files / "all.csv", index=False)
+    command = "fit", files / "all.csv", "--target y --favourable 1 --sensitive sex --max-evaluations 1 --wording"
+    (files / "typo.csv").write_text("column,wording\ndet,Debt\n")
+    assert run(*command, files / "typo.csv", "--out", files / "result") == 2
+    assert "Did you mean 'debt'" in capsys.readouterr().err
+    assert not (files / "result").exists()
+    assert run(*command, files / "wording.csv", "--out", files / "result") == 0
+    assert "Low bureau score" in (files / "result/report.html").read_text(encoding="utf-8")
