@@ -187,7 +187,7 @@ class Column:
 def among(values: Array, codes: Array) -> Array:
     """As `numpy.isin`, but quick where most codes lie outside the values, as they nearly always do."""
     found = np.zeros(len(values), bool)
-    if len(codes):
+    if len(codes) and len(values):
         for code in codes[(codes >= np.fmin.reduce(values)) & (codes <= np.fmax.reduce(values))]:
             found |= values == code
     return found
