@@ -22,6 +22,7 @@ _FEW_CLUSTERS = 500  # below this they need balancing, which is too slow for mor
 # A small table's scores owe more to the luck of the split, and cost less to repeat. So fresh splits are repeated
 # until they test about so many rows, within the part of the budget that the finalists get.
 _FRESH_ROWS, _MOST_REPEATS = 6_000, 4
+_THOROUGH_ROWS, _THOROUGH_REPEATS = 200_000, 3  # the same, where there is time to spare
 
 
 class FoldScores(NamedTuple):
@@ -40,7 +41,7 @@ class FoldScores(NamedTuple):
         )
 
 
-def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fold], list[Fold]]:
+def make_folds(cv: Any, data: TrainingData, X: Any, seed: int, thorough: bool = False) -> tuple[list[Fold], list[Fold]]:
     """The search's folds, and fresh splits of the same rows for its finalists: none if the user chose the splits."""
     if not isinstance(cv, numbers.Number | str | None):
         folds = users_folds(cv, X, data.y, data.given_clusters)
@@ -56,6 +57,8 @@ def make_folds(cv: Any, data: TrainingData, X: Any, seed: int) -> tuple[list[Fol
             "person, so that one person's rows stay in one fold; sensitive attributes go in s."
         )
     repeats = int(np.clip(_FRESH_ROWS // len(data.y), 1, _MOST_REPEATS))
+    if thorough:
+        repeats = max(repeats, min(_THOROUGH_ROWS // len(data.y), _THOROUGH_REPEATS))
     generator = np.random.default_rng(seed)
     search, *fresh = (check_folds(_stratified(data, count, generator), data.y) for _ in range(1 + repeats))
     return search, [fold for folds in fresh for fold in folds]

@@ -16,18 +16,19 @@ from fairgenml._types import Array
 from fairgenml.data._row_digests import RowSketch
 from fairgenml.decision._evolve import ADAPT
 from fairgenml.decision._out_of_fold import Optimism
-from fairgenml.evaluation._folds import FoldScores, pool_scores
+from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores
 from fairgenml.evaluation._trainer import PipelineSpec, feature_mask
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._archive import Archive, by_log_loss
 from fairgenml.search._problem import Baseline, Problem
-from fairgenml.search._reserve import for_last_fit, for_weights
+from fairgenml.search._reserve import for_last_fit, for_later_stages, for_weights
 from fairgenml.search._run import Run, Table, cause
 from fairgenml.search._scoring import fit_folds, score_baseline, weigh, weighed
 from fairgenml.search._trial import Candidate, Trial
 
 _WORTH_ITS_TIME = 3e-4  # the share of the log loss that one more member must save, since each slows every prediction
+_LONG_SEARCH = 50  # genomes; a shorter one was asked to be quick
 
 
 class Learned(NamedTuple):
@@ -58,12 +59,25 @@ def average_finalists(run: Run, table: Table, problem: Problem, archive: Archive
     """If they cannot be scored again, the leader serves as it is."""
     if problem.fresh and len(contenders := archive.finalists()) > 1:
         run.progress.enter("scoring the finalists again", archive)
+        problem = _with_spare_time(run, table, problem, archive)
         kept_back = for_weights(run, problem, archive) + for_last_fit(run, table, problem, archive, contenders) / 2
         seconds_left = partial(run.budget.left_to_finish, kept_back)
+        assert problem.fresh
         if final := _on_fresh_folds(run, problem.fresh, archive, contenders, plain, seconds_left):
             return final
     first = as_baseline(archive.first, archive.baseline, plain)
     return Final(problem, archive.baseline, _leader(run, problem, archive), first)
+
+
+def _with_spare_time(run: Run, table: Table, problem: Problem, archive: Archive) -> Problem:
+    """With more fresh splits. The weights then follow less of one split's luck, and another seed changes less."""
+    if len(archive.trials) < _LONG_SEARCH:
+        return problem
+    folds = make_folds(table.subset.cv, problem.trainer.data, None, problem.trainer.seed, thorough=True)[1]
+    times = len(folds) / len(problem.fresh_folds)
+    if times == 1 or run.budget.left() < (times + 1) * for_later_stages(run, table, problem, archive, []):
+        return problem
+    return run.share(replace(problem, fresh_folds=folds))
 
 
 def as_baseline(first: Trial, baseline: Baseline, learner: FittedLearner) -> Candidate:
