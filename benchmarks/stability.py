@@ -1,6 +1,6 @@
 """What another seed changes: python benchmarks/stability.py JOB ... --draw 1
 
-The same search is run with three seeds, and each pair of models is compared on held-out rows. The tasks and their
+The same search is run with four seeds, and each pair of models is compared on held-out rows. The tasks and their
 data are those of jobs.py.
 """
 
@@ -18,7 +18,7 @@ import pandas as pd
 from fairgenml import FairAutoML, FairGenMLWarning
 
 JOBS = jobs.JOBS | {"scorecard": jobs.JOBS["no_groups"] | {"learners": ["additive"]}}
-SEEDS, EXPLAINED = 3, 1_000
+SEEDS, EXPLAINED = 4, 1_000
 
 
 def run(task: str, draw: int, seconds: float, settings: dict[str, Any]) -> dict[str, float]:
@@ -35,7 +35,7 @@ def run(task: str, draw: int, seconds: float, settings: dict[str, Any]) -> dict[
     return {
         "decisions": np.mean([first != second for first, second in combinations(decisions, 2)]),
         "first_reasons": np.mean([first != second for first, second in combinations(reasons, 2)]),
-        "stated": np.mean([getattr(model, "decisions_changed_", np.nan) for model in models]),
+        "stated": np.mean([model.decisions_changed_ for model in models]),
         "fitness": np.mean([jobs.metrics.fitness(each) for each in scores]),
         "auc": np.mean([each["auc"] for each in scores]),
     }
@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("jobs", nargs="+", choices=JOBS)
     parser.add_argument("--tasks", nargs="+", choices=jobs.TASKS, default=["mortgages", "students", "adult"])
     parser.add_argument("--draw", type=int, default=1)
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--seconds", type=float, default=1800)
     given = parser.parse_args()
     warnings.simplefilter("ignore", FairGenMLWarning)
     for job in given.jobs:

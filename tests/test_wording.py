@@ -120,6 +120,18 @@ def test_the_report_counts_the_reasons_and_shows_them_as_text(model, tmp_path):
     assert HOSTILE in map(html.unescape, re.findall(r"<th>([^<]*)</th>", shown))
 
 
+def test_refused_rows_are_explained_though_they_would_not_pass_as_a_batch():
+    rows, y, s = debtors(4_000)
+    rows.loc[:39, "bureau"], y = np.nan, (rows.index >= 40) * (1 - (rows.index % 97 == 0))
+    model = quick(learners=["additive"], favourable_label=1, alpha=0, max_evaluations=1).fit(rows, y, s)
+    model = model.with_threshold(0.6)
+    refused = rows[model.predict(rows) == 0]
+    with pytest.raises(InputError, match="bureau"):
+        model.predict(refused)
+    assert set(model.reasons(refused, top=1, details=True)["value"]) == {"(blank)"}
+    assert model.audit(rows, y, s, n_resamples=19).to_dict()["reasons"]["reasons"][0]["blank"] == pytest.approx(1)
+
+
 def test_fit_checks_the_wording_before_it_searches(files, capsys):
     X.assign(y=Y, sex=S).to_csv(files / "all.csv", index=False)
     command = "fit", files / "all.csv", "--target y --favourable 1 --sensitive sex --max-evaluations 1 --wording"

@@ -9,6 +9,7 @@ from fairgenml._errors import Remarks
 from fairgenml._types import Json
 from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._people import People
+from fairgenml.data._schema import encode
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.model._centres import affordable_rows
 from fairgenml.model._predictor import Predictor
@@ -29,7 +30,8 @@ def count_reasons(
     rows = np.random.default_rng(0).permutation(refused)[: min(affordable_rows(predictor.parts), _MOST_ROWS)]
     # The frame has the model's names by now, and may have more columns than an array that it was fitted on.
     X = frame.iloc[rows] if predictor.named else frame.iloc[rows][predictor.names]
-    lines = Reasons.of(predictor, X, wording, Remarks(silent=True)).details(_TOP)
+    silent = Remarks(silent=True)  # and no check of the batch, since refused rows are unlike the usual ones
+    lines = Reasons.of(predictor, X, encode(X, predictor.columns, silent), X.index, wording, silent).details(_TOP)
     share = people.weights[rows][lines.index] / people.weights[rows].sum()
     kinds = {"first": lines["rank"] == 1, "given": True, "blank": lines["value"].astype(str) == BLANK}
     shares = pd.DataFrame({kind: np.where(holds, share, 0) for kind, holds in kinds.items()})

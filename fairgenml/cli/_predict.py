@@ -46,9 +46,8 @@ def run(arguments: Namespace) -> int:
     result["prediction"] = predictor.labels.decode(predictor.rule.selects(probability))
     result["probability"] = probability
     if top:
-        result = result.assign(
-            **_reason_columns(Reasons.of(predictor, table, wording, remarks), top, arguments.details)
-        )
+        reasons = Reasons.of(predictor, table, matrix, index, wording, remarks)
+        result = result.assign(**_reason_columns(reasons, top, arguments.details))
     write_atomically(arguments.out, to_file(result, arguments.out))
     if arguments.out.is_file():
         print(f"Wrote {len(result):,} rows to {arguments.out}; probability is that of {predictor.labels.names[1]!r}.")

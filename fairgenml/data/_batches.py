@@ -24,14 +24,16 @@ _MOST_ROWS = 5_000  # that are compared
 _UNITS, _BEYOND = ((8.0, 10), (2.0, 1)), 0.8
 
 
-def check_batch(raw: Array, columns: Sequence[Column], index: pd.Index, remarks: Remarks) -> None:
-    """`raw` is as `read_matrix` gives it."""
+def check_batch(raw: Array, columns: Sequence[Column], index: pd.Index, remarks: Remarks, picked: bool = False) -> None:
+    """`raw` is as `read_matrix` gives it. Rows that were `picked` by their decisions may well be mostly blanks."""
     rows = raw if len(raw) <= _MOST_ROWS else raw[np.random.default_rng(0).integers(len(raw), size=_MOST_ROWS)]
     found = [
         (column.name, *fault)
         for column, values in zip(columns, rows.T, strict=True)
         if len(values)
-        for fault in filter(None, (_lacking(column, values), _out_of_range(column, values)))
+        for fault in filter(
+            None, (None if picked and column.fill is None else _lacking(column, values), _out_of_range(column, values))
+        )
     ]
     if refused := [f"{name!r} {fault}" for name, fault, most in found if most and len(rows) >= _BATCH]:
         raise InputError(

@@ -28,7 +28,7 @@ class Inputs(NamedTuple):
     columns: Sequence[Column]  # those that it reads
     owner: str = "FairAutoML"
 
-    def encode(self, X: Any, remarks: Remarks) -> tuple[Array, pd.Index]:
+    def encode(self, X: Any, remarks: Remarks, picked: bool = False) -> tuple[Array, pd.Index]:
         """The matrix, and the index of its rows."""
         if (cells := self._one_row(X, remarks)) is not None:
             raw, index = read_row(cells, self.columns, remarks), _index_of_row(X)
@@ -37,7 +37,7 @@ class Inputs(NamedTuple):
         else:
             frame = self.frame(X, remarks)
             raw, index = read_matrix(frame, self.columns, remarks), frame.index
-        check_batch(raw, self.columns, index, remarks)
+        check_batch(raw, self.columns, index, remarks, picked)
         return complete(raw, self.columns), index
 
     def frame(self, X: Any, remarks: Remarks) -> pd.DataFrame:

@@ -48,8 +48,11 @@ class Reasons:
     harm: Array  # rows by columns: the contributions, turned so that more is worse
 
     @classmethod
-    def of(cls, predictor: Predictor, X: Any, wording: Wording, remarks: Remarks) -> Reasons:
-        labels, (matrix, index) = predictor.labels, predictor.inputs.encode(X, remarks)
+    def of(
+        cls, predictor: Predictor, X: Any, matrix: Array, index: pd.Index, wording: Wording, remarks: Remarks
+    ) -> Reasons:
+        """`matrix` and `index` are X's."""
+        labels = predictor.labels
         if labels.favourable_is_open:
             raise InputError(
                 f"Reasons count against the outcome that people want, and the labels {listing(labels.classes)} do not "

@@ -158,7 +158,8 @@ class ServingMixin:
         """
         check_top(top)
         predictor, remarks = self._checked.predictor, Remarks()
-        found = Reasons.of(predictor, X, wording_of(predictor, wording, remarks), remarks)
+        wording = wording_of(predictor, wording, remarks)
+        found = Reasons.of(predictor, X, *predictor.inputs.encode(X, remarks, picked=True), wording, remarks)
         return found.details(top).reset_index(drop=True) if details else found.table(top)
 
     def effects(self) -> pd.DataFrame:

@@ -58,6 +58,8 @@ def read_wording(path: str | os.PathLike[str], encoding: str = "utf-8") -> pd.Se
     table = read_table(path, ["column", "wording"], FileOptions(encoding), Remarks(silent=True), kinds=kinds)
     table = table.astype(object).fillna("").rename(columns=lambda name: key(name).replace(" ", "_"))
     table = table[table["wording"].str.strip() != ""]
+    if table.empty:
+        raise InputError(f"The column 'wording' of {path} is empty. Fill it in.")
     if (nameless := table["column"].str.strip() == "").any():
         raise InputError(f"In {path}, the wording {table['wording'][nameless].iloc[0]!r} names no column. Add one.")
     pairs = [(row["wording"], row.get(_IF_BLANK, "").strip() or row["wording"]) for row in table.to_dict("records")]

@@ -35,7 +35,7 @@ from fairgenml.search._findings import Standing
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
 _ROWS_FOR_RATE, _ROWS_A_BATCH = 200_000, 2_000
 _ROWS_TO_COMPARE = 5_000  # a share of 4% is then good to half a point
-_NOTABLE_WEIGHT, _MOST_NAMED = 0.95, 4
+_NOTABLE_WEIGHT, _MOST_NAMED = 0.95, 6
 _TIED = 0.004  # of the rows. Where more share the score at the cut, residuals would part what no threshold can
 _MOST_MEMORISED = 2.0  # in log-odds for a residual of 1. Beyond it, training rows say too little of new ones
 
