@@ -13,6 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier, cross_val_predict
 
 from fairgenml import Evolution, InputError, load
 from fairgenml.report import plot_alternatives
+from fairgenml.search import _finalists, _search
 
 X, Y, S = borrowers(12_000)
 RACE, NEW = S["race"], borrowers(40_000, seed=1)
@@ -83,7 +84,7 @@ def test_where_nothing_inside_max_loss_helps_the_nearest_that_does_is_shown():
     [(point, nearest)] = model.alternatives_.query("note.str.contains('nearest')").iterrows()
     assert 0.0002 < nearest["auc_loss"] < 0.01
     assert nearest[BLACK] > model.alternatives_.loc["baseline", BLACK] + 0.02
-    assert f"point {point} of the front ({nearest['changes']})" in model.explain().splitlines()[1]
+    assert re.search(rf"point {point} of.* to {nearest[BLACK]:.3f}. It has {nearest['changes']}", model.explain())
     assert "debt at" in nearest["changes"]
     assert not model.pareto_front_["constraints_met"].all()
 
@@ -140,6 +141,17 @@ def test_the_share_of_decisions_that_change_is_that_between_two_fits_on_part_of_
     sentence = f"{model.decisions_changed_:.1%} of the decisions change"
     assert sentence in model.explain()
     assert sentence in model.audit(X[3_000:4_000], Y[3_000:4_000], RACE[3_000:4_000], n_resamples=19).to_html()
+
+
+def test_a_long_search_with_time_to_spare_scores_its_finalists_on_three_splits(monkeypatch):
+    seen, judge = [], _search.judge
+    monkeypatch.setattr(_search, "judge", lambda run, final: seen.append(final.problem.splits) or judge(run, final))
+    monkeypatch.setattr(_finalists, "_LONG_SEARCH", 4)
+    settings = {"evolution": Evolution(weight_effort=0.3), "train_on_groups": False}
+    short, long = (quick(max_evaluations=count, **settings).fit(X, Y, RACE) for count in (3, 4))
+    assert seen == [1, 3]
+    assert long.baseline_scores_["auc"] == pytest.approx(short.baseline_scores_["auc"], abs=0.002)
+    assert long.predict(NEW[0]).mean() == pytest.approx(Y.mean(), abs=0.01)
 
 
 def test_explain_opens_with_the_finding_and_ends_with_the_hyperparameters(model):

@@ -69,10 +69,14 @@ def _against(evidence: Json) -> str | None:
     return "another group's ratio falls" if evidence["falls"] else None
 
 
-def _change(row: Json, labels: Sequence[Any]) -> str:
+def ratio_change(row: Json, labels: Sequence[Any]) -> str:
     among = f" among those whose true outcome is {labels[_AMONG[row['rate']]]!r}" if row["rate"] in _AMONG else ""
     against = f" to {row['against']!r}" if row.get("against") else ""
     return (
         f"the ratio of {row['group']!r}{against} ({row['attribute']}){among} goes from {row['before']:.3f} to "
-        f"{row['now']:.3f} (a change of {row['low']:+.3f} to {row['high']:+.3f}, with 95% confidence)"
+        f"{row['now']:.3f}"
     )
+
+
+def _change(row: Json, labels: Sequence[Any]) -> str:
+    return f"{ratio_change(row, labels)} (a change of {row['low']:+.3f} to {row['high']:+.3f}, with 95% confidence)"

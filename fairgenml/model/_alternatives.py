@@ -6,6 +6,7 @@ import pandas as pd
 
 from fairgenml._types import Json
 from fairgenml.metrics._bounds import parse_max_loss
+from fairgenml.metrics._evidence import ratio_change
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._record import Record
 
@@ -57,7 +58,6 @@ def nearest_in_words(record: Record) -> str | None:
         return "Beyond max_loss, too, no alternative that was tried clearly helps."
     return (
         f"Beyond max_loss, the nearest that clearly helps on the search's rows is point {nearest['point']} of the "
-        f"front ({nearest['changes']}). It loses {nearest['auc_loss']:.3f} of AUC, and the ratio of "
-        f"{nearest['group']!r} ({nearest['attribute']}) goes from {nearest['before']:.3f} to {nearest['now']:.3f}. "
-        "from_front makes it a model, which you should audit."
+        f"front. It loses {nearest['auc_loss']:.3f} of AUC, and {ratio_change(nearest, record.data.labels)}. It has "
+        f"{nearest['changes']}. from_front makes it a model, which you should audit."
     )

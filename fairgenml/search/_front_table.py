@@ -97,6 +97,8 @@ def _describe(found: _Point, archive: Archive, final: Final, group_model: GroupM
         "constraints_met": all(bound.holds(point.metrics[bound.subject]) for bound in objective.all_bounds),
         "changes": Winner(problem.trainer, specs, [], point, group_model).changes(),
     }
+    if genomes != [trial.genome for trial in final.winner.trials]:
+        row["changes"] = f"another {genomes[0].learner} (trial {found.members[0]}); {row['changes']}"
     genome, *others = (each.to_json() for each in genomes)
     recipe = {"genome": genome, "others": others, "trials": found.members, "fits": found.fits}
     recipe |= {"params": specs[0].params} if final.learned else {}

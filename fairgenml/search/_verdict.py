@@ -154,16 +154,23 @@ def _trace(
     """The front inside `max_loss`; or `beyond` it, with the claim of the nearest point that helps."""
     rows, objective = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective
     front = trace(rows, objective.without_losses() if beyond else objective, point, problem.trainer.seed, seconds)
-    for position in np.argsort([-each.point.metrics["auc"] for each in front]).tolist() if beyond else []:
-        own = front[position].point
-        if all(bound.holds(own.metrics[bound.subject]) for bound in objective.losses):
-            continue
-        selected = own.selects(own.weights.apply(rows).scores)
-        claims, falls = SideBySide(rows, objective, selected, baseline.output.scores).gain(None)
-        # These rows chose its weights, so it must gain twice what they would take for noise.
-        if not falls and (sure := [each for each in claims if each["sure"] and 3 * each["low"] > each["high"]]):
-            return front, sure[0] | {"point": position}
+    outside = [each for each in front if not all(b.holds(each.point.metrics[b.subject]) for b in objective.losses)]
+    for each in sorted(outside, key=lambda each: -each.point.metrics["auc"]) if beyond else []:
+        if claim := _clear_gain(each, rows, baseline):
+            return front, claim | {"point": front.index(each)}
     return front, None
+
+
+def _clear_gain(solution: Solution, rows: OutOfFold, baseline: Baseline) -> Json | None:
+    """These rows chose its weights, so a ratio must rise by twice its margin, once the optimism is taken off."""
+    selected = solution.point.selects(solution.point.weights.apply(rows).scores)
+    claims, falls = SideBySide(rows, baseline.objective, selected, baseline.output.scores).gain(None)
+    for claim in [] if falls else claims:
+        if claim["rate"] == "selection_rate":
+            claim["now"] = solution.ratios.get(f"ratio[{claim['attribute']}={claim['group']}]", claim["now"])
+        if claim["sure"] and claim["now"] - claim["before"] > claim["high"] - claim["low"]:
+            return {name: claim[name] for name in ("attribute", "group", "rate", "before", "now")}
+    return None
 
 
 def _compare(
