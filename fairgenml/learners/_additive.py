@@ -65,7 +65,10 @@ class Additive(LightGBM):
         # Row k holds every column's kth step, and the last row blanks.
         steps = np.append(np.arange(max(map(len, edges)) + 1), np.nan)
         *parts, base = trees.parts(steps[:, None].repeat(len(edges), axis=1)).T.astype(float)
-        columns = [Steps(own, part[[*range(len(own) + 1), -1]]) for own, part in zip(edges, parts, strict=True)]
+        columns = []
+        for own, part in zip(edges, parts, strict=True):
+            used = np.flatnonzero(np.diff(part[: len(own) + 1]))
+            columns.append(Steps(own[used], part[[*used, len(own), -1]]))
         return FittedScorecard(Card(float(base[0]), columns))
 
 

@@ -85,7 +85,7 @@ def _of_scorecard(predictor: Predictor, wanted: list[int]) -> tuple[float, list[
     means, effects = means + predictor.centres, []
     for position in wanted:
         column, steps = predictor.columns[position], tables[position]
-        values, encoded = _values(column, steps.edges[np.diff(steps.log_odds[:-1]) != 0])
+        values, encoded = _values(column, steps.edges)
         effects.append(Effect(column, values, slope * steps.at(encoded) - means[position]))
     return float(slope * scorecard.estimator.base + intercept + means.sum()), effects
 

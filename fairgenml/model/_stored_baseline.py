@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import json
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +10,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.metaestimators import available_if
 
 from fairgenml._errors import require_extra, require_openmp
+from fairgenml._plain import plain
 from fairgenml._types import Array, Json
 from fairgenml.learners._skops import dump_estimator, load_estimator
 from fairgenml.learners.fitted._boosters import FittedLightGBM
@@ -39,12 +40,12 @@ class StoredClassifier:
                 return None
             if not value.__sklearn_is_fitted__():  # the pattern from which a wrapper cloned its own
                 return {_MEMBER: None}
-            name, fields = f"current.{len(members)}.{library}", {"classes": value.classes_}
+            name = f"current.{len(members)}.{library}"
             if library == "lightgbm":
                 members[name] = FittedLightGBM(value.booster_).dump()
-                return fields | {_MEMBER: name}
+                return {_MEMBER: name, "classes": value.classes_, "gives_margins": hasattr(value, "decision_function")}
             members[name] = bytes(value.get_booster().save_raw("ubj"))
-            return fields | {_MEMBER: name, "settings": json.dumps({n: getattr(value, n) for n in _XGBOOST_READS})}
+            return {_MEMBER: name, "settings": {each: plain(getattr(value, each)) for each in _XGBOOST_READS}}
 
         rest = dump_estimator(_swapped(estimator, taken_out))
         return cls(members | {_OUTERMOST: rest}, ())
@@ -59,12 +60,13 @@ class StoredClassifier:
         if (name := value[_MEMBER]) is None:
             return BoosterClassifier()
         if name.endswith("lightgbm"):
-            return BoosterClassifier(FittedLightGBM.load(self.members[name], None, ()).estimator, value["classes"])
+            booster = FittedLightGBM.load(self.members[name], None, ()).estimator
+            return BoosterClassifier(booster, value["classes"], value["gives_margins"])
         require_extra("xgboost", "Your baseline")
         require_openmp("xgboost")
         import xgboost
 
-        classifier = xgboost.XGBClassifier(**json.loads(value["settings"]))
+        classifier = xgboost.XGBClassifier(**value["settings"])
         classifier.load_model(bytearray(self.members[name]))
         return classifier
 
@@ -72,9 +74,10 @@ class StoredClassifier:
 class BoosterClassifier(ClassifierMixin, BaseEstimator):
     """Predicts as the LGBMClassifier that its booster came from, which LightGBM cannot make again from a file."""
 
-    def __init__(self, booster: Any = None, classes: Any = None) -> None:
+    def __init__(self, booster: Any = None, classes: Any = None, gives_margins: bool = False) -> None:
         self.booster = booster
         self.classes = classes
+        self.gives_margins = gives_margins  # only later versions of LightGBM do, and a calibrator then reads those
 
     @property
     def classes_(self) -> Array:
@@ -88,6 +91,7 @@ class BoosterClassifier(ClassifierMixin, BaseEstimator):
         second = self.booster.predict(X)
         return np.column_stack([1 - second, second])
 
+    @available_if(lambda self: self.gives_margins)
     def decision_function(self, X: Any) -> Array:
         return np.asarray(self.booster.predict(X, raw_score=True))
 
@@ -99,9 +103,9 @@ class BoosterClassifier(ClassifierMixin, BaseEstimator):
 
 
 def _library(value: Any) -> str | None:
-    """Of a classifier that its library's format holds whole. An objective that is a function is code."""
+    """Of a classifier with the usual objective. Another may be a function, which no library's format holds."""
     library = {"lightgbm.LGBMClassifier": "lightgbm", "xgboost.XGBClassifier": "xgboost"}.get(class_name(value))
-    return library if library and not callable(value.objective) else None
+    return library if library and value.objective in (None, "binary", "binary:logistic") else None
 
 
 def _swapped(value: Any, swap: Callable[[Any], Any]) -> Any:

@@ -165,7 +165,7 @@ class Refit:
         winner = Winner.of(self._trainer, specs, learners, point, group_model)
         if len(folds) > 1:
             fold_models = [[self._trainer.fit(spec, train, math.inf) for train, _ in folds[:2]] for spec in specs]
-            winner = winner.with_stability(specs, fold_models)
+            winner = winner.with_stability(specs, fold_models, lambda: math.inf)
         if not self._settings.evolution.tune_threshold:
             return winner
         # It holds the rate by its calibration, so that its threshold is the one in the table.

@@ -57,7 +57,7 @@ def make_model(
     if len(trials[0].fits) < 2 or seconds_left() < _FOR_FOLD_MODELS:
         return model
     specs = [problem.space.decode(trial.genome) for trial in trials]
-    return model.with_stability(specs, [[fit.learner for fit in trial.fits[:2]] for trial in trials])
+    return model.with_stability(specs, [[fit.learner for fit in trial.fits[:2]] for trial in trials], seconds_left)
 
 
 def summarise(

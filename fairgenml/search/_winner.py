@@ -75,13 +75,11 @@ class Winner:
         the residuals are first taken back, as far as leaves the AUC that was found out of fold.
         """
         data, point = self.trainer.data, self.point
-        rows = np.random.default_rng(0).permutation(tested[self.trainer.instance_mask(None)[tested]])[:_ROWS_FOR_RATE]
-        batches = np.array_split(rows, 1 + len(rows) // _ROWS_A_BATCH)
-        found = [self._scores(data.matrix[batch]) for batch in batches if seconds_left() > 0]
-        wanted, rows = len(rows), rows[: sum(map(len, found))]
-        if len(rows) < wanted / 4 or not 0 < data.y[rows].sum() < len(rows):
+        found = self._scored([self], tested, _ROWS_FOR_RATE, seconds_left)
+        if not found or not 0 < data.y[found[0]].mean() < 1:
             return self
-        scores, y, weights = np.concatenate(found), data.y[rows], None if data.weights is None else data.weights[rows]
+        rows, [scores] = found
+        y, weights = data.y[rows], None if data.weights is None else data.weights[rows]
         margins, residuals = log_odds(scores), y - point.calibration(scores)
 
         def surplus(pull: float) -> float:
@@ -89,26 +87,27 @@ class Winner:
 
         if surplus(_MOST_MEMORISED) > 0:
             return self
-        rate = point.metrics["selection_rate"]
-        share = (rate if data.labels.favours_positive else 1 - rate) + more
+        share = self._positive_share + more
         at_cut = np.sum(scores == np.quantile(scores, np.clip(1 - share, 0, 1), method="nearest"))
         if surplus(0) > 0 and at_cut <= 1 + _TIED * len(scores):
             scores = expit(margins - brentq(surplus, 0, _MOST_MEMORISED, xtol=0.005) * residuals)
         return replace(self, point=point.selecting(share, scores, weights))
 
-    def with_stability(self, specs: Sequence[PipelineSpec], learners: Sequence[Sequence[FittedLearner]]) -> Winner:
+    def with_stability(
+        self, specs: Sequence[PipelineSpec], fits: Sequence[Sequence[FittedLearner]], seconds_left: Callable[[], float]
+    ) -> Winner:
         """With the share of decisions that differ between two fold models, under this one's weights and at its rate.
 
-        `learners` has two for each of the `specs`, as they were fitted.
+        `fits` has two learners for each of the `specs`, as they were fitted.
         """
-        data, rate = self.trainer.data, self.point.metrics["selection_rate"]
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.trainer.instance_mask(None)))[:_ROWS_TO_COMPARE]
-        weights, decisions = None if data.weights is None else data.weights[rows], []
-        for fold in zip(*learners, strict=True):
-            model = Winner.of(self.trainer, specs, [[each] for each in fold], self.point, self.group_model)
-            scores = replace(model, explained=False)._scores(data.matrix[rows])
-            decisions.append(selecting(rate if data.labels.favours_positive else 1 - rate, scores, weights))
-        return replace(self, decisions_changed=float(np.average(np.abs(decisions[0] - decisions[1]), weights=weights)))
+        data = self.trainer.data
+        folds = [[[each] for each in fold] for fold in zip(*fits, strict=True)]
+        pair = [Winner.of(self.trainer, specs, fold, self.point, self.group_model) for fold in folds]
+        if not (found := self._scored(pair, np.arange(len(data.y)), _ROWS_TO_COMPARE, seconds_left)):
+            return self
+        weights = None if data.weights is None else data.weights[found[0]]
+        first, second = (selecting(self._positive_share, scores, weights) for scores in found[1])
+        return replace(self, decisions_changed=float(np.average(np.abs(first - second), weights=weights)))
 
     def changes(self) -> str:
         """From a plain model of all columns and rows, in words. It needs no learners."""
@@ -123,6 +122,21 @@ class Winner:
             phrases.append("training rows kept at rates by group")
         phrases += ["scores shifted through columns related to the group"] if self.point.weights.by_label else []
         return "; ".join(phrases) or "no column turned down or dropped"
+
+    @property
+    def _positive_share(self) -> float:
+        rate = self.point.metrics["selection_rate"]
+        return rate if self.trainer.data.labels.favours_positive else 1 - rate
+
+    def _scored(
+        self, models: Sequence[Winner], among: Array, most: int, seconds_left: Callable[[], float]
+    ) -> tuple[Array, Array] | None:
+        """Some of those rows, and each model's scores of them. None if there is no time for a quarter."""
+        rows = np.random.default_rng(0).permutation(among[self.trainer.instance_mask(None)[among]])[:most]
+        batches = (self.trainer.data.matrix[each] for each in np.array_split(rows, 1 + len(rows) // _ROWS_A_BATCH))
+        found = [[model._scores(batch) for model in models] for batch in batches if seconds_left() > 0]
+        scores = np.hstack([np.empty((len(models), 0)), *map(np.array, found)])
+        return (rows[: scores.shape[1]], scores) if scores.shape[1] >= len(rows) / 4 else None
 
     def _scores(self, matrix: Array) -> Array:
         matrix = matrix.compress(self.columns, axis=1)
