@@ -1,10 +1,18 @@
 """What serves where the winner cannot be fitted on all rows. The baseline, k-nearest neighbours, is easy to beat."""
 
+from types import SimpleNamespace
+
 import pytest
 from helpers import Moody, quick
 from sklearn.metrics import roc_auc_score
 
 from fairgenml import Evolution, FairGenMLWarning
+from fairgenml.decision._weights import OperatingPoint, Solution, Weights
+from fairgenml.evaluation._folds import FoldScores
+from fairgenml.evolution._genome import Genome
+from fairgenml.evolution._mask_operators import as_gene
+from fairgenml.search._finalists import _partners
+from fairgenml.search._trial import Fit, Trial
 
 NOT_FITTED = r"best genome \(Moody\) could not be fitted on all rows: "
 
@@ -31,3 +39,18 @@ def test_its_fold_models_serve(loans, new_loans, rescore):
     assert fits(model) == [("Moody", 3)]
     auc = roc_auc_score(new_loans.y, model.predict_proba(new_loans.X)[:, 1])
     assert auc == pytest.approx(model.best_scores_["auc"], abs=0.03)
+
+
+@pytest.mark.parametrize(("train_on_groups", "joined"), [(False, [0, 2]), (True, [0, 1, 2])])
+def test_without_groups_a_partner_brings_a_column_back_only_if_it_has_a_use_for_it(train_on_groups, joined):
+    def finalist(kept, weights):
+        point = OperatingPoint(None, 0.5, {}, Weights(weights))
+        fits = [Fit(FoldScores(np.zeros(1), np.zeros((1, 3))), 0, b"")]
+        return Trial(
+            Genome("lightgbm", (), (), as_gene(np.array(kept))), "ok", solution=Solution(point, None, {}), fits=fits
+        )
+
+    finalists = [finalist([True, False], [1, 1]), *(finalist([True, True], [1, weight]) for weight in (0.01, 0.6))]
+    run = SimpleNamespace(settings=SimpleNamespace(given={"train_on_groups": train_on_groups}))
+    problem = SimpleNamespace(trainer=SimpleNamespace(data=SimpleNamespace(columns=["debt", "area"])))
+    assert _partners(run, problem, finalists) == [finalists[each] for each in joined]

@@ -12,6 +12,8 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from fairgenml._types import Array
 from fairgenml.data._row_digests import RowSketch
 from fairgenml.decision._evolve import ADAPT
@@ -28,6 +30,8 @@ from fairgenml.search._scoring import fit_folds, score_baseline, weigh, weighed
 from fairgenml.search._trial import Candidate, Trial
 
 _WORTH_ITS_TIME = 3e-4  # the share of the log loss that one more member must save, since each slows every prediction
+_IN_USE = 0.1  # the least weight of a column that a partner brings back
+_NOISES_WITHOUT_SHIFT = 2  # the leader then owes more to the luck of its masks, and another seed's would differ more
 _LONG_SEARCH = 50  # genomes; a shorter one was asked to be quick
 
 
@@ -108,7 +112,8 @@ def _on_fresh_folds(
         return _not_rescored(run, replies[0].reason)
     finalists = sorted((each.value for each in replies if each.value), key=lambda trial: trial.solved.rank)
     # Averaging takes a moment, and is worth a share of the time that was kept for later.
-    job = _average(baseline, _partners(run, fresh, finalists))
+    noise = baseline.noise * (_NOISES_WITHOUT_SHIFT if fresh.membership is None else 1)
+    job = _average(baseline, _partners(run, fresh, finalists), noise)
     kept_back = run.budget.left_to_finish() / 2 if run.budget.seconds < math.inf else 0.0
     winner = run.reply(fresh, job, partial(run.budget.left_to_finish, kept_back)).value or Candidate.of(finalists[0])
     finalists = [replace(each, fits=[]) for each in finalists]
@@ -125,18 +130,22 @@ def _not_rescored(run: Run, reason: str) -> Final | None:
 
 
 def _partners(run: Run, problem: Problem, finalists: list[Trial]) -> list[Trial]:
-    """The best, and those that can be weighted as it can. Without groups in training, dropping a column is part of
-    the finding, so no partner may bring one back."""
+    """The best, and those that can be weighted as it can.
+
+    Without groups in training, dropping a column is part of the finding. But many drops are luck, so a partner may
+    bring a column back if its own weights find a use for it.
+    """
 
     def joins(trial: Trial) -> bool:
         own, best = (feature_mask(problem.trainer.data, each.genome.features) for each in (trial, finalists[0]))
         alike = (trial.fits[0].scores.parts is None) == (finalists[0].fits[0].scores.parts is None)
-        return alike and (run.settings.given["train_on_groups"] or bool((own <= best).all()))
+        useful = np.array(trial.solved.point.weights.columns or 0.0) >= _IN_USE
+        return alike and (run.settings.given["train_on_groups"] or bool((own <= best | useful).all()))
 
     return list(filter(joins, finalists))
 
 
-def _average(baseline: Baseline, ranked: list[Trial]) -> Job[Candidate]:
+def _average(baseline: Baseline, ranked: list[Trial], noise: float) -> Job[Candidate]:
     """Of the leader, an average around it, and one around the finalist with the least log loss: the one with the least
     log loss among those that rank within noise of the best."""
     alone, seeds = Candidate.of(ranked[0]), {0, ranked.index(min(ranked, key=by_log_loss))}
@@ -147,7 +156,7 @@ def _average(baseline: Baseline, ranked: list[Trial]) -> Job[Candidate]:
     tasks = (partial(weigh, each.scores, baseline, ADAPT, [alone.solution.point], math.inf) for each in averages)
     solutions = yield from in_workers(*tasks)
     found = [alone, *(each._replace(solution=solution) for each, solution in zip(averages, solutions, strict=True))]
-    limit = min(each.solution.rank.penalised_fitness() for each in found) + baseline.noise
+    limit = min(each.solution.rank.penalised_fitness() for each in found) + noise
     close = [
         pair for pair in zip(losses.values(), found, strict=True) if pair[1].solution.rank.penalised_fitness() <= limit
     ]
