@@ -2,6 +2,7 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import Moody, quick
 from sklearn.metrics import roc_auc_score
