@@ -87,13 +87,25 @@ def test_a_file_as_a_spreadsheet_saves_it_is_the_mapping(model, files):
     (files / "saved.csv").write_bytes(saved.encode("utf-8-sig"))
     for name in ("wording.csv", "saved.csv"):
         pd.testing.assert_frame_equal(model.reasons(X, wording=files / name), model.reasons(X, wording=WORDING))
+    (files / "windows.csv").write_bytes(saved.encode("cp1252"))
+    with pytest.raises(InputError, match="Save the wording as UTF-8"):
+        model.reasons(X, wording=files / "windows.csv")
+    pd.read_csv(files / "wording.csv").replace(HOSTILE, "Debt").to_excel(files / "wording.xlsx", index=False)
+    assert model.reasons(X, wording=files / "wording.xlsx").equals(model.reasons(X, wording=WORDING | {"debt": "Debt"}))
     (files / "bare.csv").write_text("debt,Debt\njob,Work\n")
     with pytest.raises(InputError, match="column"):
         model.reasons(X, wording=files / "bare.csv")
 
 
 def test_predict_writes_the_wording_as_text(model, files):
-    command = "predict", files / "model.fgml", files / "rows.csv", "--details --wording", files / "wording.csv", "--out"
+    command = (
+        "predict",
+        files / "model.fgml",
+        files / "rows.csv",
+        "--details --encoding cp1252 --wording",
+        files / "wording.csv",
+        "--out",
+    )
     for name in ("out.csv", "out.xlsx", "out.parquet"):
         assert run(*command, files / name) == 0
     first = model.reasons(X[:200], wording=WORDING, details=True).query("rank == 1").set_index("row")

@@ -15,7 +15,6 @@ from fairgenml._types import Json
 from fairgenml.data._attributes import PROBABLE
 from fairgenml.data._schema import Column
 from fairgenml.data._values import key
-from fairgenml.model._wording import read_wording
 from fairgenml.tables._reading import FileOptions, read_table
 
 
@@ -54,11 +53,6 @@ def read_labelled(
     unused = [name for name in getattr(arguments, "ignore", ()) if wanted.count(name) == 1]
     table = read(path, wanted, arguments, kinds, others, trained, unused if others else ())
     return table.astype(dict.fromkeys(arguments.categorical, "category"))
-
-
-def wording_in(arguments: Namespace) -> pd.Series | None:
-    path = getattr(arguments, "wording", None)
-    return path and read_wording(path, arguments.encoding)
 
 
 def label_settings(arguments: Namespace) -> Json:

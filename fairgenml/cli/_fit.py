@@ -23,7 +23,6 @@ from fairgenml.cli._common import (
     refuse_existing,
     report_failures,
     require_groups,
-    wording_in,
 )
 from fairgenml.cli._folder import FitFolder, fit_folder
 from fairgenml.data._frames import as_numbers
@@ -33,7 +32,7 @@ from fairgenml.data._splits import hold_out
 from fairgenml.data._training_data import TrainingData
 from fairgenml.model._effects import effects_in_words
 from fairgenml.model._file import dump_model
-from fairgenml.model._wording import check_wording
+from fairgenml.model._wording import check_wording, read_wording
 from fairgenml.search._current import named_columns
 from fairgenml.search._settings import Rows, Settings
 from fairgenml.tables._writing import check_folder, to_csv
@@ -55,7 +54,7 @@ _SETTINGS = (
 
 def run(arguments: Namespace) -> int:
     check_folder(arguments.out)
-    file_options(arguments).check_needed(filter(None, [arguments.data, arguments.test, arguments.wording]))
+    file_options(arguments).check_needed(filter(None, [arguments.data, arguments.test]))
     with fit_folder(arguments.out, arguments.overwrite) as folder:
         if not (arguments.overwrite or arguments.extend):
             remedy = "Add --extend to continue that run, --overwrite to replace it"
@@ -97,9 +96,9 @@ def _fit_into(folder: FitFolder, arguments: Namespace) -> list[Json]:
 
 def _wording(table: pd.DataFrame, model: FairAutoML, arguments: Namespace) -> pd.Series | None:
     """It is checked before the search, against all the columns that the model may come to use."""
-    if (wording := wording_in(arguments)) is None:
+    if arguments.wording is None:
         return None
-    data = _as_in_fit(table, model, arguments)
+    wording, data = read_wording(arguments.wording), _as_in_fit(table, model, arguments)
     if data.labels.favourable is None:
         raise InputError("--wording is for reasons, which need the outcome that people want. Give --favourable.")
     check_wording(wording, [column.name for column in data.columns], data.names, Remarks(silent=True))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import InputError, Remarks
-from fairgenml.cli._common import wording_in
 from fairgenml.cli._saved_model import open_model, read_inputs
 from fairgenml.data._values import spell
 from fairgenml.model._reasons import Reasons, check_top, wording_of
@@ -35,7 +34,7 @@ def run(arguments: Namespace) -> int:
     if clash := outputs & set(arguments.id):
         raise InputError(f"--id {clash.pop()} would clash with a column of the output. Rename it in the table.")
     predictor, remarks = open_model(arguments).predictor, Remarks()
-    wording = wording_of(predictor, wording_in(arguments), remarks)
+    wording = wording_of(predictor, arguments.wording, remarks)
     table, carried = read_inputs(predictor, arguments, arguments.id)
     check_output(arguments.out, len(table), len(outputs) + carried.shape[1])
     if keeps_types(arguments.out) and TableFile.find(arguments.data).format == "text":

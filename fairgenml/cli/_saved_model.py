@@ -41,7 +41,7 @@ def read_inputs(
     """The model's X, and the columns that are `carried` through."""
     kinds = {column.name: column.kind for column in predictor.columns}
     options, wanted = file_options(arguments), dict.fromkeys(carried, "category") | kinds
-    options.check_needed(filter(None, [arguments.data, getattr(arguments, "wording", None)]))
+    options.check_needed([arguments.data])
     request = Request(TableFile.find(arguments.data), [*kinds, *carried], Remarks(), wanted, others=False)
     sheet = read_sheet(request, options)
     table = values_of(sheet, request, options, predictor.columns)

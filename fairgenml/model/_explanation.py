@@ -73,7 +73,8 @@ def findings(record: Record) -> list[str]:
 
 
 def readability_in_words(record: Record) -> str | None:
-    if not record.readability or any(each["learner"] != "additive" for each in record.winner.genome["members"]):
+    genome = record.winner.genome
+    if not record.readability or genome["shift"] or any(each["learner"] != "additive" for each in genome["members"]):
         return None
     scorecard, other = record.readability["scorecard"], record.readability["unreadable"]
     cost = f"{other - scorecard:.3f} of" if round(other - scorecard, 3) > 0 else "no"
@@ -81,7 +82,7 @@ def readability_in_words(record: Record) -> str | None:
     yours = f" Your baseline has {record.baseline.scores['auc']:.3f}." if record.baseline.given else ""
     return (
         f"Being readable costs {cost} AUC: before any column is turned down, the search's scorecard has "
-        f"{scorecard:.3f}, and the best unreadable model that was tried{alike} {other:.3f}.{yours}"
+        f"{scorecard:.3f}, and the best unreadable model that was tried{alike} has {other:.3f}.{yours}"
     )
 
 

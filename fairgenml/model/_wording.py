@@ -50,12 +50,19 @@ def check_wording(given: Any, used: list[str], offered: list[str], remarks: Rema
     return Wording(*([texts[name][side] if name in texts else name for name in used] for side in (0, 1)))
 
 
-def read_wording(path: str | os.PathLike[str], encoding: str = "utf-8") -> pd.Series:
-    """A table with the columns "column" and "wording", and perhaps "if_blank". A row with no wording says nothing."""
+def read_wording(path: str | os.PathLike[str]) -> pd.Series:
+    """A table with the columns "column" and "wording", and perhaps "if_blank". A row with no wording says nothing.
+
+    It is UTF-8, whatever the data is. Under the data's encoding, its accents could reach a letter garbled.
+    """
     from fairgenml.tables._reading import FileOptions, read_table  # here, so that a server need not load it
+    from fairgenml.tables._text import OTHER_ENCODING
 
     kinds = dict.fromkeys(("column", "wording", _IF_BLANK), "category")
-    table = read_table(path, ["column", "wording"], FileOptions(encoding), Remarks(silent=True), kinds=kinds)
+    try:
+        table = read_table(path, ["column", "wording"], FileOptions(), Remarks(silent=True), kinds=kinds)
+    except InputError as error:
+        raise InputError(str(error).replace(OTHER_ENCODING, "Save the wording as UTF-8, or as a workbook.")) from None
     table = table.astype(object).fillna("").rename(columns=lambda name: key(name).replace(" ", "_"))
     table = table[table["wording"].str.strip() != ""]
     if table.empty:

@@ -34,7 +34,7 @@ _BLOCK = 8_000_000  # letters that are parsed at one time, which bounds the memo
 _LONGEST_LINE = 10_000_000  # letters
 _SAMPLE = 2_000  # rows that show what share of a file's lines are rows
 _END_OF_FILE = "\x1a"
-_OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+OTHER_ENCODING = "Name its encoding, for example --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
 
 
 def read_text(request: Request, encoding: str) -> Sheet:
@@ -42,7 +42,7 @@ def read_text(request: Request, encoding: str) -> Sheet:
 
     def checked(text: str) -> str:
         if "\0" in text:
-            raise InputError(f"{path} holds NUL bytes, so it is not {encoding} text. {_OTHER_ENCODING}")
+            raise InputError(f"{path} holds NUL bytes, so it is not {encoding} text. {OTHER_ENCODING}")
         return text.rstrip(_END_OF_FILE)
 
     def whole_lines(file: TextIO, letters: int) -> str:
@@ -66,7 +66,7 @@ def read_text(request: Request, encoding: str) -> Sheet:
                 check_size(rows, len(parser.names), str(path))
     except UnicodeError as error:
         cause = getattr(error, "reason", error)
-        raise InputError(f"{path} is not {encoding} text ({cause}). {_OTHER_ENCODING}") from None
+        raise InputError(f"{path} is not {encoding} text ({cause}). {OTHER_ENCODING}") from None
 
     ends = [row for block in blocks for row in block.ends]
     check_end(ends[-LAST_ROWS:], request, "line")
