@@ -12,6 +12,7 @@ from fairgenml._types import Array
 from fairgenml.data._groups import Groups
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._counts import Counts
+from fairgenml.metrics._roc import Curve
 from fairgenml.model._rule import Calibration
 
 _BINS = 512  # scores are pooled in these for calibration, so that its cost does not grow with the rows
@@ -131,6 +132,9 @@ class OutOfFold:
         middles = np.cumsum(self.each[order]) - self.each[order] / 2
         selected[order] = middles < (np.cumsum(totals) - totals + wanted)[stratum[order]]
         return selected
+
+    def auc(self) -> float:
+        return Curve.of(self.y, self.scores, self.weights).auc
 
     def log_loss(self) -> float:
         """Of the calibrated scores. It tells learners apart with far less noise than any figure of their decisions."""

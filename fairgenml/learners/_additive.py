@@ -15,7 +15,7 @@ from fairgenml.learners._dimensions import Choice, Range, Space
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.learners.fitted._scorecard import Card, FittedScorecard, Steps
 
-_FEWEST_STEPS, _MOST_STEPS = 8, 32  # of a column of numbers; four times as many gain .001 of AUC or so
+_FEWEST_STEPS, _MOST_STEPS = 8, 32  # of a column of numbers; four times as many gained up to .004 of AUC
 _LEEWAY = 1 / 3  # of a step's rows: how far an edge may move to reach a rounder number
 
 

@@ -99,14 +99,15 @@ def _of_linear(predictor: Predictor) -> tuple[float, list[Effect]]:
         return slope * np.mean(sums, axis=0) + intercept
 
     typical = np.array([[column.typical for column in predictor.columns]])
-    base, effects = float(margin(typical)[0]), []
+    base = usual = float(margin(typical)[0])
+    effects = []
     for position, column in enumerate(predictor.columns):
         values, encoded = _values(column, np.empty(0))
         if column.kind != "category":
             encoded[0] = column.typical + (unit := np.ptp(column.distribution or [0]) or 1.0)
         rows = typical.repeat(len(encoded), axis=0)
         rows[:, position] = encoded
-        log_odds = margin(rows) - margin(typical)
+        log_odds = margin(rows) - usual
         if column.kind != "category":
             values[0], each = "per unit" if column.kind == "number" else "per day since 1970", log_odds[0] / unit
             at_typical = each * (column.typical + column.offset)

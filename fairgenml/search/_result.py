@@ -31,7 +31,7 @@ from fairgenml.search._findings import Standing, doubts_of, evidence_of, why_it_
 from fairgenml.search._front_table import front_of
 from fairgenml.search._run import Run, Table
 from fairgenml.search._verdict import Verdict
-from fairgenml.search._what_if import WhatIf, auc_of
+from fairgenml.search._what_if import WhatIf
 from fairgenml.search._winner import Winner
 
 _FEW_GENOMES = 10  # the first generation has about so many, so nothing has been bred yet
@@ -151,7 +151,7 @@ def _readability(what_if: WhatIf, final: Final, trials: pd.DataFrame) -> Json | 
         return None
     others = trials["auc"][~trials["learner"].isin([Additive.name, Logistic.name])]
     best = max([what_if.unreadable_auc, *others.dropna()])
-    return {"scorecard": auc_of(final.winner.scores, final.problem), "unreadable": best}
+    return {"scorecard": final.problem.pooled(final.winner.scores).auc(), "unreadable": best}
 
 
 def _tell_of_search(run: Run, trials: pd.DataFrame, ended_by: str) -> None:

@@ -154,8 +154,10 @@ def _trace(
     """The front inside `max_loss`; or `beyond` it, with the claim of the nearest point that helps."""
     rows, objective = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective
     front = trace(rows, objective.without_losses() if beyond else objective, point, problem.trainer.seed, seconds)
+    if not beyond:
+        return front, None
     outside = [each for each in front if not all(b.holds(each.point.metrics[b.subject]) for b in objective.losses)]
-    for each in sorted(outside, key=lambda each: -each.point.metrics["auc"]) if beyond else []:
+    for each in sorted(outside, key=lambda each: -each.point.metrics["auc"]):
         if claim := _clear_gain(each, rows, baseline):
             return front, claim | {"point": front.index(each)}
     return front, None

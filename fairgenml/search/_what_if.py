@@ -11,11 +11,10 @@ import numpy as np
 
 from fairgenml._types import Array, Json
 from fairgenml.decision._estimate import ratios_selecting
-from fairgenml.evaluation._folds import FoldScores, pool_scores
+from fairgenml.evaluation._folds import FoldScores
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.learners._additive import Additive
 from fairgenml.learners._boosting import LightGBM, column_share
-from fairgenml.metrics._roc import Curve
 from fairgenml.parallel._scheduler import in_workers
 from fairgenml.search._archive import Archive
 from fairgenml.search._problem import Baseline, Problem, effective_rows
@@ -46,11 +45,6 @@ def fit_what_ifs(run: Run, problem: Problem, archive: Archive) -> WhatIf:
     run.progress.enter("refitting without each column", archive)
     refits = _without_each_column(run, problem, archive.baseline, allowance())
     return WhatIf(*refits, _unreadable(run, problem, allowance()) if Additive.name in problem.space.learners else None)
-
-
-def auc_of(scores: list[FoldScores], problem: Problem) -> float:
-    rows = pool_scores(problem.trainer.data, problem.folds, scores)
-    return Curve.of(rows.y, rows.scores, rows.weights).auc
 
 
 def _without_each_column(
@@ -85,9 +79,9 @@ def _refit(dropped: int | None, baseline: Baseline, problem: Problem, deadline: 
         own, _, learner = trainer.score_fold(PipelineSpec(LightGBM.name, params, {}), fold, deadline)
         scores.append(own)
         gains += learner.estimator.feature_importance("gain")
-    rows, objective = pool_scores(trainer.data, problem.folds, scores), baseline.objective
+    rows, objective = problem.pooled(scores), baseline.objective
     assert objective.rate is not None
-    return {"auc": auc_of(scores, problem)} | ratios_selecting(objective.rate.share, rows, objective), gains
+    return {"auc": rows.auc()} | ratios_selecting(objective.rate.share, rows, objective), gains
 
 
 def _unreadable(run: Run, problem: Problem, seconds_left: Callable[[], float]) -> float | None:
@@ -98,7 +92,7 @@ def _unreadable(run: Run, problem: Problem, seconds_left: Callable[[], float]) -
     jobs = [in_workers(*(partial(_score, params, number) for number in folds)) for params in (tuned, default)]
     found = [reply.value for reply in run.replies(problem, jobs, seconds_left) if reply.value]
     average = list(map(FoldScores.mean, zip(*found, strict=True)))
-    return max(auc_of(scores, problem) for scores in (*found, average)) if found else None
+    return max(problem.pooled(scores).auc() for scores in (*found, average)) if found else None
 
 
 def _score(params: Json, number: int, problem: Problem, deadline: float) -> FoldScores:
