@@ -16,6 +16,7 @@ from unittest import mock
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
@@ -167,3 +168,36 @@ def debtors(rows=1_200, seed=0):
     X["job"] = rng.choice(["clerk", "nurse", "cook"], rows, p=[0.6, 0.3, 0.1])
     merit = (40 - X["debt"]) / 5 + (X["bureau"] - 680) / 40 + 2 * (X["job"] == "clerk") - 1.6
     return X, (merit + rng.normal(size=rows) > 0) * 1, pd.Series(rng.choice(["F", "M"], rows), name="sex")
+
+
+def from_counts(**groups):
+    """Each group as (selected, rows); outcomes alternate."""
+    pred = np.concatenate([np.arange(rows) < selected for selected, rows in groups.values()]).astype(int)
+    return np.arange(len(pred)) % 2, pred, np.repeat(list(groups), [rows for _, rows in groups.values()])
+
+
+def decided(**groups):
+    """Decisions and races, from each race's number of people and of approvals."""
+    rows = [(int(place < yes), race) for race, (people, yes) in groups.items() for place in range(people)]
+    return pd.DataFrame(rows, columns=["decision", "race"])
+
+
+def lines(path):
+    return len(path.read_bytes().splitlines()) if path.exists() else 0
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 90
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def gone(processes):
+    def alive(process):
+        try:
+            return process.status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return not any(map(alive, processes))

@@ -3,9 +3,8 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 import pytest
-from helpers import applications, borrowers, noticed, quick, run
+from helpers import applications, borrowers, decided, noticed, quick, run
 from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
@@ -16,12 +15,6 @@ from fairgenml.cli._parser import build_parser
 TABLE = applications(1_000)
 QUICK = {"favourable_label": 1, "n_resamples": 19}
 FOUR_FIFTHS = {"dp_ratio": 0.8}
-
-
-def decided(**groups):
-    """Decisions and races, from each race's number of people and of approvals."""
-    rows = [(int(place < yes), race) for race, (people, yes) in groups.items() for place in range(people)]
-    return pd.DataFrame(rows, columns=["decision", "race"])
 
 
 HALF = decided(White=(2_000, 400), Black=(2_000, 200))  # the ratio of approvals is 0.5, and of denials 0.89

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
-from helpers import Moody, clockless, quick
+from helpers import Moody, clockless, gone, lines, quick, wait_until
 
 from fairgenml import Evolution, InputError, load
 from fairgenml.datasets import make_loans
@@ -37,17 +37,6 @@ def logged(folder, pause=0.02, **settings):
     return quick(learners=[learner], **defaults | settings)
 
 
-def lines(path):
-    return len(path.read_bytes().splitlines()) if path.exists() else 0
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 90
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 @pytest.fixture
 def start(tmp_path):
     runs = []
@@ -65,16 +54,6 @@ def start(tmp_path):
         if run.poll() is None:
             run.kill()
         run.communicate()
-
-
-def gone(processes):
-    def alive(process):
-        try:
-            return process.status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    return not any(map(alive, processes))
 
 
 @pytest.mark.slow

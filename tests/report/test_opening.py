@@ -7,8 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import applications, in_chromium
-from test_audit import from_counts
+from helpers import applications, from_counts, in_chromium
 from test_report import plots_in
 
 from fairgenml import audit, report

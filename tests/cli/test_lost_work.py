@@ -9,9 +9,8 @@ import sys
 
 import pandas as pd
 import pytest
-from helpers import run
+from helpers import lines, run, wait_until
 from test_atomic import contents, open_in_excel
-from test_faults import lines, wait_until
 
 from fairgenml import FairGenMLWarning, load
 from fairgenml.auditing._audit import Audit

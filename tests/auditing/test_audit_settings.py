@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
-from helpers import applications, noticed, quick
+from helpers import applications, from_counts, noticed, quick
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep
-from test_audit import from_counts
 
 from fairgenml import FairGenMLWarning, InputError, audit
 from fairgenml.cli import main

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import noticed
+from helpers import from_counts, noticed
 from scipy import stats
 from scipy.special import ndtr, ndtri
 from sklearn.metrics import roc_auc_score
@@ -11,12 +11,6 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 from fairgenml import FairGenMLWarning, InputError, audit, metrics
 from fairgenml.auditing._proxies import cramers_v
-
-
-def from_counts(**groups):
-    """Each group as (selected, rows); outcomes alternate."""
-    pred = np.concatenate([np.arange(rows) < selected for selected, rows in groups.values()]).astype(int)
-    return np.arange(len(pred)) % 2, pred, np.repeat(list(groups), [rows for _, rows in groups.values()])
 
 
 @pytest.fixture(scope="module")

@@ -6,11 +6,11 @@ import sys
 
 import psutil
 import pytest
-from helpers import FIXTURES, quick, run
-from test_faults import DATA, gone, wait_until
+from helpers import FIXTURES, gone, quick, run, wait_until
 
 from fairgenml import InputError, load
 from fairgenml._errors import explained
+from fairgenml.datasets import make_loans
 from fairgenml.parallel._workers import run_task
 
 COMPLAINTS = {
@@ -61,7 +61,7 @@ def test_fit_and_load_say_that_openmp_is_missing(no_openmp, monkeypatch):
     for name in [name for name in sys.modules if name.startswith("fairgenml.search")]:
         monkeypatch.delitem(sys.modules, name)
     with pytest.raises(InputError, match="need the OpenMP library"):
-        quick().fit(*DATA)
+        quick().fit(*make_loans(1_000))
 
 
 def test_xgboost_without_openmp_is_refused_before_the_search(request):
@@ -69,7 +69,7 @@ def test_xgboost_without_openmp_is_refused_before_the_search(request):
 
     request.getfixturevalue("no_openmp")
     with pytest.raises(InputError, match="need the OpenMP library"):
-        quick(learners=["xgboost"]).fit(*DATA)
+        quick(learners=["xgboost"]).fit(*make_loans(1_000))
 
 
 @pytest.mark.slow

@@ -7,8 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import FIXTURES, applications, borrowers, quick, run
-from test_gate import decided
+from helpers import FIXTURES, applications, borrowers, decided, quick, run
 from test_opening import first_screen
 
 from fairgenml import InputError, audit, report

@@ -19,7 +19,7 @@ from fairgenml.study._store import read_record
 
 pytestmark = pytest.mark.slow
 
-EXPERIMENTS = Path(__file__).parent.parent / "experiments"
+EXPERIMENTS = Path(__file__).parents[2] / "experiments"
 TINY = tomllib.loads((EXPERIMENTS / "tiny.toml").read_text(encoding="utf-8"))
 PLAIN = {"seeds": 2, "folds": 2, "datasets": {"loans": {"rows": 600}}, "setups": {"lightgbm": {}}}
 MINE = {"path": str(FIXTURES / "format1.csv"), "target": "approved", "sensitive": "sex", "ignore": ["expected"]}

@@ -259,7 +259,7 @@ print(reply.result().status)
 @pytest.mark.slow
 def test_a_plain_install_can_kill_a_worker():
     """As in a slim container: none of the packages that only tests need, and no system tools such as pgrep."""
-    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     hidden = [re.match(r"\w+", line)[0] for line in project["optional-dependencies"]["test"][1:]]
     program = f"""
 import math, sys, time
