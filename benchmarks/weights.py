@@ -16,13 +16,14 @@ from threadpoolctl import threadpool_limits
 
 from fairgenml import FairAutoML
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.decision._evolve import FULL, evolved, judged
 from fairgenml.decision._genes import Genes
 from fairgenml.decision._rate import settle
 from fairgenml.evaluation._folds import make_folds, pool_scores, tested_rows
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.evaluation._trainer import Trainer
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 
 SPREADS = np.geomspace(0.05, 1, 8)  # of the random genomes, in turn
 BATCH = 25  # a generation and its mean

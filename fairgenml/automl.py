@@ -16,6 +16,7 @@ from fairgenml._errors import InputError, check_number
 from fairgenml._settings import Evolution, restore_settings
 from fairgenml._types import Json
 from fairgenml.data._frames import one_of
+from fairgenml.data._rows import Rows
 from fairgenml.metrics._fitness import MetricChoice, own_terms
 from fairgenml.model._alternatives import BASELINE
 from fairgenml.model._description import describe_effects, describe_importances, describe_search
@@ -294,7 +295,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         """
         started = time.monotonic()
         from fairgenml.search._search import search
-        from fairgenml.search._settings import Rows, Settings
+        from fairgenml.search._settings import Settings
 
         rows = Rows(X, y, one_of(s, sensitive_features), sample_weight, group_probabilities, groups)
         return self._adopt(search(Settings.check(self.get_params(deep=False)), started, rows))
@@ -483,7 +484,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         self, X: Any, y: Any, s: Any, *, sample_weight: Any = None, group_probabilities: Any = None, groups: Any = None
     ) -> Refit:
         from fairgenml.search._refit import Refit
-        from fairgenml.search._settings import Rows, Settings
+        from fairgenml.search._settings import Settings
 
         rows = Rows(X, y, s, sample_weight, group_probabilities, groups)
         return Refit(Settings.check(self.get_params(deep=False)), self._fitted, rows)

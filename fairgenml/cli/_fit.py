@@ -28,13 +28,14 @@ from fairgenml.cli._folder import FitFolder, fit_folder
 from fairgenml.data._frames import as_numbers
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
+from fairgenml.data._rows import Rows
 from fairgenml.data._splits import hold_out
 from fairgenml.data._training_data import TrainingData
 from fairgenml.model._effects import effects_in_words
 from fairgenml.model._file import dump_model
 from fairgenml.model._wording import check_wording, read_wording
 from fairgenml.search._current import named_columns
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 from fairgenml.tables._writing import check_folder, to_csv
 
 RESULTS = (

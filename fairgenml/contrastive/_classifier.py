@@ -20,6 +20,7 @@ from fairgenml.data._frames import one_of
 from fairgenml.data._groups import Groups
 from fairgenml.data._new_rows import Inputs
 from fairgenml.data._preparation import Preparation
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import DATA_SETTINGS, check_training_data
 from fairgenml.data._values import key
 
@@ -153,10 +154,10 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         3
         """
         recipe, remarks = self._check_settings(), Remarks()
-        from fairgenml.contrastive._training import Rows, train
+        from fairgenml.contrastive._training import Examples, train
 
         settings = {name: getattr(self, name) for name in DATA_SETTINGS}
-        data = check_training_data(X, y, one_of(s, sensitive_features), remarks, **settings)
+        data = check_training_data(Rows(X, y, one_of(s, sensitive_features)), remarks, **settings)
         group, favoured = data.groups.of_rows(), data.y == data.labels.favours_positive
         privileged = most_favoured(group, favoured) if self.privileged is None else _find(self.privileged, data.groups)
         name = data.groups.partition().names[privileged]
@@ -169,7 +170,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
                     "label. All rows are paired within their own group, which closes no gap."
                 )
         preparation = Preparation.learn(data.matrix, np.array([len(each.categories) for each in data.columns]), {})
-        rows = Rows(preparation.apply(data.matrix), data.y, group, favoured)
+        rows = Examples(preparation.apply(data.matrix), data.y, group, favoured)
         self._network, self.loss_curve_ = train(rows, privileged, recipe, draw_seed(self.random_state), self.device)
         self._preparation, self._columns, self._labels = preparation, data.columns, data.labels
         self._names, self._named, self._n_features_out = data.names, data.named, recipe.hidden_layer_sizes[-1]

@@ -46,7 +46,7 @@ class FairContrast(Learner):
         return params["epochs"] * (1 + shape.rows / _BATCH_SIZE) * step * (1 if params["loss"] == "none" else 2)
 
     def fit(self, training: TrainingSet, params: Json) -> FittedLearner:
-        from fairgenml.contrastive._training import Rows, train
+        from fairgenml.contrastive._training import Examples, train
 
         data, (preparation, dense, y) = training.table.data, training.prepare()
         group, favoured = data.groups.of_rows(), data.y == data.labels.favours_positive
@@ -60,6 +60,6 @@ class FairContrast(Learner):
         )
         # An instance mask changes the groups' rates, but not who is privileged.
         privileged = most_favoured(group[training.offered], favoured[training.offered])
-        rows = Rows(dense, y.astype(bool), group[training.rows], favoured[training.rows])
+        rows = Examples(dense, y.astype(bool), group[training.rows], favoured[training.rows])
         network, _ = train(rows, privileged, recipe, training.seed, check_deadline=training.check_deadline)
         return FittedNetwork(network, preparation)

@@ -28,7 +28,7 @@ _LEAST_VALIDATION_ROWS = 20  # on fewer, the epoch to stop at would be luck
 
 
 @dataclass(frozen=True)
-class Rows:
+class Examples:
     """Training rows as a dense matrix, with each one's label and group."""
 
     dense: Array
@@ -36,8 +36,8 @@ class Rows:
     group: Array
     favoured: Array
 
-    def take(self, chosen: Array) -> Rows:
-        return Rows(self.dense[chosen], self.y[chosen], self.group[chosen], self.favoured[chosen])
+    def take(self, chosen: Array) -> Examples:
+        return Examples(self.dense[chosen], self.y[chosen], self.group[chosen], self.favoured[chosen])
 
 
 class _Perceptron:
@@ -78,7 +78,7 @@ class _Perceptron:
 
 
 def train(
-    rows: Rows,
+    rows: Examples,
     privileged: int,
     recipe: Recipe,
     seed: int,
@@ -128,7 +128,7 @@ def train(
     return Network(ramps, layers), curve
 
 
-def _batches(rows: Rows, privileged: int, recipe: Recipe, generator: np.random.Generator) -> list[Array]:
+def _batches(rows: Examples, privileged: int, recipe: Recipe, generator: np.random.Generator) -> list[Array]:
     """One epoch. Each batch is its anchors and then their partners, which are drawn anew every epoch."""
     batches = np.array_split(generator.permutation(len(rows.y)), math.ceil(len(rows.y) / recipe.batch_size))
     if not recipe.pairs:
@@ -150,7 +150,7 @@ def _loss(representations: Tensor, log_odds: Tensor, labels: Tensor, recipe: Rec
     return recipe.weight * of_anchors.lerp(of_partners, recipe.partner_share) + contrast
 
 
-def _exposure(rows: Rows, privileged: int, recipe: Recipe, generator: np.random.Generator) -> Array:
+def _exposure(rows: Examples, privileged: int, recipe: Recipe, generator: np.random.Generator) -> Array:
     """The weight that training gives a row of each cell. Validation must match it, or it would undo the pairing."""
     if not recipe.pairs:
         return np.ones(len(rows.y))

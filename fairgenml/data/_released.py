@@ -19,10 +19,11 @@ from fairgenml.data._attributes import crossed
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._inference import MOSTLY, learn_columns
 from fairgenml.data._monotone import constrained
+from fairgenml.data._rows import Rows
 from fairgenml.data._schema import Column, encode
 from fairgenml.data._spellings import CURRENCY
 from fairgenml.data._suspects import find_sensitive_columns
-from fairgenml.data._training import Given
+from fairgenml.data._training import left_out, scaled_weights
 from fairgenml.data._training_data import Reading, fingerprint
 from fairgenml.data._unknowns import blanked
 from fairgenml.data._values import Levels, key, spell
@@ -32,17 +33,18 @@ _FORMAT_1_CATEGORIES = 250
 
 
 def released_readings(
-    given: Given, positive: Array, settings: Mapping[str, Any], baseline_columns: Sequence[str]
+    given: Rows, positive: Array, settings: Mapping[str, Any], baseline_columns: Sequence[str]
 ) -> Iterator[Reading]:
     """By the rules of format 6, and then by those of format 1, with which a run of format 6 may have begun."""
     recorded, probabilities = _recorded_groups(given, settings["unknown"], settings["bins"] or {})
     groups, chances = (recorded, None) if probabilities is None else crossed(recorded, probabilities)
     assert groups is not None
-    counted = [each for each in (given.weights, None if chances is None else chances.data) if each is not None]
-    frame = given.frame.drop(columns=list(given.left_out(settings["exclude"], baseline_columns)))
+    counted = [] if given.sample_weight is None else [scaled_weights(given)]
+    counted += [] if chances is None else [chances.data]
+    frame = given.X.drop(columns=list(left_out(given.X, settings["exclude"], baseline_columns)))
     for read in (_columns_6, _columns_1):
-        columns, matrix = read(frame, constrained(settings["monotone"], given.frame))
-        sources = recorded, given.sensitive, probabilities, settings["bins"]
+        columns, matrix = read(frame, constrained(settings["monotone"], given.X))
+        sources = recorded, given.s, probabilities, settings["bins"]
         repeating, determined = find_sensitive_columns(columns, matrix, *sources)
         withheld = [] if settings["use_sensitive"] is True else repeating + determined * (read is _columns_6)
         kept = [position for position, column in enumerate(columns) if column.name not in withheld]
@@ -88,9 +90,9 @@ def _text_as_released(values: pd.Series, plain: bool) -> pd.Series:
     return values.astype("category")
 
 
-def _recorded_groups(given: Given, unknown: Any, bins: Bins) -> tuple[Groups | None, pd.DataFrame | None]:
+def _recorded_groups(given: Rows, unknown: Any, bins: Bins) -> tuple[Groups | None, pd.DataFrame | None]:
     """Only the values that `unknown` named were unknown, and a code fell in a band."""
-    probabilities = given.probabilities
+    probabilities = given.group_probabilities
 
     def named(attribute: str) -> list[str]:
         values: Any = unknown.get(attribute) if isinstance(unknown, Mapping) else unknown
@@ -98,9 +100,9 @@ def _recorded_groups(given: Given, unknown: Any, bins: Bins) -> tuple[Groups | N
 
     if probabilities is not None:
         probabilities = probabilities[[name for name in probabilities if key(name) not in map(key, named("group"))]]
-    if given.sensitive is None:
+    if given.s is None:
         return None, probabilities
-    columns = {str(name): blanked(each, Levels.of(each), named(str(name))) for name, each in given.sensitive.items()}
+    columns = {str(name): blanked(each, Levels.of(each), named(str(name))) for name, each in given.s.items()}
     for name, edges in ((str(name), np.array(edges, float)) for name, edges in bins.items()):
         numbers = pd.to_numeric(columns[name].astype(object), errors="coerce").astype(float)
         inside = np.append(np.nextafter(edges[0], -np.inf), edges)[np.searchsorted(edges, numbers.fillna(0), "right")]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,120 +16,57 @@ from fairgenml._types import Array
 from fairgenml.data._attributes import PROBABLE_CAVEAT, crossed, known_groups, reference_groups
 from fairgenml.data._copies import first_copies
 from fairgenml.data._frames import (
-    as_frame,
-    as_series,
-    check_aligned,
     find_columns,
     has_names,
-    indexed_like,
-    names_columns,
-    sensitive_table,
 )
 from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
-from fairgenml.data._limits import check_size
 from fairgenml.data._meanings import is_protected, is_time_of_event
 from fairgenml.data._monotone import constrained, directions
 from fairgenml.data._persons import count_people, find_identifiers, is_the_clusters, joined
 from fairgenml.data._profile import profiled
+from fairgenml.data._rows import Rows
 from fairgenml.data._schema import Column, read_matrix
 from fairgenml.data._splits import cluster_codes
 from fairgenml.data._suspects import find_leaks, find_near_copies, find_sensitive_columns, repeats
 from fairgenml.data._training_data import TrainingData
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.data._weights import check_weights, probability_table
+from fairgenml.data._weights import check_weights
 from fairgenml.data._withholding import BASELINE_OUTPUT, Offer, allowed_columns
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
 
 
-class SearchInput(NamedTuple):
-    """What a search takes and FairContrast alone does not, as the user gave it."""
-
-    sample_weight: Any = None
-    group_probabilities: Any = None
-    reference: Any = None
-    unknown: Any = None
-    monotone: Any = None
-    baseline_columns: Sequence[str] = ()  # those of X that hold the baseline's output
-
-
-class Given(NamedTuple):
-    """The arguments of `fit`, each in one form, and known to line up."""
-
-    frame: pd.DataFrame
-    target: pd.Series
-    sensitive: pd.DataFrame | None
-    probabilities: pd.DataFrame | None
-    ids: pd.Series | None  # from `groups=`
-    weights: Array | None
-
-    @classmethod
-    def of(cls, X: Any, y: Any, s: Any, clusters: Any, search: SearchInput) -> Given:
-        frame = as_frame(X)
-        if 0 in frame.shape:
-            raise InputError(
-                f"X is empty: {len(frame)} row(s) and {frame.shape[1]} feature(s) (shape={frame.shape}) while a "
-                "minimum of 1 is required. Pass the table to learn from."
-            )
-        check_size(len(frame), frame.shape[1], "X")
-        target = as_series(y, "y")
-        if s is None and search.group_probabilities is None:
-            raise InputError("fit needs the sensitive attributes: call fit(X, y, s) with their values or column names.")
-        sensitive = None if s is None else sensitive_table(s, frame)
-        ids = None if clusters is None else as_series(clusters, "groups")
-        weight = None if search.sample_weight is None else as_series(search.sample_weight, "sample_weight")
-        probabilities = None if search.group_probabilities is None else probability_table(search.group_probabilities)
-        parts = {
-            "X": (X, frame),
-            "y": (y, target),
-            "s": (s, None if names_columns(s, frame) else sensitive),
-            "groups": (clusters, ids),
-            "sample_weight": (search.sample_weight, weight),
-            "group_probabilities": (search.group_probabilities, probabilities),
-        }
-        check_aligned(
-            **{name: indexed_like(original, read) for name, (original, read) in parts.items() if read is not None}
-        )
-        weights = None if weight is None else _mean_of_one(check_weights(weight))
-        return cls(frame, target, sensitive, probabilities, ids, weights)
-
-    def left_out(self, exclude: Any, baseline_columns: Sequence[str]) -> dict[str, str]:
-        """The columns that settings withhold, each with its reason."""
-        excluded = dict.fromkeys(find_columns([] if exclude is None else exclude, self.frame, "exclude"), "excluded")
-        return excluded | dict.fromkeys(find_columns(baseline_columns, self.frame, "baseline"), BASELINE_OUTPUT)
-
-
 def check_training_data(
-    X: Any,
-    y: Any,
-    s: Any,
+    rows: Rows,
     remarks: Remarks,
     *,
-    clusters: Any = None,
-    search: SearchInput | None = None,
     bins: Bins | None = None,
     use_sensitive: bool | Sequence[str] = False,
     exclude: Sequence[str] | str | None = None,
     pos_label: Any = None,
     favourable_label: Any = None,
+    reference: Any = None,
+    unknown: Any = None,
+    monotone: Any = None,
+    baseline_columns: Sequence[str] = (),
 ) -> TrainingData:
-    more = search or SearchInput()
-    given = Given.of(X, y, s, clusters, more)
-    frame, allowed = given.frame, allowed_columns(use_sensitive, given.frame)
-    labels = Labels.learn(given.target, pos_label, favourable_label, remarks)
-    positive = labels.encode(given.target, "y")
-    if given.weights is not None and not (given.weights[positive].any() and given.weights[~positive].any()):
+    """The settings are those of `FairAutoML`. `baseline_columns` are the columns of X that hold its output."""
+    given = rows.aligned()
+    frame, weights, allowed = given.X, scaled_weights(given), allowed_columns(use_sensitive, given.X)
+    labels = Labels.learn(given.y, pos_label, favourable_label, remarks)
+    positive = labels.encode(given.y, "y")
+    if not (weights[positive].any() and weights[~positive].any()):
         raise InputError("sample_weight is 0 in every row of one class. Rows of both outcomes must count.")
-    groups, chances, recorded = _groups(given, more.unknown, bins, remarks)
+    groups, chances, recorded = _groups(given, unknown, bins, remarks)
 
-    withheld, ordered = given.left_out(exclude, more.baseline_columns), constrained(more.monotone, frame)
+    withheld, ordered = left_out(frame, exclude, baseline_columns), constrained(monotone, frame)
     columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, ordered)
     offer = Offer(columns, read_matrix(frame, columns, remarks), withheld | aside)
-    sources = recorded, given.sensitive, given.probabilities, bins
+    sources = recorded, given.s, given.group_probabilities, bins
     copies = list(chain(*find_sensitive_columns(offer.columns, offer.matrix, *sources)))
-    named = None if given.ids is None else cluster_codes(given.ids)
+    named = None if given.groups is None else cluster_codes(given.groups)
     persons = _withhold_identifiers(offer, given, named, recorded, copies, allowed, remarks)
     copies += find_near_copies(offer.columns, offer.matrix, groups, persons)
     of_attributes = [column.name for column in offer.columns if column.name in copies]
@@ -139,7 +76,7 @@ def check_training_data(
         offer.withhold(protected, "protected", but=allowed)
     dates = [column.name for column, values in offer.filled_cells() if is_time_of_event(column, values)]
     offer.withhold(dates, "date", but=[*allowed, *ordered])
-    _refuse_the_outcome(offer, given.target, positive)
+    _refuse_the_outcome(offer, given.y, positive)
     if (originals := first_copies(offer.matrix, positive, persons)) is not None:
         persons = joined(persons, originals)
         remarks.notice(
@@ -156,7 +93,7 @@ def check_training_data(
     offer.report(remarks)
     return TrainingData(
         list(frame.columns),
-        has_names(X),
+        has_names(rows.X),
         offer.columns,
         offer.withheld,
         of_attributes,
@@ -168,9 +105,10 @@ def check_training_data(
         named,
         leaks,
         [name for name in strongest if name not in offer.withheld],
-        directions(more.monotone, frame, offer.columns, remarks),
-        reference_groups(more.reference, groups.levels),
-        given.weights,
+        directions(monotone, frame, offer.columns, remarks),
+        reference_groups(reference, groups.levels),
+        weights,
+        given.sample_weight is not None,
         chances,
         originals,
         favourable_label is None and not labels.favours_positive,
@@ -179,7 +117,7 @@ def check_training_data(
 
 def _withhold_identifiers(
     offer: Offer,
-    given: Given,
+    given: Rows,
     persons: Array | None,
     groups: Groups | None,
     sensitive: list[str],
@@ -187,10 +125,10 @@ def _withhold_identifiers(
     remarks: Remarks,
 ) -> Array | None:
     """Gives each row's cluster: from `groups=`, or else from the identifier that has the most rows for each value."""
-    if given.ids is not None and not given.ids.is_unique:
-        same = [each.name for each in offer.columns if is_the_clusters(each, given.frame[each.name], given.ids)]
+    if given.groups is not None and not given.groups.is_unique:
+        same = [each.name for each in offer.columns if is_the_clusters(each, given.X[each.name], given.groups)]
         offer.withhold(same, "groups", but=allowed)
-    found = list(find_identifiers(given.frame, offer.columns, offer.matrix, groups, sensitive))
+    found = list(find_identifiers(given.X, offer.columns, offer.matrix, groups, sensitive))
     telling = [(not each.is_key, each.persons.max(), each) for each in found if each.persons is not None]
     if persons is None and telling:
         name, is_key, persons = min(telling, key=lambda each: each[:2])[2]
@@ -227,21 +165,31 @@ def with_small_groups_unnamed(
 
 
 def _groups(
-    given: Given, unknown: Any, bins: Bins | None, remarks: Remarks
+    given: Rows, unknown: Any, bins: Bins | None, remarks: Remarks
 ) -> tuple[Groups, sparse.csr_array | None, Groups | None]:
     """The groups to compare, each row's chances of them, and the recorded groups alone."""
-    recorded, probabilities, _ = known_groups(given.sensitive, given.probabilities, unknown, bins, remarks)
+    recorded, probabilities, _ = known_groups(given.s, given.group_probabilities, unknown, bins, remarks)
     groups, chances = (recorded, None) if probabilities is None else crossed(recorded, probabilities)
     assert groups is not None
     if probabilities is not None:
         remarks.alarm(PROBABLE_CAVEAT)
     if unknown := int((groups.of_rows() < 0).sum()):
         remarks.notice(
-            f"{unknown:,} of {len(given.frame):,} rows lack a sensitive value. They are trained on, counted as "
+            f"{unknown:,} of {len(given.X):,} rows lack a sensitive value. They are trained on, counted as "
             "unknown, and form no group."
         )
     return groups, chances, recorded
 
 
-def _mean_of_one(weights: Array) -> Array:
+def left_out(frame: pd.DataFrame, exclude: Any, baseline_columns: Sequence[str]) -> dict[str, str]:
+    """The columns that settings withhold, each with its reason."""
+    excluded = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
+    return excluded | dict.fromkeys(find_columns(baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
+
+
+def scaled_weights(given: Rows) -> Array:
+    """Those above 0 have a mean of 1. Without `sample_weight`, all are 1."""
+    if given.sample_weight is None:
+        return np.ones(len(given.y))
+    weights = check_weights(given.sample_weight)
     return (weights / weights[weights > 0].mean()).astype(np.float32).astype(float)  # so that no scale leaves a trace

@@ -45,7 +45,8 @@ class TrainingData:
     strongest: list[str]  # the columns, with the one that foretells the outcome best first
     monotone: Array  # for each of `columns`: 1, -1, or 0 where it is free
     references: dict[str, str]  # by attribute
-    weights: Array | None = None  # those above 0 have a mean of 1
+    weights: Array  # those above 0 have a mean of 1
+    weighted: bool  # False where there was no sample_weight, so that all are 1
     chances: sparse.csr_array | None = None  # rows by cells, where some groups are only probable
     originals: Array | None = None  # where rows are copies: for each row, the first that is like it
     turned: bool = False  # whether words, and not the user, say that people want the negative class
@@ -58,7 +59,7 @@ class TrainingData:
         return replace(self, groups=self.groups.take(rows), originals=None, **taken)
 
     def entries(self, rows: Array) -> Entries:
-        return Entries.of(rows, self.groups.cell, self.weights, self.chances)
+        return Entries.of(rows, self.groups.cell, self.weights if self.weighted else None, self.chances)
 
     def holding_back(self, share: float, seed: int) -> TrainingData:
         """With the groups of an even share of the rows made unknown. Their columns and labels stay."""
@@ -73,7 +74,7 @@ class TrainingData:
         return replace(self, groups=groups, chances=chances, held_back=held)
 
     def reading(self) -> Reading:
-        counted = [] if self.weights is None else [self.weights]
+        counted = [self.weights] if self.weighted else []
         counted += [] if self.chances is None else [self.chances.data]
         counted += [np.ones(1)] * self.turned
         digest = fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)

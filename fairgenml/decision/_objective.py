@@ -85,7 +85,7 @@ class Objective:
         metrics = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
         needed_by = [name for name in metrics if name in ON_FAVOURABLE and name not in undefined]
         data.labels.require_favourable(needed_by + ["improved_"] * self.users_baseline)
-        weights = np.ones(len(tested)) if data.weights is None else data.weights[tested]
+        weights = data.weights[tested]
         # Under independence MCC has a standard error of 1 / sqrt(rows).
         chance = max(_CHANCE_ERRORS * np.sqrt(weights @ weights) / weights.sum(), _CHANCE_MCC)
         steered = replace(steered, terms=terms, chance_mcc=float(chance))

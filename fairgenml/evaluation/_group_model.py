@@ -86,10 +86,9 @@ def fit_group_fold(
 ) -> tuple[GroupTrees, Array]:
     """One fold's trees, and their outputs for the rows that it leaves out."""
     fold, outputs = _folds(data, seed), _outputs(data.groups, attributes)[0]
-    weights = np.ones(len(fold)) if data.weights is None else data.weights
-    usable = (fold != number) & (weights > 0) & (True if data.held_back is None else ~data.held_back)
+    usable = (fold != number) & (data.weights > 0) & (True if data.held_back is None else ~data.held_back)
     train = np.sort(np.random.default_rng(seed + number).permutation(np.flatnonzero(usable))[:_MOST_ROWS])
-    matrix, y, weights = data.matrix[train], data.y[train].astype(int), weights[train]
+    matrix, y, weights = data.matrix[train], data.y[train].astype(int), data.weights[train]
     matrix[:, data.monotone != 0] = 0  # a shift that never splits on a column cannot turn its direction
     targets = outputs[data.groups.cell[train]] if data.chances is None else data.chances[train] @ outputs
     shares = np.array([own @ targets / max(own.sum(), 1) for own in (weights * (y == 0), weights * (y == 1))])

@@ -70,7 +70,7 @@ class Trainer:
         return self.learners[spec.learner].fit(self._training_set(spec, rows, deadline), spec.params)
 
     def instance_mask(self, gene: KeepRates | Bits | None) -> Array:
-        counted = np.ones(len(self.data.y), bool) if self.data.weights is None else self.data.weights > 0
+        counted = self.data.weights > 0
         if not isinstance(gene, KeepRates):
             return counted if gene is None else counted & gene.unpack()
         by_group = bool(gene.tilts)

@@ -72,7 +72,7 @@ class TrainingSet:
 
     @property
     def weights(self) -> Array | None:
-        return None if self.table.data.weights is None else self.table.data.weights[self.rows]
+        return self.table.data.weights[self.rows] if self.table.data.weighted else None
 
     def directions(self, preparation: Preparation) -> list[int] | None:
         """For each prepared column: 1, -1, or 0 where it is free. No preparation turns a column of numbers round."""

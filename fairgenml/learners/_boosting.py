@@ -119,7 +119,11 @@ class LightGBM(Learner):
         if "binned" not in table.cache:
             categorical = np.flatnonzero(table.categories).tolist()
             binned = lightgbm.Dataset(
-                table.matrix, y, weight=table.data.weights, categorical_feature=categorical, params=fixed
+                table.matrix,
+                y,
+                weight=table.data.weights if table.data.weighted else None,
+                categorical_feature=categorical,
+                params=fixed,
             )
             table.cache["binned"] = binned.construct()
         settings = fixed | {name: value for name, value in params.items() if name not in _OUR_SETTINGS}

@@ -27,10 +27,10 @@ class Sample(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, matrix: Array, columns: Array, weights: Array | None) -> Sample:
-        counted = np.arange(len(matrix)) if weights is None else np.flatnonzero(weights)
+    def of(cls, matrix: Array, columns: Array, weights: Array) -> Sample:
+        counted = np.flatnonzero(weights)
         rows = np.random.default_rng(0).permutation(counted)[: max(_MOST_CELLS // int(columns.sum()), _FEWEST_ROWS)]
-        return cls(matrix[rows].compress(columns, axis=1), np.ones(len(rows)) if weights is None else weights[rows])
+        return cls(matrix[rows].compress(columns, axis=1), weights[rows])
 
     def mean_parts(
         self, parts_of: Callable[[Array], Array], columns: Sequence[Column], members: Sequence[Member]

@@ -66,7 +66,7 @@ class DataRecord:
             data.sensitive_columns,
             most_rows,
             data.given_clusters is not None and int(data.given_clusters.max()) + 1 < len(data.y),
-            data.weights is not None,
+            data.weighted,
             data.chances is not None,
             data.references,
             {column.name: int(sign) for column, sign in zip(data.columns, data.monotone, strict=True) if sign},

@@ -134,12 +134,12 @@ def fit_current(estimator: Any, X: Any, number: int | None, problem: Problem, de
     fitted.set_params(
         **{name: 1 for name in fitted.get_params() if name.split("__")[-1] == "n_jobs"}
     )  # a worker's share
-    weights = None if data.weights is None else data.weights[train]
+    weights = data.weights[train] if data.weighted else None
     fitted.fit(_safe_indexing(X, train), data.labels.decode(data.y[train]), **weighted(fitted, weights))
     current = CurrentModel(fitted, data.labels)
     own = train[np.random.default_rng(0).random(len(data.y))[train] * len(data.y) < _ROWS_FOR_DRIFT]
     selected = current.output(_safe_indexing(X, own))[1]
-    share = float(np.average(selected, weights=None if data.weights is None else data.weights[own]))
+    share = float(np.average(selected, weights=data.weights[own]))
     return current if test is None else current.output(_safe_indexing(X, test)), share
 
 

@@ -66,7 +66,8 @@ class OtherRows:
             sample.take(np.empty(0, int)),
             matrix=matrix,
             y=np.append(sample.y, self.sampler.positive[positions]),
-            weights=np.append(np.ones(first), weights / weights.mean()) if np.ptp(weights) else None,
+            weights=np.append(np.ones(first), weights / weights.mean()),
+            weighted=bool(np.ptp(weights)),
         )
         return replace(of_sample, data=data), (np.arange(first, count, dtype=np.int32), np.arange(first))
 

@@ -138,7 +138,7 @@ def _time(
     """Fit one fold of the first learner that works, and of the user's baseline."""
     started = time.monotonic()
     data = settings.check_data(
-        subset.rows._replace(clusters=None), Remarks(silent=True), named_columns(settings.baseline)
+        subset.rows._replace(groups=None), Remarks(silent=True), named_columns(settings.baseline)
     )
     checking, folds = time.monotonic() - started, make_folds(_PILOT_FOLDS, data, None, seed)[0]
     space = settings.space(data, len(folds[0][0]))

@@ -10,6 +10,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml._types import Array, Json
+from fairgenml.data._rows import Rows
 from fairgenml.data._withholding import BASELINE_OUTPUT
 from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._front import front_unfairness, trace
@@ -25,7 +26,7 @@ from fairgenml.search._findings import Standing
 from fairgenml.search._migrations import carried
 from fairgenml.search._other_rows import OtherRows
 from fairgenml.search._run import HELD_BACK
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 from fairgenml.search._subset import Sampler
 from fairgenml.search._winner import Winner
 
@@ -50,7 +51,7 @@ class Refit:
         of_baseline = [name for name, reason in record.data.withheld.items() if reason == BASELINE_OUTPUT]
         if isinstance(settings.cv, str):  # a loaded model has no splitter
             settings = replace(settings, cv=record.run.folds)
-        if record.data.clustered and rows.clusters is None:
+        if record.data.clustered and rows.groups is None:
             raise InputError("The search kept each person's rows together. Pass the same groups= that fit was given.")
         sampler = Sampler(settings, rows, record.run.seed)
         self._subset = sampler.subset(record.data.most_rows)

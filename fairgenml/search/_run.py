@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from fairgenml._errors import Remarks
 from fairgenml._seeds import draw_seed
+from fairgenml.data._rows import Rows
 from fairgenml.data._training_data import TrainingData
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._trainer import Trainer
@@ -29,7 +30,7 @@ from fairgenml.search._other_rows import OtherRows
 from fairgenml.search._pilot import affordable_rows
 from fairgenml.search._problem import Problem
 from fairgenml.search._progress import Progress
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 from fairgenml.search._subset import Sampler, Subset
 from fairgenml.search._trial import Trial
 

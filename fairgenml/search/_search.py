@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from fairgenml.data._rows import Rows
 from fairgenml.model._fitted import Fitted
 from fairgenml.search._baseline import fit_baseline, fit_group_model, score_current
 from fairgenml.search._finalists import average_finalists
@@ -9,7 +10,7 @@ from fairgenml.search._generations import evolve_fit_genes
 from fairgenml.search._last_fit import fit_winner
 from fairgenml.search._result import make_model, summarise
 from fairgenml.search._run import start_run
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 from fairgenml.search._verdict import evolve_last_weights, judge
 from fairgenml.search._what_if import fit_what_ifs
 

@@ -7,7 +7,7 @@ import numbers
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,8 @@ from fairgenml.data._groups import Bins
 from fairgenml.data._monotone import check_monotone
 from fairgenml.data._preparation import MOST_INDICATORS
 from fairgenml.data._released import released_readings
-from fairgenml.data._training import DATA_SETTINGS, Given, SearchInput, check_training_data
+from fairgenml.data._rows import Rows
+from fairgenml.data._training import DATA_SETTINGS, check_training_data
 from fairgenml.data._training_data import Reading, TrainingData
 from fairgenml.data._withholding import BASELINE_OUTPUT
 from fairgenml.decision._objective import Objective
@@ -38,17 +39,6 @@ from fairgenml.search._code_digest import code_digest
 from fairgenml.search._current import check_baseline, needs_fitting
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint", "patience")
-
-
-class Rows(NamedTuple):
-    """The arguments of `fit`, as the user gave them."""
-
-    X: Any
-    y: Any
-    s: Any
-    sample_weight: Any
-    group_probabilities: Any
-    clusters: Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,20 +126,15 @@ class Settings:
         return replace(self, learners=self.learners | resolve_learners(names)) if names else self
 
     def check_data(self, rows: Rows, remarks: Remarks, baseline_columns: Sequence[str]) -> TrainingData:
-        settings = {name: self.given[name] for name in DATA_SETTINGS}
-        of_search = {name: self.given[name] for name in ("reference", "unknown", "monotone")}
-        search = SearchInput(
-            rows.sample_weight, rows.group_probabilities, baseline_columns=baseline_columns, **of_search
-        )
-        return check_training_data(rows.X, rows.y, rows.s, remarks, clusters=rows.clusters, search=search, **settings)
+        settings = {name: self.given[name] for name in (*DATA_SETTINGS, "reference", "unknown", "monotone")}
+        return check_training_data(rows, remarks, baseline_columns=baseline_columns, **settings)
 
     def reading_with(self, fingerprint: str, rows: Rows, data: TrainingData) -> Reading | None:
         """How a stored search read these rows, if it ran on them."""
         if (today := data.reading()).fingerprint == fingerprint:
             return today
-        given = Given.of(rows.X, rows.y, rows.s, None, SearchInput(rows.sample_weight, rows.group_probabilities))
         of_baseline = [name for name, reason in data.withheld.items() if reason == BASELINE_OUTPUT]
-        earlier = released_readings(given, data.y, self.given, of_baseline)
+        earlier = released_readings(rows.aligned(), data.y, self.given, of_baseline)
         return next((reading for reading in earlier if reading.fingerprint == fingerprint), None)
 
     def notices_for(self, data: TrainingData) -> list[str]:
@@ -157,7 +142,7 @@ class Settings:
         notices = list(self.notices)
         unweighted = [name for name, learner in self.learners.items() if not learner.takes_weights]
         unweighted += ["the baseline"] * (needs_fitting(self.baseline) and not weight_parameter(self.baseline))
-        if data.weights is not None and unweighted:
+        if data.weighted and unweighted:
             notices.append(
                 f"Trained without sample_weight, which they do not take, but judged with it: {listing(unweighted)}."
             )
@@ -185,7 +170,7 @@ class Settings:
                 raise InputError(
                     f"Your function {term.name} has the name of a built-in metric that is in use. Rename it."
                 )
-            if term.function and not term.takes_weights and not (data.weights is None and data.chances is None):
+            if term.function and not term.takes_weights and (data.weighted or data.chances is not None):
                 raise InputError(
                     f"Your metric {term.name} takes no sample_weight, so it cannot count weighted rows or probable "
                     "groups. Give it that keyword argument."

@@ -18,14 +18,14 @@ from fairgenml._errors import Remarks
 from fairgenml._types import Array
 from fairgenml.data._arrow import is_arrow_table
 from fairgenml.data._attributes import known_groups
-from fairgenml.data._frames import as_frame, as_series, check_aligned, indexed_like, names_columns, sensitive_table
+from fairgenml.data._frames import names_columns
 from fairgenml.data._labels import Labels
-from fairgenml.data._limits import check_size
+from fairgenml.data._rows import Rows
 from fairgenml.data._splits import cluster_codes
-from fairgenml.data._weights import check_weights, probability_table
+from fairgenml.data._weights import check_weights
 from fairgenml.evaluation._folds import users_folds
 from fairgenml.search._current import needs_fitting
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 
 # Rows of each group and label, where the table has them: enough for a rate to within two points. But they may add
 # only a tenth to the sample, unless that would leave a group with next to none.
@@ -70,7 +70,7 @@ class Sampler:
     @cached_property
     def shape(self) -> tuple[int, int]:
         shape: Any = getattr(self._given.X, "shape", ())
-        return shape if len(shape) == 2 else self._frame.shape
+        return shape if len(shape) == 2 else self._aligned.X.shape
 
     def subset(self, size: int | None) -> Subset:
         """About `size` rows, in the table's order; or with None, all."""
@@ -89,13 +89,13 @@ class Sampler:
         positions = np.flatnonzero(kept)
         X = self.inputs(positions)
         index = X.index if isinstance(X, pd.DataFrame) else pd.Index(positions)
-        parts = {name: part.iloc[positions].set_axis(index) for name, part in self._parts.items()}
+        given = {name: part for name, part in self._aligned._asdict().items() if name != "X" and part is not None}
+        parts = {name: part.iloc[positions].set_axis(index) for name, part in given.items()}
         if uneven := bool(np.ptp(rates[self._sizes > 0])):
             parts["sample_weight"] = self.weights[positions] / rates[self._stratum[positions]]
-        if "groups" in parts:
-            parts["clusters"] = parts.pop("groups")
-        named = names_columns(self._given.s, self._frame)
-        rows = self._given._replace(X=X, **parts | ({"s": self._given.s} if named else {}))
+        if names_columns(self._given.s, self._aligned.X):
+            parts["s"] = self._given.s
+        rows = Rows(X, **parts)
         return Subset(rows, self._cv, kept, uneven)
 
     def inputs(self, positions: Array) -> Any:
@@ -104,9 +104,8 @@ class Sampler:
 
     def apart_from(self, kept: Array) -> Array:
         """The rows that count, and that are neither kept nor of a person who is."""
-        if "groups" in self._parts:
-            persons = cluster_codes(self._parts["groups"])
-            kept = np.isin(persons, persons[kept])
+        if self._clusters is not None:
+            kept = np.isin(self._clusters, self._clusters[kept])
         return ~kept & (self.weights > 0)
 
     @cached_property
@@ -137,43 +136,30 @@ class Sampler:
         return np.clip(floor / sizes.clip(1), even, 1)
 
     @cached_property
-    def _frame(self) -> pd.DataFrame:
-        return as_frame(self._given.X)
+    def _aligned(self) -> Rows:
+        return self._given.aligned()
 
     @cached_property
-    def _parts(self) -> dict[str, pd.Series | pd.DataFrame]:
-        """What was given beside X, known to line up with it."""
-        given, frame = self._given, self._frame
-        check_size(len(frame), frame.shape[1], "X")
-        originals = {"s": given.s, "groups": given.clusters, "sample_weight": given.sample_weight}
-        originals |= {"group_probabilities": given.group_probabilities}
-        originals = {"y": given.y} | {name: each for name, each in originals.items() if each is not None}
-        readers = {"s": lambda s: sensitive_table(s, frame), "group_probabilities": probability_table}
-        parts = {
-            name: readers[name](each) if name in readers else as_series(each, name) for name, each in originals.items()
-        }
-        check_aligned(
-            X=indexed_like(given.X, frame), **{name: indexed_like(originals[name], parts[name]) for name in parts}
-        )
-        return parts
+    def _clusters(self) -> Array | None:
+        return None if self._aligned.groups is None else cluster_codes(self._aligned.groups)
 
     @cached_property
     def weights(self) -> Array:
-        given = self._parts.get("sample_weight")
+        given = self._aligned.sample_weight
         return np.broadcast_to(1.0, self.shape[0]) if given is None else check_weights(given)
 
     @cached_property
     def positive(self) -> Array:
-        y, given = self._parts["y"], self._settings.given
+        y, given = self._aligned.y, self._settings.given
         return Labels.learn(y, given["pos_label"], given["favourable_label"], Remarks(silent=True)).encode(y, "y")
 
     @cached_property
     def _stratum(self) -> Array:
         """By label and recorded group."""
-        positive, given, parts = self.positive, self._settings.given, self._parts
+        positive, given, rows = self.positive, self._settings.given, self._aligned
         groups = None
-        if "s" in parts:
-            attributes = parts["s"], parts.get("group_probabilities"), given["unknown"], given["bins"]
+        if rows.s is not None:
+            attributes = rows.s, rows.group_probabilities, given["unknown"], given["bins"]
             groups = known_groups(*attributes, Remarks(silent=True))[0]
         return positive + 2 * (groups.cell if groups else np.int32(0))
 
@@ -188,5 +174,4 @@ class Sampler:
     @cached_property
     def _folds(self) -> list[tuple[Array, Array]]:
         """The user's splits are of the whole table."""
-        clusters = cluster_codes(self._parts["groups"]) if "groups" in self._parts else None
-        return users_folds(self._cv, self._given.X, self.positive, clusters)
+        return users_folds(self._cv, self._given.X, self.positive, self._clusters)

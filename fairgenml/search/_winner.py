@@ -79,7 +79,7 @@ class Winner:
         if not found or not 0 < data.y[found[0]].mean() < 1:
             return self
         rows, [scores] = found
-        y, weights = data.y[rows], None if data.weights is None else data.weights[rows]
+        y, weights = data.y[rows], data.weights[rows]
         margins, residuals = log_odds(scores), y - point.calibration(scores)
 
         def surplus(pull: float) -> float:
@@ -105,7 +105,7 @@ class Winner:
         pair = [Winner.of(self.trainer, specs, fold, self.point, self.group_model) for fold in folds]
         if not (found := self._scored(pair, np.arange(len(data.y)), _ROWS_TO_COMPARE, seconds_left)):
             return self
-        weights = None if data.weights is None else data.weights[found[0]]
+        weights = data.weights[found[0]]
         first, second = (selecting(self._positive_share, scores, weights) for scores in found[1])
         return replace(self, decisions_changed=float(np.average(np.abs(first - second), weights=weights)))
 

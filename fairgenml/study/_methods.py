@@ -14,6 +14,7 @@ from fairgenml._types import Json
 from fairgenml.automl import FairAutoML
 from fairgenml.contrastive import FairContrastClassifier
 from fairgenml.data._frames import find_columns
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.datasets import Dataset
 from fairgenml.metrics._bounds import parse_constraints
@@ -121,7 +122,9 @@ def apply_setup(setup: Setup, split: Split, seed: int, n_jobs: int) -> Outcome:
         return _with_search(outcome, estimator, test) if isinstance(estimator, FairAutoML) else outcome
     if setup["method"] == "faircontrast":
         network = _contrastive(setup, seed).set_params(favourable_label=split.favourable).fit(*train)
-        data = check_training_data(*train, Remarks(), use_sensitive=network.use_sensitive, exclude=network.exclude)
+        data = check_training_data(
+            Rows(*train), Remarks(), use_sensitive=network.use_sensitive, exclude=network.exclude
+        )
         scores = network.predict_proba(test.X)[:, 1]
         return Outcome(network.predict(test.X), scores, "faircontrast", Selection.of_all(data))
     if setup["method"] != "fairautoml":

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from fairgenml._errors import Remarks
 from fairgenml._types import Array, Json
 from fairgenml.data._frames import as_frame
+from fairgenml.data._rows import Rows
 from fairgenml.data._schema import encode
 from fairgenml.data._training import check_training_data
 from fairgenml.data._training_data import TrainingData
@@ -25,7 +26,7 @@ class Split(NamedTuple):
 
     def encoded(self, use_sensitive: Any) -> tuple[TrainingData, Array]:
         """The training rows as a search would see them, and the test rows in the same columns."""
-        data = check_training_data(*self.train, Remarks(), clusters=self.clusters, use_sensitive=use_sensitive)
+        data = check_training_data(Rows(*self.train, groups=self.clusters), Remarks(), use_sensitive=use_sensitive)
         return data, encode(as_frame(self.test.X), data.columns, Remarks())
 
 

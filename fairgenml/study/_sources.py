@@ -21,6 +21,7 @@ from fairgenml._errors import InputError, Remarks, check_number, listing, neares
 from fairgenml._types import Array, Json
 from fairgenml.data._frames import find_columns
 from fairgenml.data._labels import obvious_positive
+from fairgenml.data._rows import Rows
 from fairgenml.data._splits import cluster_codes, deal, hold_out
 from fairgenml.data._training import check_training_data
 from fairgenml.data._values import Levels
@@ -141,7 +142,7 @@ def _task(source: str | None, spec: Json, folder: Path) -> Task:
         X, y, s, clusters = X.iloc[rows], y.iloc[rows], s.iloc[rows], None if clusters is None else clusters.iloc[rows]
     usual = None if source is None else int(source not in ("credit", "heritage_health"))
     labelling: dict[str, Any] = {"pos_label": spec.get("positive"), "favourable_label": spec.get("favourable", usual)}
-    checked = check_training_data(X, y, s, Remarks(), clusters=clusters, bins=bins, use_sensitive=True, **labelling)
+    checked = check_training_data(Rows(X, y, s, groups=clusters), Remarks(), bins=bins, use_sensitive=True, **labelling)
     if (
         checked.labels.favourable is None
         and "positive" not in spec

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from fairgenml import Evolution, FairGenMLWarning, InputError, contrastive, load, metrics
 from fairgenml._errors import OutOfTime, Remarks
 from fairgenml.contrastive._pairs import can_cross, draw_partners, most_favoured
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.learners._registry import resolve_learners
@@ -210,7 +211,7 @@ def test_it_gets_turns_beside_a_far_cheaper_learner(loans):
 
 
 def test_it_stops_at_the_deadline(loans):
-    trainer = Trainer(check_training_data(*loans, Remarks()), resolve_learners("faircontrast"), 0)
+    trainer = Trainer(check_training_data(Rows(*loans), Remarks()), resolve_learners("faircontrast"), 0)
     params = {"loss": "supervised", "weight": 1, "partner_share": 0.5, "width": 16, "learning_rate": 0.01, "epochs": 99}
     with pytest.raises(OutOfTime):
         trainer.fit_all_rows(PipelineSpec("faircontrast", params, {}), deadline=0.0)

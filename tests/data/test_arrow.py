@@ -11,6 +11,7 @@ from helpers import quick
 
 from fairgenml import InputError, audit
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
@@ -41,9 +42,9 @@ def rows():
 @pytest.mark.parametrize("kind", [pa.Table, pa.RecordBatch])
 def test_fit_reads_the_same(rows, kind):
     X, y, s = rows
-    expected = check_training_data(X, y, s, Remarks())
+    expected = check_training_data(Rows(X, y, s), Remarks())
     for labels in (pa.array(y), pa.chunked_array([y[:9], y[9:]]), pa.array(y).dictionary_encode(), pa.table({"y": y})):
-        found = check_training_data(kind.from_pandas(X), labels, kind.from_pandas(s), Remarks())
+        found = check_training_data(Rows(kind.from_pandas(X), labels, kind.from_pandas(s)), Remarks())
         assert (found.names, found.columns) == (list(X), expected.columns)
         assert found.reading() == expected.reading()
     assert len(expected.columns[-2].categories) == 8
@@ -52,7 +53,7 @@ def test_fit_reads_the_same(rows, kind):
 def test_an_array_of_sensitive_values_keeps_its_digits(rows):
     X, y, _ = rows
     for s in (pa.array(X["code"]), {"s": pa.array(X["code"])}):
-        assert len(check_training_data(X, y, s, Remarks()).groups.levels["s"]) == 8
+        assert len(check_training_data(Rows(X, y, s), Remarks()).groups.levels["s"]) == 8
 
 
 def test_predict_and_audit_give_the_same(rows):
@@ -74,7 +75,7 @@ def test_predict_and_audit_give_the_same(rows):
 def test_a_type_that_pandas_lacks_is_refused_by_name():
     union = pa.UnionArray.from_sparse(pa.array([0, 1], pa.int8()), [pa.array([1, 2]), pa.array(["a", "b"])])
     with pytest.raises(InputError, match="Column 'either' of X has the Arrow type sparse_union"):
-        check_training_data(pa.table({"either": union}), [0, 1], [0, 1], Remarks())
+        check_training_data(Rows(pa.table({"either": union}), [0, 1], [0, 1]), Remarks())
 
 
 def test_a_table_like_polars_is_read_by_its_columns(rows):
@@ -85,5 +86,5 @@ def test_a_table_like_polars_is_read_by_its_columns(rows):
             return rows[0][name]
 
     _, y, s = rows
-    found, expected = (check_training_data(X, y, s, Remarks()) for X in (Polars(), rows[0][list(Polars.columns)]))
+    found, expected = (check_training_data(Rows(X, y, s), Remarks()) for X in (Polars(), rows[0][list(Polars.columns)]))
     assert found.reading() == expected.reading()

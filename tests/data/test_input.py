@@ -7,11 +7,12 @@ from helpers import Moody, noticed, quick
 
 from fairgenml import Evolution, FairGenMLWarning, InputError
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 
 
 def checked(X, y, s, **settings):
-    return check_training_data(X, y, s, Remarks(), **settings)
+    return check_training_data(Rows(X, y, s), Remarks(), **settings)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_spellings_are_merged_with_a_notice(loans):
 
     X, y = loans.X.assign(district=respell(loans.X["district"])), respell(loans.y.map({0: "no", 1: "yes"}))
     remarks = Remarks()
-    data = check_training_data(X, y, loans.s.assign(sex=respell(loans.s["sex"])), remarks)
+    data = check_training_data(Rows(X, y, loans.s.assign(sex=respell(loans.s["sex"]))), remarks)
     assert sum("count as one value" in each for each in remarks) == 3
     assert data.reading() == checked(*loans).reading()
 

@@ -13,8 +13,9 @@ from fairgenml import InputError, audit, load
 from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._new_rows import Inputs
+from fairgenml.data._rows import Rows
 from fairgenml.data._schema import encode
-from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.data._training import check_training_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
 
@@ -29,10 +30,12 @@ def learned(cells):
     return column, encode(table, [column], remarks)[:, 0], remarks
 
 
-def checked(X, y=None, s=None, **settings):
+def checked(X, y=None, s=None, groups=None, **settings):
     rng, remarks = np.random.default_rng(0), Remarks()
     y, s = (rng.integers(2, size=len(X)) if given is None else given for given in (y, s))
-    return check_training_data(X.assign(noise=rng.random(len(X))), y, s, remarks, **settings), remarks
+    return check_training_data(
+        Rows(X.assign(noise=rng.random(len(X))), y, s, groups=groups), remarks, **settings
+    ), remarks
 
 
 @pytest.mark.parametrize(
@@ -67,7 +70,7 @@ def test_few_codes_that_no_offset_keeps_apart_are_categories(cells):
 def test_many_such_codes_or_monotone_ones_get_a_notice():
     many = np.add.outer([4_100_000_000, 5_200_000_000], np.arange(600)).ravel().repeat(6)
     assert "'code' has long numbers" in learned(many)[2][0]
-    data, remarks = checked(pd.DataFrame({"code": [1, 2, *CODES] * 20}), search=SearchInput(monotone={"code": 1}))
+    data, remarks = checked(pd.DataFrame({"code": [1, 2, *CODES] * 20}), monotone={"code": 1})
     assert data.monotone.tolist() == [1, 0]
     assert any("the learners see near ones as one" in remark for remark in remarks)
 
@@ -116,7 +119,7 @@ def test_percentiles_are_in_the_columns_own_unit_which_settles_styles():
 def test_labels_clusters_and_sensitive_values_keep_every_digit():
     X = pd.DataFrame({"branch": CODES[:4] * 50})
     for s in ([*LONG[:3], None] * 50, {"s": [*LONG[:3], None] * 50}, pd.Series(LONG[:4] * 50)):
-        data, _ = checked(X, LONG[:2] * 100, s, clusters=[*LONG, *range(17)] * 8, search=SearchInput(unknown=[LONG[3]]))
+        data, _ = checked(X, LONG[:2] * 100, s, groups=[*LONG, *range(17)] * 8, unknown=[LONG[3]])
         assert data.groups.levels == {"s": list(map(str, LONG[:3]))}
         assert (data.labels.classes.tolist(), len(set(data.clusters))) == (LONG[:2], 25)
         assert data.withheld == {"branch": "sensitive"}

@@ -15,6 +15,7 @@ from fairgenml import FairGenMLWarning, InputError, audit, datasets, load
 from fairgenml._errors import Remarks
 from fairgenml.data._codes import find_codes
 from fairgenml.data._new_rows import Inputs
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 
 X, Y, S = debtors()
@@ -29,7 +30,7 @@ def fitted(learner="lightgbm"):
 def inputs(table):
     rng = np.random.default_rng(0)
     data = check_training_data(
-        table.assign(noise=rng.random(len(table))), *rng.integers(2, size=(2, len(table))), Remarks()
+        Rows(table.assign(noise=rng.random(len(table))), *rng.integers(2, size=(2, len(table)))), Remarks()
     )
     return Inputs(list(table), True, data.columns[:-1])
 
@@ -170,7 +171,7 @@ def test_later_dates_and_years_and_rows_from_one_end_are_normal():
 @pytest.mark.parametrize("name", ["adult", "credit", "bank", "german"])
 def test_new_rows_of_real_tables_raise_no_remark(real_data, name):
     table = getattr(datasets, f"load_{name}")().X.sample(frac=1, random_state=0)
-    data = check_training_data(table[:800], *np.random.default_rng(0).integers(2, size=(2, 800)), Remarks())
+    data = check_training_data(Rows(table[:800], *np.random.default_rng(0).integers(2, size=(2, 800))), Remarks())
     assert not said(Inputs(data.names, True, data.columns), table[800:])
 
 

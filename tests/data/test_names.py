@@ -8,6 +8,7 @@ from helpers import noticed, quick
 from fairgenml import InputError
 from fairgenml._errors import Remarks
 from fairgenml.data._new_rows import Inputs
+from fairgenml.data._rows import Rows
 from fairgenml.data._schema import Column
 from fairgenml.data._training import check_training_data
 from fairgenml.data._values import same_name
@@ -70,7 +71,7 @@ def test_predict_takes_a_repeated_name_if_the_columns_are_identical_or_unused():
 
 def test_fit_takes_identical_columns_once_and_positions_count_both(loans):
     X = loans.X[["income", "income", "amount", "debt_ratio"]]
-    data = check_training_data(X, loans.y, loans.s, Remarks(), exclude=[2])
+    data = check_training_data(Rows(X, loans.y, loans.s), Remarks(), exclude=[2])
     assert (data.names, data.withheld) == (["income", "amount", "debt_ratio"], {"amount": "excluded"})
 
 

@@ -16,6 +16,7 @@ from fairgenml import FairGenMLWarning, InputError, audit, datasets, load, metri
 from fairgenml._errors import Remarks
 from fairgenml.data._copies import count_copies
 from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.search._code_digest import code_digest
 
@@ -27,9 +28,9 @@ def people(rows=1_200, seed=0):
     return X, (X["a"] + (s["race"] == "A") + rng.normal(size=rows) > 0.6) * 1, s
 
 
-def checked(X, y, s, **settings):
+def checked(X, y, s, groups=None, **settings):
     remarks = Remarks()
-    return check_training_data(X, y, s, remarks, **settings), " ".join(remarks)
+    return check_training_data(Rows(X, y, s, groups=groups), remarks, **settings), " ".join(remarks)
 
 
 def fitted(X, y, s, **settings):
@@ -115,7 +116,7 @@ def test_oversampled_rows_are_noticed_unless_groups_keeps_them_together(discrete
     rows = np.r_[np.arange(len(y)), np.random.default_rng(0).choice(np.flatnonzero(y), 300)]
     table = [part.iloc[rows].reset_index(drop=True) for part in (X, y, s)]
     assert "300 of 1,500 rows are copies" in checked(*table)[1]
-    assert "copies" not in checked(*table, clusters=rows)[1]
+    assert "copies" not in checked(*table, groups=rows)[1]
 
 
 @pytest.mark.parametrize(("columns", "values"), [(6, 4), (12, 2), (4, 10)])

@@ -9,7 +9,8 @@ from sklearn.model_selection import KFold
 
 from fairgenml import InputError, datasets
 from fairgenml._errors import Remarks
-from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.data._rows import Rows
+from fairgenml.data._training import check_training_data
 from fairgenml.evaluation._folds import make_folds
 
 X, Y, S = debtors()
@@ -24,8 +25,8 @@ def days(start, span):
     return pd.Series(pd.Timestamp(start) + pd.to_timedelta(np.random.default_rng(1).integers(span, size=ROWS), "D"))
 
 
-def checked(table, y=Y, s=S, **settings):
-    return check_training_data(table, y, s, Remarks(), **settings)
+def checked(table, y=Y, s=S, groups=None, **settings):
+    return check_training_data(Rows(table, y, s, groups=groups), Remarks(), **settings)
 
 
 NOT_LEARNED = {
@@ -89,7 +90,7 @@ def test_use_sensitive_lets_in_the_columns_that_it_names():
         (True, "applied_on"),
     ):
         assert list(checked(table, use_sensitive=allowed).withheld) == withheld.split()
-    assert "applied_on" not in checked(table, search=SearchInput(monotone={"applied_on": 1})).withheld
+    assert "applied_on" not in checked(table, monotone={"applied_on": 1}).withheld
     with pytest.raises(InputError, match="use_sensitive names 'gender', which is not a column"):
         checked(table, use_sensitive=["gender"])
     with pytest.raises(InputError, match="through 'sex', which train_on_groups=False forbids"):
@@ -138,7 +139,7 @@ def test_the_column_that_is_given_as_groups_is_not_learned_and_must_be_given_aga
     )
     model = quick(max_evaluations=1).fit(table, Y, S, groups=school)
     assert "Columns withheld beforehand: 'school' (groups)\n" in model.explain()
-    assert checked(X.assign(site=school), clusters=school).withheld == {"site": "groups"}
+    assert checked(X.assign(site=school), groups=school).withheld == {"site": "groups"}
     for again in (model.from_front, model.from_trial):
         with pytest.raises(InputError, match="Pass the same groups="):
             again(0, table, Y, S)

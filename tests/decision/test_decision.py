@@ -11,6 +11,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import accuracy_score
 
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._objective import Objective
@@ -26,7 +27,7 @@ def draw(rows, seed):
     rng = np.random.default_rng(seed)
     group = rng.integers(2, size=rows)
     z = rng.normal(0.6 * group - 0.5, 1.5)
-    data = check_training_data(pd.DataFrame({"z": z}), rng.random(rows) < expit(z), group, Remarks())
+    data = check_training_data(Rows(pd.DataFrame({"z": z}), rng.random(rows) < expit(z), group), Remarks())
     return data, OutOfFold(expit(1.5 * z + 1), data.y, data.groups)
 
 

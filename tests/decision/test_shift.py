@@ -12,6 +12,7 @@ from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score
 
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._estimate import estimate
 from fairgenml.decision._evolve import FULL, evolve
@@ -37,7 +38,7 @@ def population(groups, seed, rows=40_000):
     kind = rng.integers(KINDS, size=rows)
     group = (rng.random((rows, 1)) > share[kind].cumsum(axis=1)).sum(axis=1)
     y = rng.random(rows) < rate[kind, group]
-    data = check_training_data(pd.DataFrame({"kind": kind}), y, group, Remarks())
+    data = check_training_data(Rows(pd.DataFrame({"kind": kind}), y, group), Remarks())
     membership = Membership((joint / joint.sum(axis=2, keepdims=True))[kind].astype("f4"), np.zeros(groups, bool))
     return data, kind, group, OutOfFold(joint[kind, 1].sum(axis=1), y, data.groups, membership=membership)
 
@@ -122,7 +123,7 @@ def test_a_tight_bound_on_small_known_groups_is_not_kept_by_selecting_nobody(see
     group = rng.choice(8, 20_000, p=[0.03] * 6 + [0.41] * 2)
     chance = expit(rng.normal(np.linspace(-2.2, 0.2, 8)[group], rng.uniform(1.4, 2, 8)[group]))
     y = rng.random(len(group)) < chance
-    data = check_training_data(pd.DataFrame({"chance": chance}), y, group, Remarks())
+    data = check_training_data(Rows(pd.DataFrame({"chance": chance}), y, group), Remarks())
     known = Membership(np.eye(8, dtype="f4")[group, None].repeat(2, axis=1), np.zeros(8, bool))
     pooled = OutOfFold(chance, y, data.groups, membership=known)
     selected = decisions(solve(pooled, goal(data, {"eo": 0.07}, caution=1.5)).point, pooled)
@@ -173,7 +174,7 @@ def group_model(data):
 
 
 def test_the_stored_trees_are_the_weighted_group_model_and_hold_nothing_else_of_it(loans):
-    data = check_training_data(loans.X.assign(idle=np.arange(3_000) == 7), *loans[1:], Remarks())
+    data = check_training_data(Rows(loans.X.assign(idle=np.arange(3_000) == 7), *loans[1:]), Remarks())
     model = group_model(data)
     weights = np.random.default_rng(0).normal(size=(2, 1 + model.membership.values.shape[2]))
     out_of_fold = weights[:, 0] + np.einsum("nyk,yk->ny", model.membership.values, weights[:, 1:])
@@ -190,8 +191,8 @@ def test_the_stored_trees_are_the_weighted_group_model_and_hold_nothing_else_of_
 
 
 def test_the_group_model_is_exact_where_groups_are_inputs_and_knows_nothing_of_random_ones(loans):
-    seen = check_training_data(*loans, Remarks(), use_sensitive=True)
-    drawn = check_training_data(loans.X, loans.y, np.random.default_rng(0).integers(2, size=3_000), Remarks())
+    seen = check_training_data(Rows(*loans), Remarks(), use_sensitive=True)
+    drawn = check_training_data(Rows(loans.X, loans.y, np.random.default_rng(0).integers(2, size=3_000)), Remarks())
 
     def best_correlations(data):
         values = group_model(data).membership.values[:, 1].T

@@ -13,7 +13,8 @@ from sklearn.metrics import matthews_corrcoef, roc_auc_score
 
 from fairgenml import Evolution, FairAutoML, load, metrics
 from fairgenml._errors import Remarks
-from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.data._rows import Rows
+from fairgenml.data._training import check_training_data
 from fairgenml.decision._estimate import PARTS, estimate, evolve_without, optimism
 from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._genes import Genes, Histograms
@@ -37,7 +38,7 @@ def fitted_on(data, name, start=-1):
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "logistic_regression"])
 def test_parts_add_up_and_a_weighted_learner_scores_and_explains_their_weighted_sum(loans, name):
-    data = check_training_data(*loans, Remarks())
+    data = check_training_data(Rows(*loans), Remarks())
     learner, rows = fitted_on(data, name)[0], data.matrix[-200:]
     parts, weights = learner.parts(rows), np.random.default_rng(0).random(len(data.columns))
     weighted = learner.weighted(weights)
@@ -50,7 +51,7 @@ def test_parts_add_up_and_a_weighted_learner_scores_and_explains_their_weighted_
 
 
 def test_the_parts_of_trees_of_one_column_are_lightgbms_own_contributions(loans):
-    data = check_training_data(*loans, Remarks())
+    data = check_training_data(Rows(*loans), Remarks())
     trainer, spec = (
         Trainer(data, resolve_learners("lightgbm"), 0),
         PipelineSpec("lightgbm", {"n_estimators": 40, "num_leaves": 2}, {}),
@@ -62,7 +63,7 @@ def test_the_parts_of_trees_of_one_column_are_lightgbms_own_contributions(loans)
 
 
 def test_no_weights_can_turn_a_monotone_column_round(loans):
-    data = check_training_data(*loans, Remarks(), search=SearchInput(monotone={"income": 1, "debt_ratio": -1}))
+    data = check_training_data(Rows(*loans), Remarks(), monotone={"income": 1, "debt_ratio": -1})
     (alone, has_parts), (mixed, mixed_has_parts) = (fitted_on(data, "lightgbm", start) for start in (-1, 0))
 
     def turns(learner, seed):
@@ -80,7 +81,7 @@ def known_parts(rows, seed, noise_columns=0):
     """A true model's parts. The area tracks race."""
     X, y, s = borrowers(rows, seed)
     data, noise = (
-        check_training_data(X, y, s["race"], Remarks()),
+        check_training_data(Rows(X, y, s["race"]), Remarks()),
         np.random.default_rng(seed).normal(0, 0.15, (rows, noise_columns)),
     )
     parts = np.column_stack([X.to_numpy() * [1, -1, 0.3, 0.7, 0], noise, np.full(rows, -1.9)]).astype(np.float32)

@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import log_loss
 
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores
 from fairgenml.evaluation._masks import Bits
@@ -18,7 +19,7 @@ from fairgenml.learners._registry import resolve_learners
 
 @pytest.fixture(scope="module")
 def data(loans):
-    return check_training_data(*loans, Remarks())
+    return check_training_data(Rows(*loans), Remarks())
 
 
 @pytest.mark.parametrize("masked", [False, True])
@@ -61,7 +62,7 @@ def test_a_learner_tells_hundreds_of_categories_apart():
     rng = np.random.default_rng(0)
     code = rng.integers(600, size=24_000)
     data = check_training_data(
-        pd.DataFrame({"job": [f"j{each}" for each in code]}), code % 2, np.arange(24_000) % 3, Remarks()
+        Rows(pd.DataFrame({"job": [f"j{each}" for each in code]}), code % 2, np.arange(24_000) % 3), Remarks()
     )
     fold, trainer = make_folds(3, data, None, 0)[0][0], Trainer(data, resolve_learners("lightgbm"), 0)
     spec = PipelineSpec("lightgbm", {"n_estimators": 30, "max_cat_threshold": 128}, {})

@@ -15,7 +15,8 @@ from xgboost import XGBClassifier
 
 from fairgenml import Evolution, FairAutoML, InputError, load
 from fairgenml._errors import Remarks
-from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.data._rows import Rows
+from fairgenml.data._training import check_training_data
 from fairgenml.evaluation._masks import Bits
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
 from fairgenml.evolution._space import GenomeSpace
@@ -58,7 +59,7 @@ def test_an_average_with_a_shift_obeys_where_the_default_model_does_not(loans, m
     ids=lambda learner: str(learner)[:20],
 )
 def test_every_genome_of_a_learner_obeys(loans, learner):
-    data = check_training_data(*loans, Remarks(), search=SearchInput(monotone=MONOTONE))
+    data = check_training_data(Rows(*loans), Remarks(), monotone=MONOTONE)
     learners = resolve_learners([learner])
     choices, trainer = ("imputer", "scaler", "encoder"), Trainer(data, learners, 0)
     space = GenomeSpace(learners, Shape(600, len(data.columns), 30), len(data.y), 4, choices, Evolution())
@@ -80,7 +81,7 @@ def test_every_genome_of_a_learner_obeys(loans, learner):
 
 def test_a_logistic_regression_with_one_sign_forced_is_the_one_without_that_column(loans):
     X = loans.X[["income", "debt_ratio", "late_payments", "age"]]
-    data = check_training_data(X, *loans[1:], Remarks(), search=SearchInput(monotone=MONOTONE))
+    data = check_training_data(Rows(X, *loans[1:]), Remarks(), monotone=MONOTONE)
     spec = PipelineSpec("logistic_regression", {"C": 0.01}, {"scaler": "minmax"})
     fitted = Trainer(data, resolve_learners(spec.learner), 0).fit_all_rows(spec, np.inf)
     free = fitted.preparation.apply(data.matrix)[:, [0, 1, 3]].astype(float)

@@ -22,7 +22,7 @@ from sklearn.svm import LinearSVC
 
 from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, audit, load
 from fairgenml.cli import main
-from fairgenml.data._training import TrainingData
+from fairgenml.data._training_data import TrainingData
 from fairgenml.report import plot_alternatives
 
 X, Y, S = borrowers(12_000)

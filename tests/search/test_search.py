@@ -14,6 +14,7 @@ from sklearn.svm import LinearSVC
 
 from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, metrics
 from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.datasets import make_loans
 from fairgenml.evaluation._folds import make_folds
@@ -175,7 +176,7 @@ def test_only_rows_that_the_splitter_tests_are_scored_and_masks_do_not_touch_the
 
 
 def test_folds_are_stratified_by_label_and_group(loans):
-    data = check_training_data(*loans, Remarks())
+    data = check_training_data(Rows(*loans), Remarks())
     folds, fresh = make_folds(3, data, loans.X, 0)
     sizes = np.array([np.bincount(2 * data.groups.cell[test] + data.y[test]) for _, test in folds])
     assert np.ptp(sizes, axis=0).max() <= 1
@@ -186,7 +187,7 @@ def test_folds_are_stratified_by_label_and_group(loans):
 @pytest.mark.parametrize("people", [40, 1000])
 def test_a_persons_rows_stay_in_one_fold_in_fresh_folds_too(loans, people):
     person = np.arange(len(loans.y)) % people
-    folds, fresh = make_folds(3, check_training_data(*loans, Remarks(), clusters=person), loans.X, 0)
+    folds, fresh = make_folds(3, check_training_data(Rows(*loans, groups=person), Remarks()), loans.X, 0)
     assert len(fresh) >= 3
     for train, test in folds + fresh:
         assert not set(person[train]) & set(person[test])

@@ -16,7 +16,8 @@ from sklearn.preprocessing import StandardScaler
 
 from fairgenml import FairGenMLWarning, InputError, audit, load
 from fairgenml._errors import Remarks
-from fairgenml.data._training import SearchInput, check_training_data
+from fairgenml.data._rows import Rows
+from fairgenml.data._training import check_training_data
 from fairgenml.decision._figures import Sweep
 from fairgenml.decision._gain import SideBySide
 from fairgenml.decision._objective import Objective
@@ -40,10 +41,10 @@ def chances_of(race, seed=0):
     return odds.div(odds.sum(axis=1), axis=0)
 
 
-def sweeps(X, y, s, *scores, clusters=None, **scope):
+def sweeps(X, y, s, *scores, sample_weight=None, group_probabilities=None, clusters=None, **scope):
     """The search's figures for each set of scores, at a cut of one half."""
     data, rows = (
-        check_training_data(X, y, s, Remarks(silent=True), clusters=clusters, search=SearchInput(**scope)),
+        check_training_data(Rows(X, y, s, sample_weight, group_probabilities, clusters), Remarks(silent=True), **scope),
         np.arange(len(y)),
     )
     settings = {"alpha": 0, "caution": 1, "mcc_floor": 0, "min_group_size": 30, "tune_threshold": True}

@@ -13,9 +13,10 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
+from fairgenml.data._rows import Rows
 from fairgenml.search import _run
 from fairgenml.search._pilot import Timing, _forecast
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.search._settings import Settings
 from fairgenml.search._subset import Sampler
 
 ROWS = 100_000
