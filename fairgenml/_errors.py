@@ -44,14 +44,6 @@ class InputError(ValueError):
     """
 
 
-class _MissingExtra(InputError, ImportError):
-    """An optional package is not installed. Programs may expect either kind of error."""
-
-
-class _MissingOpenMP(InputError, OSError):
-    """The system lacks a library that the boosters are linked with. Programs may expect either kind of error."""
-
-
 class SearchError(RuntimeError):
     """The search could not produce a model.
 
@@ -197,7 +189,7 @@ def require_extra(extra: str, needed_by: str, module: str | None = None) -> bool
         return True
     message = f'{needed_by} needs the package {extra}. In the fairgenml checkout, run: pip install ".[{extra}]"'
     if (lacking := _lacking.get()) is None:
-        raise _MissingExtra(message)
+        raise InputError(message)
     lacking.add(message)
     return False
 
@@ -228,7 +220,7 @@ def explained(error: BaseException) -> BaseException:
     if not _NO_OPENMP.search(str(error)):
         return error
     remedy = _GET_OPENMP.get(sys.platform, _GET_OPENMP["linux"])
-    return _MissingOpenMP(f"LightGBM and XGBoost need the OpenMP library, which this system lacks. To get it, {remedy}")
+    return InputError(f"LightGBM and XGBoost need the OpenMP library, which this system lacks. To get it, {remedy}")
 
 
 def check_number(name: str, value: object, low: float, high: float = math.inf, *, whole: bool = False) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import platform
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
 from typing import Any
@@ -34,6 +34,12 @@ def plain(value: Any, finite: bool = False) -> Any:
 def strict(value: Any) -> Any:
     """As `plain`, with None for the undefined and the infinite, which strict JSON lacks."""
     return plain(value, finite=True)
+
+
+def two_figures(number: float, to_whole: Callable[[float], int] = math.ceil) -> int:
+    """Rounded to two significant figures; by default, upward."""
+    unit = 10 ** max(int(math.log10(max(number, 1))) - 1, 0)
+    return int(to_whole(number / unit) * unit)
 
 
 def library_versions() -> dict[str, str]:

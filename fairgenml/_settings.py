@@ -1,9 +1,12 @@
-"""The settings of a search. They live apart from it so that a saved model loads without the search."""
+"""The settings that stand apart from the search, so that a saved model loads without it."""
 
 from __future__ import annotations
 
+import numbers
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from fairgenml._errors import InputError, check_number
 from fairgenml._types import Json
@@ -121,3 +124,15 @@ def restore_settings(stored: Json) -> Json:
         "checkpoint": None,
         "baseline": tupled(stored.get("baseline")),
     }
+
+
+def check_random_state(state: Any) -> None:
+    if not isinstance(state, np.random.RandomState | np.random.Generator | None):
+        check_number("random_state", state, 0, 2**32 - 1, whole=True)
+
+
+def draw_seed(state: Any) -> int:
+    """Without a state, the seed comes from the operating system and not from numpy's global generator."""
+    if isinstance(state, numbers.Integral):
+        return int(state) % 2**31
+    return int.from_bytes((state or np.random.default_rng()).bytes(4), "little") % 2**31

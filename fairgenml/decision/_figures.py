@@ -10,14 +10,12 @@ import numpy as np
 
 from fairgenml._types import Array
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.decision._gain import SideBySide
-from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.decision._standard_errors import rate_inflation, standard_error
+from fairgenml.decision._uncertainty import NoisyGap, SideBySide, rate_inflation, standard_error
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts, divide
-from fairgenml.metrics._fitness import Term, weigh
+from fairgenml.metrics._fitness import Term
 from fairgenml.metrics._matching import cut_selecting
 from fairgenml.metrics._names import FROM_SCORES, METRICS, subject_of
 from fairgenml.metrics._paired import RatioChanges
@@ -70,7 +68,7 @@ class Figures(ABC):
     def noisy(self, metric: str, attribute: str | None = None) -> NoisyGap:
         """A gap or a ratio of rates, with its groups' sampling noise."""
         noisy = NoisyGap.of(self.objective.comparisons[attribute], metric, self.counts)
-        independent = self.rows.clusters is None and self.rows.weights is None
+        independent = self.rows.clusters is None and self.rows.sample_weight is None
         return noisy if independent else noisy.inflated(self.anchor.inflation(metric, attribute))
 
     def ratios(self, attribute: str, reference: int | None) -> Array:
@@ -91,7 +89,7 @@ class Figures(ABC):
                 group = rows.groups.of_rows(term.attribute)
                 given = np.append(self.objective.comparisons[term.attribute].counted("selection_rate"), False)[group]
                 names = np.array(rows.groups.partition(term.attribute).names)[group[given]]
-            weights = None if rows.weights is None else rows.weights[given]
+            weights = None if rows.sample_weight is None else rows.sample_weight[given]
             calls = (term.call(rows.y[given], each[given], names, weights) for each in self._decisions())
             values[term.subject] = np.fromiter(calls, float)
         return values
@@ -140,10 +138,14 @@ class Sweep(Figures):
         self._crowdings: dict[Bound, float] = {}
 
     @classmethod
-    def selecting(cls, share: float | None, rows: OutOfFold, objective: Objective) -> Sweep:
-        """At the one threshold that calls the nearest share of the rows positive; or with None, at one half."""
-        cut = None if share is None else cut_selecting(share, rows.scores, rows.weights)
-        return cls(rows, objective, np.array([0.5 if cut is None else cut]))
+    def selecting(cls, share: float, rows: OutOfFold, objective: Objective) -> Sweep:
+        """At the one threshold that calls the nearest share of the rows positive."""
+        cut = cut_selecting(share, rows.scores, rows.sample_weight)
+        return cls.at_one_half(rows, objective) if cut is None else cls(rows, objective, np.array([cut]))
+
+    @classmethod
+    def at_one_half(cls, rows: OutOfFold, objective: Objective) -> Sweep:
+        return cls(rows, objective, np.array([0.5]))
 
     @property
     def anchor(self) -> Sweep:  # type: ignore[override]
@@ -153,17 +155,17 @@ class Sweep(Figures):
     def table(self) -> dict[str, Array]:
         """The fitness, every metric, the user's own, and whatever else a constraint bounds."""
         objective = self.objective
-        metrics = {name: self.metric(name) for name in (*METRICS, *["cost"] * bool(objective.costs))}
+        metrics = {name: self.metric(name) for name in ([*METRICS, "cost"] if objective.costs else METRICS)}
         metrics |= {term.subject: self.value(term) for term in objective.terms}
         metrics |= {bound.subject: self.metric(bound.metric, bound.attribute) for bound in objective.all_bounds}
-        weighed = weigh(objective.terms, [metrics[term.subject] for term in objective.terms], objective.alpha)
-        return {name: np.broadcast_to(values, len(self)) for name, values in (weighed | metrics).items()}
+        metrics = objective.fitness_of(metrics) | metrics
+        return {name: np.broadcast_to(values, len(self)) for name, values in metrics.items()}
 
     def metrics_at(self, position: int = 0) -> dict[str, float]:
         return {name: float(values[position]) for name, values in self.table.items()}
 
     @property
-    def uncut(self) -> list[str]:
+    def free_of_cut(self) -> list[str]:
         """The names in the table of the metrics that no cut changes."""
         return [name for name in self.table if name.partition("[")[0] in FROM_SCORES and name not in self.own]
 
@@ -183,7 +185,7 @@ class Sweep(Figures):
         if attribute not in self._curves:
             rows, wanted = self.rows, self.objective.comparisons[attribute].counted("roc")
             group = rows.groups.of_rows(attribute)
-            self._curves[attribute] = group_curves(rows.y, rows.scores, group, wanted, rows.weights)
+            self._curves[attribute] = group_curves(rows.y, rows.scores, group, wanted, rows.sample_weight)
         return self._curves[attribute]
 
     def error(self, metric: str, attribute: str | None = None, paired: bool = False) -> float:
@@ -228,7 +230,7 @@ class Sweep(Figures):
 
     @cached_property
     def _curve(self) -> Curve:
-        return Curve.of(self.rows.y, self.rows.scores, self.rows.weights)
+        return Curve.of(self.rows.y, self.rows.scores, self.rows.sample_weight)
 
     def _of_scores(self, name: str, attribute: str | None) -> float:
         if name != "abroca":

@@ -16,7 +16,7 @@ from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._decisions import describe_left_out
-from fairgenml.metrics._fitness import Term
+from fairgenml.metrics._fitness import Term, weigh
 from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 
 # The model is a refit or an average of those that were scored, and the luckiest of several. So its figures stray from
@@ -84,7 +84,7 @@ class Objective:
             remarks.warn(f"Left out of the fitness as undefined: {listing(undefined)}. For each, {too_few}.")
         metrics = dict.fromkeys([term.name for term in self.terms] + [bound.metric for bound in self.bounds])
         needed_by = [name for name in metrics if name in ON_FAVOURABLE and name not in undefined]
-        data.labels.require_favourable(needed_by + ["improved_"] * self.users_baseline)
+        data.labels.require_favourable([*needed_by, "improved_"] if self.users_baseline else needed_by)
         weights = data.weights[tested]
         # Under independence MCC has a standard error of 1 / sqrt(rows).
         chance = max(_CHANCE_ERRORS * np.sqrt(weights @ weights) / weights.sum(), _CHANCE_MCC)
@@ -121,6 +121,13 @@ class Objective:
         """With the floor and the limits that follow from the baseline's metrics."""
         return replace(self, bounds=[bound.against(baseline) for bound in self.bounds], baseline=baseline)
 
+    def fitness_of(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
+        """With its two halves, unfairness and error."""
+        return weigh(self.terms, [metrics[term.subject] for term in self.terms], self.alpha)
+
+    def keeps_max_loss(self, metrics: Mapping[str, float]) -> bool:
+        return all(bound.holds(metrics[bound.subject]) for bound in self.losses)
+
     @property
     def floor(self) -> float:
         """On MCC. There is none beside `max_loss`, which says what is as good."""
@@ -132,6 +139,7 @@ class Objective:
         return max(self.floor / 2, min(self.chance_mcc, _NEAR_BASELINE * self.baseline.get("mcc", 1.0)))
 
     def positive_share(self, selection_rate: Any) -> Any:
+        """Of the rows that are called positive, where that share of them gets the favourable outcome."""
         return selection_rate if self.comparisons[None].favours_positive else 1 - selection_rate
 
     @property
@@ -156,6 +164,7 @@ class Objective:
 
     @property
     def losses(self) -> list[Bound]:
+        """The bounds that `max_loss` gave."""
         return [bound for bound in self.bounds if bound.is_loss]
 
     @property
@@ -213,16 +222,13 @@ def _comparisons(
     entries, groups, comparisons = data.entries(tested), data.groups, {}
     y, cell, weights = data.y[tested][entries.place], entries.cell, entries.weights
     sums = [] if weights is None else [Counts.of(y, y, cell, groups.n_cells, each) for each in (weights, weights**2)]
+    of_intersections = reference_intersection(data.references, list(groups.levels))
     for attribute in (*groups.levels, None):
         partition = groups.partition(attribute)
         membership, names = partition.membership(), partition.names
         comparison = Comparison.of(y, cell, membership, min_group_size, data.labels.favours_positive, entries.chances)
         weighted = (sums[0].merged(membership), sums[1].merged(membership)) if sums else None
-        name = (
-            data.references.get(attribute)
-            if attribute
-            else reference_intersection(data.references, list(groups.levels))
-        )
+        name = data.references.get(attribute) if attribute else of_intersections
         place = names.index(name) if name in names else None
         if name is not None and (place is None or not comparison.counted("selection_rate")[place]):
             if attribute is not None:

@@ -64,7 +64,7 @@ class OutOfFold:
     membership: Membership | None = None  # without it there is no shift
     clusters: Array | None = None  # rows with the same code are not independent
     optimism: Optimism | None = None
-    weights: Array | None = None  # the row's weight, times its chance
+    sample_weight: Array | None = None  # the row's, times its chance. Without any, inner loops are spared them
     chances: Array | None = None  # of the row's being in this cell
     baseline: BaselineOutput | None = None
     parts: Array | None = None  # of the log-odds: one for each column, and last what no weight changes
@@ -77,7 +77,7 @@ class OutOfFold:
             groups=self.groups.take(rows),
             membership=self.membership and self.membership.take(rows),
             clusters=None if self.clusters is None else self.clusters[rows],
-            weights=None if self.weights is None else self.weights[rows],
+            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
             chances=None if self.chances is None else self.chances[rows],
             baseline=self.baseline and self.baseline.take(rows),
             parts=None if self.parts is None else self.parts[rows],
@@ -91,28 +91,27 @@ class OutOfFold:
     @property
     def size(self) -> float:
         """How many equally weighted rows these are worth."""
-        return float(self.each.sum() ** 2 / self.squares.sum() / self.repeats)
+        return float(self.weights.sum() ** 2 / self.squares.sum() / self.repeats)
 
     @property
-    def each(self) -> Array:
-        """The weights, which are all 1 where there are none."""
-        return np.ones(len(self.y)) if self.weights is None else self.weights
+    def weights(self) -> Array:
+        return np.ones(len(self.y)) if self.sample_weight is None else self.sample_weight
 
     @property
     def squares(self) -> Array:
         """They add up to each whole row's squared weight, on which the noise of a figure over all rows depends."""
-        return self.each**2 if self.chances is None else self.each**2 / self.chances
+        return self.weights**2 if self.chances is None else self.weights**2 / self.chances
 
     def signal(self, auc: float) -> float:
         """How far that AUC is above one half, in standard errors of a guess (Mann and Whitney)."""
-        weight, square = (np.bincount(self.y, each) for each in (self.each, self.squares))
+        weight, square = (np.bincount(self.y, each) for each in (self.weights, self.squares))
         sizes = weight**2 / square / self.repeats
         return float((auc - 0.5) / np.sqrt((sizes.sum() + 1) / (12 * sizes.prod())))
 
     def counts(self, thresholds: Array) -> Counts:
         """The confusion counts of ``scores >= threshold``, by threshold and cell."""
         cell, cells = self.groups.cell, self.groups.n_cells
-        return self.corrected(Counts.sweep(self.y, self.scores, cell, cells, thresholds, self.weights))
+        return self.corrected(Counts.sweep(self.y, self.scores, cell, cells, thresholds, self.sample_weight))
 
     def corrected(self, counts: Counts) -> Counts:
         """Less any optimism, and with each row counted once."""
@@ -127,14 +126,17 @@ class OutOfFold:
         if self.optimism is None:
             return selected
         stratum, surplus = self.stratum, self.optimism.selections.ravel()
-        order, totals = np.lexsort((-self.scores, stratum)), np.bincount(stratum, self.each, surplus.size)
-        wanted = np.bincount(stratum, selected * self.each, surplus.size) - surplus
-        middles = np.cumsum(self.each[order]) - self.each[order] / 2
+        order, totals = np.lexsort((-self.scores, stratum)), np.bincount(stratum, self.weights, surplus.size)
+        wanted = np.bincount(stratum, selected * self.weights, surplus.size) - surplus
+        middles = np.cumsum(self.weights[order]) - self.weights[order] / 2
         selected[order] = middles < (np.cumsum(totals) - totals + wanted)[stratum[order]]
         return selected
 
+    def share_of(self, selected: Array) -> float:
+        return float(np.average(selected, weights=self.weights))
+
     def auc(self) -> float:
-        return Curve.of(self.y, self.scores, self.weights).auc
+        return Curve.of(self.y, self.scores, self.sample_weight).auc
 
     def log_loss(self) -> float:
         """Of the calibrated scores. It tells learners apart with far less noise than any figure of their decisions."""
@@ -145,12 +147,12 @@ class OutOfFold:
         """Platt scaling: a logistic regression of the labels on the scores' log-odds."""
         y, z = self.y, log_odds(self.scores)
         bins = ((z - z.min()) * ((_BINS - 1) / (np.ptp(z) or 1.0))).astype(int)
-        each = self.each
-        rows, (negatives, positives) = np.bincount(bins, each), np.bincount(y, each, 2)
+        weights = self.weights
+        rows, (negatives, positives) = np.bincount(bins, weights), np.bincount(y, weights, 2)
         used = rows > 0
         # Platt's softened targets keep the slope finite where the classes separate.
-        targets = np.where(y, (positives + 1) / (positives + 2), 1 / (negatives + 2)) * each
-        z, hits, rows = np.bincount(bins, z * each)[used] / rows[used], np.bincount(bins, targets)[used], rows[used]
+        targets = np.where(y, (positives + 1) / (positives + 2), 1 / (negatives + 2)) * weights
+        z, hits, rows = np.bincount(bins, z * weights)[used] / rows[used], np.bincount(bins, targets)[used], rows[used]
         design, fitted = np.column_stack([z - z.mean(), np.ones(len(z))]), np.zeros(2)
         for _ in range(_NEWTON_STEPS):  # scikit-learn's checks alone would take ten times as long
             chance = expit(design @ fitted)

@@ -68,11 +68,8 @@ def rank(figures: Figures, as_read: bool = False) -> Rank:
 
 
 def fitness(figures: Figures, as_read: bool = False) -> Array:
-    terms, alpha, measure = (
-        figures.objective.terms,
-        figures.objective.alpha,
-        figures.value if as_read else figures.steering,
-    )
+    terms, alpha = figures.objective.terms, figures.objective.alpha
+    measure = figures.value if as_read else figures.steering
     values = [np.zeros(len(figures)) if term.fairness and not alpha else measure(term) for term in terms]
     return weigh(terms, values, alpha)["fitness"]
 
@@ -84,17 +81,21 @@ def shortfalls(figures: Figures, as_read: bool = False) -> Rank:
     for bound in objective.bounds:
         excess = bound.excess(figures.metric(bound.metric, bound.attribute))
         firm, wanted = (np.fmax(excess + each, 0) / bound.unit for each in margin(figures, bound)[:2])
-        weight = _price(bound) if bound.is_loss else 1.0  # so that a gap which is out of reach does not cost it too
+        weight = (
+            _price_of_margin(bound) if bound.is_loss else 1.0
+        )  # so that a gap which is out of reach does not cost it too
         violation += weight * np.nan_to_num(np.maximum(excess / bound.unit - 1e-12, 0), nan=1.0)
-        price += _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price(bound) * wanted
+        price += (
+            _FIRM_PRICE * firm + _GAP_PRICE * wanted if bound.metric in FAIRNESS else _price_of_margin(bound) * wanted
+        )
     short, missing = _short_of_floor(figures)
     if not as_read:
-        price += missing + _falls(figures) + _moved(figures)
+        price += missing + _price_of_falls(figures) + _price_of_moving(figures)
     # Below the floor, the margins' price counts with it. Otherwise a bound would lose its margin for a trace of MCC.
     return Rank(np.maximum(objective.least_mcc - mcc, 0), violation, short + (short > 0) * price, (short == 0) * price)
 
 
-def noise(figures: Figures) -> float:
+def fitness_noise(figures: Figures) -> float:
     """About how far luck alone parts the fitness of two close candidates. Small groups' gaps are most of it."""
     objective = figures.objective
     gaps = [(term.name, term.attribute) for term in objective.terms if objective.alpha and not term.function]
@@ -128,7 +129,7 @@ def _gap_margin(figures: Figures, bound: Bound) -> Margin:
     return Margin(np.minimum(wanted, bound.room * np.clip(1 - crowding, 1 / 8, 1 / 2)), wanted, full)
 
 
-def _price(bound: Bound) -> float:
+def _price_of_margin(bound: Bound) -> float:
     return float(np.clip(_ROOM_PRICE * bound.unit / max(bound.room, 1e-9), _LEAST_PRICE, _MOST_PRICE))
 
 
@@ -143,7 +144,7 @@ def _short_of_floor(figures: Figures) -> Array:
     return price * np.array([np.maximum(short, 0), np.clip(short + distance, 0, distance)])
 
 
-def _falls(figures: Figures) -> Array | float:
+def _price_of_falls(figures: Figures) -> Array | float:
     """A clear fall in any group's ratio would bar the claim of a gain, so the search steers away from one."""
     if not figures.objective.seeks_alternative or figures.rows.baseline is None:
         return 0.0
@@ -154,7 +155,7 @@ def _falls(figures: Figures) -> Array | float:
     return _FALL_PRICE * fallen
 
 
-def _moved(figures: Figures) -> Array | float:
+def _price_of_moving(figures: Figures) -> Array | float:
     """Only a bound may move a held rate. Unpriced, missing the bound would pay, since TPR rewards selecting more."""
     if (rate := figures.objective.rate) is None or not rate.for_bounds:
         return 0.0

@@ -34,9 +34,9 @@ def settle(plain: OutOfFold, objective: Objective) -> tuple[Objective, Operating
 
     A user's baseline is in `plain` already. The point then has its metrics, and the first genome's rule.
     """
-    rate = objective.rate or _rate(plain, objective)
+    rate = objective.rate or _choose_rate(plain, objective)
     if not objective.tune_threshold:
-        rate = Rate.held(_best(plain, objective, _SHARES, [_MCC]))
+        rate = Rate.held(_best_share(plain, objective, _SHARES, [_MCC]))
     point = OperatingPoint.of(Sweep.selecting(rate.share, plain, objective), Weights())
     output = plain.baseline or BaselineOutput(plain.scores, point.selects(plain.scores))
     if plain.baseline:
@@ -47,35 +47,34 @@ def settle(plain: OutOfFold, objective: Objective) -> tuple[Objective, Operating
 def baseline_metrics(rows: OutOfFold, objective: Objective) -> dict[str, float]:
     """Its decisions need not be a cut of its scores."""
     assert rows.baseline is not None
-    scored = Sweep.selecting(
-        None, replace(rows, scores=rows.baseline.scores, optimism=None), objective.without_own_metrics()
+    scored = Sweep.at_one_half(
+        replace(rows, scores=rows.baseline.scores, optimism=None), objective.without_own_metrics()
     )
     decided = as_baseline_decides(rows, objective)
-    metrics = decided.metrics_at() | {name: float(scored.table[name][0]) for name in decided.uncut}
-    weighed = weigh(objective.terms, [metrics[term.subject] for term in objective.terms], objective.alpha)
-    return metrics | {name: float(value) for name, value in weighed.items()}
+    metrics = decided.metrics_at() | {name: float(scored.table[name][0]) for name in decided.free_of_cut}
+    return metrics | {name: float(value) for name, value in objective.fitness_of(metrics).items()}
 
 
 def as_baseline_decides(rows: OutOfFold, objective: Objective) -> Sweep:
     assert rows.baseline is not None
-    return Sweep.selecting(None, replace(rows, scores=rows.baseline.selected.astype(float), optimism=None), objective)
+    return Sweep.at_one_half(replace(rows, scores=rows.baseline.selected.astype(float), optimism=None), objective)
 
 
-def _rate(plain: OutOfFold, objective: Objective) -> Rate:
+def _choose_rate(plain: OutOfFold, objective: Objective) -> Rate:
     """The first that applies: a range of the user's, their baseline's, the best by their metrics, the base rate."""
     if sides := [each for each in objective.bounds if each.metric == "selection_rate" and not each.holds_rate]:
         limits = {False: 0.0, True: 1.0} | {each.upper: each.limit for each in sides}
         low, high = np.clip(sorted(map(objective.positive_share, limits.values())), _SHARES[0], _SHARES[-1]).tolist()
         inside = low + (high - low) * _SHARES
-        return Rate(_best(plain, objective, inside, [_MCC]), low, high, "free inside your constraint")
+        return Rate(_best_share(plain, objective, inside, [_MCC]), low, high, "free inside your constraint")
     terms = [] if plain.baseline else _terms_that_set_a_cut(objective)
     if plain.baseline:
-        share, source = float(np.average(plain.baseline.selected, weights=plain.weights)), AS_BASELINE
+        share, source = plain.share_of(plain.baseline.selected), AS_BASELINE
     elif terms:
-        share = _best(plain, objective, _SHARES, terms)
+        share = _best_share(plain, objective, _SHARES, terms)
         source = f"set where the plain model is best on {listing(term.name for term in terms)}"
     else:
-        share, source = float(np.average(plain.y, weights=plain.weights)), "set to the share of that outcome in y"
+        share, source = plain.share_of(plain.y), "set to the share of that outcome in y"
     if not plain.baseline and (within := _within_bounds(share, plain, objective)) != share:
         share, source, terms = within, "set where the plain model keeps your constraints", []
     if objective.alpha or not objective.bounds or any(bound.holds_rate for bound in objective.bounds):
@@ -93,7 +92,7 @@ def _terms_that_set_a_cut(objective: Objective) -> list[Term]:
     return [Term("cost", 1.0, False)] if objective.costs else []
 
 
-def _best(plain: OutOfFold, objective: Objective, shares: Array, terms: list[Term]) -> float:
+def _best_share(plain: OutOfFold, objective: Objective, shares: Array, terms: list[Term]) -> float:
     """The share at which the plain model has the least error, among those at which it keeps the floor."""
     total, measure = _expected_counts(plain, shares), objective.comparisons[None].performance
     mcc = measure("mcc", total)
@@ -117,7 +116,7 @@ def _within_bounds(share: float, plain: OutOfFold, objective: Objective) -> floa
         return share
     shares = np.append(share, _SHARES)
     cuts, places = np.unique(
-        np.quantile(plain.scores, 1 - shares, weights=plain.each, method="inverted_cdf"), return_inverse=True
+        np.quantile(plain.scores, 1 - shares, weights=plain.weights, method="inverted_cdf"), return_inverse=True
     )
     sweep, here = Sweep(plain, objective, cuts), Sweep.selecting(share, plain, objective)
     excesses = np.array([each.excess(sweep.metric(each.metric))[places] for each in bounds])
@@ -133,10 +132,8 @@ def _within_bounds(share: float, plain: OutOfFold, objective: Objective) -> floa
 def _expected_counts(plain: OutOfFold, shares: Array) -> Counts:
     """Under the calibrated probability. On the labels, the best of many cuts would be mostly luck."""
     order = np.argsort(-plain.scores)
-    weights = plain.each[order]
-    rows, hits = (
-        np.append(0, weights.cumsum()),
-        np.append(0, (plain.calibration()(plain.scores[order]) * weights).cumsum()),
-    )
+    weights = plain.weights[order]
+    probability = plain.calibration()(plain.scores[order])
+    rows, hits = np.append(0, weights.cumsum()), np.append(0, (probability * weights).cumsum())
     tp = np.interp(shares * rows[-1], rows, hits)
     return Counts(tp, shares * rows[-1] - tp, hits[-1], rows[-1] - hits[-1])

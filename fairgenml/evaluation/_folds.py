@@ -31,6 +31,10 @@ class FoldScores(NamedTuple):
     scores: Array
     parts: Array | None = None  # of their log-odds: one for each column of the data, and last the rest
 
+    def without_parts(self) -> FoldScores:
+        """For a task that does not need them, since they are far larger to send."""
+        return FoldScores(self.scores)
+
     @classmethod
     def mean(cls, members: Sequence[FoldScores]) -> FoldScores:
         """It has parts only if all of its members have."""
@@ -99,7 +103,7 @@ def pool_scores(
         repeats,
         membership and membership.take(rows),
         None if data.clusters is None else data.clusters[rows],
-        weights=entries.weights,
+        sample_weight=entries.weights,
         chances=entries.chances,
         parts=np.concatenate(parts)[entries.place] if parts else None,
     )

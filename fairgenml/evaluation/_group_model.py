@@ -159,9 +159,8 @@ def _new_booster(data: TrainingData, matrix: Array, seed: int) -> lightgbm.Boost
 def _leaf_values(leaf: Array, y: Array, residuals: Array, weights: Array) -> Array:
     """Leaves by labels by outputs."""
     place, rows = 2 * leaf + y, np.arange(len(y))
-    sums = (sparse.coo_array((weights.astype(np.float32), (place, rows)), (2 * _LEAVES, len(y))) @ residuals).reshape(
-        _LEAVES, 2, -1
-    )
+    in_leaf = sparse.coo_array((weights.astype(np.float32), (place, rows)), (2 * _LEAVES, len(y)))
+    sums = (in_leaf @ residuals).reshape(_LEAVES, 2, -1)
     sizes = np.bincount(place, weights, 2 * _LEAVES).reshape(_LEAVES, 2, 1)
     both = sums.sum(axis=1, keepdims=True) / (sizes.sum(axis=1, keepdims=True) + _LEAF_PULL)
     values = both + (sums - sizes * both) / (sizes + _LABEL_PULL)

@@ -15,8 +15,7 @@ from typing import NamedTuple
 from deap import algorithms, base, tools
 
 from fairgenml.decision._ranking import UNRANKED, Rank
-from fairgenml.evolution._genome import Genome
-from fairgenml.evolution._space import GenomeSpace
+from fairgenml.evolution._genome import Genome, GenomeSpace
 
 _GUIDING_LEADERS = 3  # the best so far, whatever their generation, that guided children vary
 _REDRAWS = 30  # tries at a new, affordable genome; a small space may have none left
@@ -27,9 +26,7 @@ class Proposal(NamedTuple):
     """A genome to score, and where it came from."""
 
     genome: Genome
-    origin: (
-        str  # "baseline", "baseline_settings", "columns", "start", "random", "bred", "guided", "front" or "promoted"
-    )
+    origin: str  # as in `trials_`: "baseline", "start", "random", "bred", "guided", "front" and so on
 
 
 class _Fitness(base.Fitness):
@@ -101,8 +98,8 @@ class Population:
         """What has been told, the baseline's settings, each learner's starting points, hard drops, and then chance."""
         space, size = self._space, self._settings.population_size
         members = [Proposal(genome, "baseline") for genome in self._ranks if self._ranks[genome] < UNRANKED]
-        adopted, usual = space.adopted_start(), space.starts(next(iter(space.learners)))[-1]
-        members += [Proposal(adopted, "baseline_settings")] if adopted and adopted not in self._ranks else []
+        theirs, usual = space.baseline_start(), space.starts(next(iter(space.learners)))[-1]
+        members += [Proposal(theirs, "baseline_settings")] if theirs and theirs not in self._ranks else []
         spare = max(size - len(members) - len(space.learners), 0)
         for learner in space.learners:
             *others, best = space.starts(learner)

@@ -1,4 +1,4 @@
-"""The checkpoint: a header and then one line for each finished trial, appended and synced.
+"""The checkpoint: a header and then one line for each finished trial, appended and synced, by one run at a time.
 
 The search is a function of its seed and of the trials' results. So a resumed run starts from the beginning, finds
 each result here instead of computing it, and arrives where the earlier run stopped.
@@ -11,20 +11,25 @@ import os
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from filelock import FileLock, Timeout
+
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
 from fairgenml.evolution._genome import Genome
-from fairgenml.search._lock import locked
 from fairgenml.search._migrations import MIGRATIONS
-from fairgenml.search._trial import Trial
+from fairgenml.search._trials import Trial
 
 FORMAT = 7
 _MAGIC = "fairgenml checkpoint"
+# Given a stored run's fingerprint: what turns its genomes into today's, or None if it ran on other rows
+GenomeMigration = Callable[[str], Callable[[Genome], Genome | None] | None]
+_held: ContextVar[frozenset[Path]] = ContextVar("held", default=frozenset())
 
 
 class CannotResume(InputError):
@@ -43,17 +48,13 @@ class Stored(NamedTuple):
         return cls(record["stage"], Trial.from_json(record["trial"]), record.get("inherited", False))
 
 
-# From a stored run's fingerprint: what gives its genomes as today's; or None if it ran on other rows
-Carrier = Callable[[str], Callable[[Genome], Genome | None] | None]
-
-
 class Checkpoint:
     """The finished trials of a run, by stage and genome. Without a file it holds and records nothing."""
 
     def __init__(self, seed: int, file: BinaryIO | None = None) -> None:
         self.seed, self.elapsed = seed, 0.0
         self.most_rows: int | None = None  # the size of the sample that the time budget allowed
-        self._file, self._to_carry = file, False
+        self._file, self._to_migrate = file, False
         self._stored: list[Stored] = []
         self._trials: dict[tuple[str, Genome], Trial] = {}  # those whose scores hold, until they are asked for
         self._identity: Json | None = None
@@ -76,7 +77,7 @@ class Checkpoint:
     def learners(self) -> list[str]:
         return [each.trial.genome.learner for each in self._stored]
 
-    def begin(self, identity: Json, code: dict[str, str], carrier: Carrier) -> None:
+    def begin(self, identity: Json, code: dict[str, str], migration: GenomeMigration) -> None:
         """`identity` is the data's fingerprint and the settings that a resumed run must share, and so is `code`.
 
         The trials of an earlier release are written again, as today's, in one line with a new header.
@@ -87,11 +88,11 @@ class Checkpoint:
         if self._identity is not None:
             stored = self._identity | {f"the code of {name}": each for name, each in self._code.get(python, {}).items()}
             now = json.loads(json.dumps(identity | {f"the code of {name}": each for name, each in code.items()}))
-            carry = carrier(stored["data"][0]) if self._to_carry else None
-            _check_identity(stored | ({"data": now["data"]} if carry else {}), now, self._file.name)
+            migrate = migration(stored["data"][0]) if self._to_migrate else None
+            _check_identity(stored | ({"data": now["data"]} if migrate else {}), now, self._file.name)
             unchecked = bool(code) and python not in self._code  # the user's code may have changed
-            if carry or unchecked:
-                self._stored = list(_carried(self._stored, carry or (lambda genome: genome)))
+            if migrate or unchecked:
+                self._stored = list(_inherited(self._stored, migrate or (lambda genome: genome)))
                 header["carried"] = [each._asdict() | {"trial": each.trial.to_json()} for each in self._stored]
         self._file.truncate(self._intact_bytes)
         if self._identity is None or header:
@@ -161,25 +162,10 @@ class Checkpoint:
 
     def _read_header(self, header: Json) -> None:
         self.seed, self._identity, self.most_rows = header["seed"], header["identity"], header["most_rows"]
-        self._to_carry = header.get("to_carry", False)
+        self._to_migrate = header.get("to_migrate", False)
         self._code |= header["code"]
         if "carried" in header:
             self._stored = list(map(Stored.from_json, header["carried"]))
-
-
-def _known_version(version: int, path: Path) -> int:
-    if version > FORMAT:
-        raise CannotResume(f"The checkpoint {path} has format {version}, from a newer fairgenml. Upgrade.")
-    if version != FORMAT and version not in MIGRATIONS:
-        raise CannotResume(f"The checkpoint {path} has format {version}, which no release wrote. Choose another path.")
-    return version
-
-
-def _carried(stored: list[Stored], carry: Callable[[Genome], Genome | None]) -> Iterator[Stored]:
-    """Each genome once, with its latest result."""
-    latest = {(each.stage, genome): each for each in stored if (genome := carry(each.trial.genome))}
-    for (_, genome), each in latest.items():
-        yield Stored(each.stage, replace(each.trial, genome=genome), True)
 
 
 @contextmanager
@@ -201,6 +187,34 @@ def open_checkpoint(path: str | os.PathLike[str] | None, seed: int) -> Iterator[
                 path.unlink()
 
 
+@contextmanager
+def locked(checkpoint: Path) -> Iterator[None]:
+    """The operating system holds the lock, so a run that is killed does not leave it held.
+
+    A caller may take it first, to keep it for longer than its search does.
+    """
+    path = checkpoint.resolve()
+    if path in _held.get():
+        yield
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{path}.lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"The checkpoint {path} is in use by a run that is still going. Wait for it, or choose another path."
+        ) from None
+    token = _held.set(_held.get() | {path})
+    try:
+        yield
+    finally:
+        _held.reset(token)
+        with suppress(OSError):  # Windows cannot delete it while it is held
+            os.unlink(lock.lock_file)
+        lock.release()
+
+
 def seconds_spent(path: Path) -> float:
     """How far the run in a checkpoint has come, or 0 if it cannot be read."""
     try:
@@ -215,6 +229,14 @@ def _parse(line: bytes) -> Json | None:
     return json.loads(text) if text and checksum == b"%08x\n" % zlib.crc32(text) else None
 
 
+def _known_version(version: int, path: Path) -> int:
+    if version > FORMAT:
+        raise CannotResume(f"The checkpoint {path} has format {version}, from a newer fairgenml. Upgrade.")
+    if version != FORMAT and version not in MIGRATIONS:
+        raise CannotResume(f"The checkpoint {path} has format {version}, which no release wrote. Choose another path.")
+    return version
+
+
 def _check_identity(stored: Json, identity: Json, path: str) -> None:
     changed = [name for name in stored if name != "data" and stored[name] != identity.get(name)]
     if changed or stored["data"] != identity["data"]:
@@ -222,3 +244,10 @@ def _check_identity(stored: Json, identity: Json, path: str) -> None:
         raise CannotResume(
             f"The checkpoint {path} belongs to a run with {what}. Restore those to resume it, or choose another path."
         )
+
+
+def _inherited(stored: list[Stored], migrate: Callable[[Genome], Genome | None]) -> Iterator[Stored]:
+    """Each genome once, with its latest result."""
+    latest = {(each.stage, genome): each for each in stored if (genome := migrate(each.trial.genome))}
+    for (_, genome), each in latest.items():
+        yield Stored(each.stage, replace(each.trial, genome=genome), True)

@@ -1,4 +1,9 @@
-"""A digest of what a user's own metric or learner does. Its name would not tell two lambdas apart, nor show an edit."""
+"""A digest of what a user's own metric or learner does. Its name would not tell two lambdas apart, nor show an edit.
+
+A hash of its pickle would not serve. pickle takes a function by its name, and cloudpickle's bytes change with a
+comment, with a notebook's cell and from one process to the next. Checkpoints and experiment folders hold these digests,
+so they are part of those formats.
+"""
 
 from __future__ import annotations
 
@@ -37,9 +42,9 @@ def source_digest(code: type | FunctionType) -> str | None:
     Other values that they read are left out, for code that runs in this process and may change those.
     """
     if isinstance(code, type):
-        members = [member for base in code.__mro__ if _is_users(base) for member in vars(base).items()]
+        members = _members(code)
     else:
-        members = [("", code)] * (not _is_installed(code.__code__.co_filename))
+        members = [] if _is_installed(code.__code__.co_filename) else [("", code)]
     functions = [inspect.unwrap(each) for _, each in members if isinstance(each, FunctionType | staticmethod)]
     parts = [(each.__code__, each.__defaults__, each.__kwdefaults__) for each in functions if inspect.isfunction(each)]
     constants = [each for name, each in members if name.isupper() and isinstance(each, _CONSTANTS)]
@@ -77,8 +82,7 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
             return value.__qualname__, inner([each for each in held if inspect.isfunction(each) or np.isscalar(each)])
         return inner([value.__code__, value.__defaults__, value.__kwdefaults__, held, dict(_globals_read(value))])
     if isinstance(value, type):
-        members = [member for base in value.__mro__ if _is_users(base) for member in vars(base).items()]
-        return value.__qualname__, inner([each for name, each in members if callable(each) or name[:2] != "__"])
+        return value.__qualname__, inner([each for name, each in _members(value) if callable(each) or name[:2] != "__"])
     if held := [getattr(value, name) for name in ("__wrapped__", "pyfunc", "fget") if hasattr(value, name)]:
         return inner(held)  # as by lru_cache, staticmethod, numpy's vectorize, or property
     if hasattr(value, "get_params"):
@@ -86,6 +90,11 @@ def _described(value: Any, seen: dict[int, Any]) -> Any:
     if _is_users(type(value)):
         return inner([type(value), getattr(value, "__dict__", None)])
     return plain(value)
+
+
+def _members(kind: type) -> list[tuple[str, Any]]:
+    """Those that the user wrote, with their names."""
+    return [member for base in kind.__mro__ if _is_users(base) for member in vars(base).items()]
 
 
 def _closure(function: FunctionType) -> Iterator[Any]:

@@ -11,11 +11,11 @@ import pandas as pd
 from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.data._labels import Labels
-from fairgenml.decision._gain import Gain
+from fairgenml.decision._uncertainty import Gain
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._evidence import holds
 from fairgenml.metrics._names import FAIRNESS
-from fairgenml.search._trial import Trial
+from fairgenml.search._trials import Trial
 from fairgenml.search._verdict import Verdict
 
 _NOTICEABLE = 0.005  # a smaller change in fairness rounds away at two decimals
@@ -146,7 +146,7 @@ def _of_defeat(verdict: Verdict) -> list[str]:
 
 def _of_noise(verdict: Verdict) -> list[str]:
     """A search closes the chance differences between its rows too, and no split of the same rows can show that."""
-    found, usual = verdict.estimate, next(iter(verdict.matched), {})
+    found, usual = verdict.estimate, verdict.matched or {}
     closed = [name for name in found.most_noise if found.metrics[name] < usual[name] - _NOTICEABLE]
     if not closed or any(usual[name] > found.most_noise[name] for name in closed):
         return []
@@ -161,7 +161,7 @@ def evidence_of(gain: Gain | None, standing: Standing, attributes: list[str]) ->
     """As a model records it, with whether it has `improved`. There is no `gain` if time ran out before the test."""
     unmet = [bound for bound in standing.bounds if not standing.meets(bound)]
     missed = [str(bound) for bound in unmet if bound.metric not in FAIRNESS]
-    caveats = ["it misses a bound on a gap"] * (len(missed) < len(unmet))
+    caveats = ["it misses a bound on a gap"] if len(missed) < len(unmet) else []
     if standing.below_floor:
         missed.append(f"the floor of {standing.floor:.3f} on MCC")
     evidence: Json = {"claims": None, "falls": [], "held_back": None}

@@ -11,21 +11,21 @@ from typing import NamedTuple
 import numpy as np
 
 from fairgenml._errors import InputError, Remarks, SearchError
+from fairgenml._plain import two_figures
 from fairgenml.evaluation._folds import make_folds
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.learners._base import Shape
 from fairgenml.parallel._scheduler import Job, in_workers, run_jobs
 from fairgenml.parallel._workers import Shared, Worker
-from fairgenml.search._budget import Budget
-from fairgenml.search._current import fit_current, named_columns, needs_fitting
-from fairgenml.search._other_rows import TIMES_THE_SAMPLE
+from fairgenml.search._baseline import fit_current
+from fairgenml.search._budget import Budget, too_short
 from fairgenml.search._problem import Problem, effective_rows
+from fairgenml.search._sampling import TIMES_THE_SAMPLE, Sampler, Subset
 from fairgenml.search._scoring import fit_folds
-from fairgenml.search._settings import Settings
-from fairgenml.search._subset import Sampler, Subset
+from fairgenml.search._settings import Settings, named_columns, needs_fitting
 
 # A smaller table is searched whole, with no trial fit. A user's learner may be far slower than any of ours.
-_LARGE_ROWS, _LARGE_CELLS, _LARGE_FOR_OWN_LEARNER = 50_000, 5_000_000, 10_000
+_LARGE_ROWS, _LARGE_VALUES, _LARGE_FOR_OWN_LEARNER = 50_000, 5_000_000, 10_000
 _FIRST_ROWS, _GROWTH = 2_500, 8
 _FARTHEST = 2.5  # times the rows of the last trial fit, to which its time is trusted to extend
 _LEAST_POWER, _MOST_POWER = 0.8, 2  # of the rows: from boosting, with its fixed cost a tree, to a kernel
@@ -39,7 +39,6 @@ _SAMPLES_SEARCHED = 5  # times `sample_rows`. By default that tells two large gr
 _FOR_SEARCH = 0.45  # of the budget, where the rest goes to a fit on other rows
 _NEARLY_ALL = 0.9  # of the rows; so little is not worth leaving out
 _SURELY_TOO_LONG = 1.5  # times the budget; a forecast may be this far off, so anything less is tried
-_SLOW_CORE = 5  # times what a learner's cost formula says
 
 
 class Timing(NamedTuple):
@@ -54,14 +53,14 @@ def affordable_rows(
     settings: Settings, sampler: Sampler, seed: int, workers: Sequence[Worker], budget: Budget
 ) -> int | None:
     """How many to search, or None for all. Where the winner can learn from the others, time is left for that."""
-    rows, enough = sampler.shape[0], _enough(settings, sampler)
-    timed = _in_time(settings, sampler, math.ceil(enough / _FOR_SEARCH) if enough else rows, seed, workers, budget)
+    rows, enough = sampler.shape[0], _enough_rows(settings, sampler)
+    timed = _rows_in_time(settings, sampler, math.ceil(enough / _FOR_SEARCH) if enough else rows, seed, workers, budget)
     if timed and sampler.learns_from_others and _FOR_SEARCH * timed * (1 + TIMES_THE_SAMPLE) < rows:
-        return _rounded(max(_FOR_SEARCH * timed, _FIRST_ROWS), math.floor)
+        return two_figures(max(_FOR_SEARCH * timed, _FIRST_ROWS), math.floor)
     return timed or enough
 
 
-def _enough(settings: Settings, sampler: Sampler) -> int | None:
+def _enough_rows(settings: Settings, sampler: Sampler) -> int | None:
     """The rows beyond which a search gains little, if the table has several times as many."""
     rows, enough = sampler.shape[0], _SAMPLES_SEARCHED * (settings.evolution.sample_rows or 0)
     if not sampler.learns_from_others or enough * (1 + TIMES_THE_SAMPLE) > rows:
@@ -70,7 +69,7 @@ def _enough(settings: Settings, sampler: Sampler) -> int | None:
     return enough if enough * (1 + TIMES_THE_SAMPLE) <= rows else None
 
 
-def _in_time(
+def _rows_in_time(
     settings: Settings, sampler: Sampler, rows: int, seed: int, workers: Sequence[Worker], budget: Budget
 ) -> int | None:
     """None if the budget allows all these `rows`. One that is sure to give no model is refused."""
@@ -80,7 +79,7 @@ def _in_time(
     while True:
         subset = sampler.without_folds(size)
         try:
-            timing = _time(settings, sampler, subset, seed, workers, budget)
+            timing = _timed_fit(settings, sampler, subset, seed, workers, budget)
         except InputError:  # so few rows may lack what the table has, such as a rare column's only values
             if size > _LARGE_ROWS or size >= rows:
                 raise
@@ -109,19 +108,7 @@ def _in_time(
     # Under max_evaluations, or on a shorter table, rows are left out only where the first model is at stake.
     if (allowed if settings.by_clock and rows > _LARGE_ROWS else fittable) >= _NEARLY_ALL * rows:
         return None
-    return _rounded(max(allowed, _FIRST_ROWS), math.floor)
-
-
-def too_short(settings: Settings, shape: Shape, folds: int, workers: int, budget: Budget) -> SearchError:
-    """For a first model that the deadline has cut short."""
-    name, learner = next(iter(settings.learners.items()))
-    cost = learner.cost(learner.starts(shape)[0], shape)
-    needed = 2 * budget.elapsed + _SLOW_CORE * (cost or 0.0) * (folds + 1.5) / min(workers, folds)
-    advice = f"Try at least {_seconds(needed)}" if cost is None else f"It needs about {_seconds(needed)}"
-    return SearchError(
-        f"time_budget={budget.seconds:g} is too short to start the workers, and to score and fit even the baseline "
-        f"({name}). {advice}, and a search far more. Raise time_budget, or use fewer columns or folds."
-    )
+    return two_figures(max(allowed, _FIRST_ROWS), math.floor)
 
 
 def _is_large(settings: Settings, rows: int, columns: int) -> bool:
@@ -129,17 +116,16 @@ def _is_large(settings: Settings, rows: int, columns: int) -> bool:
         return False
     first, shape = next(iter(settings.learners.values())), Shape(rows, columns, columns)
     own = first.cost(first.starts(shape)[0], shape) is None
-    return rows > (_LARGE_FOR_OWN_LEARNER if own else _LARGE_ROWS) or rows * columns > _LARGE_CELLS
+    return rows > (_LARGE_FOR_OWN_LEARNER if own else _LARGE_ROWS) or rows * columns > _LARGE_VALUES
 
 
-def _time(
+def _timed_fit(
     settings: Settings, sampler: Sampler, subset: Subset, seed: int, workers: Sequence[Worker], budget: Budget
 ) -> Timing | None:
     """Fit one fold of the first learner that works, and of the user's baseline."""
     started = time.monotonic()
-    data = settings.check_data(
-        subset.rows._replace(groups=None), Remarks(silent=True), named_columns(settings.baseline)
-    )
+    rows = subset.rows._replace(groups=None)
+    data = settings.check_data(rows, Remarks(silent=True), named_columns(settings.baseline))
     checking, folds = time.monotonic() - started, make_folds(_PILOT_FOLDS, data, None, seed)[0]
     space = settings.space(data, len(folds[0][0]))
     problem = Problem("pilot", space, Trainer(data, settings.learners, seed), folds, settings.objective_for(data))
@@ -186,16 +172,7 @@ def _refuse_if_too_long(timings: Sequence[Timing], rows: int, budget: Budget) ->
         first, search = (budget.elapsed + _forecast(timings, of, rows) for of in ("first_model", "search"))
         raise SearchError(
             f"time_budget={budget.seconds:g} is too short for {rows:,} rows. Judged by a trial fit on "
-            f"{timings[-1].rows:,}, a first model needs about {_seconds(first)}, and a search {_seconds(search)}. "
-            "Raise time_budget, or leave Evolution's sample_rows at its default, which allows a sample of the rows."
+            f"{timings[-1].rows:,}, a first model needs about {two_figures(first):,} s, and a search "
+            f"{two_figures(search):,} s. Raise time_budget, or leave Evolution's sample_rows at its default, which "
+            "allows a sample of the rows."
         )
-
-
-def _seconds(seconds: float) -> str:
-    return f"{_rounded(seconds, math.ceil):,} s"
-
-
-def _rounded(number: float, to_whole: Callable[[float], int]) -> int:
-    """To two digits."""
-    unit = 10 ** max(int(math.log10(max(number, 1))) - 1, 0)
-    return int(to_whole(number / unit) * unit)

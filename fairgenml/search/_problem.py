@@ -15,7 +15,7 @@ from fairgenml.data._splits import hold_out
 from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._estimate import PARTS
 from fairgenml.decision._objective import Objective
-from fairgenml.decision._out_of_fold import BaselineOutput, Membership, OutOfFold
+from fairgenml.decision._out_of_fold import BaselineOutput, Membership, Optimism, OutOfFold
 from fairgenml.decision._weights import OperatingPoint
 from fairgenml.evaluation._folds import (
     Fold,
@@ -27,8 +27,9 @@ from fairgenml.evaluation._folds import (
     tested_rows,
 )
 from fairgenml.evaluation._trainer import Trainer
-from fairgenml.evolution._space import GenomeSpace
+from fairgenml.evolution._genome import GenomeSpace
 from fairgenml.learners._boosting import LightGBM
+from fairgenml.model._current import CurrentModel
 
 LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time
 _LARGEST_SAMPLE = 1 / 3  # of the rows; a larger one saves too little
@@ -47,8 +48,16 @@ class Baseline(NamedTuple):
     point: OperatingPoint  # its metrics, and the first genome's rule
     output: BaselineOutput  # pooled
     on_first_fold: Objective | None  # where genomes are screened there
-    signal: float  # of the first genome
+    signal: float  # the first genome's AUC above one half, in standard errors
     noise: float  # in the difference of two genomes' fitness
+
+
+class CurrentScores(NamedTuple):
+    """The user's current model, with its output on each row from a fit that was not trained on it."""
+
+    model: CurrentModel
+    output: BaselineOutput
+    drift: float = 0.0  # how much more of the rows it calls positive, fitted on all of them, than its fold models do
 
 
 @dataclass(frozen=True)
@@ -63,14 +72,15 @@ class Problem:
     fresh_folds: list[Fold] = field(default_factory=list)  # for the finalists
     revealed: TrainingData | None = None  # the data with no group held back, for one last test
     membership: Membership | None = None  # once the group model is fitted
-    current: BaselineOutput | None = None  # of the user's baseline, for every row
+    current: BaselineOutput | None = None  # of the user's current model, for every row
     splits: int = 1  # how many times over the folds split the rows
 
     def pooled(self, scores: Sequence[FoldScores]) -> OutOfFold:
         return pool_scores(self.trainer.data, self.folds, scores, self.membership)
 
-    def rows(self, scores: Sequence[FoldScores], baseline: Baseline) -> OutOfFold:
-        return replace(self.pooled(scores), baseline=baseline.output)
+    def beside(self, scores: Sequence[FoldScores], baseline: Baseline, optimism: Optimism | None = None) -> OutOfFold:
+        """Pooled, with the baseline's output on the same rows."""
+        return replace(self.pooled(scores), baseline=baseline.output, optimism=optimism)
 
     @cached_property
     def lightgbm(self) -> Trainer:
@@ -107,11 +117,9 @@ class Problem:
     def shifted_attributes(self) -> list[str]:
         """Those that the group model is about; none where there may be no shift."""
         data = self.trainer.data
-        return (
-            self.objective.shifted_attributes(list(data.groups.levels))
-            if self.space.shifts and not data.monotone.all()
-            else []
-        )
+        if not self.space.shifts or data.monotone.all():
+            return []
+        return self.objective.shifted_attributes(list(data.groups.levels))
 
     @cached_property
     def fresh(self) -> Problem | None:

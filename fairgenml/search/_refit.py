@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml._types import Array, Json
 from fairgenml.data._rows import Rows
 from fairgenml.data._withholding import BASELINE_OUTPUT
-from fairgenml.decision._evolve import FULL, evolve
-from fairgenml.decision._front import front_unfairness, trace
+from fairgenml.decision._evolve import FULL, evolve, front_unfairness, trace_front
 from fairgenml.decision._objective import Rate
 from fairgenml.decision._weights import OperatingPoint
 from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores, tested_rows
@@ -22,12 +22,11 @@ from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.evolution._genome import Genome
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._rule import Calibration
+from fairgenml.search._baseline import HELD_BACK
 from fairgenml.search._findings import Standing
-from fairgenml.search._migrations import carried
-from fairgenml.search._other_rows import OtherRows
-from fairgenml.search._run import HELD_BACK
+from fairgenml.search._migrations import migrated, stored_reading
+from fairgenml.search._sampling import OtherRows, Sampler
 from fairgenml.search._settings import Settings
-from fairgenml.search._subset import Sampler
 from fairgenml.search._winner import Winner
 
 _NO_MARGIN = (
@@ -57,7 +56,7 @@ class Refit:
         self._subset = sampler.subset(record.data.most_rows)
         self._remarks = Remarks(record.notices)
         data = settings.check_data(self._subset.rows, self._remarks, of_baseline)
-        then = settings.reading_with(record.data.fingerprint, self._subset.rows, data)
+        then = stored_reading(settings, self._subset.rows, data, record.data.fingerprint)
         if then is None or sampler.shape[0] != record.data.rows:
             raise InputError(
                 "These are not the rows that the search ran on. Pass the same X, y and s, with any sample_weight, "
@@ -73,7 +72,7 @@ class Refit:
 
     def front_point(self, position: int) -> Fitted:
         recipe, row = self._record.front[position], self._fitted.front.iloc[position]
-        point = OperatingPoint.from_json(recipe, {name: float(row[name]) for name in self._record.baseline.scores})
+        point = self._stored_point(recipe, row)
         if "unfairness" in recipe:  # the front's may be that of a constraint; None is undefined
             point.metrics["unfairness"] = math.nan if recipe["unfairness"] is None else recipe["unfairness"]
         specs = [self._spec(genome) for genome in (recipe["genome"], *recipe["others"])]
@@ -82,7 +81,7 @@ class Refit:
             point = self._evolved(specs, group_model, row["selection_rate"], row["unfairness"])
         why = f"It was picked from the Pareto front, as point {position}."
         ratios = self._ratios(row if self._then == self._now else {})
-        others: Array | bool = False
+        others = None
         if self._others is None:
             winner = self._winner(specs, point, group_model, recipe["fits"])
         else:
@@ -100,16 +99,11 @@ class Refit:
             )
         recipe, row = self._fitted.recipes[number], self._fitted.trials.iloc[number]
         spec, scored = self._spec(recipe["genome"]), row["status"] == "ok" and self._then == self._now
-        group_model = (
-            self._group_model()
-            if (recipe["weights"]["by_label"] if scored else self._record.run.shifted_attributes)
-            else None
-        )
+        shifts = recipe["weights"]["by_label"] if scored else self._record.run.shifted_attributes
+        group_model = self._group_model() if shifts else None
         try:
             if scored:
-                point = OperatingPoint.from_json(
-                    recipe, {name: float(row[name]) for name in self._record.baseline.scores}
-                )
+                point = self._stored_point(recipe, row)
             else:
                 point = self._evolved([spec], group_model, self._record.winner.scores["selection_rate"])
             winner = self._winner([spec], point, group_model, 1)
@@ -122,15 +116,15 @@ class Refit:
         why = f"It was picked from the trials, as trial {number}."
         return self._as_result(winner, [number], _ONE_OF_MANY, why, self._ratios(row if scored else {}))
 
+    def _stored_point(self, recipe: Json, row: pd.Series) -> OperatingPoint:
+        return OperatingPoint.from_json(recipe, {name: float(row[name]) for name in self._record.baseline.scores})
+
     def _ratios(self, row: Any) -> dict[str, float]:
-        return {
-            name: float(row[name])
-            for name in (self._record.winner.ratios | self._record.baseline.ratios)
-            if name in row
-        }
+        names = self._record.winner.ratios | self._record.baseline.ratios
+        return {name: float(row[name]) for name in names if name in row}
 
     def _spec(self, genome: Json) -> PipelineSpec:
-        return self._space.decode(carried(Genome.from_json(genome), self._then, self._now, self._space))
+        return self._space.decode(migrated(Genome.from_json(genome), self._then, self._now, self._space))
 
     def _group_model(self) -> GroupModel:
         given = self._data, self._record.run.shifted_attributes, self._record.run.seed
@@ -146,13 +140,12 @@ class Refit:
         held = Rate.held(objective.positive_share(rate)) if objective.tune_threshold else None
         objective = replace(objective.against(self._record.baseline.scores), rate=held)
         fits = ([self._trainer.score_fold(spec, fold, math.inf, in_parts)[0] for spec in specs] for fold in folds)
-        rows = pool_scores(
-            data, folds, list(map(FoldScores.mean, fits)), group_model.membership if group_model else None
-        )
+        membership = group_model.membership if group_model else None
+        rows = pool_scores(data, folds, list(map(FoldScores.mean, fits)), membership)
         point = evolve(rows, objective, FULL, seed).point
         if level is None or held is None:
             return point
-        points = (each.point for each in trace(rows, objective, point, seed, math.inf))
+        points = (each.point for each in trace_front(rows, objective, point, seed, math.inf))
         return min(points, key=lambda each: abs(front_unfairness(each.metrics, objective) - level))
 
     def _winner(
@@ -170,10 +163,8 @@ class Refit:
         if not self._settings.evolution.tune_threshold:
             return winner
         # It holds the rate by its calibration, so that its threshold is the one in the table.
-        moved, (slope, intercept) = (
-            winner.holding_rate(tested_rows(folds), 0.0, lambda: math.inf).point,
-            point.calibration,
-        )
+        moved = winner.holding_rate(tested_rows(folds), 0.0, lambda: math.inf).point
+        slope, intercept = point.calibration
         intercept += float(point.calibration.margin(point.cut) - point.calibration.margin(moved.cut))
         return replace(winner, point=moved._replace(calibration=Calibration(slope, intercept)))
 
@@ -184,19 +175,27 @@ class Refit:
         doubt: str,
         why: str,
         ratios: dict[str, float],
-        others: Array | bool = False,
+        others: Array | None = None,
         point: int | None = None,
     ) -> Fitted:
         """The same search's result, with another winner. `doubt` is warned of if it meets any bound."""
         record, scores = self._record, winner.point.metrics
         bounds = [bound.against(record.baseline.scores) for bound in self._settings.objective_for(self._data).bounds]
-        doubts = [doubt] * any(bound.holds(scores[bound.subject]) for bound in bounds)
+        doubts = [doubt] if any(bound.holds(scores[bound.subject]) for bound in bounds) else []
         matched = record.baseline.selecting(scores["selection_rate"])
         standing = Standing(
             scores, record.baseline.scores, matched, bounds, record.run.floor, self._data.labels, doubts
         )
-        described = winner.describe(standing, trials, noise=record.winner.noise)
-        described = replace(described, why=[why], ratios=ratios, other_rows=int(np.sum(others)), point=point)
+        described = winner.describe(
+            standing,
+            trials,
+            rescored=False,
+            noise=record.winner.noise,
+            why=[why],
+            ratios=ratios,
+            other_rows=0 if others is None else int(others.sum()),
+            point=point,
+        )
         favourable = record.data.labels[self._data.labels.favours_positive]
         data = replace(
             record.data,
@@ -207,6 +206,6 @@ class Refit:
         return replace(
             self._fitted,
             predictor=winner.predictor,
-            instance_mask=self._subset.spread(winner.instance_mask) | others,
+            instance_mask=self._subset.spread(winner.instance_mask, others),
             record=replace(record, winner=described, data=data, notices=list(self._remarks)),
         )

@@ -1,40 +1,31 @@
-"""One call of `fit`: its workers, clock and checkpoint, and how it is set up."""
+"""How the stages of a search get their work done: on the workers, within the budget, and with a live display."""
 
 from __future__ import annotations
 
-import hashlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
 
 from fairgenml._errors import Remarks
-from fairgenml._seeds import draw_seed
-from fairgenml.data._rows import Rows
-from fairgenml.data._training_data import TrainingData
-from fairgenml.evaluation._folds import make_folds, tested_rows
-from fairgenml.evaluation._trainer import Trainer
-from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
-from fairgenml.evolution._space import GenomeSpace
 from fairgenml.model._record import DataRecord
-from fairgenml.parallel._scheduler import Job, open_workers, run_jobs
+from fairgenml.parallel._scheduler import Job, run_jobs
 from fairgenml.parallel._workers import Reply, Shared, T, Worker
-from fairgenml.search._budget import Budget, on_interrupt
-from fairgenml.search._checkpoint import Checkpoint, open_checkpoint
-from fairgenml.search._current import Scored, as_it_is, check_not_text, named_columns, needs_fitting
-from fairgenml.search._migrations import carried
-from fairgenml.search._other_rows import OtherRows
-from fairgenml.search._pilot import affordable_rows
-from fairgenml.search._problem import Problem
-from fairgenml.search._progress import Progress
+from fairgenml.search._budget import Budget, Reserve
+from fairgenml.search._checkpoint import Checkpoint
+from fairgenml.search._problem import CurrentScores, Problem
+from fairgenml.search._sampling import OtherRows, Subset
 from fairgenml.search._settings import Settings
-from fairgenml.search._subset import Sampler, Subset
-from fairgenml.search._trial import Trial
+from fairgenml.search._trials import Archive, Trial
 
-HELD_BACK = 0.3  # of the rows, whose groups test a gain over the user's baseline
+_SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr", "selection_rate")
 
 
 class Table(NamedTuple):
@@ -42,8 +33,8 @@ class Table(NamedTuple):
 
     subset: Subset
     record: DataRecord
-    frozen: Scored | None  # the user's baseline, if it needs no fitting
-    others: OtherRows | None  # that the sample left out, if the winner can learn from them
+    frozen: CurrentScores | None  # the user's baseline, if it needs no fitting
+    others: OtherRows | None  # that the subset left out, if the winner can learn from them
 
 
 @dataclass(frozen=True)
@@ -51,11 +42,16 @@ class Run:
     """How the stages of one search get their work done. It knows nothing of what they have found."""
 
     settings: Settings
+    table: Table
     workers: list[Worker]
     budget: Budget
     checkpoint: Checkpoint
     progress: Progress
     remarks: Remarks
+
+    @property
+    def reserve(self) -> Reserve:
+        return Reserve(self.budget.seconds, len(self.workers), self.table.others.most if self.table.others else 0)
 
     def share(self, problem: Problem) -> Problem:
         """Send it to the workers, with its fresh folds and its sample."""
@@ -80,27 +76,28 @@ class Run:
         self,
         problem: Problem,
         jobs: Mapping[Proposal, Job[Trial]],
-        reserve: Callable[[Sequence[Trial]], float],
+        keep_back: Callable[[Sequence[Trial]], float],
         generation: int = 0,
         fold_limit: float = math.inf,
     ) -> list[Trial]:
         """The trials that the checkpoint has or that finish in time, in the order of proposal.
 
-        `reserve` gives the seconds to keep back. It is asked again after each trial, with those that have finished.
+        `keep_back` gives the seconds for later stages. It is asked again after each trial, with those that finished.
         """
         trials = {proposal: self.checkpoint.find(problem.stage, proposal.genome) for proposal in jobs}
         missing, finished = [proposal for proposal in jobs if trials[proposal] is None], list[Trial]()
-        kept_back = reserve(finished)
+        kept_back = keep_back(finished)
 
         def seconds_left() -> float:
             return self.budget.left(kept_back)
 
         to_run, tick = [jobs[proposal] for proposal in missing], self.progress.refresh
-        for position, reply in run_jobs(self.workers, problem.stage, to_run, seconds_left, tick, fold_limit, False):
+        replies = run_jobs(self.workers, problem.stage, to_run, seconds_left, tick, fold_limit, retry=False)
+        for position, reply in replies:
             trials[missing[position]] = trial = Trial.of(missing[position], reply, generation)
             self.checkpoint.add(problem.stage, trial, self.budget.elapsed)
             finished.append(trial)
-            kept_back = reserve(finished)
+            kept_back = keep_back(finished)
         return [trial for trial in trials.values() if trial]
 
 
@@ -109,57 +106,67 @@ def cause(reason: str) -> str:
     return f"because a step failed ({reason})" if reason else "for lack of time"
 
 
-@contextmanager
-def start_run(settings: Settings, started: float, given: Rows) -> Iterator[tuple[Run, Table, Problem]]:
-    """Check the data, split it, and send it to the workers. They are opened first, so that they start meanwhile."""
-    check_not_text(settings.baseline, given.X)
-    budget, remarks = Budget(settings.time_budget, started), Remarks()
-    modules = [f"{__package__}._search", *(name for each in settings.learners.values() for name in each.slow_imports)]
-    with ExitStack() as stack:
-        workers = [stack.enter_context(closing(worker)) for worker in open_workers(settings.n_jobs, modules)]
-        checkpoint = stack.enter_context(open_checkpoint(settings.checkpoint, draw_seed(settings.random_state)))
-        settings = settings.with_learners(checkpoint.learners)
-        sampler = Sampler(settings, given, checkpoint.seed)
-        if not checkpoint.holds_a_run:
-            checkpoint.most_rows = affordable_rows(settings, sampler, checkpoint.seed, workers, budget)
-        table, problem = _prepare(settings, given, sampler, checkpoint, remarks)
-        budget.earlier = checkpoint.elapsed
-        progress = stack.enter_context(closing(Progress(settings.verbose, budget)))
-        run = Run(settings, workers, budget, checkpoint, progress, remarks)
-        stack.enter_context(on_interrupt(budget.interrupt))
-        yield run, table, run.share(problem)
+class Progress:
+    """A few lines that are redrawn where that can be done, and otherwise printed every few seconds."""
+
+    def __init__(self, verbose: bool | str, budget: Budget) -> None:
+        self._console = Console(stderr=True)
+        self._redraws = self._console.is_terminal or self._console.is_jupyter
+        self._on = self._redraws if verbose == "auto" else bool(verbose)
+        self._budget, self._last = budget, -math.inf
+        self._display: Any = None
+        self._archive: Archive | None = None
+        self._gained = 0, 0.0  # the genomes and the seconds up to the last gain
+
+    def enter(self, stage: str, archive: Archive | None = None) -> None:
+        self._stage = stage
+        if archive is not None:
+            self._archive = archive
+
+    def finish(self, winner: dict[str, float], baseline: dict[str, float]) -> None:
+        self._stage, self._last = "done", -math.inf
+        self.refresh(winner, baseline)
+
+    def refresh(self, winner: dict[str, float] | None = None, baseline: dict[str, float] | None = None) -> None:
+        if self._archive and self._archive.gained.trials != self._gained[0]:
+            self._gained = self._archive.gained.trials, self._budget.elapsed
+        if not self._on or time.monotonic() - self._last < (0.25 if self._redraws else 5):
+            return
+        self._last, most, archive = time.monotonic(), self._budget.seconds, self._archive
+        tried = len(archive.trials) if archive else 0
+        limit = f" of at most {_duration(most)}" if most < math.inf else ""
+        stage = f"{self._stage} (Ctrl-C again stops at once)" if self._budget.interrupted else self._stage
+        lines = [f"{_duration(self._budget.elapsed)} spent{limit}, {stage}, {tried:,} genomes"]
+        if archive and archive.leaders:
+            lines[0] += f"; last gain beyond noise at genome {self._gained[0]:,}, {_duration(self._gained[1])}"
+            points = {
+                "best": winner or archive.best.solved.point.metrics,
+                "baseline": baseline or archive.baseline.point.metrics,
+            }
+            lines += [
+                f"{name:<10}" + "  ".join(f"{metric} {figures[metric]:.3f}" for metric in _SHOWN)
+                for name, figures in points.items()
+            ]
+            lines.append("These are the search's own estimates.")
+        self._draw("\n".join(lines))
+
+    def close(self) -> None:
+        if isinstance(self._display, Live):
+            self._display.stop()
+
+    def _draw(self, text: str) -> None:
+        if self._console.is_jupyter:
+            from IPython.display import DisplayHandle
+
+            fresh, self._display = self._display is None, self._display or DisplayHandle()
+            (self._display.display if fresh else self._display.update)({"text/plain": text}, raw=True)
+        elif self._redraws:
+            self._display = self._display or Live(console=self._console, auto_refresh=False, redirect_stdout=False)
+            self._display.start()
+            self._display.update(Text(text), refresh=True)
+        else:
+            self._console.print(Text(text), soft_wrap=True)
 
 
-def _prepare(
-    settings: Settings, given: Rows, sampler: Sampler, checkpoint: Checkpoint, remarks: Remarks
-) -> tuple[Table, Problem]:
-    subset, seed = sampler.subset(checkpoint.most_rows), checkpoint.seed
-    data = settings.check_data(subset.rows, remarks, named_columns(settings.baseline))
-    for notice in settings.notices_for(data):
-        remarks.notice(notice)
-    objective, revealed, frozen = settings.objective_for(data), data, None
-    record = DataRecord.of(data, data.reading().fingerprint, settings.bins, checkpoint.most_rows, sampler.shape[0])
-    record = replace(record, weighted=given.sample_weight is not None)  # a sample may have weights of its own
-    if settings.baseline is not None:
-        data = data.holding_back(HELD_BACK, seed)
-        frozen = None if needs_fitting(settings.baseline) else as_it_is(settings.baseline, subset.rows.X, data, remarks)
-    folds, fresh_folds = make_folds(subset.cv, data, subset.rows.X, seed)
-    objective, space = objective.on_rows(data, tested_rows(folds), remarks), settings.space(data, len(folds[0][0]))
-    splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in folds for rows in fold))
-    if frozen:
-        splits.update(b"".join(part.astype("<f4").tobytes() for part in frozen.output))
-    identity = settings.identity() | {"data": [record.fingerprint, splits.hexdigest()]}
-    code = settings.own_code() if settings.checkpoint else {}
-    checkpoint.begin(identity, code, partial(_carrier, settings, subset.rows, revealed, space))
-    fresh_folds = fresh_folds if settings.evolution.rescore_finalists else []
-    problem = Problem("search", space, Trainer(data, settings.learners, seed), folds, objective, fresh_folds, revealed)
-    return Table(subset, record, frozen, OtherRows.of(sampler, subset, data)), problem
-
-
-def _carrier(
-    settings: Settings, given: Rows, data: TrainingData, space: GenomeSpace, fingerprint: str
-) -> Callable[[Genome], Genome | None] | None:
-    then, now = settings.reading_with(fingerprint, given, data), data.reading()
-    if then is None:
-        return None
-    return lambda genome: carried(genome, then, now, space) if genome.learner in space.learners else None
+def _duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(max(seconds, 0))))

@@ -12,7 +12,7 @@ import cloudpickle
 from fairgenml._types import Array
 from fairgenml.decision._evolve import ADAPT, FIRST, NONE, Effort, evolve
 from fairgenml.decision._figures import Sweep
-from fairgenml.decision._ranking import noise
+from fairgenml.decision._ranking import fitness_noise
 from fairgenml.decision._rate import baseline_metrics, settle
 from fairgenml.decision._weights import OperatingPoint, Solution
 from fairgenml.evaluation._folds import FoldScores, pool_scores
@@ -22,9 +22,8 @@ from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
-from fairgenml.search._archive import Archive
 from fairgenml.search._problem import Baseline, Problem
-from fairgenml.search._trial import Fit, Trial
+from fairgenml.search._trials import Archive, Fit, Trial
 
 _ROWS_TO_DROP_A_START = 5_000  # in the first fold
 _SURELY = 3  # standard errors by which a genome must miss `max_loss` on its first fold, to be dropped there
@@ -43,22 +42,26 @@ def score(problem: Problem, archive: Archive, proposal: Proposal) -> Job[Trial]:
             reason = "far behind the leaders on the first fold"
             return Trial(genome, "dropped", reason, learner_seconds=fits[0].seconds, first_fold=first_fold)
     fits += yield from fit_folds(genome, range(len(fits), len(problem.folds)))
-    # Beside monotone columns the first genome has no parts, so it leaves no column weights to adapt.
-    pioneer = fits[0].scores.parts is not None and archive.first.fits[0].scores.parts is None
-    effort = FIRST if pioneer and not start.weights.columns else ADAPT
-    trial = yield from weighed(Trial(genome, "ok", first_fold=first_fold), fits, baseline, start, effort)
+    trial = Trial(genome, "ok", first_fold=first_fold)
+    trial = yield from with_weights(trial, fits, baseline, start, _effort(fits, archive))
     [rows_kept] = (yield from in_workers(partial(share_kept, genome))) if genome.instances else [problem.share_counted]
     seconds, leads = sum(fit.seconds for fit in fits), trial.solved.rank < archive.best.solved.rank
     return replace(trial, learner_seconds=seconds, rows_kept=rows_kept, fits=fits if leads else [])
 
 
-def weighed(
+def _effort(fits: list[Fit], archive: Archive) -> Effort:
+    """Beside monotone columns the first genome has no parts, so it leaves no column weights to adapt."""
+    first_with_parts = fits[0].scores.parts is not None and archive.first.fits[0].scores.parts is None
+    return FIRST if first_with_parts and not archive.best.solved.point.weights.columns else ADAPT
+
+
+def with_weights(
     trial: Trial, fits: list[Fit], baseline: Baseline, start: OperatingPoint, effort: Effort = ADAPT
 ) -> Job[Trial]:
     """With these fits, their log loss, and the weights that evolve for them from `start`."""
     scores = [fit.scores for fit in fits]
-    [solution] = yield from in_workers(partial(weigh, scores, baseline, effort, [start], math.inf))
-    [loss] = yield from in_workers(partial(log_loss, [FoldScores(each.scores) for each in scores]))
+    [solution] = yield from in_workers(partial(evolve_weights, scores, baseline, effort, [start], math.inf))
+    [loss] = yield from in_workers(partial(log_loss, [each.without_parts() for each in scores]))
     return replace(trial, solution=solution, log_loss=loss, fits=fits)
 
 
@@ -67,13 +70,12 @@ def score_baseline(
 ) -> Job[tuple[Baseline, Trial]]:
     """The first genome with no weights. It settles the selection rate, unless an `earlier` stage has."""
     fits = fits or (yield from fit_folds(genome, range(len(problem.folds))))
-    scores = [FoldScores(fit.scores.scores) for fit in fits]
+    scores = [fit.scores.without_parts() for fit in fits]
     [(baseline, solution)] = yield from in_workers(partial(settle_rate, scores, earlier))
     [loss] = yield from in_workers(partial(log_loss, scores))
     seconds = sum(fit.seconds for fit in fits)
-    return baseline, Trial(
-        genome, "ok", "", 0.0, seconds, None, solution, problem.share_counted, log_loss=loss, fits=fits
-    )
+    trial = Trial(genome, "ok", learner_seconds=seconds, solution=solution, rows_kept=problem.share_counted)
+    return baseline, replace(trial, log_loss=loss, fits=fits)
 
 
 def fit_folds(genome: Genome, numbers: Iterable[int]) -> Job[list[Fit]]:
@@ -118,8 +120,8 @@ def settle_rate(
         first = plain.take(problem.on_first_fold)
         on_first_fold = replace(objective.against(baseline_metrics(first, objective)), caution=0.0)
     solution = evolve(plain, objective, NONE, 0)
-    signal, luck = plain.signal(solution.point.metrics["auc"]), noise(point.sweep(plain, objective))
-    return Baseline(objective, point, output, on_first_fold, signal, luck), solution
+    signal, noise = plain.signal(solution.point.metrics["auc"]), fitness_noise(point.sweep(plain, objective))
+    return Baseline(objective, point, output, on_first_fold, signal, noise), solution
 
 
 def screen(
@@ -134,14 +136,15 @@ def screen(
     fitness = float(evolve(rows, objective, NONE, 0, [start]).rank.penalised_fitness())
     if not objective.losses:
         return fitness, True
-    sweep = Sweep.selecting(objective.rate and objective.rate.share, rows, objective)
+    rate = objective.rate
+    sweep = Sweep.selecting(rate.share, rows, objective) if rate else Sweep.at_one_half(rows, objective)
     misses = (
         each.excess(sweep.metric(each.metric)[0]) > _SURELY * sweep.error_of_bound(each) for each in objective.losses
     )
     return fitness, any(misses)
 
 
-def weigh(
+def evolve_weights(
     scores: list[FoldScores],
     baseline: Baseline,
     effort: Effort,
@@ -150,4 +153,4 @@ def weigh(
     problem: Problem,
     deadline: float,
 ) -> Solution:
-    return evolve(problem.rows(scores, baseline), baseline.objective, effort, problem.trainer.seed, starts, seconds)
+    return evolve(problem.beside(scores, baseline), baseline.objective, effort, problem.trainer.seed, starts, seconds)

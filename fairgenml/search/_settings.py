@@ -5,27 +5,27 @@ from __future__ import annotations
 import math
 import numbers
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from fairgenml._errors import InputError, Remarks, check_number, listing
 from fairgenml._plain import plain
-from fairgenml._seeds import check_random_state
-from fairgenml._settings import Evolution
+from fairgenml._settings import Evolution, check_random_state
 from fairgenml._types import Json
+from fairgenml.data._frames import as_frame
 from fairgenml.data._groups import Bins
 from fairgenml.data._monotone import check_monotone
 from fairgenml.data._preparation import MOST_INDICATORS
-from fairgenml.data._released import released_readings
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import DATA_SETTINGS, check_training_data
-from fairgenml.data._training_data import Reading, TrainingData
-from fairgenml.data._withholding import BASELINE_OUTPUT
+from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._objective import Objective
-from fairgenml.evolution._space import GenomeSpace
+from fairgenml.evolution._genome import GenomeSpace
 from fairgenml.learners._additive import Additive
 from fairgenml.learners._base import Learner, Shape
 from fairgenml.learners._families import family_of, settings_of
@@ -36,7 +36,6 @@ from fairgenml.metrics._costs import parse_costs, require_costs
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import check_attribute, subject_of
 from fairgenml.search._code_digest import code_digest
-from fairgenml.search._current import check_baseline, needs_fitting
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint", "patience")
 
@@ -63,30 +62,7 @@ class Settings:
 
     @classmethod
     def check(cls, given: Json) -> Settings:
-        if given["time_budget"] is None and given["max_evaluations"] is None:
-            raise InputError("time_budget and max_evaluations are both None, so the search would not end. Set one.")
-        if given["time_budget"] is not None:
-            check_number("time_budget", given["time_budget"], 0.001)
-        if given["max_evaluations"] is not None:
-            check_number("max_evaluations", given["max_evaluations"], 1, whole=True)
-        check_number("alpha", given["alpha"], 0, 1)
-        check_number("mcc_floor", given["mcc_floor"], 0, 1)
-        check_number("caution", given["caution"], 0, 10)
-        check_number("min_group_size", given["min_group_size"], 0, whole=True)
-        check_random_state(given["random_state"])
-        n_jobs, verbose = given["n_jobs"], given["verbose"]
-        counts_cores = n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)
-        for name, valid, expected in (
-            ("n_jobs", counts_cores, "a count, or -1 for all cores"),
-            ("verbose", verbose in ("auto", True, False) or isinstance(verbose, int), "'auto', True or False"),
-            ("train_on_groups", given["train_on_groups"] in (True, False), "True or False"),
-            ("evolution", isinstance(given["evolution"], Evolution | None), "an Evolution(...) or None"),
-            ("checkpoint", isinstance(given["checkpoint"], str | os.PathLike | None), "a file's path or None"),
-        ):
-            if not valid:
-                raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
-        check_baseline(given["baseline"])
-        check_monotone(given["monotone"])
+        _check_values(given)
         evolution = given["evolution"] or Evolution()
         learners = resolve_learners(given["learners"], family_of(given["baseline"]))
         notices: list[str] = []
@@ -129,19 +105,12 @@ class Settings:
         settings = {name: self.given[name] for name in (*DATA_SETTINGS, "reference", "unknown", "monotone")}
         return check_training_data(rows, remarks, baseline_columns=baseline_columns, **settings)
 
-    def reading_with(self, fingerprint: str, rows: Rows, data: TrainingData) -> Reading | None:
-        """How a stored search read these rows, if it ran on them."""
-        if (today := data.reading()).fingerprint == fingerprint:
-            return today
-        of_baseline = [name for name, reason in data.withheld.items() if reason == BASELINE_OUTPUT]
-        earlier = released_readings(rows.aligned(), data.y, self.given, of_baseline)
-        return next((reading for reading in earlier if reading.fingerprint == fingerprint), None)
-
     def notices_for(self, data: TrainingData) -> list[str]:
         """Of the settings that cannot take full effect."""
         notices = list(self.notices)
         unweighted = [name for name, learner in self.learners.items() if not learner.takes_weights]
-        unweighted += ["the baseline"] * (needs_fitting(self.baseline) and not weight_parameter(self.baseline))
+        if needs_fitting(self.baseline) and not weight_parameter(self.baseline):
+            unweighted.append("the baseline")
         if data.weighted and unweighted:
             notices.append(
                 f"Trained without sample_weight, which they do not take, but judged with it: {listing(unweighted)}."
@@ -166,7 +135,7 @@ class Settings:
         require_costs(costs, built_in)
         for term in terms:
             check_attribute(term.attribute, attributes, "fairness_metrics")
-            if term.function and term.name in [*built_in, *["cost"] * bool(costs)]:
+            if term.function and term.name in ([*built_in, "cost"] if costs else built_in):
                 raise InputError(
                     f"Your function {term.name} has the name of a built-in metric that is in use. Rename it."
                 )
@@ -184,8 +153,8 @@ class Settings:
         n_levels = sum(map(len, data.groups.levels.values()))
         choices = tuple(choice for choice in needed if needed[choice])
         family = family_of(self.baseline)
-        adopted = (family, settings_of(self.baseline, shape)) if family in self.learners else None
-        return GenomeSpace(self.learners, shape, len(data.y), n_levels, choices, self.evolution, adopted)
+        of_baseline = (family, settings_of(self.baseline, shape)) if family in self.learners else None
+        return GenomeSpace(self.learners, shape, len(data.y), n_levels, choices, self.evolution, of_baseline)
 
     def identity(self) -> Json:
         """What a resumed run must share. Defaults of `Evolution` are left out, so that a later release may add more."""
@@ -199,7 +168,7 @@ class Settings:
         learners = self.given["learners"]
         listed = learners if isinstance(learners, list | tuple) else [learners]
         own = {"learners": [each for each in listed if not isinstance(each, str | None)]}
-        own["baseline"] = [self.baseline] * needs_fitting(self.baseline)
+        own["baseline"] = [self.baseline] if needs_fitting(self.baseline) else []
         for setting, fairness in (("fairness_metrics", True), ("performance_metrics", False)):
             own[setting] = [
                 term.function for term in self.objective.terms if term.function and term.fairness == fairness
@@ -222,6 +191,70 @@ class Settings:
         return plain(self.given | replaced)
 
 
+def named_columns(baseline: Any) -> list[str]:
+    """Those of X that the setting `baseline` names; none if it is a classifier."""
+    match baseline:
+        case str():
+            return [baseline]
+        case (str(scores), str(decisions)):
+            return [scores, decisions]
+        case (str(scores), numbers.Real() as cut) if math.isfinite(cut):
+            return [scores]
+    return []
+
+
+def needs_fitting(baseline: Any) -> bool:
+    return not (baseline is None or named_columns(baseline) or isinstance(baseline, FrozenEstimator))
+
+
+def check_not_text(baseline: Any, X: Any) -> None:
+    if isinstance(baseline, str) and re.fullmatch(r"[A-Z]\w*\(.*\)", baseline) and baseline not in as_frame(X):
+        raise InputError(
+            f"baseline is only the text {baseline!r:.60}…, as a loaded model has it. Give it the classifier again, "
+            "with set_params(baseline=...)."
+        )
+
+
+def _check_values(given: Json) -> None:
+    """Each parameter that can be checked alone."""
+    if given["time_budget"] is None and given["max_evaluations"] is None:
+        raise InputError("time_budget and max_evaluations are both None, so the search would not end. Set one.")
+    if given["time_budget"] is not None:
+        check_number("time_budget", given["time_budget"], 0.001)
+    if given["max_evaluations"] is not None:
+        check_number("max_evaluations", given["max_evaluations"], 1, whole=True)
+    check_number("alpha", given["alpha"], 0, 1)
+    check_number("mcc_floor", given["mcc_floor"], 0, 1)
+    check_number("caution", given["caution"], 0, 10)
+    check_number("min_group_size", given["min_group_size"], 0, whole=True)
+    check_random_state(given["random_state"])
+    n_jobs, verbose = given["n_jobs"], given["verbose"]
+    counts_cores = n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)
+    for name, valid, expected in (
+        ("n_jobs", counts_cores, "a count, or -1 for all cores"),
+        ("verbose", verbose in ("auto", True, False) or isinstance(verbose, int), "'auto', True or False"),
+        ("train_on_groups", given["train_on_groups"] in (True, False), "True or False"),
+        ("evolution", isinstance(given["evolution"], Evolution | None), "an Evolution(...) or None"),
+        ("checkpoint", isinstance(given["checkpoint"], str | os.PathLike | None), "a file's path or None"),
+    ):
+        if not valid:
+            raise InputError(f"{name} must be {expected}, not {given[name]!r}.")
+    _check_baseline(given["baseline"])
+    check_monotone(given["monotone"])
+
+
+def _check_baseline(baseline: Any) -> None:
+    if baseline is None or named_columns(baseline):
+        return
+    scoring = hasattr(baseline, "predict_proba") or hasattr(baseline, "decision_function")
+    if isinstance(baseline, type) or not (scoring and hasattr(baseline, "predict") and hasattr(baseline, "get_params")):
+        raise InputError(
+            "baseline must be an instance of a scikit-learn classifier with predict_proba or decision_function, or "
+            'name a column of X that holds your model\'s scores, as in "score", ("score", 0.2) with its cut-off, or '
+            f'("score", "decision"); an array\'s columns are "x0", "x1" and so on. It is {baseline!r:.200}.'
+        )
+
+
 def _obeying_monotone(learners: dict[str, Learner], notices: list[str]) -> dict[str, Learner]:
     """The learners that can keep columns monotone."""
     barred = [name for name, learner in learners.items() if not learner.obeys_monotone]
@@ -230,7 +263,8 @@ def _obeying_monotone(learners: dict[str, Learner], notices: list[str]) -> dict[
             f"The learner {listing(barred)} cannot keep a column monotone. Add one that can, such as 'lightgbm', or a "
             "classifier with the parameter monotonic_cst or monotone_constraints."
         )
-    notices += [f"The learner {listing(barred)} cannot keep a column monotone, so it is left out."] * bool(barred)
+    if barred:
+        notices.append(f"The learner {listing(barred)} cannot keep a column monotone, so it is left out.")
     return {name: learner for name, learner in learners.items() if name not in barred}
 
 

@@ -1,5 +1,4 @@
-"""The winner's last weights, and the winner against the baseline: on the same folds, less its optimism, and at the
-same selection rate."""
+"""The winner's last weights, and its figures beside the baseline's: on the same folds, and at the same rate."""
 
 from __future__ import annotations
 
@@ -12,20 +11,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fairgenml._types import Json
-from fairgenml.decision._estimate import PARTS, Estimate, estimate, evolve_without, matched, optimism, ratios_selecting
-from fairgenml.decision._evolve import FINISH, evolve
-from fairgenml.decision._front import trace
-from fairgenml.decision._gain import Gain, SideBySide
+from fairgenml.decision._estimate import (
+    PARTS,
+    Estimate,
+    estimate,
+    evolve_without,
+    measure_optimism,
+    metrics_selecting,
+    ratios_selecting,
+)
+from fairgenml.decision._evolve import FINISH, evolve, trace_front
 from fairgenml.decision._out_of_fold import Optimism, OutOfFold
 from fairgenml.decision._ranking import rank
 from fairgenml.decision._rate import as_baseline_decides
+from fairgenml.decision._uncertainty import Gain, SideBySide
 from fairgenml.decision._weights import OperatingPoint, Solution
 from fairgenml.evaluation._folds import FoldScores, pool_scores, pooled_rows, tested_rows
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._finalists import Final
 from fairgenml.search._problem import Baseline, Problem
 from fairgenml.search._run import Run, cause
-from fairgenml.search._trial import Candidate
+from fairgenml.search._trials import Candidate
 
 SAME_RATE = 0.005  # two models select as many, to within this
 _SHARES = np.linspace(0, 1, 101).tolist()  # at which the baseline is recorded, for models from the front
@@ -39,14 +45,16 @@ class Verdict(NamedTuple):
     """The figures that users read of the model and of the baseline."""
 
     estimate: Estimate
-    matched: Sequence[dict[str, float]] = ()  # the baseline at the model's selection rate, and then at every hundredth
+    matched: dict[str, float] | None = None  # the baseline's metrics, where it selects as many as the model
+    by_cut: Sequence[dict[str, float]] = ()  # and where it selects each hundredth of the rows
     beaten: Estimate | None = None  # of the search's winner, where the baseline outranks it and is the model
     gain: Gain | None = None  # None where there was no time to test it
     baseline_ratios: tuple[dict[str, float], dict[str, float]] = {}, {}  # at its own selection rate, and the model's
     front: Sequence[Solution] = ()  # other weights for the winner, its own first
     nearest: Json | None = None  # of those beyond `max_loss`, the "point" that helps at the least loss, and its claim
 
-    def model(self, final: Final) -> Candidate:
+    def chosen(self, final: Final) -> Candidate:
+        """What becomes the model, with these figures."""
         chosen = final.plain if self.beaten else final.winner
         return chosen.at(chosen.solution.point._replace(metrics=self.estimate.metrics))
 
@@ -83,8 +91,9 @@ def judge(run: Run, final: Final) -> Verdict:
     winner, baseline, scores = final.winner, final.baseline, final.winner.scores
     objective, point, seconds = baseline.objective, winner.solution.point, _allowance(run, _FOR_FRONT)
     tasks: list[Any] = [partial(_compare, scores, baseline, point, final.optimism)]
-    for beyond in ([False, True] if objective.losses else [False]) if objective.rate else []:
-        tasks.append(partial(_trace, scores, baseline, point, final.optimism, beyond, seconds))
+    if objective.rate:
+        sides = [False, True] if objective.losses else [False]
+        tasks += [partial(_trace, scores, baseline, point, final.optimism, beyond, seconds) for beyond in sides]
     jobs: list[Job[Any]] = [in_workers(task) for task in tasks]
     compared, *traced = run.replies(final.problem, jobs, partial(_seconds_left, run))
     front, nearest = list[Solution](), None
@@ -112,7 +121,7 @@ def _allowance(run: Run, share: float) -> float:
 def _evolve_without(
     part: int, scores: list[FoldScores], baseline: Baseline, seconds: float, problem: Problem, deadline: float
 ) -> OperatingPoint:
-    rows = problem.rows(scores, baseline)
+    rows = problem.beside(scores, baseline)
     return evolve_without(problem.parts == part, rows, baseline.objective, problem.trainer.seed + part, seconds)
 
 
@@ -127,14 +136,13 @@ def _finish(
 ) -> tuple[Solution, Optimism | None]:
     """On all rows, from the mean of the weights that were evolved without each part, and with their optimism taken
     off. No weights at all serve if they then do as well."""
-    rows, objective, seed = problem.rows(scores, baseline), baseline.objective, problem.trainer.seed
-    found = optimism(rows, objective, problem.parts, points)
+    rows, objective, seed = problem.beside(scores, baseline), baseline.objective, problem.trainer.seed
+    found = measure_optimism(rows, objective, problem.parts, points)
     corrected = replace(rows, optimism=found)
     weighted = evolve(corrected, objective, FINISH, seed, points, seconds)
     if not weighted.rank.feasible:  # time may have cut those evolutions short
-        weighted = min(
-            weighted, evolve(corrected, objective, FINISH, seed, [earlier], seconds / 2), key=lambda each: each.rank
-        )
+        from_earlier = evolve(corrected, objective, FINISH, seed, [earlier], seconds / 2)
+        weighted = min(weighted, from_earlier, key=lambda each: each.rank)
     unweighted = evolve(replace(rows, parts=None, membership=None), objective, FINISH, seed, (), seconds / 4)
     gains = rank(weighted.point.sweep(corrected, objective)).at(0) < rank(unweighted.point.sweep(rows, objective)).at(0)
     changes = weighted.point.weights.columns or weighted.point.weights.by_label
@@ -145,18 +153,18 @@ def _trace(
     scores: list[FoldScores],
     baseline: Baseline,
     point: OperatingPoint,
-    owed: Optimism | None,
+    optimism: Optimism | None,
     beyond: bool,
     seconds: float,
     problem: Problem,
     deadline: float,
 ) -> tuple[list[Solution], Json | None]:
     """The front inside `max_loss`; or `beyond` it, with the claim of the nearest point that helps."""
-    rows, objective = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective
-    front = trace(rows, objective.without_losses() if beyond else objective, point, problem.trainer.seed, seconds)
+    rows, objective = problem.beside(scores, baseline, optimism), baseline.objective
+    front = trace_front(rows, objective.without_losses() if beyond else objective, point, problem.trainer.seed, seconds)
     if not beyond:
         return front, None
-    outside = [each for each in front if not all(b.holds(each.point.metrics[b.subject]) for b in objective.losses)]
+    outside = [each for each in front if not objective.keeps_max_loss(each.point.metrics)]
     for each in sorted(outside, key=lambda each: -each.point.metrics["auc"]):
         if claim := _clear_gain(each, rows, baseline):
             return front, claim | {"point": front.index(each)}
@@ -166,8 +174,8 @@ def _trace(
 def _clear_gain(solution: Solution, rows: OutOfFold, baseline: Baseline) -> Json | None:
     """These rows chose its weights, so a ratio must rise by twice its margin, once the optimism is taken off."""
     selected = solution.point.selects(solution.point.weights.apply(rows).scores)
-    claims, falls = SideBySide(rows, baseline.objective, selected, baseline.output.scores).gain(None)
-    for claim in [] if falls else claims:
+    gain = SideBySide(rows, baseline.objective, selected, baseline.output.scores).gain()
+    for claim in [] if gain.falls else gain.claims:
         if claim["rate"] == "selection_rate":
             claim["now"] = solution.ratios.get(f"ratio[{claim['attribute']}={claim['group']}]", claim["now"])
         if claim["sure"] and claim["now"] - claim["before"] > claim["high"] - claim["low"]:
@@ -179,23 +187,23 @@ def _compare(
     scores: list[FoldScores],
     baseline: Baseline,
     point: OperatingPoint,
-    owed: Optimism | None,
+    optimism: Optimism | None,
     problem: Problem,
     deadline: float,
 ) -> Verdict:
-    rows, objective, beaten = replace(problem.rows(scores, baseline), optimism=owed), baseline.objective, None
+    rows, objective, beaten = problem.beside(scores, baseline, optimism), baseline.objective, None
     plain, found = replace(rows, scores=baseline.output.scores, optimism=None), estimate(rows, objective, point)
     # Without `tune_threshold` the baseline's own threshold is not allowed, and its genome competed at 0.5.
     if objective.rate and not objective.users_baseline:
         usual = estimate(plain, objective, baseline.point)
         if usual.rank._replace(fitness=usual.rank.fitness + 1e-9) < found.rank:
             rows, point, beaten, found = plain, baseline.point, found, usual
-    curve = matched(plain, objective, [found.metrics["selection_rate"], *_SHARES])
-    curve[0] = found.metrics if beaten else curve[0]
+    matched, *by_cut = metrics_selecting(plain, objective, [found.metrics["selection_rate"], *_SHARES])
     rate, ratios = found.metrics["selection_rate"], as_baseline_decides(plain, objective).group_ratios()
     moved = abs(rate - baseline.point.metrics["selection_rate"]) >= SAME_RATE
     at_rate = ratios_selecting(objective.positive_share(rate), plain, objective) if moved else ratios
-    return Verdict(found, curve, beaten, _test_gain(rows, scores, baseline, point, problem), (ratios, at_rate))
+    gain = _test_gain(rows, scores, baseline, point, problem)
+    return Verdict(found, found.metrics if beaten else matched, by_cut, beaten, gain, (ratios, at_rate))
 
 
 def _test_gain(
@@ -204,14 +212,11 @@ def _test_gain(
     """Under a user's baseline, this is the one place where the groups that were held back are seen."""
     data, folds, held_back = problem.revealed, problem.folds, problem.trainer.data.held_back
     if held_back is None:
-        both = SideBySide(
-            rows, baseline.objective, point.weights.apply(rows).decisions(point.cut), baseline.output.scores
-        )
-        return Gain(*both.gain(None), None)
+        selected = point.weights.apply(rows).decisions(point.cut)
+        return SideBySide(rows, baseline.objective, selected, baseline.output.scores).gain()
     assert data is not None
     assert problem.current is not None
     rows, places = pool_scores(data, folds, scores, problem.membership), pooled_rows(data, folds)
-    both = SideBySide(
-        rows, baseline.objective, point.selects(point.weights.apply(rows).scores), problem.current.scores[places]
-    )
-    return Gain(*both.gain(held_back[places]), int(held_back[tested_rows(folds)].sum()))
+    selected = point.selects(point.weights.apply(rows).scores)
+    gain = SideBySide(rows, baseline.objective, selected, problem.current.scores[places]).gain(held_back[places])
+    return gain._replace(held_back=int(held_back[tested_rows(folds)].sum()))

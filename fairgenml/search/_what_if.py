@@ -16,9 +16,9 @@ from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.learners._additive import Additive
 from fairgenml.learners._boosting import LightGBM, column_share
 from fairgenml.parallel._scheduler import in_workers
-from fairgenml.search._archive import Archive
 from fairgenml.search._problem import Baseline, Problem, effective_rows
 from fairgenml.search._run import Run, cause
+from fairgenml.search._trials import Archive
 
 # Taking a column's part out of the score would be free. But a refit makes up for much of it from the other columns, so
 # that would overstate the loss several times over. Small trees show what large ones would, in a third of the time.

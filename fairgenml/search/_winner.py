@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -16,10 +17,9 @@ from fairgenml._plain import plain
 from fairgenml._types import Array, Json
 from fairgenml.data._persons import count_people
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.decision._weights import LEAST_WEIGHT, OperatingPoint
+from fairgenml.decision._weights import LEAST_WEIGHT, MANY_TIED, OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
-from fairgenml.evaluation._masks import Bits, KeepRates
-from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
+from fairgenml.evaluation._trainer import Bits, KeepRates, PipelineSpec, Trainer, feature_mask
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.learners.fitted._base import FittedLearner
 from fairgenml.learners.fitted._scorecard import FittedScorecard
@@ -36,13 +36,12 @@ _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest
 _ROWS_FOR_RATE, _ROWS_A_BATCH = 200_000, 2_000
 _ROWS_TO_COMPARE = 5_000  # a share of 4% is then good to half a point
 _NOTABLE_WEIGHT, _MOST_NAMED = 0.95, 6
-_TIED = 0.004  # of the rows. Where more share the score at the cut, residuals would part what no threshold can
 _MOST_MEMORISED = 2.0  # in log-odds for a residual of 1. Beyond it, training rows say too little of new ones
 
 
 @dataclass(frozen=True)
 class Winner:
-    """All that a model is made of."""
+    """The pipelines that were chosen, fitted and weighted: all that a `Predictor` is made of."""
 
     trainer: Trainer
     specs: Sequence[PipelineSpec]
@@ -89,7 +88,8 @@ class Winner:
             return self
         share = self._positive_share + more
         at_cut = np.sum(scores == np.quantile(scores, np.clip(1 - share, 0, 1), method="nearest"))
-        if surplus(0) > 0 and at_cut <= 1 + _TIED * len(scores):
+        # Among many ties at the cut, residuals would part rows that no threshold can.
+        if surplus(0) > 0 and at_cut <= 1 + MANY_TIED * len(scores):
             scores = expit(margins - brentq(surplus, 0, _MOST_MEMORISED, xtol=0.005) * residuals)
         return replace(self, point=point.selecting(share, scores, weights))
 
@@ -118,7 +118,7 @@ class Winner:
         phrases += [f"{len(low) - _MOST_NAMED:,} more turned down less"] if low[_MOST_NAMED:] else []
         more = f" and {len(dropped) - _MOST_NAMED:,} more" if dropped[_MOST_NAMED:] else ""
         phrases += [f"{', '.join(dropped[:_MOST_NAMED])}{more} dropped"] if dropped else []
-        if any(isinstance(spec.instances, KeepRates) and any(spec.instances.tilts) for spec in self.specs):
+        if any(_instance_selection(spec.instances) == "cells" for spec in self.specs):
             phrases.append("training rows kept at rates by group")
         phrases += ["scores shifted through columns related to the group"] if self.point.weights.by_label else []
         return "; ".join(phrases) or "no column turned down or dropped"
@@ -171,9 +171,8 @@ class Winner:
         sample = Sample.of(data.matrix, read, data.weights) if self.explained else None
         return Predictor(data.names, data.named, list(compress(data.columns, read)), learner, rule, data.labels, sample)
 
-    def describe(
-        self, standing: Standing, trials: Sequence[int], rescored: bool = False, noise: dict[str, float] | None = None
-    ) -> WinnerRecord:
+    def describe(self, standing: Standing, trials: Sequence[int], **more: Any) -> WinnerRecord:
+        """It warns of any shortfall. `more` are the record's other fields."""
         scores, warnings = standing.scores, Remarks()
         checks = [
             {"constraint": str(bound), "value": scores[bound.subject], "met": standing.meets(bound)}
@@ -181,9 +180,16 @@ class Winner:
         ]
         for message in standing.shortfalls():
             warnings.warn(message)
-        genome = self._genome(trials)
-        found = genome, scores, checks, trials[0], rescored, list(warnings), standing.matched, noise or {}
-        return WinnerRecord(*found, decisions_changed=self.decisions_changed)
+        return WinnerRecord(
+            genome=self._genome(trials),
+            scores=scores,
+            constraints=checks,
+            trial=trials[0],
+            warnings=list(warnings),
+            matched=standing.matched,
+            decisions_changed=self.decisions_changed,
+            **more,
+        )
 
     def _genome(self, trials: Sequence[int]) -> Json:
         data, rows = self.trainer.data, self.instance_mask
@@ -209,7 +215,7 @@ class Winner:
             ],
             "members": members,
             "shift": self._mean_shifts(group, names, shown),
-            **self.point.summary(),
+            "threshold": self.point.threshold,
         }
 
     def _column_weights(self) -> dict[str, float]:
@@ -226,8 +232,7 @@ class Winner:
             "params": plain(spec.params),
             "preprocessing": spec.preprocessing,
             "dropped_columns": [column.name for column in compress(data.columns, ~feature_mask(data, spec.features))],
-            "instance_selection": gene
-            and ("rows" if isinstance(gene, Bits) else "cells" if any(gene.tilts) else "labels"),
+            "instance_selection": _instance_selection(gene),
             "rows_kept": float(self.trainer.instance_mask(gene).mean()),
         }
 
@@ -240,3 +245,10 @@ class Winner:
         sizes, sums = np.bincount(group[rows]), np.bincount(group[rows], added - added.mean())
         order = [each for each in np.argsort(-sizes) if sizes[each] and shown[each]]
         return {names[each]: float(sums[each] / sizes[each]) for each in order}
+
+
+def _instance_selection(gene: KeepRates | Bits | None) -> str | None:
+    """The kind of mask, as `Evolution` names it."""
+    if isinstance(gene, KeepRates):
+        return "cells" if any(gene.tilts) else "labels"
+    return None if gene is None else "rows"

@@ -16,10 +16,10 @@ from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._estimate import estimate
 from fairgenml.decision._evolve import FULL, evolve
-from fairgenml.decision._noise import NoisyGap
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import Membership, OutOfFold
 from fairgenml.decision._rate import settle
+from fairgenml.decision._uncertainty import NoisyGap
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._counts import Comparison, Counts

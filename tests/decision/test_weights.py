@@ -17,10 +17,10 @@ from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._estimate import PARTS, estimate, evolve_without, optimism
 from fairgenml.decision._evolve import FULL, evolve
-from fairgenml.decision._genes import Genes, Histograms
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._rate import settle
+from fairgenml.decision._weights import Genes, Histograms
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.learners._base import Shape
 from fairgenml.learners._registry import resolve_learners
@@ -96,7 +96,7 @@ def test_the_histograms_give_the_metrics_of_fairlearn_and_scikit_learn():
     rows, objective, race = known_parts(20_000, 0)
     genes = Genes(rows, objective.rate)
     genomes = np.random.default_rng(0).random((4, genes.size)) * 0.8
-    figures = Histograms(genes, genomes, genes.exactly(genomes[0], objective))
+    figures = Histograms(genes, genomes, genes.sweep(genomes[0], objective))
     for number, genome in enumerate(genomes):
         scores = genes.decode(genome).apply(rows).scores
         selected, groups = scores > np.quantile(scores, 1 - rows.y.mean()), {"sensitive_features": race}
@@ -112,7 +112,7 @@ def test_the_histograms_give_the_metrics_of_fairlearn_and_scikit_learn():
 def chosen_and_corrected(rows, objective):
     point, parts = evolve(rows, objective, FULL, 0).point, np.arange(len(rows.y)) % PARTS
     others = [evolve_without(parts == each, rows, objective, 0, math.inf) for each in range(PARTS)]
-    return point, estimate(replace(rows, optimism=optimism(rows, objective, parts, others)), objective, point).metrics
+    return point, estimate(replace(rows, optimism=measure_optimism(rows, objective, parts, others)), objective, point).metrics
 
 
 def test_the_optimism_of_many_weights_on_few_rows_is_taken_off():

@@ -12,8 +12,7 @@ from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores
-from fairgenml.evaluation._masks import Bits
-from fairgenml.evaluation._trainer import PipelineSpec, Trainer
+from fairgenml.evaluation._trainer import Bits, PipelineSpec, Trainer
 from fairgenml.learners._registry import resolve_learners
 
 

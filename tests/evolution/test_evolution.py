@@ -8,12 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairgenml import Evolution
-from fairgenml.decision._front import undominated
+from fairgenml.decision._evolve import undominated
 from fairgenml.decision._ranking import Rank
-from fairgenml.evaluation._masks import Bits, KeepRates, shuffled_ranks
-from fairgenml.evolution._genome import Genome
+from fairgenml.evaluation._trainer import Bits, KeepRates, shuffled_ranks
+from fairgenml.evolution._genome import Genome, GenomeSpace
 from fairgenml.evolution._population import Population
-from fairgenml.evolution._space import GenomeSpace
 from fairgenml.learners._base import Shape
 from fairgenml.learners._registry import resolve_learners
 

@@ -64,7 +64,7 @@ def test_log_loss_is_that_of_a_logistic_regression_on_the_scores():
     z, weights = rng.normal(size=5_000), rng.uniform(0.5, 1.5, 5_000)
     y = rng.random(5_000) < expit(2 * z - 1)
     fitted = LogisticRegression(C=1e6).fit(z[:, None], y, weights).predict_proba(z[:, None])
-    found = OutOfFold(expit(0.3 * z + 1), y, None, weights=weights).log_loss()
+    found = OutOfFold(expit(0.3 * z + 1), y, None, sample_weight=weights).log_loss()
     assert found == pytest.approx(log_loss(y, fitted, sample_weight=weights), abs=1e-4)
 
 

@@ -10,10 +10,9 @@ from sklearn.metrics import roc_auc_score
 from fairgenml import Evolution, FairGenMLWarning
 from fairgenml.decision._weights import OperatingPoint, Solution, Weights
 from fairgenml.evaluation._folds import FoldScores
-from fairgenml.evolution._genome import Genome
-from fairgenml.evolution._mask_operators import as_gene
+from fairgenml.evolution._genome import Genome, as_gene
 from fairgenml.search._finalists import _partners
-from fairgenml.search._trial import Fit, Trial
+from fairgenml.search._trials import Fit, Trial
 
 NOT_FITTED = r"best genome \(Moody\) could not be fitted on all rows: "
 

@@ -19,9 +19,9 @@ from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._figures import Sweep
-from fairgenml.decision._gain import SideBySide
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import BaselineOutput
+from fairgenml.decision._uncertainty import SideBySide
 from fairgenml.evaluation._folds import FoldScores, pool_scores
 from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._fitness import parse_terms

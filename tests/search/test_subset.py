@@ -16,8 +16,8 @@ from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
 from fairgenml.data._rows import Rows
 from fairgenml.search import _run
 from fairgenml.search._pilot import Timing, _forecast
+from fairgenml.search._sampling import Sampler
 from fairgenml.search._settings import Settings
-from fairgenml.search._subset import Sampler
 
 ROWS = 100_000
 
