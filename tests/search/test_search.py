@@ -1,3 +1,5 @@
+"""A whole search: what it finds, that it repeats, and that it outlives a learner that fails."""
+
 import logging
 import random
 import time
@@ -9,15 +11,10 @@ import pytest
 from helpers import Moody, clockless, quick
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import matthews_corrcoef
-from sklearn.model_selection import PredefinedSplit, TimeSeriesSplit
 from sklearn.svm import LinearSVC
 
 from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, metrics
-from fairgenml._errors import Remarks
-from fairgenml.data._rows import Rows
-from fairgenml.data._training import check_training_data
 from fairgenml.datasets import make_loans
-from fairgenml.evaluation._folds import make_folds
 
 
 def held_out(pipeline, data):
@@ -159,38 +156,6 @@ def test_other_instance_genes_treat_groups_alike(loans, gene):
     assert point.best_genome_["instance_selection"] == gene
     kept = pd.Series(point.instance_mask_).groupby([loans.y, loans.s["sex"]]).mean().unstack()
     assert (kept["male"] - kept["female"]).abs().max() < 0.1
-
-
-def test_only_rows_that_the_splitter_tests_are_scored_and_masks_do_not_touch_them(loans):
-    tested = np.arange(len(loans.y)) >= 2000
-    fitted = quick(
-        cv=PredefinedSplit(tested - 1),
-        evolution=Evolution(feature_selection=False, weight_effort=0.2),
-        max_evaluations=8,
-    ).fit(*loans)
-    scored = fitted.trials_.query("status == 'ok'")
-    assert scored["rows_kept"].min() < 0.95
-    assert np.allclose(scored["accuracy"] * 1000, (scored["accuracy"] * 1000).round())
-    assert np.allclose(scored["tpr"] * loans.y[tested].sum(), (scored["tpr"] * loans.y[tested].sum()).round())
-    assert fitted.trials_["fresh_fitness"].isna().all()  # no fresh folds against the user's splitter
-
-
-def test_folds_are_stratified_by_label_and_group(loans):
-    data = check_training_data(Rows(*loans), Remarks())
-    folds, fresh = make_folds(3, data, loans.X, 0)
-    sizes = np.array([np.bincount(2 * data.groups.cell[test] + data.y[test]) for _, test in folds])
-    assert np.ptp(sizes, axis=0).max() <= 1
-    assert not np.array_equal(folds[0][1], fresh[0][1])
-    assert len(make_folds(TimeSeriesSplit(2), data, loans.X, 0)[0]) == 2
-
-
-@pytest.mark.parametrize("people", [40, 1000])
-def test_a_persons_rows_stay_in_one_fold_in_fresh_folds_too(loans, people):
-    person = np.arange(len(loans.y)) % people
-    folds, fresh = make_folds(3, check_training_data(Rows(*loans, groups=person), Remarks()), loans.X, 0)
-    assert len(fresh) >= 3
-    for train, test in folds + fresh:
-        assert not set(person[train]) & set(person[test])
 
 
 def test_progress_is_shown_on_request_and_not_in_a_pipe(capsys):

@@ -1,12 +1,13 @@
-"""The shift alone: its evolution against linear programming, its margins against simulation, and its stored trees."""
+"""The shift's evolution against linear programming, and the Pareto front."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio, equalized_odds_difference
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.special import expit, softmax
 from sklearn.metrics import accuracy_score
@@ -15,14 +16,11 @@ from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.decision._estimate import estimate
-from fairgenml.decision._evolve import FULL, evolve
+from fairgenml.decision._evolve import FULL, evolve, undominated
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import Membership, OutOfFold
 from fairgenml.decision._rate import settle
-from fairgenml.decision._uncertainty import NoisyGap
-from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.metrics._bounds import parse_constraints
-from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._fitness import parse_terms
 
 KINDS = 600  # of people; a classifier can only decide by kind
@@ -149,55 +147,7 @@ def test_a_bound_that_costs_the_floor_keeps_its_margin():
     assert pressed["dp"] < 0.04
 
 
-def counts_at(rates, sizes):
-    sizes = np.array(sizes, float)
-    comparison = Comparison(np.eye(len(sizes)), sizes / 2, sizes / 2, 0)
-    return comparison, Counts(*[np.atleast_2d(rates) * sizes / 2] * 2, sizes / 2, sizes / 2)
-
-
-@pytest.mark.parametrize("metric", ["dp", "eo", "dp_ratio"])
-@pytest.mark.parametrize("sizes", [(4000, 400), (4000, 1000, 400, 400), (600,) * 8])
-def test_the_cautious_gap_agrees_with_binomial_simulation(metric, sizes):
-    rates = np.linspace(0.3, 0.36, len(sizes))
-    comparison, counts = counts_at(rates, sizes)
-    tp, fp = np.random.default_rng(0).binomial(np.array(sizes) // 2, rates, (2, 20_000, len(sizes)))
-    losses = comparison.measure(metric, Counts(tp, fp, counts.positives, counts.negatives))
-    losses = 1 - losses if metric == "dp_ratio" else losses
-    noisy = NoisyGap.of(comparison, metric, counts)
-    assert noisy.cautious(1.5)[0] == pytest.approx(losses.mean() + 1.5 * losses.std(), rel=0.03)
-
-
-def group_model(data):
-    attributes = list(data.groups.levels)
-    fits = [fit_group_fold(data, attributes, 0, number, math.inf) for number in range(GROUP_FOLDS)]
-    return GroupModel.of(data, attributes, 0, fits)
-
-
-def test_the_stored_trees_are_the_weighted_group_model_and_hold_nothing_else_of_it(loans):
-    data = check_training_data(Rows(loans.X.assign(idle=np.arange(3_000) == 7), *loans[1:]), Remarks())
-    model = group_model(data)
-    weights = np.random.default_rng(0).normal(size=(2, 1 + model.membership.values.shape[2]))
-    out_of_fold = weights[:, 0] + np.einsum("nyk,yk->ny", model.membership.values, weights[:, 1:])
-    matrix = data.matrix[:, model.columns]
-    each = [replace(model, folds=[fold]).weighted(weights, model.columns) for fold in model.folds]
-    by_fold = np.array([trees.predict(matrix, raw_score=True) for trees in each])
-    stored = model.weighted(weights, model.columns)
-    assert not model.columns[-1]
-    assert (np.abs(by_fold - out_of_fold).max(axis=2).min(axis=0) < 1e-5).all()  # each row's value is one fold's
-    assert stored.predict(matrix, raw_score=True) == pytest.approx(by_fold.mean(axis=0))
-    nodes = model.weighted(0 * weights, model.columns).trees_to_dataframe()
-    assert not nodes["value"].any()
-    assert not nodes["split_gain"].fillna(0).any()
-
-
-def test_the_group_model_is_exact_where_groups_are_inputs_and_knows_nothing_of_random_ones(loans):
-    seen = check_training_data(Rows(*loans), Remarks(), use_sensitive=True)
-    drawn = check_training_data(Rows(loans.X, loans.y, np.random.default_rng(0).integers(2, size=3_000)), Remarks())
-
-    def best_correlations(data):
-        values = group_model(data).membership.values[:, 1].T
-        levels = data.groups.level_membership()[data.groups.cell].T
-        return np.array([max(np.corrcoef(level, each)[0, 1] for each in values) for level in levels])
-
-    assert (best_correlations(seen) > 0.99).all()
-    assert (best_correlations(drawn) < 0.06).all()
+@given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=30))
+def test_the_front_equals_a_check_of_every_pair(points):
+    expected = {p for p in points if not any(q != p and q[0] <= p[0] and q[1] <= p[1] for q in points)}
+    assert [points[position] for position in undominated(*np.array(points, float).T)] == sorted(expected)

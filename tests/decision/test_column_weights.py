@@ -15,7 +15,7 @@ from fairgenml import Evolution, FairAutoML, load, metrics
 from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
-from fairgenml.decision._estimate import PARTS, estimate, evolve_without, optimism
+from fairgenml.decision._estimate import PARTS, estimate, evolve_without, measure_optimism
 from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
@@ -112,7 +112,9 @@ def test_the_histograms_give_the_metrics_of_fairlearn_and_scikit_learn():
 def chosen_and_corrected(rows, objective):
     point, parts = evolve(rows, objective, FULL, 0).point, np.arange(len(rows.y)) % PARTS
     others = [evolve_without(parts == each, rows, objective, 0, math.inf) for each in range(PARTS)]
-    return point, estimate(replace(rows, optimism=measure_optimism(rows, objective, parts, others)), objective, point).metrics
+    return point, estimate(
+        replace(rows, optimism=measure_optimism(rows, objective, parts, others)), objective, point
+    ).metrics
 
 
 def test_the_optimism_of_many_weights_on_few_rows_is_taken_off():
@@ -219,7 +221,9 @@ def test_beside_max_loss_neither_the_floor_nor_the_first_fold_rules_out_a_candid
     assert model.constraints_met_
     assert model.improved_, model.explain()
     assert model.best_scores_["mcc"] < 0.85 * model.baseline_scores_["mcc"]
-    for number in model.trials_.query("status == 'dropped'")["trial"]:
+    dropped = model.trials_.query("status == 'dropped'")["trial"]
+    assert len(dropped)
+    for number in dropped:
         assert not model.from_trial(number, X, y, s["race"]).constraints_met_
 
 

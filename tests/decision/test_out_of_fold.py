@@ -7,8 +7,8 @@ from fairlearn.metrics import demographic_parity_difference
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
-from sklearn.linear_model import RidgeClassifier
-from sklearn.metrics import accuracy_score
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.metrics import accuracy_score, log_loss
 
 from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
@@ -74,3 +74,12 @@ def test_in_a_free_range_the_rule_is_near_the_best_threshold_within_a_bound_and_
     assert metrics["dp"] <= bound
     assert metrics["accuracy"] == pytest.approx(accuracy_score(data.y, selected))
     assert metrics["dp"] == pytest.approx(demographic_parity_difference(data.y, selected, sensitive_features=group))
+
+
+def test_log_loss_is_that_of_a_logistic_regression_on_the_scores():
+    rng = np.random.default_rng(0)
+    z, weights = rng.normal(size=5_000), rng.uniform(0.5, 1.5, 5_000)
+    y = rng.random(5_000) < expit(2 * z - 1)
+    fitted = LogisticRegression(C=1e6).fit(z[:, None], y, weights).predict_proba(z[:, None])
+    found = OutOfFold(expit(0.3 * z + 1), y, None, sample_weight=weights).log_loss()
+    assert found == pytest.approx(log_loss(y, fitted, sample_weight=weights), abs=1e-4)

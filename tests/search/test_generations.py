@@ -1,21 +1,17 @@
-"""A search ends by itself, and what it averages. No budget here binds, so no result depends on the clock."""
+"""When a search ends, and how it ranks early genomes on a sample. A small `sample_rows` makes a table large."""
 
 import re
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
-from helpers import clockless, quick
-from scipy.special import expit
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from helpers import Moody, clockless, quick
 
 from fairgenml import Evolution, InputError
-from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.learners import _registry
 
 SMALL = Evolution(population_size=6, patience=2, weight_effort=0.2, rescore_finalists=False)
+SAMPLING = Evolution(sample_rows=900, population_size=8, weight_effort=0.2)
 
 
 def search(**settings):
@@ -59,27 +55,49 @@ def test_a_checkpoint_keeps_the_trials_of_a_learner_that_is_no_longer_a_default(
     assert search(**settings).fit(*loans).trials_["genome"].equals(then["genome"])
 
 
-def test_log_loss_is_that_of_a_logistic_regression_on_the_scores():
-    rng = np.random.default_rng(0)
-    z, weights = rng.normal(size=5_000), rng.uniform(0.5, 1.5, 5_000)
-    y = rng.random(5_000) < expit(2 * z - 1)
-    fitted = LogisticRegression(C=1e6).fit(z[:, None], y, weights).predict_proba(z[:, None])
-    found = OutOfFold(expit(0.3 * z + 1), y, None, sample_weight=weights).log_loss()
-    assert found == pytest.approx(log_loss(y, fitted, sample_weight=weights), abs=1e-4)
+@pytest.mark.slow
+def test_the_sample_only_nominates_and_all_rows_decide(loans, tmp_path):
+    log = tmp_path / "fits"
+    learner = (Moody(log=str(log)), {"C": (0.01, 10.0, "log")})
+    model = quick(learners=[learner], evolution=replace(SAMPLING, ensemble_size=1), max_evaluations=30).fit(*loans)
+    trials = model.trials_
+    sampled, promoted = trials.query("status == 'sampled'"), trials.query("origin == 'promoted'")
+    assert len(trials) == trials["genome"].nunique() == 30
+    assert len(sampled) >= 5
+    assert sampled["fitness"].isna().all()
+    assert set(sampled["reason"]) == {"ranked on a sample of 900 rows only"}
+    assert set(promoted["status"]) == {"ok"}
+    assert promoted["fitness"].min() < model.baseline_scores_["fitness"]
+    assert set(trials.loc[model.pareto_front_["trial"], "status"]) == {"ok"}
+    rows_fitted = pd.Series(log.read_text().splitlines()).str.extract(r"\((\d+),")[0].astype(int)
+    assert (rows_fitted <= 620).sum() >= 3 * len(sampled)
+    assert rows_fitted[rows_fitted > 2_000].iloc[-1] == model.instance_mask_.sum()
 
 
-def test_a_learner_that_adds_nothing_does_not_join_the_average():
-    """Where the outcome is a product of two columns, a linear learner knows nothing."""
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(3_000, 3))
-    y, s = rng.random(3_000) < expit(3 * X[:, 0] * X[:, 1]), rng.integers(2, size=3_000)
-    model = quick(learners=None, evolution=None, max_evaluations=7, alpha=0, performance_metrics="auc").fit(X, y, s)
-    assert "logistic_regression" in set(model.trials_["learner"])
-    assert {(each["learner"], each["fits"]) for each in model.best_genome_["members"]} == {("lightgbm", 1)}
+@pytest.mark.slow
+def test_a_time_budget_alone_also_samples(loans):
+    trials = quick(time_budget=10, max_evaluations=None, evolution=SAMPLING).fit(*loans).trials_
+    assert "sampled" in set(trials["status"])
 
 
-def test_copies_of_one_learner_are_not_averaged(loans):
-    same = (LogisticRegression(), {"C": (100.0, 101.0)})
-    model = quick(learners=[same], evolution=Evolution(instance_selection=None, feature_selection=False)).fit(*loans)
-    assert model.trials_["fresh_fitness"].count() > 1
-    assert len(model.best_pipeline_.members) == 1
+@pytest.mark.slow
+def test_it_repeats_for_any_n_jobs_and_from_a_checkpoint(loans, tmp_path):
+    settings = {"evolution": SAMPLING, "max_evaluations": 20, "checkpoint": tmp_path / "run"}
+    whole = quick(n_jobs=2, **settings).fit(*loans)
+    lines = (tmp_path / "run").read_bytes().splitlines(keepends=True)
+    (tmp_path / "run").write_bytes(b"".join(lines[:6]))
+    pd.testing.assert_frame_equal(clockless(quick(n_jobs=1, **settings).fit(*loans).trials_), clockless(whole.trials_))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"evolution": Evolution(sample_rows=None)},
+        {"evolution": Evolution(sample_rows=1_100)},
+        {"evolution": Evolution(sample_rows=900, instance_selection="rows")},
+        {"evolution": SAMPLING, "min_group_size": 600},
+    ],
+)
+def test_no_sample_where_it_would_not_serve(loans, settings):
+    trials = quick(max_evaluations=6, **settings).fit(loans.X, loans.y, "sex").trials_
+    assert "promoted" not in set(trials["origin"])

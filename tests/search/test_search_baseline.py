@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
-from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, audit, load
+from fairgenml import Evolution, FairAutoML, FairGenMLWarning, InputError, SearchError, load
 from fairgenml.cli import main
 from fairgenml.data._training_data import TrainingData
 from fairgenml.report import plot_alternatives
@@ -238,7 +238,9 @@ def test_other_ways_to_search_take_a_baseline_with_weights_and_probable_groups(e
     given = {"sample_weight": 1 + (X["noise"] > 0), "group_probabilities": 0.02 + 0.94 * pd.get_dummies(S["race"])}
     model = lender(evolution=evolution, reference="White", constraints=None, max_evaluations=8).fit(X, Y, **given)
     assert "failed" not in set(model.trials_["status"])
-    assert ("area",) in model.trials_["dropped_columns"].tolist() or not evolution.tune_threshold
+    assert ("columns" in set(model.trials_["origin"])) == evolution.tune_threshold  # a fixed cut has no weights
+    if evolution.tune_threshold:
+        assert ("area",) in model.trials_["dropped_columns"].tolist()
     assert "alternative was found" in model._repr_html_inner()
     last = model.trials_.iloc[1]
     assert tuple(model.from_trial(last, X, Y, **given).best_genome_["columns"]) == last["columns"]
@@ -323,7 +325,10 @@ def test_any_trial_can_be_fitted_also_after_loading(found, tmp_path):
         assert tuple(model.best_genome_["columns"]) == row["columns"]
         assert np.array_equal(model.predict(NEW[0]), found.from_trial(row.name, X, Y, S["race"]).predict(NEW[0]))
         assert (model.predict(X) == 0).mean() == pytest.approx(found.baseline_scores_["selection_rate"], abs=0.01)
-        assert row["status"] != "ok" or model.best_scores_["auc"] == row["auc"]
+        if row["status"] == "ok":
+            assert model.best_scores_["auc"] == row["auc"]
+        else:  # it is scored now
+            assert 0.5 < model.best_scores_["auc"] < trials["auc"].max()
         assert not model.improved_
     assert "picked by hand" in first_line(model.audit(*NEW[:2], NEW[2]["race"], n_resamples=19))
     with pytest.raises(InputError, match="an index of trials_"):
@@ -433,14 +438,6 @@ def test_the_terminal_lists_as_many_bounds_as_its_headline_counts(found):
     assert "Both bounds are met" in text
     assert text.count("The bound ") == 2
     assert "The bound selection_rate >= baseline - 0.01 and <= baseline + 0.01 is met" in text
-
-
-@pytest.mark.parametrize(("limits", "broken"), [((0.1, 0.3), "<= 0.3"), ((0.7, 0.9), ">= 0.7")])
-def test_the_terminal_names_the_end_of_a_range_that_is_broken(limits, broken):
-    decisions = np.arange(len(Y)) % 2
-    text = str(audit(Y, decisions, S["race"], constraints={"selection_rate": limits}, favourable_label=0))
-    assert text.count("  The bound ") == 1
-    assert f"The bound selection_rate {broken} is NOT met" in text
 
 
 def test_the_reports_findings_list_as_many_bounds_as_its_opening(found):

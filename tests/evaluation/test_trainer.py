@@ -11,8 +11,8 @@ from sklearn.metrics import log_loss
 from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
-from fairgenml.evaluation._folds import FoldScores, make_folds, pool_scores
-from fairgenml.evaluation._trainer import Bits, PipelineSpec, Trainer
+from fairgenml.evaluation._folds import make_folds
+from fairgenml.evaluation._trainer import Bits, KeepRates, PipelineSpec, Trainer, shuffled_ranks
 from fairgenml.learners._registry import resolve_learners
 
 
@@ -68,11 +68,9 @@ def test_a_learner_tells_hundreds_of_categories_apart():
     assert ((trainer.score_fold(spec, fold, math.inf)[0].scores > 0.5) == data.y[fold[1]]).mean() > 0.98
 
 
-def test_pooled_scores_line_up_with_their_rows_and_repeats_count_once(data):
-    _, fresh = make_folds(3, data, None, 0)
-    pooled = pool_scores(data, fresh, [FoldScores(test.astype(float)) for _, test in fresh])
-    rows = pooled.scores.astype(int)
-    assert pooled.repeats == len(fresh) / 3 == 2
-    assert np.array_equal(pooled.y, data.y[rows])
-    assert np.array_equal(pooled.groups.of_rows(), data.groups.of_rows()[rows])
-    assert pooled.counts(np.array([1000.0])).tp.sum() == data.y[1000:].sum()
+def test_keep_rates_add_over_levels_and_keep_an_exact_share():
+    rates = KeepRates(0.8, 0.0, (np.log(2), 0.0, np.log(2), -np.log(4)), 0)
+    cells = np.array([[1, 0, 1, 0], [0, 1, 0, 1]])
+    assert rates.rates(cells) == pytest.approx(np.array([[0.2, 0.8], [0.8, 0.2]]))
+    stratum = np.repeat([0, 1], [100, 40])
+    assert np.bincount(stratum[shuffled_ranks(stratum, 3) < 0.25]).tolist() == [25, 10]

@@ -1,4 +1,4 @@
-"""What else could have been done, and at what price: the alternatives, each column's effect, and stability."""
+"""What else could have been done, and at what price: the front, the alternatives, each column's effect, stability."""
 
 import re
 
@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier, cross_val_predict
 
-from fairgenml import Evolution, InputError, load
-from fairgenml.report import plot_alternatives
+from fairgenml import Evolution, InputError, load, metrics
+from fairgenml.report import plot_alternatives, plot_pareto_front
 from fairgenml.search import _finalists, _search
 
 X, Y, S = borrowers(12_000)
@@ -24,6 +24,7 @@ LENDER = {
     "reference": {"race": "White"},
     "favourable_label": 0,
 }
+ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"], "max_evaluations": 12}
 
 
 def figures(y, scores, race, approved):
@@ -181,3 +182,53 @@ def test_the_command_writes_the_tables_and_fits_any_of_their_points(tmp_path):
     assert run(*again, point, "--seed 1") == 2  # other rows
     assert run(*again, point) == 0
     assert load(tmp_path / "second/model.fgml").best_scores_["auc"] == model.alternatives_.loc[int(point), "auc"]
+
+
+def test_the_front_is_undominated_and_wide(model):
+    front = model.pareto_front_
+    assert (np.diff(front["error"]) > 0).all()
+    assert (np.diff(front["unfairness"]) < 0).all()
+    assert len(front) > 5
+    assert front["unfairness"].max() > 1.25 * front["unfairness"].min()
+    for trial in model.trials_.query("status == 'ok'").itertuples():
+        assert ((front["error"] <= trial.error + 0.01) & (front["unfairness"] <= trial.unfairness + 0.01)).any()
+
+
+def test_the_front_is_on_the_bounded_attribute_and_keeps_the_other_constraints(loans, new_loans):
+    constraints = {"selection_rate": (0.48, 0.52), ("dp_ratio", "ethnicity"): 0.9}
+    fitted = quick(constraints=constraints, favourable_label=1, **ACCURATE).fit(*loans)
+    front = fitted.pareto_front_
+    assert front["selection_rate"].between(0.48, 0.52).all()
+    assert (np.diff(front["dp_ratio[ethnicity]"]) > 0).all()
+    assert front["unfairness"].to_numpy() == pytest.approx(1 - front["dp_ratio[ethnicity]"])
+    assert front["dp_ratio[ethnicity]"].min() < 0.9 < 0.97 < front["dp_ratio[ethnicity]"].max()
+    assert plot_pareto_front(fitted).axes[0].get_xlabel().startswith("1 − dp_ratio[ethnicity]")
+    end = fitted.from_front(front.index[-1], *loans)
+    truth = metrics.evaluate(new_loans.y, end.predict(new_loans.X), new_loans.s["ethnicity"])
+    assert truth["dp_ratio"] > 0.9
+    assert truth["selection_rate"] == pytest.approx(0.5, abs=0.04)
+    assert end.best_scores_["unfairness"] == pytest.approx(front[["dp", "eo", "abroca"]].iloc[-1].mean())
+
+
+def test_any_point_of_the_front_becomes_a_model(model, loans, new_loans):
+    threshold = model.threshold_
+    for position in (0, len(model.pareto_front_) - 1):
+        point = model.pareto_front_.loc[position]
+        chosen = model.from_front(point, *loans)
+        assert (chosen.threshold_, chosen.best_scores_["dp"]) == pytest.approx((point["threshold"], point["dp"]))
+        assert chosen.predict(new_loans.X).mean() == pytest.approx(point["selection_rate"], abs=0.06)
+    assert model.threshold_ == threshold
+    with pytest.raises(InputError, match="not the rows that the search ran on"):
+        model.from_front(0, *new_loans)
+
+
+def test_the_explanation_agrees_with_the_masks(loans):
+    evolution = Evolution(tune_threshold=False, rescore_finalists=False)  # with no shift, keep-rates must do the work
+    model = quick(evolution=evolution, max_evaluations=25).fit(*loans)
+    assert "Groups in training: used to keep rows at rates by group" in model.explain()
+    text, rows = model.explain(), (loans.s["sex"] == "female") & (loans.s["ethnicity"] == "minority") & (loans.y == 0)
+    assert f"sex=female, ethnicity=minority: {model.instance_mask_[rows].mean():.0%} of {rows.sum()} with 0" in text
+    assert f"Learner: {model.best_genome_['learner']}" in text
+    assert f"{model.threshold_:.3f}" in text
+    assert "Sensitive columns as inputs: none" in text
+    assert "search's own cross-validated estimates" in text

@@ -1,3 +1,5 @@
+"""The estimator, as scikit-learn expects one."""
+
 import pickle
 
 import numpy as np
@@ -16,7 +18,6 @@ from fairgenml import Evolution
 from fairgenml.search import _baseline
 
 EXCEPTIONS = {
-    "check_classifiers_train": "predict cuts at the tuned threshold_, not at the larger of the two probabilities",
     "check_supervised_y_2d": "a one-column y is taken without a DataConversionWarning",
 }
 

@@ -1,12 +1,11 @@
-"""What macOS, Windows and slim containers do differently, simulated on Linux."""
+"""A system that lacks OpenMP, as a Mac or a slim container may, simulated."""
 
 import os
 import subprocess
 import sys
 
-import psutil
 import pytest
-from helpers import FIXTURES, gone, quick, run, wait_until
+from helpers import FIXTURES, quick, run
 
 from fairgenml import InputError, load
 from fairgenml._errors import explained
@@ -79,26 +78,3 @@ def test_the_command_line_says_on_one_line_that_openmp_is_missing(no_openmp):
     done = subprocess.run(command, capture_output=True, text=True, timeout=90, env=env)
     assert (done.returncode, done.stderr.count("\n"), "need the OpenMP library" in done.stderr) == (2, 1, True)
     assert not (no_openmp / "out").exists()
-
-
-@pytest.mark.slow
-def test_a_busy_worker_and_its_children_end_with_a_parent_whose_id_they_keep():
-    """On Windows `os.getppid` never changes."""
-    program = """
-import os, subprocess, sys, time
-from fairgenml.parallel._scheduler import open_workers
-from fairgenml.parallel._workers import Shared
-def task(parent, _):
-    os.getppid = lambda: parent
-    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
-    print(os.getpid(), child.pid, flush=True)
-    time.sleep(120)
-[worker] = open_workers(1, [])
-worker.share(Shared({"parent": os.getpid()}))
-worker.submit(task, "parent", 120).result()
-"""
-    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
-        orphans = [psutil.Process(int(pid)) for pid in parent.stdout.readline().split()]
-        parent.kill()
-        wait_until(lambda: gone(orphans))
-    assert len(orphans) == 2

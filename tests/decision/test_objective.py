@@ -1,20 +1,19 @@
+"""The fitness, the constraints and the floor on MCC, and the order that they put candidates in."""
+
 from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
 from fairlearn.metrics import demographic_parity_difference
 from helpers import borrowers, quick
-from sklearn.metrics import accuracy_score, roc_auc_score
+from sklearn.metrics import accuracy_score
 
-from fairgenml import Evolution, FairGenMLWarning, InputError, metrics
-from fairgenml._errors import Remarks
-from fairgenml.data._schema import encode
+from fairgenml import FairGenMLWarning, InputError, metrics
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._ranking import rank
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, PERFORMANCE
-from fairgenml.report import plot_pareto_front
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"], "max_evaluations": 12}
 
@@ -130,83 +129,6 @@ def test_an_undefined_gap_is_left_out_and_cannot_be_bounded(loans):
     assert scores["unfairness"] == scores["dp"]
     with pytest.raises(InputError, match=r"eo <= 0\.1 cannot be checked"):
         quick(min_group_size=250, constraints={"eo": 0.1}).fit(X, y, s["ethnicity"])
-
-
-def test_finalists_are_chosen_on_fresh_folds(model):
-    finalists = model.trials_.dropna(subset="fresh_fitness")
-    assert len(finalists) >= 2
-    assert (finalists["fresh_fitness"] != finalists["fitness"]).all()
-    assert {member["trial"] for member in model.best_genome_["members"]} <= set(finalists["trial"])
-
-
-def test_without_averaging_the_winner_is_the_best_finalist_fitted_on_all_rows(loans):
-    """At alpha=1, with no floor, bound, weights or pull on small groups, a rank is the fitness that users read."""
-    evolution = Evolution(ensemble_size=1, tune_threshold=False)
-    fitted = quick(alpha=1, mcc_floor=0, min_group_size=0, evolution=evolution, max_evaluations=8).fit(*loans)
-    finalists = fitted.trials_.dropna(subset="fresh_fitness")
-    [member] = fitted.best_genome_["members"]
-    assert finalists["fresh_fitness"].nunique() >= 2
-    assert (member["trial"], member["fits"]) == (finalists["fresh_fitness"].idxmin(), 1)
-
-
-def test_the_model_averages_a_few_genomes_and_ranks_new_rows_better_than_they_do(model, new_loans):
-    members, average = model.best_genome_["members"], model.best_pipeline_.learner
-    matrix = encode(new_loans.X, model.best_pipeline_.columns, Remarks())
-    assert 1 < len(members) <= 4
-    assert len(average.members) == len(members)
-    alone = [roc_auc_score(new_loans.y, member.scores(matrix)) for member in average.members]
-    assert roc_auc_score(new_loans.y, average.scores(matrix)) > np.mean(alone) + 0.001
-    assert model.explain().count("Averaged with: ") == len(members) - 1
-
-
-def test_the_front_is_undominated_and_wide(model):
-    front = model.pareto_front_
-    assert (np.diff(front["error"]) > 0).all()
-    assert (np.diff(front["unfairness"]) < 0).all()
-    assert len(front) > 5
-    assert front["unfairness"].max() > 1.25 * front["unfairness"].min()
-    for trial in model.trials_.query("status == 'ok'").itertuples():
-        assert ((front["error"] <= trial.error + 0.01) & (front["unfairness"] <= trial.unfairness + 0.01)).any()
-
-
-def test_the_front_is_on_the_bounded_attribute_and_keeps_the_other_constraints(loans, new_loans):
-    constraints = {"selection_rate": (0.48, 0.52), ("dp_ratio", "ethnicity"): 0.9}
-    fitted = quick(constraints=constraints, favourable_label=1, **ACCURATE).fit(*loans)
-    front = fitted.pareto_front_
-    assert front["selection_rate"].between(0.48, 0.52).all()
-    assert (np.diff(front["dp_ratio[ethnicity]"]) > 0).all()
-    assert front["unfairness"].to_numpy() == pytest.approx(1 - front["dp_ratio[ethnicity]"])
-    assert front["dp_ratio[ethnicity]"].min() < 0.9 < 0.97 < front["dp_ratio[ethnicity]"].max()
-    assert plot_pareto_front(fitted).axes[0].get_xlabel().startswith("1 − dp_ratio[ethnicity]")
-    end = fitted.from_front(front.index[-1], *loans)
-    truth = metrics.evaluate(new_loans.y, end.predict(new_loans.X), new_loans.s["ethnicity"])
-    assert truth["dp_ratio"] > 0.9
-    assert truth["selection_rate"] == pytest.approx(0.5, abs=0.04)
-    assert end.best_scores_["unfairness"] == pytest.approx(front[["dp", "eo", "abroca"]].iloc[-1].mean())
-
-
-def test_any_point_of_the_front_becomes_a_model(model, loans, new_loans):
-    threshold = model.threshold_
-    for position in (0, len(model.pareto_front_) - 1):
-        point = model.pareto_front_.loc[position]
-        chosen = model.from_front(point, *loans)
-        assert (chosen.threshold_, chosen.best_scores_["dp"]) == pytest.approx((point["threshold"], point["dp"]))
-        assert chosen.predict(new_loans.X).mean() == pytest.approx(point["selection_rate"], abs=0.06)
-    assert model.threshold_ == threshold
-    with pytest.raises(InputError, match="not the rows that the search ran on"):
-        model.from_front(0, *new_loans)
-
-
-def test_the_explanation_agrees_with_the_masks(loans):
-    evolution = Evolution(tune_threshold=False, rescore_finalists=False)  # with no shift, keep-rates must do the work
-    model = quick(evolution=evolution, max_evaluations=25).fit(*loans)
-    assert "Groups in training: used to keep rows at rates by group" in model.explain()
-    text, rows = model.explain(), (loans.s["sex"] == "female") & (loans.s["ethnicity"] == "minority") & (loans.y == 0)
-    assert f"sex=female, ethnicity=minority: {model.instance_mask_[rows].mean():.0%} of {rows.sum()} with 0" in text
-    assert f"Learner: {model.best_genome_['learner']}" in text
-    assert f"{model.threshold_:.3f}" in text
-    assert "Sensitive columns as inputs: none" in text
-    assert "search's own cross-validated estimates" in text
 
 
 def test_a_winner_less_fair_than_the_baseline_is_reported(loans):

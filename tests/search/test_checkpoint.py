@@ -1,4 +1,4 @@
-"""Real processes, real signals, and a real limit on file size."""
+"""A search that is killed, interrupted or extended: real processes, real signals, and a real limit on file size."""
 
 import os
 import signal
@@ -21,7 +21,7 @@ DATA = make_loans(1_000)
 # No __main__ guard: fitting must work without one.
 SCRIPT = """
 import signal, sys
-from test_faults import DATA, logged
+from test_checkpoint import DATA, logged
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 logged(sys.argv[1], max_evaluations=int(sys.argv[2]), pause=float(sys.argv[3])).fit(*DATA).save(sys.argv[1] + "/model")
 """

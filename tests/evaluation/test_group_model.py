@@ -1,5 +1,8 @@
 """What a fitted model does with the groups, what it says of that, and how to switch it off."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +11,11 @@ from helpers import noticed, quick
 from scipy.special import expit, logit
 
 from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
-from fairgenml.search import _baseline
+from fairgenml._errors import Remarks
+from fairgenml.data._rows import Rows
+from fairgenml.data._training import check_training_data
+from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
+from fairgenml.search import _generations
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"]}
 
@@ -94,7 +101,7 @@ def test_a_group_model_that_is_not_fitted_costs_the_shift_and_not_the_model(loan
         raise MemoryError("no room")
 
     quick(checkpoint=tmp_path / "run", max_evaluations=1).fit(*loans)
-    monkeypatch.setattr(_baseline, "fit_groups", exhausted)
+    monkeypatch.setattr(_generations, "fit_groups", exhausted)
     with pytest.warns(FairGenMLWarning, match=r"group model failed \(MemoryError: no room\), so there is no shift"):
         assert quick(max_evaluations=2).fit(*loans).best_genome_["shift"] is None
     with pytest.raises(SearchError, match="checkpoint's genomes need the group model"):
@@ -112,3 +119,39 @@ def test_settings_that_need_the_groups_are_refused_or_left_out(loans):
     with noticed("leaves it out"):
         fitted = quick(train_on_groups=False, learners=["faircontrast", "logistic_regression"]).fit(*loans)
     assert set(fitted.trials_["learner"]) == {"logistic_regression"}
+
+
+def group_model(data):
+    attributes = list(data.groups.levels)
+    fits = [fit_group_fold(data, attributes, 0, number, math.inf) for number in range(GROUP_FOLDS)]
+    return GroupModel.of(data, attributes, 0, fits)
+
+
+def test_the_stored_trees_are_the_weighted_group_model_and_hold_nothing_else_of_it(loans):
+    data = check_training_data(Rows(loans.X.assign(idle=np.arange(3_000) == 7), *loans[1:]), Remarks())
+    model = group_model(data)
+    weights = np.random.default_rng(0).normal(size=(2, 1 + model.membership.values.shape[2]))
+    out_of_fold = weights[:, 0] + np.einsum("nyk,yk->ny", model.membership.values, weights[:, 1:])
+    matrix = data.matrix[:, model.columns]
+    each = [replace(model, folds=[fold]).weighted(weights, model.columns) for fold in model.folds]
+    by_fold = np.array([trees.predict(matrix, raw_score=True) for trees in each])
+    stored = model.weighted(weights, model.columns)
+    assert not model.columns[-1]
+    assert (np.abs(by_fold - out_of_fold).max(axis=2).min(axis=0) < 1e-5).all()  # each row's value is one fold's
+    assert stored.predict(matrix, raw_score=True) == pytest.approx(by_fold.mean(axis=0))
+    nodes = model.weighted(0 * weights, model.columns).trees_to_dataframe()
+    assert not nodes["value"].any()
+    assert not nodes["split_gain"].fillna(0).any()
+
+
+def test_the_group_model_is_exact_where_groups_are_inputs_and_knows_nothing_of_random_ones(loans):
+    seen = check_training_data(Rows(*loans), Remarks(), use_sensitive=True)
+    drawn = check_training_data(Rows(loans.X, loans.y, np.random.default_rng(0).integers(2, size=3_000)), Remarks())
+
+    def best_correlations(data):
+        values = group_model(data).membership.values[:, 1].T
+        levels = data.groups.level_membership()[data.groups.cell].T
+        return np.array([max(np.corrcoef(level, each)[0, 1] for each in values) for level in levels])
+
+    assert (best_correlations(seen) > 0.99).all()
+    assert (best_correlations(drawn) < 0.06).all()

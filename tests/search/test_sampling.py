@@ -1,4 +1,4 @@
-"""A table that is too large for the budget is searched on a sample. A learner that sleeps by the row makes one so."""
+"""The subset of a table that is too large for the budget."""
 
 import re
 
@@ -12,10 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
-from fairgenml import Evolution, FairGenMLWarning, InputError, SearchError, load
+from fairgenml import FairGenMLWarning, InputError, load
 from fairgenml.data._rows import Rows
-from fairgenml.search import _run
-from fairgenml.search._pilot import Timing, _forecast
+from fairgenml.search import _search
 from fairgenml.search._sampling import Sampler
 from fairgenml.search._settings import Settings
 
@@ -32,7 +31,7 @@ def table():
 
 @pytest.fixture
 def allowing_4000_rows(monkeypatch):
-    monkeypatch.setattr(_run, "affordable_rows", lambda *_: 4_000)
+    monkeypatch.setattr(_search, "affordable_rows", lambda *_: 4_000)
 
 
 def sampler(X, y, s, weights=None, seed=0, **settings):
@@ -98,16 +97,6 @@ def test_the_users_splits_keep_their_rows(table):
             np.testing.assert_array_equal(positions[part], np.intersect1d(whole, positions))
 
 
-@pytest.mark.parametrize(
-    ("seconds", "expected"),
-    [((1.0, 8.0), 32.0), ((1.0, 64.0), 1024.0), ((5.0, 4.0), 4 * 4**0.8)],
-    ids=["in proportion", "by the square", "falling, as only noise does"],
-)
-def test_the_forecast_follows_how_time_grew(seconds, expected):
-    timings = [Timing(rows, each, 0.0) for rows, each in zip((1_000, 8_000), seconds, strict=True)]
-    assert _forecast(timings, "first_model", 32_000) == pytest.approx(expected)
-
-
 def test_a_model_of_a_sample_says_so_and_can_be_fitted_again(table, tmp_path, allowing_4000_rows):
     X, y, s = table
     quick(max_evaluations=2, favourable_label=0, cv=KFold(3)).fit(X, y, s).save(tmp_path / "model")
@@ -142,41 +131,11 @@ def test_a_resumed_run_keeps_its_sample(table, tmp_path, monkeypatch, allowing_4
 
 def test_a_run_that_scored_nothing_binds_the_next_to_no_sample(loans, tmp_path, monkeypatch):
     estimator, path = quick(max_evaluations=1, checkpoint=tmp_path / "run"), tmp_path / "run"
-    monkeypatch.setattr(_run, "affordable_rows", lambda *_: 1_000)
+    monkeypatch.setattr(_search, "affordable_rows", lambda *_: 1_000)
     assert "of a sample of" in estimator.fit(*loans).explain()
     path.write_bytes(path.read_bytes().splitlines(keepends=True)[0])
     monkeypatch.undo()
     assert "of a sample of" not in estimator.fit(*loans).explain()
-
-
-@pytest.mark.slow
-def test_a_sample_gives_a_model_where_all_rows_would_give_none(table):
-    """One fit on all rows would take 30 s."""
-    model = quick(time_budget=15, max_evaluations=1, learners=[Moody(pause_a_row=3e-4)]).fit(*table)
-    assert 2_500 <= model.instance_mask_.sum() <= 40_000
-
-
-def test_a_column_that_a_small_trial_fit_finds_constant_is_no_reason_to_refuse(table):
-    X, y, s = (part[:12_000] for part in table)
-    rare = ~sampler(X, y, s).subset(2_500).kept & (y == 1)
-    model = quick(time_budget=600, max_evaluations=1, learners=[Moody()]).fit(rare.to_frame("flag"), y, s)
-    assert model.best_genome_["columns"] == ["flag"]
-
-
-def test_a_budget_that_is_enough_leaves_no_row_out(table):
-    rows = (part[:51_000] for part in table)
-    assert "100.0% of 51,000" in quick(time_budget=600, max_evaluations=1, cv=2).fit(*rows).explain()
-
-
-@pytest.mark.slow
-def test_where_no_sample_is_allowed_the_refusal_gives_the_time_needed(tmp_path):
-    """Three fits' worth of 500,000 rows on one worker is 300 s of sleep."""
-    learner, log = Moody(pause_a_row=2e-4, log=str(tmp_path / "fits")), tmp_path / "fits"
-    estimator = quick(time_budget=60, learners=[learner], n_jobs=1, evolution=Evolution(sample_rows=None))
-    with pytest.raises(SearchError, match="too short for 500,000 rows") as refusal:
-        estimator.fit(*borrowers(500_000))
-    assert 120 <= int(re.search(r"first model needs about ([\d,]+) s", str(refusal.value))[1].replace(",", "")) < 3_000
-    assert max(map(int, re.findall(r"\((\d+),", log.read_text()))) < 20_000
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from helpers import gone, wait_until
 
 from fairgenml import InputError, SearchError
 from fairgenml._errors import OutOfTime
@@ -274,3 +275,26 @@ print(*(reply.status for _, reply in run_jobs([worker], "seconds", jobs, lambda:
     command, env = [sys.executable, "-c", program], os.environ | {"PATH": ""}
     done = subprocess.run(command, capture_output=True, text=True, timeout=60, env=env)
     assert (done.stdout, done.stderr) == ("timeout ok\n", "")
+
+
+@pytest.mark.slow
+def test_a_busy_worker_and_its_children_end_with_a_parent_whose_id_they_keep():
+    """On Windows `os.getppid` never changes."""
+    program = """
+import os, subprocess, sys, time
+from fairgenml.parallel._scheduler import open_workers
+from fairgenml.parallel._workers import Shared
+def task(parent, _):
+    os.getppid = lambda: parent
+    child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+    print(os.getpid(), child.pid, flush=True)
+    time.sleep(120)
+[worker] = open_workers(1, [])
+worker.share(Shared({"parent": os.getpid()}))
+worker.submit(task, "parent", 120).result()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) as parent:
+        orphans = [psutil.Process(int(pid)) for pid in parent.stdout.readline().split()]
+        parent.kill()
+        wait_until(lambda: gone(orphans))
+    assert len(orphans) == 2

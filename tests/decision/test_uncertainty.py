@@ -1,4 +1,4 @@
-"""Every metric's standard error, against its spread over many samples."""
+"""Every metric's standard error and margin, against its spread over many samples."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from fairgenml.data._groups import Groups
 from fairgenml.decision._figures import Sweep
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
-from fairgenml.metrics._counts import Comparison
+from fairgenml.decision._uncertainty import NoisyGap
+from fairgenml.metrics._counts import Comparison, Counts
 from fairgenml.metrics._fitness import parse_terms
 from fairgenml.metrics._names import METRICS, RATE_GAPS
 
@@ -62,3 +63,21 @@ def test_testing_each_row_twice_does_not_shrink_an_error():
     twice = Sweep(OutOfFold(**vars(twice) | {"repeats": 2.0}), sweep_of(once).objective, np.array([0.5]))
     for metric in METRICS:
         assert error_of(twice, metric) == pytest.approx(error_of(sweep_of(once), metric), rel=0.01), metric
+
+
+def counts_at(rates, sizes):
+    sizes = np.array(sizes, float)
+    comparison = Comparison(np.eye(len(sizes)), sizes / 2, sizes / 2, 0)
+    return comparison, Counts(*[np.atleast_2d(rates) * sizes / 2] * 2, sizes / 2, sizes / 2)
+
+
+@pytest.mark.parametrize("metric", ["dp", "eo", "dp_ratio"])
+@pytest.mark.parametrize("sizes", [(4000, 400), (4000, 1000, 400, 400), (600,) * 8])
+def test_the_cautious_gap_agrees_with_binomial_simulation(metric, sizes):
+    rates = np.linspace(0.3, 0.36, len(sizes))
+    comparison, counts = counts_at(rates, sizes)
+    tp, fp = np.random.default_rng(0).binomial(np.array(sizes) // 2, rates, (2, 20_000, len(sizes)))
+    losses = comparison.measure(metric, Counts(tp, fp, counts.positives, counts.negatives))
+    losses = 1 - losses if metric == "dp_ratio" else losses
+    noisy = NoisyGap.of(comparison, metric, counts)
+    assert noisy.cautious(1.5)[0] == pytest.approx(losses.mean() + 1.5 * losses.std(), rel=0.03)
