@@ -30,9 +30,7 @@ from fairgenml.search._settings import named_columns, needs_fitting
 from fairgenml.search._trials import Archive, Trial
 
 _TOO_GOOD = 0.995  # an AUC that outcomes about people do not reach, unless columns together give them away
-_TRAINED_ON_THEM = (
-    0.03  # of AUC; tuning seldom gains so much on a plain LightGBM, and scoring one's own training rows does
-)
+_FAR_ABOVE = 0.03  # of AUC; tuning seldom gains so much on a plain LightGBM, and scoring one's own training rows does
 _NO_MODEL = "Interrupted before the baseline was fitted, so there is no model."
 _ROWS_FOR_DRIFT = 100_000
 _CUTS = 400  # at which a column of scores is tried, where the user gives none
@@ -200,7 +198,7 @@ def _check_signal(run: Run, problem: Problem, archive: Archive) -> None:
             f"The {whose}'s cross-validated AUC is {auc:.3f}, so some columns together may give the outcome away. The "
             f"strongest are {listing(data.strongest[:3])}. Name any that are recorded after the outcome in exclude."
         )
-    if baseline_auc > auc + _TRAINED_ON_THEM and not needs_fitting(run.settings.baseline):
+    if baseline_auc > auc + _FAR_ABOVE and not needs_fitting(run.settings.baseline):
         run.remarks.alarm(
             f"The baseline's AUC is {baseline_auc:.3f}, far above the first genome's {auc:.3f}. If it was trained on "
             "these rows, or reads columns that the search may not, no alternative can come near it. Search on rows "
