@@ -11,7 +11,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
-from fairgenml.data._percentiles import percentiles as percentiles_of
+from fairgenml.data._distributions import percentiles as percentiles_of
 from fairgenml.data._written import Written
 
 _DIGITS = np.arange(100)

@@ -1,8 +1,9 @@
-"""Array-likes as pandas objects whose rows are known to line up."""
+"""Array-likes as pandas objects whose columns have distinct names, and whose rows are known to line up."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+import sys
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,9 @@ from scipy import sparse
 
 from fairgenml._errors import InputError, listing, nearest
 from fairgenml._types import Array
-from fairgenml.data._arrow import frame_of_arrow, is_arrow_array, is_arrow_table, series_of_arrow
-from fairgenml.data._names import by_position, without_repeats
-from fairgenml.data._values import EXACT_IN_DOUBLE
+from fairgenml.data._values import EXACT_IN_DOUBLE, same_name
+
+_AS_GIVEN = "fairgenml names as given"  # among a frame's attrs
 
 
 def as_frame(X: Any, what: str = "X", needed: Collection[str] | None = None) -> pd.DataFrame:
@@ -175,3 +176,62 @@ def sensitive_table(s: Any, frame: pd.DataFrame | None = None) -> pd.DataFrame:
 def indexed_like(original: Any, converted: pd.Series | pd.DataFrame) -> Any:
     """What `check_aligned` should see: an index counts only where the user supplied it."""
     return converted if isinstance(original, pd.Series | pd.DataFrame) else range(len(converted))
+
+
+def without_repeats(frame: pd.DataFrame, what: str, needed: Collection[str] | None = None) -> pd.DataFrame:
+    """Identical columns of one name count once. Others are refused if they are `needed`, as all are by default."""
+    if not frame.columns.has_duplicates:
+        return frame
+    again = frame.columns.duplicated()
+    differing = [name for name in frame.columns[again].unique() if not _identical(frame[name])]
+    sought = {same_name(name) for name in needed or () if name not in frame.columns}
+    if refused := [name for name in differing if needed is None or name in needed or same_name(name) in sought]:
+        raise InputError(f"{what} has several columns named {listing(refused)}, which differ. Give each its own name.")
+    kept = frame.loc[:, ~again & ~frame.columns.isin(differing)]
+    kept.attrs = {_AS_GIVEN: tuple(frame.columns)}
+    return kept
+
+
+def by_position(frame: pd.DataFrame) -> Sequence[str]:
+    """The names at the positions that the user knows, which count the repeats."""
+    names: Sequence[str] = frame.attrs.get(_AS_GIVEN, frame.columns)
+    return names
+
+
+def _identical(columns: pd.DataFrame) -> bool:
+    first, *others = (column for _, column in columns.items())
+    return all(first.equals(other) for other in others)
+
+
+def is_arrow_table(given: Any) -> bool:
+    pyarrow = sys.modules.get("pyarrow")  # whoever has one has imported it
+    return pyarrow is not None and isinstance(given, pyarrow.Table | pyarrow.RecordBatch)
+
+
+def is_arrow_array(given: Any) -> bool:
+    pyarrow = sys.modules.get("pyarrow")
+    return pyarrow is not None and isinstance(given, pyarrow.Array | pyarrow.ChunkedArray)
+
+
+def frame_of_arrow(table: Any, what: str) -> pd.DataFrame:
+    """Without the columns that only store a DataFrame's index. Rows are numbered from 0, and names may repeat."""
+    index = (table.schema.pandas_metadata or {}).get("index_columns", [])
+    kept = [(name, array) for name, array in zip(table.schema.names, table.columns, strict=True) if name not in index]
+    columns = {place: series_of_arrow(array, f"Column {name!r} of {what}") for place, (name, array) in enumerate(kept)}
+    return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False).set_axis([name for name, _ in kept], axis=1)
+
+
+def series_of_arrow(array: Any, what: str) -> pd.Series:
+    """Whole numbers with nulls keep all their digits."""
+    import pyarrow
+
+    nullable = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()} if array.null_count else {}
+    try:
+        return array.to_pandas(
+            date_as_object=pyarrow.types.is_dictionary(array.type), types_mapper=nullable.get
+        ).rename(None)
+    except (pyarrow.ArrowException, ValueError) as error:
+        raise InputError(
+            f"{what} has the Arrow type {array.type}, which pandas cannot hold ({error}). Cast it to numbers, text or "
+            "dates."
+        ) from None

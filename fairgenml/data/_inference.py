@@ -1,10 +1,12 @@
-"""What each column of a training table holds, and which columns to set aside."""
+"""What each column of a training table holds, and what a model keeps of it."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +14,24 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._centuries import with_centuries
-from fairgenml.data._large_numbers import Merging, are_codes, offset_for
-from fairgenml.data._percentiles import percentiles
-from fairgenml.data._schema import MOST_CATEGORIES, Column, styles_shown
-from fairgenml.data._styles import Shown, settle
-from fairgenml.data._values import EXACT_IN_DOUBLE, Levels, spell
-from fairgenml.data._written import Written
+from fairgenml.data._clusters import count_people
+from fairgenml.data._distributions import find_codes, percentiles
+from fairgenml.data._schema import MOST_CATEGORIES, UNSEEN, Column, styles_shown
+from fairgenml.data._values import EXACT_IN_DOUBLE, FEWEST_PEOPLE, Levels, spell
+from fairgenml.data._written import Shown, Written, settle
 
 MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
 _FEW_WORDS, _MANY_VALUES = 5, 20  # or so few distinct words do, such as "no record", among so many distinct numbers
 PADDED_CODE = re.compile(r"0\d+")
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$")
+_EXACT_IN_SINGLE = 2.0**24
+_LARGEST_OFFSET = 2.0**64  # so that taking it off makes no number infinite
+_MOST_ROWS = 50_000  # that are compared; among so many, amounts such as incomes hardly ever merge by chance
+_MATTERS = 0.05  # of the large numbers, or of the distinct ones
+_NARROW = 1 / 16  # of its size, the most that a column such as 20240129 spreads; amounts spread further
+_ROWS_A_CODE = 5  # on average
+_ENOUGH_BLANKS, _ENOUGH_SHARE = 20, 0.001  # for a learner to find out what a blank means
+_LEAST_SHARED = 0.1  # of a column's filled cells; with fewer in categories that people share, it is free text
 
 
 def learn_columns(
@@ -135,3 +144,93 @@ def _is_identifier(column: Column, values: pd.Series, encoded: pd.Series) -> boo
     # Measured whole numbers this close together would repeat about this often; serial numbers never do.
     repeats_expected = len(present) ** 2 / (2 * (present.max() - present.min() + 1))
     return bool(repeats_expected >= 10 or _ID_NAME.search(column.name))
+
+
+class Merging(NamedTuple):
+    """What rounding does to a column's large numbers."""
+
+    rows: Array  # some of those whose number becomes one with another, in the order of the numbers
+    distinct: int  # how many numbers those hold
+    matters: bool
+
+    @classmethod
+    def of(cls, cells: pd.Series, numbers: Array, offset: float = 0.0) -> Merging:
+        """`numbers` are the `cells` in double precision."""
+        if not max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers), abs(offset)) >= _EXACT_IN_SINGLE:
+            return cls(np.empty(0, int), 0, False)
+        rows = np.flatnonzero((np.abs(numbers - offset) >= _EXACT_IN_SINGLE) | (np.abs(numbers) >= EXACT_IN_DOUBLE))
+        if len(rows) > _MOST_ROWS:
+            rows = rows[np.random.default_rng(0).integers(len(rows), size=_MOST_ROWS)]
+        rows = rows[np.argsort(numbers[rows], kind="stable")]
+        large = numbers[rows]
+        exact = pd.factorize(cells.iloc[rows] if (np.abs(large) >= EXACT_IN_DOUBLE).any() else large)[0]
+        rounded, first = pd.factorize((large - offset).astype(np.float32))[0], np.unique(exact, return_index=True)[1]
+        merged = np.bincount(rounded[first])[rounded] > 1
+        matters = merged.any() and max(merged.mean(), merged[first].mean()) >= _MATTERS
+        return cls(rows[merged], int(merged[first].sum()), bool(matters))
+
+
+def offset_for(cells: pd.Series, numbers: Array, merging: Merging) -> float | None:
+    """What to take off before rounding: 0 for amounts, which lose nothing that counts. None if no offset will do."""
+    if not len(merging.rows):
+        return 0.0
+    offset = float(np.floor(numbers[merging.rows[len(merging.rows) // 2]]))
+    wanted = merging.matters or _is_narrow(numbers, offset)
+    if wanted and abs(offset) <= _LARGEST_OFFSET and not Merging.of(cells, numbers, offset).matters:
+        return offset
+    return None if merging.matters else 0.0
+
+
+def are_codes(cells: pd.Series, merging: Merging, most: int) -> bool:
+    """Whether there are few values, which repeat, and most of them merge."""
+    return bool(cells.nunique() <= min(most, 2 * merging.distinct, cells.count() / _ROWS_A_CODE))
+
+
+def _is_narrow(numbers: Array, size: float) -> bool:
+    return bool((np.abs(numbers - size) < _NARROW * abs(size)).sum() > 0.8 * np.count_nonzero(~np.isnan(numbers)))
+
+
+def profiled(column: Column, values: Array, clusters: Array | None, remarks: Remarks) -> Column | None:
+    """The column as a model stores it, or None for free text. Its `values` become what learners see, in place."""
+    if column.kind == "category":
+        people = count_people(np.nan_to_num(values, nan=UNSEEN).astype(int), len(column.categories), clusters)
+        shared = people >= FEWEST_PEOPLE
+        known = ~np.isnan(values)
+        values[known] = np.append(np.where(shared, np.cumsum(shared) - 1, UNSEEN), UNSEEN)[values[known].astype(int)]
+        if (values >= 0).sum() < max(_LEAST_SHARED * known.sum(), 1):
+            return None
+        column = replace(column, categories=tuple(np.array(column.categories, object)[shared]))
+        lacking = ~(values >= 0)
+        column = replace(column, fill=_fill(0.0, np.isnan(values)), other=_fill(0.0, lacking))
+    else:
+        lacking = np.isnan(values)
+        if not column.offset:
+            column = replace(column, codes=tuple(find_codes(values, column.kind).tolist()))
+        coded = np.isin(values, column.codes)
+        if coded.any():
+            remarks.notice(
+                f"In column {column.name!r}, {listing(map(column.spell_code, column.codes))} stands far from the other "
+                f"values, so it is a code: {coded.sum():,} row(s) count as missing. If it is a measurement, give it a "
+                "value nearer to the others."
+            )
+        measured = values[~lacking & ~coded]
+        column = replace(column, fill=_fill(float(np.median(measured)), lacking | coded), span=span_of(measured))
+    values[:] = column.complete(values)
+    seen = percentiles(values, column.kind, to_store=True)
+    return replace(column, missing=float(lacking.mean()), percentiles=tuple(each + column.offset for each in seen))
+
+
+def _fill(typical: float, lacking: Array) -> float | None:
+    return typical if lacking.sum() < max(_ENOUGH_BLANKS, _ENOUGH_SHARE * len(lacking)) else None
+
+
+def span_of(measured: Array) -> tuple[float, float] | None:
+    """The range, less any wild value, and rounded outwards to one digit so that it is nobody's own value."""
+    inner = min(FEWEST_PEOPLE, (len(measured) + 1) // 2) - 1
+    least, low, high, most = np.sort(measured)[[0, inner, -1 - inner, -1]].astype(float)
+    if high > low:
+        least, most = max(least, low - 2 * (high - low)), min(most, high + 2 * (high - low))
+    if most == least:
+        return None
+    step = 10.0 ** math.floor(math.log10(most - least))
+    return math.floor(least / step) * step, math.ceil(most / step) * step

@@ -15,17 +15,14 @@ import pandas as pd
 
 from fairgenml._errors import Remarks
 from fairgenml._types import Array
-from fairgenml.data._attributes import crossed
-from fairgenml.data._groups import Bins, Groups
+from fairgenml.data._groups import Bins, Groups, blanked, crossed
 from fairgenml.data._inference import MOSTLY, learn_columns
-from fairgenml.data._monotone import constrained
-from fairgenml.data._rows import Rows
+from fairgenml.data._parsing import CURRENCY
+from fairgenml.data._rows import Rows, scaled_weights
 from fairgenml.data._schema import Column, encode
-from fairgenml.data._spellings import CURRENCY
 from fairgenml.data._suspects import find_sensitive_columns
-from fairgenml.data._training import left_out, scaled_weights
+from fairgenml.data._training import constrained, left_out
 from fairgenml.data._training_data import Reading, fingerprint
-from fairgenml.data._unknowns import blanked
 from fairgenml.data._values import Levels, key, spell
 from fairgenml.data._written import Written, is_plain
 

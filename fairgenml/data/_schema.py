@@ -14,11 +14,10 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
 from fairgenml.data._centuries import in_century, with_centuries
-from fairgenml.data._codes import customary_beyond
-from fairgenml.data._spellings import has_short_year
-from fairgenml.data._styles import Shown, settle
+from fairgenml.data._distributions import customary_beyond
+from fairgenml.data._parsing import has_short_year
 from fairgenml.data._values import BLANK, EXACT_IN_DOUBLE, Levels, key, spell
-from fairgenml.data._written import Written, days, meanings
+from fairgenml.data._written import Shown, Written, days, meanings, settle
 
 MOST_CATEGORIES = 1_000  # rarer ones count as missing, which bounds the memory of free text
 UNSEEN = -1  # a category that was not learned, until `Column.complete` puts something in its place

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, compress
 from typing import Any
 
 import numpy as np
@@ -13,29 +13,43 @@ from scipy import sparse
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
-from fairgenml.data._attributes import PROBABLE_CAVEAT, crossed, known_groups, reference_groups
+from fairgenml.data._clusters import cluster_codes, count_people, find_identifiers, is_the_clusters, joined
 from fairgenml.data._copies import first_copies
 from fairgenml.data._frames import (
     find_columns,
     has_names,
 )
-from fairgenml.data._groups import Bins, Groups
-from fairgenml.data._inference import learn_columns
+from fairgenml.data._groups import PROBABLE_CAVEAT, Bins, Groups, crossed, known_groups, reference_groups
+from fairgenml.data._inference import learn_columns, profiled
 from fairgenml.data._labels import Labels
-from fairgenml.data._meanings import is_protected, is_time_of_event
-from fairgenml.data._monotone import constrained, directions
-from fairgenml.data._persons import count_people, find_identifiers, is_the_clusters, joined
-from fairgenml.data._profile import profiled
-from fairgenml.data._rows import Rows
+from fairgenml.data._rows import Rows, scaled_weights
 from fairgenml.data._schema import Column, read_matrix
-from fairgenml.data._splits import cluster_codes
-from fairgenml.data._suspects import find_leaks, find_near_copies, find_sensitive_columns, repeats
+from fairgenml.data._suspects import (
+    find_leaks,
+    find_near_copies,
+    find_sensitive_columns,
+    is_protected,
+    is_time_of_event,
+    repeats,
+)
 from fairgenml.data._training_data import TrainingData
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.data._weights import check_weights
-from fairgenml.data._withholding import BASELINE_OUTPUT, Offer, allowed_columns
 
 DATA_SETTINGS = ("bins", "use_sensitive", "exclude", "pos_label", "favourable_label")  # that both estimators have
+BASELINE_OUTPUT = "the baseline's output"
+_TO_ALLOW = "To let one in, name it in use_sensitive."
+_NOTICES = {
+    "identifier": "such a column tells people apart, which says nothing about new ones.",
+    "constant": "such a column holds one value only.",
+    "groups": "such a column names each row's person or cluster. Rows that share one stay in one fold.",
+    "sensitive": f"such a column is, or nearly repeats, a sensitive attribute. {_TO_ALLOW}",
+    "protected": f"such a column is race, ethnicity, sex or religion. {_TO_ALLOW}",
+    "date": (
+        "such a column says when each row came about, so a model would remember past periods that do not return. "
+        f"Give a person's date as an age or a duration. {_TO_ALLOW}"
+    ),
+    "free text": "few values of such a column are shared by five people.",
+}
 
 
 def check_training_data(
@@ -187,9 +201,75 @@ def left_out(frame: pd.DataFrame, exclude: Any, baseline_columns: Sequence[str])
     return excluded | dict.fromkeys(find_columns(baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
 
 
-def scaled_weights(given: Rows) -> Array:
-    """Those above 0 have a mean of 1. Without `sample_weight`, all are 1."""
-    if given.sample_weight is None:
-        return np.ones(len(given.y))
-    weights = check_weights(given.sample_weight)
-    return (weights / weights[weights > 0].mean()).astype(np.float32).astype(float)  # so that no scale leaves a trace
+@dataclass
+class Offer:
+    """The columns of X that are still on offer to the learners, as they were read."""
+
+    columns: list[Column]
+    matrix: Array
+    withheld: dict[str, str] = field(default_factory=dict)  # the others, each with its reason
+
+    def __post_init__(self) -> None:
+        self._refuse_if_empty()
+
+    def withhold(self, names: Iterable[str], reason: str, but: Collection[str] = ()) -> None:
+        self.withheld |= {name: reason for name in names if name not in but and name not in self.withheld}
+        kept = [column.name not in self.withheld for column in self.columns]
+        if not all(kept):
+            self.columns, self.matrix = list(compress(self.columns, kept)), self.matrix[:, kept]
+            self._refuse_if_empty()
+
+    def filled_cells(self) -> Iterable[tuple[Column, Array]]:
+        """Each column, with its values less the blanks."""
+        return ((column, each[~np.isnan(each)]) for column, each in zip(self.columns, self.matrix.T, strict=True))
+
+    def report(self, remarks: Remarks) -> None:
+        for reason, why in _NOTICES.items():
+            if names := [name for name in self.withheld if self.withheld[name] == reason]:
+                remarks.notice(f"Withheld from the learners: {listing(names, most=20)}, because {why}")
+
+    def _refuse_if_empty(self) -> None:
+        if not self.columns:
+            reasons = listing(f"{name} ({reason})" for name, reason in self.withheld.items())
+            raise InputError(f"No column of X is left to learn from: {reasons}. Add columns that describe the cases.")
+
+
+def allowed_columns(use_sensitive: Any, frame: pd.DataFrame) -> list[str]:
+    """Those that the setting names; none if it is True or False."""
+    if isinstance(use_sensitive, bool | np.bool_) or use_sensitive is None:
+        return []
+    if not isinstance(use_sensitive, str) and not pd.api.types.is_list_like(use_sensitive):
+        raise InputError(f"use_sensitive must be True, False or a list of columns, not {use_sensitive!r}.")
+    return find_columns(use_sensitive, frame, "use_sensitive")
+
+
+def check_monotone(monotone: Any) -> None:
+    if monotone is None:
+        return
+    if not isinstance(monotone, Mapping):
+        raise InputError(
+            f'monotone must map columns to directions, as in {{"debt": 1, "income": -1}}, not {monotone!r}.'
+        )
+    for name, direction in monotone.items():
+        if isinstance(direction, bool) or direction not in (1, -1, 0):
+            raise InputError(
+                f"monotone gives {name!r} the direction {direction!r}. Use 1 if the probability of the positive class "
+                "may only rise with it, and -1 if it may only fall."
+            )
+
+
+def constrained(monotone: Any, frame: pd.DataFrame) -> dict[str, int]:
+    return {find_columns([name], frame, "monotone")[0]: int(sign) for name, sign in (monotone or {}).items() if sign}
+
+
+def directions(monotone: Any, frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> Array:
+    """For each column that learners may see: 1, -1, or 0 where it is free."""
+    wanted = constrained(monotone, frame)
+    if unordered := [column.name for column in columns if column.name in wanted and column.categories]:
+        raise InputError(
+            f"monotone names {listing(unordered)}, whose values are categories with no order. Give them as numbers "
+            "that rise in the order that you mean, or leave them out of monotone."
+        )
+    if unseen := [name for name in wanted if all(name != column.name for column in columns)]:
+        remarks.notice(f"monotone names {listing(unseen)}, which no learner sees.")
+    return np.array([wanted.get(column.name, 0) for column in columns])

@@ -11,11 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from fairgenml._types import Array
-from fairgenml.data._entries import Entries
+from fairgenml.data._clusters import hold_out
 from fairgenml.data._groups import Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._schema import Column
-from fairgenml.data._splits import hold_out
 
 
 class Reading(NamedTuple):
@@ -90,3 +89,21 @@ def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Grou
     for array in (*matrix.T, y, groups.cell, groups.cell_levels, *more):
         digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
     return digest.hexdigest()
+
+
+class Entries(NamedTuple):
+    """One for each row, where groups are recorded. A row of weight 0 has none."""
+
+    place: Array  # each entry's position among the rows that were asked for
+    cell: Array
+    chances: Array | None  # of the row's being in that cell
+    weights: Array | None  # the row's weight times that chance
+
+    @classmethod
+    def of(cls, rows: Array, cell: Array, weights: Array | None, chances: sparse.csr_array | None) -> Entries:
+        place = np.arange(len(rows)) if weights is None else np.flatnonzero(weights[rows])
+        if chances is None:
+            return cls(place, cell[rows[place]], None, None if weights is None else weights[rows[place]])
+        own = chances[rows[place]]
+        place = np.repeat(place, np.diff(own.indptr))
+        return cls(place, own.indices, own.data, own.data if weights is None else own.data * weights[rows[place]])

@@ -1,10 +1,9 @@
 """Public data sets with their sensitive attributes, and generated loan applications."""
 
-from fairgenml.datasets._census import load_census
 from fairgenml.datasets._dataset import Dataset
 from fairgenml.datasets._heritage import load_heritage_health
 from fairgenml.datasets._loans import make_loans
-from fairgenml.datasets._uci import load_adult, load_bank, load_credit, load_german
+from fairgenml.datasets._public import load_adult, load_bank, load_census, load_credit, load_german
 
 __all__ = [
     "Dataset",

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 import pandas as pd
+
+Folder = str | os.PathLike[str] | None
 
 
 class Dataset(NamedTuple):
@@ -30,8 +33,3 @@ class Dataset(NamedTuple):
     X: pd.DataFrame
     y: pd.Series
     s: pd.DataFrame
-
-
-def age_bands(age: pd.Series) -> pd.Series:
-    """The bands of Simões and Correia."""
-    return pd.cut(age, [0, 24, 60, 200], labels=["<25", "25-60", ">60"]).astype(str)

@@ -10,8 +10,7 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml.data._values import key
-from fairgenml.datasets._dataset import Dataset
-from fairgenml.datasets._files import Folder
+from fairgenml.datasets._dataset import Dataset, Folder
 from fairgenml.tables._reading import FileOptions, read_table
 
 _AGES = {f"age_{decade}5": f"{10 * decade}-{10 * decade + 9}" if decade < 8 else "80+" for decade in range(9)}

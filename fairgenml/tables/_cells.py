@@ -15,7 +15,7 @@ import pyarrow as pa
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Array
 from fairgenml.data._inference import MOSTLY, PADDED_CODE
-from fairgenml.data._spellings import NOTATIONS, has_short_year, number_meanings
+from fairgenml.data._parsing import NOTATIONS, has_short_year, number_meanings
 from fairgenml.data._values import NO_NUMBER, key
 from fairgenml.data._written import Written, is_plain, meanings
 from fairgenml.tables._arrow import as_pandas, as_texts, layout

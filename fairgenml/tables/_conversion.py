@@ -13,15 +13,13 @@ import pandas as pd
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Array
 from fairgenml.data._centuries import with_centuries
+from fairgenml.data._parsing import CURRENCY, NOTATIONS
 from fairgenml.data._schema import Column
-from fairgenml.data._spellings import CURRENCY, NOTATIONS
-from fairgenml.data._styles import Shown, settle
 from fairgenml.data._values import EXACT_IN_DOUBLE
-from fairgenml.data._written import Written
+from fairgenml.data._written import Shown, Written, settle
 from fairgenml.tables._cells import Cells, read_cells
-from fairgenml.tables._header import Request
 from fairgenml.tables._plain import Plain, whole_if_possible
-from fairgenml.tables._rows import Sheet
+from fairgenml.tables._sheets import Request, Sheet
 
 _WHOLE = re.compile(r"\s*'?([+-]?\d+)(?:\.0*)?\s*", re.ASCII)
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from pyarrow import compute as pc
 
 from fairgenml._types import Array
 from fairgenml.data._values import EXACT_IN_DOUBLE, NO_NUMBER, key
-from fairgenml.tables._arrow import TEXT, as_texts, layout, matches, split_at
+from fairgenml.tables._arrow import layout, matches, split_at
 
 _DOUBTS = 200  # ambiguous cells that stand for a column's others
 
@@ -50,22 +49,6 @@ def read_plain(texts: pa.Array, sample: pa.Array, kind: str) -> Plain | None:
 def whole_if_possible(values: Array) -> Array:
     whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT_IN_DOUBLE)).all() for part in (values[:100], values))
     return values.astype(np.int64) if whole else values
-
-
-def numbers_if_lossless(column: pd.Series) -> Any:
-    """For a column of text: 7 and 0.25 are numbers, but 007 and 1.10 may be codes."""
-    if (texts := as_texts(column)) is None:
-        return column
-    texts = pc.if_else(pc.equal(texts, ""), None, texts)
-    for kind in (pa.int64(), pa.float64()):
-        with suppress(pa.ArrowInvalid):
-            numbers = texts.cast(kind)
-            same = numbers.cast(TEXT).equals(pc.replace_substring_regex(texts, r"\.0$", ""))
-            if same and pc.all(pc.is_finite(numbers)).as_py():
-                return numbers.to_pandas(
-                    types_mapper={pa.int64(): pd.Int64Dtype()}.get if texts.null_count else None
-                ).array
-    return column
 
 
 def _numbers(texts: pa.Array, sample: pa.Array, present: Array) -> Plain | None:
@@ -131,3 +114,6 @@ def _spread(values: Array, present: Array, missing: Any) -> Array:
     column = np.full(len(present), missing)
     column[present] = values
     return column
+
+
+from fairgenml.tables._writing import numbers_if_lossless  # noqa: E402, F401, I001 FORWARD

@@ -14,19 +14,16 @@ import pandas as pd
 from pyarrow import compute as pc
 
 from fairgenml._errors import InputError, Remarks, listing
+from fairgenml.data._parsing import NOTATIONS
 from fairgenml.data._schema import Column
-from fairgenml.data._spellings import NOTATIONS
 from fairgenml.tables._arrow import as_pandas, as_texts, matches
+from fairgenml.tables._binary import read_parquet, read_statistical, read_workbook
 from fairgenml.tables._cells import Cells, is_blank, read_cells
 from fairgenml.tables._conversion import convert
 from fairgenml.tables._files import TableFile
-from fairgenml.tables._header import Request, filled
-from fairgenml.tables._parquet import read_parquet
 from fairgenml.tables._plain import Plain
-from fairgenml.tables._rows import Sheet
-from fairgenml.tables._statistical import read_statistical
+from fairgenml.tables._sheets import Request, Sheet, filled
 from fairgenml.tables._text import read_text
-from fairgenml.tables._workbooks import read_workbook
 
 _DASH = re.compile(r"\s*[\[(]?[-–—−]+[\])]?\s*")
 _ZONE = r"(?i)(\d[ t]\d\d?(?::?\d\d){0,2}(?:\.\d*)?(?: ?[ap]m)?) ?(?:z|utc|gmt|[+-]\d\d?(?::?\d\d?)?)\s*$"

@@ -6,6 +6,7 @@ import datetime
 import io
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,8 @@ from pyarrow import compute as pc
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.tables._arrow import TEXT, as_texts, in_one_piece, joined, layout, matches
+from fairgenml.tables._arrow import SPACE, TEXT, as_texts, in_one_piece, joined, layout, matches
 from fairgenml.tables._files import FORMATS, MAYBE_TEXT, TableFile
-from fairgenml.tables._formulas import guarded
 
 _DELIMITERS = dict.fromkeys((".csv", ".out", ".tmp", *MAYBE_TEXT), ",") | {".tsv": "\t", ".tab": "\t"}
 _TYPED = (".parquet", ".pq", ".xlsx")
@@ -26,6 +26,8 @@ _LIKE_PYTHON = (1e-4, 1e9)  # the sizes of fractions that pyarrow spells as Pyth
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's, less the header
 _NOT_IN_A_CELL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _NO_WORKBOOK = "Write .csv or .parquet instead."
+_FORMULA = rf"^'*([{SPACE}]*[=+\-@]|[\t\r])"  # also behind apostrophes of its own, so that those survive
+_HARMLESS = r"^'*([+-][+\-/]*|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)$"  # signs alone, or a number
 
 
 def check_output(path: Path, rows: int = 0, columns: int = 0) -> None:
@@ -152,3 +154,34 @@ def _storable(column: pd.Series) -> list[Any]:
             f"more than {_CELL_LETTERS:,} letters. {_NO_WORKBOOK}"
         )
     return values
+
+
+def numbers_if_lossless(column: pd.Series) -> Any:
+    """For a column of text: 7 and 0.25 are numbers, but 007 and 1.10 may be codes."""
+    if (texts := as_texts(column)) is None:
+        return column
+    texts = pc.if_else(pc.equal(texts, ""), None, texts)
+    for kind in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            numbers = texts.cast(kind)
+            same = numbers.cast(TEXT).equals(pc.replace_substring_regex(texts, r"\.0$", ""))
+            if same and pc.all(pc.is_finite(numbers)).as_py():
+                return numbers.to_pandas(
+                    types_mapper={pa.int64(): pd.Int64Dtype()}.get if texts.null_count else None
+                ).array
+    return column
+
+
+def guarded(texts: pa.Array) -> pa.Array:
+    risky = _risky(texts)
+    return pc.if_else(risky, joined("'", texts), texts) if risky.any() else texts
+
+
+def unguarded(texts: pa.Array) -> pa.Array:
+    marked = pc.starts_with(texts, "'").to_numpy(zero_copy_only=False)
+    return pc.if_else(marked & _risky(texts), pc.utf8_slice_codeunits(texts, 1), texts) if marked.any() else texts
+
+
+def _risky(texts: pa.Array) -> Array:
+    risky = matches(texts, _FORMULA)
+    return np.asarray(risky & ~matches(texts, _HARMLESS)) if risky.any() else risky

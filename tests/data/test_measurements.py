@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from fairgenml import FairGenMLWarning, InputError, audit, datasets, load
 from fairgenml._errors import Remarks
-from fairgenml.data._codes import find_codes
+from fairgenml.data._distributions import find_codes
 from fairgenml.data._new_rows import Inputs
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data

@@ -14,8 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from fairgenml import FairGenMLWarning, InputError, audit, datasets, load, metrics
 from fairgenml._errors import Remarks
-from fairgenml.data._copies import count_copies
-from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._copies import RowSketch, count_copies
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
 from fairgenml.search._code_digest import code_digest

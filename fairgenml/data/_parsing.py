@@ -1,4 +1,4 @@
-"""Numbers and dates as people write them. Each text has one meaning in each of two styles, or none."""
+"""Numbers and dates as people write them."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _PLAIN_DATE = re.compile(
     rf",?[ -]?(?:\d{{4}}|\d\d)){_TIME}",
     re.IGNORECASE,
 )
+_DIGIT = re.compile(r"\d")
+_GROUPING = str.maketrans("", "", " '’")
 
 
 def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -34,8 +36,6 @@ def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
 
 
 _POINT, _COMMA = _number_pattern(".", ","), _number_pattern(",", ".")
-_DIGIT = re.compile(r"\d")
-_GROUPING = str.maketrans("", "", " '’")
 
 
 def number_meanings(text: str) -> Meanings:

@@ -1,21 +1,19 @@
-"""Numbers that stand for "no value", such as 9999, -9 or 1900-01-01, told from measurements.
-
-A code is a repeated value that lies far from the rest of its column. A customary one needs less distance than any
-other. Zero is never a code, and neither is a long tail, whose values do not repeat or do not stand apart.
-"""
+"""What a column's numbers look like: their percentiles, and the codes among them."""
 
 from __future__ import annotations
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from fairgenml._types import Array
+from fairgenml.data._values import FEWEST_PEOPLE
 
+PERCENTILES = 100
+_ROWS_FOR_PERCENTILES = 50_000  # that are sorted; more would not change the second digit
 _NINES = [10**digits - 1 for digits in range(2, 13)]
 _ABOVE = [nines - less for nines in _NINES for less in (0, 1, 2, 3)] + [nines + 0.99 for nines in _NINES[:4]]
-_ABOVE += [nines // 9 * digit for nines in _NINES for digit in (7, 8)] + [nines + 0.9 for nines in _NINES[:4]]
-_ABOVE += [2**15 - 1, 2**16 - 1, 2**31 - 1]
 _NO_DATES = "0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1970-01-01 2099-12-31 2999-12-31"
-_NO_DATES += " 9999-01-01 9999-12-31"
 _CUSTOMARY = {
     "number": np.unique(np.array([7, 8, 9, -1, -7, -8, -9, *_ABOVE, *(-each for each in _ABOVE)], np.float32)),
     "date": np.array(_NO_DATES.split(), "datetime64[D]").astype(np.float32),
@@ -24,12 +22,61 @@ _REPEATED = 5  # rows
 _MOST_AT_AN_END = 8  # distinct values
 _FAR, _APART = 5.0, 0.5  # times the range of the rest: for any value, and for a customary one
 _FEWEST_MEASURED = 10  # distinct values; among fewer, any one may stand apart by nature
-_MOST_ROWS = 200_000  # that are sorted
+_ROWS_FOR_CODES = 200_000  # that are sorted
+
+
+def percentiles(encoded: Array, kind: str, *, to_store: bool = False) -> tuple[float, ...]:
+    """A value that occurs, for each hundredth of the rows that is not missing.
+
+    Among numbers it is the one nearest to that hundredth's mean, so that a long tail keeps its weight in the mean.
+    Those `to_store` are no one row's.
+    """
+    drawn = (
+        encoded
+        if len(encoded) <= _ROWS_FOR_PERCENTILES
+        else np.random.default_rng(0).choice(encoded, _ROWS_FOR_PERCENTILES)
+    )
+    present = np.sort(drawn[~np.isnan(drawn)]).astype(np.float32)
+    present = blurred(present) if to_store and kind != "category" else present
+    count = int(np.ceil(PERCENTILES * len(present) / max(len(drawn), 1) - 0.5)) or min(len(present), 1)
+    if kind == "category" or len(present) <= count:
+        return tuple(present[((np.arange(count) + 0.5) * len(present) / max(count, 1)).astype(int)].tolist())
+    edges = np.arange(count + 1) * len(present) // count
+    means = np.add.reduceat(present.astype(float), edges[:-1]) / np.diff(edges)
+    above = np.searchsorted(present, means).clip(1, len(present) - 1)
+    return tuple(present[above - (means - present[above - 1] < present[above] - means)].tolist())
+
+
+def blurred(rising: Array) -> Array:
+    """With the extremes drawn in, and each value that few rows share replaced by the mean of its neighbours."""
+    if len(rising) < 2 * FEWEST_PEOPLE:
+        return np.full_like(rising, rising.mean() if len(rising) else 0)
+    _, value, counts = np.unique(rising, return_inverse=True, return_counts=True)
+    drawn_in = rising.clip(rising[FEWEST_PEOPLE - 1], rising[-FEWEST_PEOPLE])
+    block = np.minimum(np.arange(len(rising)) // (FEWEST_PEOPLE + 1), len(rising) // (FEWEST_PEOPLE + 1) - 1)
+    means = np.bincount(block, drawn_in) / np.bincount(block)
+    return np.sort(np.where(counts[value] >= FEWEST_PEOPLE, rising, means[block]).astype(np.float32))
+
+
+def invent_rows(distributions: Sequence[Sequence[float]], rows: int) -> Array:
+    """An encoded matrix in which each column is spread evenly over its percentiles, independently of the others."""
+    rng, places = np.random.default_rng(0), ((np.arange(rows) + 0.5) * PERCENTILES / rows).astype(int)
+    whole = (np.append(values, np.full(PERCENTILES - len(values), np.nan)) for values in distributions)
+    return np.column_stack([rng.permutation(values[places]) for values in whole]).astype(np.float32)
+
+
+_ABOVE += [nines // 9 * digit for nines in _NINES for digit in (7, 8)] + [nines + 0.9 for nines in _NINES[:4]]
+
+
+_ABOVE += [2**15 - 1, 2**16 - 1, 2**31 - 1]
+
+
+_NO_DATES += " 9999-01-01 9999-12-31"
 
 
 def find_codes(numbers: Array, kind: str = "number") -> Array:
     """Those among a column's numbers, or among its dates as days since 1970."""
-    drawn = numbers if len(numbers) <= _MOST_ROWS else np.random.default_rng(0).choice(numbers, _MOST_ROWS)
+    drawn = numbers if len(numbers) <= _ROWS_FOR_CODES else np.random.default_rng(0).choice(numbers, _ROWS_FOR_CODES)
     values, counts = np.unique(drawn[np.isfinite(drawn)], return_counts=True)
     customary = np.isin(values.astype(np.float32), _CUSTOMARY[kind])
     repeated = ((counts >= _REPEATED) & (values != 0)) | customary
