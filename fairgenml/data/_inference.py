@@ -13,16 +13,13 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
-from fairgenml.data._centuries import with_centuries
 from fairgenml.data._clusters import count_people
 from fairgenml.data._distributions import find_codes, percentiles
-from fairgenml.data._schema import MOST_CATEGORIES, UNSEEN, Column, styles_shown
-from fairgenml.data._values import EXACT_IN_DOUBLE, FEWEST_PEOPLE, Levels, spell
-from fairgenml.data._written import Shown, Written, settle
+from fairgenml.data._schema import MOST_CATEGORIES, UNSEEN, Column, table_styles
+from fairgenml.data._values import EXACT_IN_DOUBLE, FEWEST_PEOPLE, PADDED_CODE, Levels, spell
+from fairgenml.data._written import MOSTLY, TableStyle, Written, settle_style, with_centuries
 
-MOSTLY = 0.8  # the share of cells that makes a column with stray words a column of numbers or dates
-_FEW_WORDS, _MANY_VALUES = 5, 20  # or so few distinct words do, such as "no record", among so many distinct numbers
-PADDED_CODE = re.compile(r"0\d+")
+_FEW_WORDS, _MANY_VALUES = 5, 20  # so few distinct words, such as "no record", leave so many distinct numbers numbers
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$")
 _EXACT_IN_SINGLE = 2.0**24
 _LARGEST_OFFSET = 2.0**64  # so that taking it off makes no number infinite
@@ -31,7 +28,7 @@ _MATTERS = 0.05  # of the large numbers, or of the distinct ones
 _NARROW = 1 / 16  # of its size, the most that a column such as 20240129 spreads; amounts spread further
 _ROWS_A_CODE = 5  # on average
 _ENOUGH_BLANKS, _ENOUGH_SHARE = 20, 0.001  # for a learner to find out what a blank means
-_LEAST_SHARED = 0.1  # of a column's filled cells; with fewer in categories that people share, it is free text
+_LEAST_SHARED = 0.1  # of a column's filled values; with fewer in categories that people share, it is free text
 
 
 def learn_columns(
@@ -46,21 +43,21 @@ def learn_columns(
     }
     columns, aside = [], {}
     readings: dict[str, list[str]] = {}
-    shown = styles_shown((text, None) for text in texts.values())
+    styles = table_styles((text, None) for text in texts.values())
     for name, values in frame.items():
         text = texts.pop(name, None)
         column = Column(name, "date" if values.dtype.kind == "M" else "number")
         if isinstance(text, Written):
-            column = _settled(name, text, shown[text.kind], remarks)
+            column = _with_style(text, styles[text.kind], remarks)
             if len(text.short_years):
-                text = with_centuries(name, text, None, remarks)
+                text = with_centuries(text, None, remarks)
                 column = replace(column, percentiles=percentiles(text.values(column.style or 0), "date"))
             if reading := text.reading(column.style or 0):
                 readings.setdefault(reading, []).append(name)
         if isinstance(text, Levels):
             text.report_merged(f"column {name!r}", remarks, quoting=False)  # which may hold people's names
             column = _of_categories(name, text)
-        encoded = pd.Series(column.encode(text or column.read(values), shown, remarks))
+        encoded = pd.Series(column.encode(text or column.read(values), styles, remarks))
         if _is_identifier(column, values, encoded):
             aside[name] = "identifier"
             continue
@@ -84,28 +81,22 @@ def _read_text(name: str, values: pd.Series, remarks: Remarks) -> Written | Leve
     coded = isinstance(values.dtype, pd.CategoricalDtype) or any(map(PADDED_CODE.fullmatch, levels.keys))
     for kind in () if coded else ("number", "date"):
         written = Written.of(values, kind)
-        read = written.sizes[written.understood].sum()
-        if not read:
-            continue
-        stray = written.sizes[written.strays].sum()
         few_words = len(written.strays) <= _FEW_WORDS and written.understood.sum() > _MANY_VALUES
-        if read >= MOSTLY * (read + stray) or few_words:
+        if written.share_understood >= MOSTLY or few_words:
             return written
-        if read > stray:
+        if written.share_understood > 0.5:
             remarks.notice(f"Column {name!r} mixes {kind}s with much other text, so it is read as categories.")
     return levels
 
 
-def _settled(name: str, written: Written, shown: Shown, remarks: Remarks) -> Column:
+def _with_style(written: Written, table: TableStyle, remarks: Remarks) -> Column:
     """Numbers whose style nothing shows have a decimal point: the other would make whole thousands of them all."""
-    style = settle(name, written, shown, remarks, plain=False)
-    if style is None and written.needs_style:
+    style = settle_style(written, table, remarks, assume_point=False)
+    if style is None and len(written.needs_style):
         if written.kind == "date":
-            raise InputError(
-                f"{written.doubt(name)}. Convert the column with pandas.to_datetime, or name it in exclude."
-            )
+            raise InputError(f"{written.doubt()}. Convert the column with pandas.to_datetime, or name it in exclude.")
         style = 0
-    return Column(name, written.kind, style=style)
+    return Column(written.name, written.kind, style=style)
 
 
 def _of_categories(name: str, levels: Levels) -> Column:
@@ -154,8 +145,8 @@ class Merging(NamedTuple):
     matters: bool
 
     @classmethod
-    def of(cls, cells: pd.Series, numbers: Array, offset: float = 0.0) -> Merging:
-        """`numbers` are the `cells` in double precision."""
+    def of(cls, values: pd.Series, numbers: Array, offset: float = 0.0) -> Merging:
+        """`numbers` are the `values` in double precision."""
         if not max(np.fmax.reduce(numbers), -np.fmin.reduce(numbers), abs(offset)) >= _EXACT_IN_SINGLE:
             return cls(np.empty(0, int), 0, False)
         rows = np.flatnonzero((np.abs(numbers - offset) >= _EXACT_IN_SINGLE) | (np.abs(numbers) >= EXACT_IN_DOUBLE))
@@ -163,27 +154,27 @@ class Merging(NamedTuple):
             rows = rows[np.random.default_rng(0).integers(len(rows), size=_MOST_ROWS)]
         rows = rows[np.argsort(numbers[rows], kind="stable")]
         large = numbers[rows]
-        exact = pd.factorize(cells.iloc[rows] if (np.abs(large) >= EXACT_IN_DOUBLE).any() else large)[0]
+        exact = pd.factorize(values.iloc[rows] if (np.abs(large) >= EXACT_IN_DOUBLE).any() else large)[0]
         rounded, first = pd.factorize((large - offset).astype(np.float32))[0], np.unique(exact, return_index=True)[1]
         merged = np.bincount(rounded[first])[rounded] > 1
         matters = merged.any() and max(merged.mean(), merged[first].mean()) >= _MATTERS
         return cls(rows[merged], int(merged[first].sum()), bool(matters))
 
 
-def offset_for(cells: pd.Series, numbers: Array, merging: Merging) -> float | None:
+def offset_for(values: pd.Series, numbers: Array, merging: Merging) -> float | None:
     """What to take off before rounding: 0 for amounts, which lose nothing that counts. None if no offset will do."""
     if not len(merging.rows):
         return 0.0
     offset = float(np.floor(numbers[merging.rows[len(merging.rows) // 2]]))
     wanted = merging.matters or _is_narrow(numbers, offset)
-    if wanted and abs(offset) <= _LARGEST_OFFSET and not Merging.of(cells, numbers, offset).matters:
+    if wanted and abs(offset) <= _LARGEST_OFFSET and not Merging.of(values, numbers, offset).matters:
         return offset
     return None if merging.matters else 0.0
 
 
-def are_codes(cells: pd.Series, merging: Merging, most: int) -> bool:
+def are_codes(values: pd.Series, merging: Merging, most: int) -> bool:
     """Whether there are few values, which repeat, and most of them merge."""
-    return bool(cells.nunique() <= min(most, 2 * merging.distinct, cells.count() / _ROWS_A_CODE))
+    return bool(values.nunique() <= min(most, 2 * merging.distinct, values.count() / _ROWS_A_CODE))
 
 
 def _is_narrow(numbers: Array, size: float) -> bool:

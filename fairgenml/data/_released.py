@@ -16,15 +16,15 @@ import pandas as pd
 from fairgenml._errors import Remarks
 from fairgenml._types import Array
 from fairgenml.data._groups import Bins, Groups, blanked, crossed
-from fairgenml.data._inference import MOSTLY, learn_columns
-from fairgenml.data._parsing import CURRENCY
+from fairgenml.data._inference import learn_columns
+from fairgenml.data._parsing import CURRENCY, is_plain
 from fairgenml.data._rows import Rows, scaled_weights
 from fairgenml.data._schema import Column, encode
 from fairgenml.data._suspects import find_sensitive_columns
 from fairgenml.data._training import constrained, left_out
 from fairgenml.data._training_data import Reading, fingerprint
 from fairgenml.data._values import Levels, key, spell
-from fairgenml.data._written import Written, is_plain
+from fairgenml.data._written import MOSTLY, Written
 
 _FORMAT_1_CATEGORIES = 250
 
@@ -43,7 +43,7 @@ def released_readings(
         columns, matrix = read(frame, constrained(settings["monotone"], given.X))
         sources = recorded, given.s, probabilities, settings["bins"]
         repeating, determined = find_sensitive_columns(columns, matrix, *sources)
-        withheld = [] if settings["use_sensitive"] is True else repeating + determined * (read is _columns_6)
+        withheld = [] if settings["use_sensitive"] is True else repeating + (determined if read is _columns_6 else [])
         kept = [position for position, column in enumerate(columns) if column.name not in withheld]
         columns = [columns[position] for position in kept]
         digest = fingerprint(columns, matrix[:, kept], positive, groups, *counted)
@@ -73,17 +73,17 @@ def _as_released(frame: pd.DataFrame, plain: bool) -> pd.DataFrame:
 def _text_as_released(values: pd.Series, plain: bool) -> pd.Series:
     for kind in () if isinstance(values.dtype, pd.CategoricalDtype) else ("number", "date"):
         written = Written.of(values, kind)
-        unread = [plain and isinstance(cell, str) and not is_plain(cell, kind) for cell in written.cells]
+        unread = [plain and not is_plain(value, kind) for value in written.given]
         lost = written.understood & np.array(unread, bool)
         read = written.sizes[written.understood & ~lost].sum()
         if not read or read < MOSTLY * (written.sizes[written.understood].sum() + written.sizes[written.strays].sum()):
             continue
-        cells = values.astype(object).mask(np.append(lost, False)[written.codes])
+        kept = values.astype(object).mask(np.append(lost, False)[written.codes])
         if len(written.styles) == 2 and not plain:
             return pd.Series(written.values(0), values.index)
-        if kind == "number" and CURRENCY.search(" ".join(map(str, written.cells))):
-            return cells.map(lambda cell: re.sub(CURRENCY, "", cell) if isinstance(cell, str) else cell)
-        return cells
+        if kind == "number" and CURRENCY.search(" ".join(map(str, written.given))):
+            return kept.map(lambda value: re.sub(CURRENCY, "", value) if isinstance(value, str) else value)
+        return kept
     return values.astype("category")
 
 
@@ -93,7 +93,9 @@ def _recorded_groups(given: Rows, unknown: Any, bins: Bins) -> tuple[Groups | No
 
     def named(attribute: str) -> list[str]:
         values: Any = unknown.get(attribute) if isinstance(unknown, Mapping) else unknown
-        return list(map(spell, values if pd.api.types.is_list_like(values) else [values] * (values is not None)))
+        if values is None:
+            return []
+        return list(map(spell, values if pd.api.types.is_list_like(values) else [values]))
 
     if probabilities is not None:
         probabilities = probabilities[[name for name in probabilities if key(name) not in map(key, named("group"))]]

@@ -13,11 +13,10 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Array
-from fairgenml.data._centuries import in_century, with_centuries
 from fairgenml.data._distributions import customary_beyond
-from fairgenml.data._parsing import has_short_year
+from fairgenml.data._parsing import SECONDS_A_DAY, days, has_short_year, meanings
 from fairgenml.data._values import BLANK, EXACT_IN_DOUBLE, Levels, key, spell
-from fairgenml.data._written import Shown, Written, days, meanings, settle
+from fairgenml.data._written import TableStyle, Written, in_century, settle_style, with_centuries
 
 MOST_CATEGORIES = 1_000  # rarer ones count as missing, which bounds the memory of free text
 UNSEEN = -1  # a category that was not learned, until `Column.complete` puts something in its place
@@ -58,7 +57,7 @@ class Column:
         if self.kind == "category":
             return self.categories[int(encoded)]
         number = float(str(np.float32(encoded))) + self.offset
-        return pd.Timestamp(np.datetime64(round(number * 86_400), "s")) if self.kind == "date" else number
+        return pd.Timestamp(np.datetime64(round(number * SECONDS_A_DAY), "s")) if self.kind == "date" else number
 
     @cached_property
     def sizes(self) -> Array:
@@ -114,7 +113,7 @@ class Column:
         return frozenset(self.all_codes.tolist())
 
     def read(self, values: pd.Series) -> Array | Levels | Written:
-        """The cells, as far as they can be read without the rest of the table."""
+        """The values, as far as they can be read without the rest of the table."""
         if self.kind == "category":
             return Levels.of(values)
         if self.kind == "date" and values.dtype.kind == "M":
@@ -125,36 +124,43 @@ class Column:
             return values.to_numpy(float, na_value=np.nan)
         return Written.of(values, self.kind)
 
-    def encode(self, read: Array | Levels | Written, shown: Mapping[str, Shown], remarks: Remarks) -> Array:
+    def encode(self, read: Array | Levels | Written, styles: Mapping[str, TableStyle], remarks: Remarks) -> Array:
         """Numbers less the offset, dates as days since 1970, categories by position or UNSEEN; NaN for blanks."""
         if isinstance(read, Levels):
             return self._positions(read)
         if isinstance(read, Written):
-            read.report(self.name, remarks)
-            read = with_centuries(self.name, read, self.percentiles, remarks)
-            read = read.values(self._style(read, shown[self.kind], remarks))
+            read.check_consistent()
+            if len(read.strays):
+                remarks.notice(
+                    f"Column {self.name!r} holds {self.kind}s, so {read.sizes[read.strays].sum():,} cell(s) with other "
+                    "text count as missing."
+                )
+            read = with_centuries(read, self.percentiles, remarks)
+            read = read.values(self._style(read, styles[self.kind], remarks))
         endless = np.abs(read) > _LARGEST
         if endless.any():
             remarks.notice(f"Column {self.name!r} has {endless.sum():,} infinite value(s), which count as missing.")
             read = np.where(endless, np.nan, read)
         return read - self.offset if self.offset else read
 
-    def encode_cell(self, cell: Any) -> float | None:
-        """What `encode` gives for a cell that has one meaning and calls for no remark; None for any other."""
-        if self.kind == "number" and isinstance(cell, float | int):
-            return None if abs(cell) > _LARGEST else float(cell) - self.offset
-        if isinstance(cell, str):
-            if cell in BLANK:
+    def encode_value(self, value: Any) -> float | None:
+        """What `encode` gives for a value that has one meaning and calls for no remark; None for any other."""
+        if self.kind == "number" and isinstance(value, float | int):
+            return None if abs(value) > _LARGEST else float(value) - self.offset
+        if isinstance(value, str):
+            if value in BLANK:
                 return math.nan
-        elif pd.isna(cell):
+        elif pd.isna(value):
             return math.nan
-        elif self.kind == "category" and _has_lost_digits(cell):
+        elif self.kind == "category" and _has_lost_digits(value):
             return None
         if self.kind == "category":
-            return self._code_of_spelling.get(spell(cell))
-        first, second = meanings(cell, self.kind)
-        only = second if math.isnan(first) else first if math.isnan(second) or first == second else math.nan
-        if self.kind == "date" and not math.isnan(only) and has_short_year(cell):
+            return self._code_of_spelling.get(spell(value))
+        first, second = meanings(value, self.kind)
+        only = second if math.isnan(first) else first
+        if math.isnan(only) or first < second or first > second:
+            return None
+        if self.kind == "date" and has_short_year(value):
             return in_century(only, self.percentiles)
         return only - self.offset if abs(only) <= _LARGEST else None
 
@@ -175,12 +181,14 @@ class Column:
             )
         return levels.spread([known.get(each, UNSEEN) for each in levels.keys])
 
-    def _style(self, written: Written, shown: Shown, remarks: Remarks) -> int:
-        style = settle(self.name, written, shown, remarks, self.style, self.percentiles) if written.ambiguous else 0
+    def _style(self, written: Written, table: TableStyle, remarks: Remarks) -> int:
+        if not written.ambiguous.any():
+            return 0
+        style = settle_style(written, table, remarks, trained=self.style, percentiles=self.percentiles)
         if style is not None:
             return style
         remedy = "Give it as a number." if self.kind == "number" else "Give it as a date, or write it as in 2024-01-31."
-        raise InputError(f"{written.doubt(self.name)}. {remedy}")
+        raise InputError(f"{written.doubt()}. {remedy}")
 
 
 def among(values: Array, codes: Array) -> Array:
@@ -192,8 +200,8 @@ def among(values: Array, codes: Array) -> Array:
     return found
 
 
-def _has_lost_digits(cell: Any) -> bool:
-    return isinstance(cell, float) and EXACT_IN_DOUBLE <= abs(cell) < math.inf
+def _has_lost_digits(value: Any) -> bool:
+    return isinstance(value, float) and EXACT_IN_DOUBLE <= abs(value) < math.inf
 
 
 def encode(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> Array:
@@ -218,32 +226,34 @@ def read_matrix(frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks
             written[position] = read
         else:
             matrix[:, position] = column.encode(read, {}, remarks)
-    shown = styles_shown((read, columns[position].style) for position, read in written.items())
+    styles = table_styles((read, columns[position].style) for position, read in written.items())
     for position, read in written.items():
-        matrix[:, position] = columns[position].encode(read, shown, remarks)
+        matrix[:, position] = columns[position].encode(read, styles, remarks)
     return matrix
 
 
-def read_row(cells: Sequence[Any], columns: Sequence[Column], remarks: Remarks) -> Array:
+def read_row(row: Sequence[Any], columns: Sequence[Column], remarks: Remarks) -> Array:
     """As `read_matrix` does a table of one row, in a small share of the time."""
-    values = [column.encode_cell(cell) for column, cell in zip(columns, cells, strict=True)]
-    if None in values:
-        read = {
-            position: Levels.of_cell(cell) if column.kind == "category" else Written.of_cell(cell, column.kind)
-            for position, (column, cell) in enumerate(zip(columns, cells, strict=True))
-            if values[position] is None or (isinstance(cell, str) and column.kind != "category")
-        }
-        shown = styles_shown((each, columns[position].style) for position, each in read.items())
-        for position in (position for position in read if values[position] is None):
-            values[position] = columns[position].encode(read[position], shown, remarks)[0]
-    return np.array([values], np.float32)
+    encoded = [column.encode_value(value) for column, value in zip(columns, row, strict=True)]
+    if None in encoded:
+        read: dict[int, Levels | Written] = {}
+        for place, (column, value) in enumerate(zip(columns, row, strict=True)):
+            if column.kind != "category" and (encoded[place] is None or isinstance(value, str)):
+                read[place] = Written.of_value(column.name, value, column.kind)  # which may show the row's style
+            elif encoded[place] is None:
+                read[place] = Levels.of_value(value)
+        styles = table_styles((each, columns[place].style) for place, each in read.items())
+        for place in read:
+            if encoded[place] is None:
+                encoded[place] = columns[place].encode(read[place], styles, remarks)[0]
+    return np.array([encoded], np.float32)
 
 
-def styles_shown(columns: Iterable[tuple[object, int | None]]) -> dict[str, Shown]:
+def table_styles(columns: Iterable[tuple[object, int | None]]) -> dict[str, TableStyle]:
     """By kind, over those of a table's columns that are `Written`, each with its style in training."""
     written = [(read, trained) for read, trained in columns if isinstance(read, Written)]
     return {
-        kind: Shown.by((read.styles, trained) for read, trained in written if read.kind == kind)
+        kind: TableStyle.of((read.styles, trained) for read, trained in written if read.kind == kind)
         for kind in ("number", "date")
     }
 

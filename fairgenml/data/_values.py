@@ -1,4 +1,4 @@
-"""When two cells hold the same value: `Female`, `female ` and `FEMALE` do, and so do 1, 1.0 and "1"."""
+"""When two values are the same: `Female`, `female ` and `FEMALE` are, and so are 1, 1.0 and "1"."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ BLANK = frozenset({"", "?"})
 # Among numbers or dates these mean "missing". Among categories they are values: NA is also North America.
 NO_NUMBER = BLANK | {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "–", "."}
 EXACT_IN_DOUBLE = 2.0**53  # from here on, a float may stand for several whole numbers
+PADDED_CODE = re.compile(r"0\d+")  # such as a postcode, which is no number
 _WHOLE = re.compile(r"(-?\d+)\.0+")
 # Between the words of a name. Not so a minus sign, as in `lag -1`, nor a point before a digit, as in `pm2.5`.
 _SEPARATORS = re.compile(r"(?<=[^ _.-])(?:[ _]|(?<![ _])-|-(?!\d)|\.(?!\d))+(?=[^ _.-]|-\d)")
@@ -37,6 +38,11 @@ def key(value: object) -> str:
     return whole[1] if whole else text
 
 
+def means_missing(value: Any) -> bool:
+    """Among numbers or dates."""
+    return key(value) in NO_NUMBER if isinstance(value, str) else bool(pd.isna(value))
+
+
 def same_name(name: object) -> str:
     """The form in which names of columns are compared: `Debt Ratio`, `debt-ratio` and `debt_ratio` have the same.
 
@@ -46,7 +52,7 @@ def same_name(name: object) -> str:
 
 
 def factorize(column: pd.Series) -> tuple[Array, list[Any]]:
-    """Each row's code, -1 where it is missing, and the distinct cells as they are."""
+    """Each row's code, -1 where it is missing, and the distinct values as they are."""
     try:
         codes, distinct = pd.factorize(column)
     except TypeError as error:
@@ -85,9 +91,9 @@ class Levels:
         )
 
     @classmethod
-    def of_cell(cls, cell: Any) -> Levels:
-        own = key(cell)
-        return cls(np.array([-1]), [], [], []) if own in BLANK else cls(np.array([0]), [own], [cell], [])
+    def of_value(cls, value: Any) -> Levels:
+        own = key(value)
+        return cls(np.array([-1]), [], [], []) if own in BLANK else cls(np.array([0]), [own], [value], [])
 
     @property
     def sizes(self) -> Array:
@@ -101,10 +107,13 @@ class Levels:
         if self.merged:
             sizes = dict(zip(self.keys, self.sizes, strict=True))
             shared = [each for each in self.merged if quoting and sizes[key(each[0])] >= FEWEST_PEOPLE]
-            shown = ": " * bool(shared) + "; ".join(listing(spellings, most=4) for spellings in shared[:3])
+            examples = "; ".join(listing(spellings, most=4) for spellings in shared[:3])
+            shown = f": {examples}" if shared else ""
             remarks.notice(f"In {where}, spellings that differ only in case or spaces count as one value{shown}.")
 
 
 def _natural(text: str) -> tuple[int, str]:
     """Sort a band such as <25 first, then whole numbers by size, then words."""
-    return 0 if text.startswith("<") else len(text) if text.isdecimal() else 1_000_000, text
+    if text.startswith("<"):
+        return 0, text
+    return len(text) if text.isdecimal() else 1_000_000, text

@@ -19,22 +19,23 @@ from pyarrow import dataset as ds
 
 from fairgenml._errors import InputError, listing, nearest
 from fairgenml.data._limits import check_bytes, check_size
+from fairgenml.data._texts import TEXT
 from fairgenml.data._values import EXACT_IN_DOUBLE, key, spell
-from fairgenml.tables._arrow import TEXT
 from fairgenml.tables._files import TableFile
-from fairgenml.tables._plain import whole_if_possible
 from fairgenml.tables._sheets import (
     HEADER_WITHIN,
     LAST_ROWS,
     Request,
     Row,
     Sheet,
+    as_integers,
     cases,
     check_end,
     choose_columns,
     find_header,
     likeliest_header,
     under_names,
+    whole_if_possible,
 )
 
 _LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
@@ -124,8 +125,7 @@ def _to_pandas(table: pa.Table, pandas: dict[str, Any], kept: set[str], rows: in
             text = column.cast(TEXT)
             table = table.set_column(place, name, text.cast(pa.float64()) if column.type.scale else text)
         elif pa.types.is_integer(column.type) and column.null_count and _largest(column) >= EXACT_IN_DOUBLE:
-            dtype = pd.Int64Dtype() if pa.types.is_signed_integer(column.type) else pd.UInt64Dtype()
-            exact[name] = column.to_pandas(types_mapper={column.type: dtype}.get)
+            exact[name] = as_integers(column)
     flat = {"pandas": json.dumps(pandas | {"index_columns": [], "column_indexes": []})} if pandas else None
     frame = table.replace_schema_metadata(flat).to_pandas().set_axis(table.column_names, axis=1)
     return frame.reindex(pd.RangeIndex(rows)).assign(**exact).infer_objects()
@@ -139,24 +139,24 @@ def read_workbook(request: Request, sheet: str | None) -> Sheet:
     """The named sheet, or else the only one that has the wanted columns."""
     rows = _choose_sheet(_sheets(request.file, sheet), request)
     header = find_header(rows[:HEADER_WITHIN], request, "row")
-    names = choose_columns(header.cells, request)
-    body = list(cases(rows[header.number :], header.cells, request, "row"))
+    names = choose_columns(header.fields, request)
+    body = list(cases(rows[header.number :], header.fields, request, "row"))
     check_end(body[-LAST_ROWS:], request, "row")
     check_size(len(body), len(names), str(request.path))
     index = pd.Index([row.number for row in body], name="row")
-    cells = pd.DataFrame([row.cells for row in body], index, dtype=object)
-    frame = under_names(cells, names, request)
+    values = pd.DataFrame([row.fields for row in body], index, dtype=object)
+    frame = under_names(values, names, request)
     for name in (name for name in frame if request.kinds.get(name) == "category" and name not in request.unused):
         if (rounded := frame[name].map(_has_lost_digits)).any():
             raise InputError(
                 f"Column {name!r} of {request.path} holds codes, but the one on row {rounded.idxmax()} is a number "
                 "whose last digits a workbook does not keep. Export the column again as text."
             )
-    return Sheet(frame.infer_objects(), body[0].cells)
+    return Sheet(frame.infer_objects(), body[0].fields)
 
 
-def _has_lost_digits(cell: object) -> bool:
-    return isinstance(cell, float | int) and abs(cell) >= EXACT_IN_DOUBLE
+def _has_lost_digits(value: object) -> bool:
+    return isinstance(value, float | int) and abs(value) >= EXACT_IN_DOUBLE
 
 
 def _sheets(source: TableFile, sheet: str | None) -> dict[str, list[Row]]:

@@ -17,8 +17,9 @@ from pyarrow import compute as pc
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.tables._arrow import SPACE, TEXT, as_texts, in_one_piece, joined, layout, matches
+from fairgenml.data._texts import SPACE, TEXT, as_texts, in_one_piece, joined, layout, matches
 from fairgenml.tables._files import FORMATS, MAYBE_TEXT, TableFile
+from fairgenml.tables._sheets import as_integers
 
 _DELIMITERS = dict.fromkeys((".csv", ".out", ".tmp", *MAYBE_TEXT), ",") | {".tsv": "\t", ".tab": "\t"}
 _TYPED = (".parquet", ".pq", ".xlsx")
@@ -166,9 +167,7 @@ def numbers_if_lossless(column: pd.Series) -> Any:
             numbers = texts.cast(kind)
             same = numbers.cast(TEXT).equals(pc.replace_substring_regex(texts, r"\.0$", ""))
             if same and pc.all(pc.is_finite(numbers)).as_py():
-                return numbers.to_pandas(
-                    types_mapper={pa.int64(): pd.Int64Dtype()}.get if texts.null_count else None
-                ).array
+                return as_integers(numbers) if kind == pa.int64() else numbers.to_numpy(zero_copy_only=False)
     return column
 
 
