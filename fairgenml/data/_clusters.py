@@ -1,4 +1,8 @@
-"""Rows that belong together, such as one person's, and splits that keep them so."""
+"""Clusters: rows that belong together, such as one person's, and stratified splits that keep them so.
+
+Users name clusters with `groups=`, as in scikit-learn; inside this package, groups are those of sensitive attributes.
+Without that, an identifier may show them.
+"""
 
 from __future__ import annotations
 
@@ -30,22 +34,6 @@ def cluster_codes(clusters: pd.Series) -> Array:
     if (codes < 0).any():
         raise InputError(f"groups is missing in {(codes < 0).sum():,} rows. Give every row its person's code.")
     return codes
-
-
-def deal(stratum: Array, clusters: Array | None, generator: np.random.Generator) -> Array:
-    """Each row's turn, when rows or whole clusters are shuffled, sorted by stratum, and dealt out one by one."""
-    cluster = np.arange(len(stratum)) if clusters is None else clusters
-    sizes = np.bincount(cluster)
-    leading, turn = np.zeros(len(sizes), int), np.empty(len(sizes), int)
-    np.maximum.at(leading, cluster, stratum)
-    turn[np.lexsort((generator.random(len(sizes)), sizes, leading))] = np.arange(len(sizes))
-    return turn[cluster]
-
-
-def hold_out(stratum: Array, clusters: Array | None, share: float, generator: np.random.Generator) -> Array:
-    """True for an even share of every stratum."""
-    turn = deal(stratum, clusters, generator)
-    return np.floor((turn + 1) * share + 1e-9) > np.floor(turn * share + 1e-9)
 
 
 class Identifier(NamedTuple):
@@ -101,12 +89,12 @@ def _persons(keys: pd.Series) -> Array | None:
     return persons if _FEWEST_PERSONS <= persons.max() + 1 < len(persons) else None
 
 
-def is_the_clusters(column: Column, cells: pd.Series, ids: pd.Series) -> bool:
+def is_the_clusters(column: Column, values: pd.Series, ids: pd.Series) -> bool:
     """Whether a column was given as `groups=`, or names them. A number fixed for each, as a height is, does not."""
     if column.kind != "category" and not is_named_like_a_key(column):
-        return cells.iloc[:_FIRST_LOOK].tolist() == ids.iloc[:_FIRST_LOOK].tolist()
+        return values.iloc[:_FIRST_LOOK].tolist() == ids.iloc[:_FIRST_LOOK].tolist()
     looks = (slice(_FIRST_LOOK), slice(None))
-    return all(np.array_equal(pd.factorize(cells.iloc[rows])[0], pd.factorize(ids.iloc[rows])[0]) for rows in looks)
+    return all(np.array_equal(pd.factorize(values.iloc[rows])[0], pd.factorize(ids.iloc[rows])[0]) for rows in looks)
 
 
 def joined(first: Array | None, second: Array) -> Array:
@@ -124,3 +112,19 @@ def count_people(codes: Array, size: int, clusters: Array | None) -> Array:
     if clusters is None or len(clusters) > _MOST_ROWS_EACH * (clusters.max() + 1):
         return np.bincount(codes[known], minlength=size)
     return np.bincount(pd.unique(clusters[known].astype(np.int64) * size + codes[known]) % size, minlength=size)
+
+
+def deal(stratum: Array, clusters: Array | None, generator: np.random.Generator) -> Array:
+    """Each row's turn, when rows or whole clusters are shuffled, sorted by stratum, and dealt out one by one."""
+    cluster = np.arange(len(stratum)) if clusters is None else clusters
+    sizes = np.bincount(cluster)
+    leading, turn = np.zeros(len(sizes), int), np.empty(len(sizes), int)
+    np.maximum.at(leading, cluster, stratum)
+    turn[np.lexsort((generator.random(len(sizes)), sizes, leading))] = np.arange(len(sizes))
+    return turn[cluster]
+
+
+def hold_out(stratum: Array, clusters: Array | None, share: float, generator: np.random.Generator) -> Array:
+    """True for an even share of every stratum."""
+    turn = deal(stratum, clusters, generator)
+    return np.floor((turn + 1) * share + 1e-9) > np.floor(turn * share + 1e-9)

@@ -1,4 +1,11 @@
-"""What a column's numbers look like: their percentiles, and the codes among them."""
+"""What a column's numbers look like: their percentiles, and the codes among them.
+
+From a hundred percentiles of each column, a model that holds no rows can invent some.
+
+A code is a number that stands for "no value", such as 9999, -9 or 1900-01-01: a repeated value that lies far from the
+rest of its column. A customary one needs less distance than any other. Zero is never a code, and neither is a long
+tail, whose values do not repeat or do not stand apart.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +18,20 @@ from fairgenml.data._values import FEWEST_PEOPLE
 
 PERCENTILES = 100
 _ROWS_FOR_PERCENTILES = 50_000  # that are sorted; more would not change the second digit
+
 _NINES = [10**digits - 1 for digits in range(2, 13)]
-_ABOVE = [nines - less for nines in _NINES for less in (0, 1, 2, 3)] + [nines + 0.99 for nines in _NINES[:4]]
-_NO_DATES = "0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1970-01-01 2099-12-31 2999-12-31"
+_LARGE_CODES = [
+    *(nines - less for nines in _NINES for less in (0, 1, 2, 3)),  # 996 to 999
+    *(nines + decimals for nines in _NINES[:4] for decimals in (0.9, 0.99)),
+    *(nines // 9 * digit for nines in _NINES for digit in (7, 8)),  # 777 and 888
+    *(2**bits - 1 for bits in (15, 16, 31)),
+]
+_NO_DATES = (
+    "0001-01-01 1753-01-01 1800-01-01 1899-12-30 1899-12-31 1900-01-01 1970-01-01 2099-12-31 2999-12-31 9999-01-01 "
+    "9999-12-31"
+)
 _CUSTOMARY = {
-    "number": np.unique(np.array([7, 8, 9, -1, -7, -8, -9, *_ABOVE, *(-each for each in _ABOVE)], np.float32)),
+    "number": np.unique(np.array([7, 8, 9, -1, -7, -8, -9, *_LARGE_CODES, *np.negative(_LARGE_CODES)], np.float32)),
     "date": np.array(_NO_DATES.split(), "datetime64[D]").astype(np.float32),
 }
 _REPEATED = 5  # rows
@@ -63,15 +79,6 @@ def invent_rows(distributions: Sequence[Sequence[float]], rows: int) -> Array:
     rng, places = np.random.default_rng(0), ((np.arange(rows) + 0.5) * PERCENTILES / rows).astype(int)
     whole = (np.append(values, np.full(PERCENTILES - len(values), np.nan)) for values in distributions)
     return np.column_stack([rng.permutation(values[places]) for values in whole]).astype(np.float32)
-
-
-_ABOVE += [nines // 9 * digit for nines in _NINES for digit in (7, 8)] + [nines + 0.9 for nines in _NINES[:4]]
-
-
-_ABOVE += [2**15 - 1, 2**16 - 1, 2**31 - 1]
-
-
-_NO_DATES += " 9999-01-01 9999-12-31"
 
 
 def find_codes(numbers: Array, kind: str = "number") -> Array:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from fairgenml._errors import InputError, listing, nearest
@@ -27,7 +27,7 @@ def as_table(X: Any, what: str = "X") -> pd.DataFrame:
     if sparse.issparse(X):
         raise InputError(f"{what} is a sparse matrix, which is not supported. Pass {what}.toarray().")
     if is_arrow_table(X):
-        frame = frame_of_arrow(X, what)
+        frame = _frame_of_arrow(X, what)
     elif has_names(X):
         frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame({name: X[name].to_numpy() for name in X.columns})
         frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
@@ -49,9 +49,9 @@ def of_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
 
     def column(name: Any, values: Any) -> Any:
         if is_arrow_array(values):
-            return series_of_arrow(values, f"Column {name!r}").array
+            return _series_of_arrow(values, f"Column {name!r}").array
         if isinstance(values, list | tuple) and any(
-            type(cell) is int and abs(cell) >= EXACT_IN_DOUBLE for cell in values
+            type(value) is int and abs(value) >= EXACT_IN_DOUBLE for value in values
         ):
             return np.fromiter(values, object)
         return values
@@ -59,30 +59,14 @@ def of_columns(columns: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.DataFrame({name: column(name, values) for name, values in columns.items()})
 
 
-def _inferred(frame: pd.DataFrame) -> pd.DataFrame:
-    """With the types that its objects have, except where whole numbers would lose digits as floats."""
-    inferred = frame.infer_objects()
-    for place, (before, after) in enumerate(zip(frame.dtypes, inferred.dtypes, strict=True)):
-        if before.kind == "O" and after.kind == "f" and _has_long_numbers(inferred.iloc[:, place]):
-            inferred.isetitem(place, frame.iloc[:, place])
-    return inferred
-
-
-def _has_long_numbers(column: pd.Series) -> bool:
-    return bool(column.abs().between(EXACT_IN_DOUBLE, np.inf, inclusive="left").any())
-
-
-def has_names(X: Any) -> bool:
-    return hasattr(X, "columns")
-
-
 def as_series(values: Any, what: str) -> pd.Series:
+    """One column. `what` is its name in messages."""
     if isinstance(values, pd.Series):
         return values
     if is_arrow_array(values):
-        return series_of_arrow(values, what)
+        return _series_of_arrow(values, what)
     if is_arrow_table(values):
-        values = frame_of_arrow(values, what)
+        values = _frame_of_arrow(values, what)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         return values.iloc[:, 0]
     array = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
@@ -97,7 +81,7 @@ def as_series(values: Any, what: str) -> pd.Series:
 
 
 def as_numbers(column: pd.Series, what: str) -> Array:
-    """Refuse a column in which any cell is not a finite number."""
+    """Refuse a column in which any value is not a finite number."""
     numbers = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
     bad = ~np.isfinite(numbers) | column.isna().to_numpy()
     if bad.any():
@@ -108,9 +92,78 @@ def as_numbers(column: pd.Series, what: str) -> Array:
     return numbers
 
 
-def first_place(index: pd.Index, rows: Array) -> str:
-    """Where the first of these rows is, such as "line 7" of a file or "index 5" of a table."""
-    return f"{index.name or 'index'} {listing(index[rows][:1])}"
+def has_names(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def without_repeats(frame: pd.DataFrame, what: str, needed: Collection[str] | None = None) -> pd.DataFrame:
+    """Identical columns of one name count once. Others are refused if they are `needed`, as all are by default."""
+    if not frame.columns.has_duplicates:
+        return frame
+    again = frame.columns.duplicated()
+    differing = [name for name in frame.columns[again].unique() if not _identical(frame[name])]
+    sought = {same_name(name) for name in needed or () if name not in frame.columns}
+    if refused := [name for name in differing if needed is None or name in needed or same_name(name) in sought]:
+        raise InputError(f"{what} has several columns named {listing(refused)}, which differ. Give each its own name.")
+    kept = frame.loc[:, ~again & ~frame.columns.isin(differing)]
+    kept.attrs = {_AS_GIVEN: tuple(frame.columns)}
+    return kept
+
+
+def _identical(columns: pd.DataFrame) -> bool:
+    first, *others = (column for _, column in columns.items())
+    return all(first.equals(other) for other in others)
+
+
+def find_columns(wanted: Any, frame: pd.DataFrame, what: str) -> list[str]:
+    """Column names from one name or several. A whole number that names no column is a position."""
+    found = []
+    for each in [wanted] if isinstance(wanted, str | int) else wanted:
+        if str(each) in frame.columns:
+            found.append(str(each))
+        elif isinstance(each, int | np.integer) and 0 <= each < len(_by_position(frame)):
+            found += find_columns(_by_position(frame)[int(each)], frame, what)
+        else:
+            raise InputError(f"{what} names {each!r}, which is not a column. {nearest(each, frame.columns)}")
+    return list(dict.fromkeys(found))
+
+
+def _by_position(frame: pd.DataFrame) -> Sequence[str]:
+    """The names at the positions that the user knows, which count the repeats."""
+    names: Sequence[str] = frame.attrs.get(_AS_GIVEN, frame.columns)
+    return names
+
+
+def one_of(s: Any, sensitive_features: Any) -> Any:
+    """Whichever was given."""
+    if s is not None and sensitive_features is not None:
+        raise InputError("s and sensitive_features are two names for the same thing. Pass only one.")
+    return sensitive_features if s is None else s
+
+
+def names_columns(s: Any, frame: pd.DataFrame) -> bool:
+    """Whether `s` lists columns of the frame, and is not itself a column of values."""
+    if isinstance(s, str | int):
+        return True
+    if not isinstance(s, list | tuple | pd.Index) or not all(isinstance(each, str | int) for each in s):
+        return False
+    distinct = len(set(s)) == len(s)
+    return distinct and (len(s) != len(frame) or all(each in frame.columns for each in s))
+
+
+def sensitive_table(s: Any, frame: pd.DataFrame | None = None) -> pd.DataFrame:
+    """The sensitive attributes, one column each, from values or from names of the frame's columns."""
+    if frame is not None and names_columns(s, frame):
+        return frame[find_columns(s, frame, "s")]
+    if isinstance(s, Mapping):
+        s = of_columns(s)
+    if has_names(s):
+        return as_frame(s, "s")
+    if not is_arrow_array(s) and np.ndim(s) == 2:
+        table = as_frame(s, "s")
+        return table.set_axis([f"s{position}" for position in range(table.shape[1])], axis=1)
+    column = as_series(s, "s")
+    return column.to_frame("s" if column.name is None else str(column.name))
 
 
 def check_aligned(**parts: Any) -> None:
@@ -129,108 +182,53 @@ def check_aligned(**parts: Any) -> None:
             )
 
 
-def find_columns(wanted: Any, frame: pd.DataFrame, what: str) -> list[str]:
-    """Column names from one name or several. A whole number that names no column is a position."""
-    found = []
-    for each in [wanted] if isinstance(wanted, str | int) else wanted:
-        if str(each) in frame.columns:
-            found.append(str(each))
-        elif isinstance(each, int | np.integer) and 0 <= each < len(by_position(frame)):
-            found += find_columns(by_position(frame)[int(each)], frame, what)
-        else:
-            raise InputError(f"{what} names {each!r}, which is not a column. {nearest(each, frame.columns)}")
-    return list(dict.fromkeys(found))
-
-
-def names_columns(s: Any, frame: pd.DataFrame) -> bool:
-    """Whether `s` lists columns of the frame, and is not itself a column of values."""
-    if isinstance(s, str | int):
-        return True
-    if not isinstance(s, list | tuple | pd.Index) or not all(isinstance(each, str | int) for each in s):
-        return False
-    distinct = len(set(s)) == len(s)
-    return distinct and (len(s) != len(frame) or all(each in frame.columns for each in s))
-
-
-def one_of(s: Any, sensitive_features: Any) -> Any:
-    if s is not None and sensitive_features is not None:
-        raise InputError("s and sensitive_features are two names for the same thing. Pass only one.")
-    return sensitive_features if s is None else s
-
-
-def sensitive_table(s: Any, frame: pd.DataFrame | None = None) -> pd.DataFrame:
-    """The sensitive attributes, one column each, from values or from names of the frame's columns."""
-    if frame is not None and names_columns(s, frame):
-        return frame[find_columns(s, frame, "s")]
-    if isinstance(s, Mapping):
-        s = of_columns(s)
-    if has_names(s):
-        return as_frame(s, "s")
-    if not is_arrow_array(s) and np.ndim(s) == 2:
-        table = as_frame(s, "s")
-        return table.set_axis([f"s{position}" for position in range(table.shape[1])], axis=1)
-    column = as_series(s, "s")
-    return column.to_frame("s" if column.name is None else str(column.name))
-
-
 def indexed_like(original: Any, converted: pd.Series | pd.DataFrame) -> Any:
     """What `check_aligned` should see: an index counts only where the user supplied it."""
     return converted if isinstance(original, pd.Series | pd.DataFrame) else range(len(converted))
 
 
-def without_repeats(frame: pd.DataFrame, what: str, needed: Collection[str] | None = None) -> pd.DataFrame:
-    """Identical columns of one name count once. Others are refused if they are `needed`, as all are by default."""
-    if not frame.columns.has_duplicates:
-        return frame
-    again = frame.columns.duplicated()
-    differing = [name for name in frame.columns[again].unique() if not _identical(frame[name])]
-    sought = {same_name(name) for name in needed or () if name not in frame.columns}
-    if refused := [name for name in differing if needed is None or name in needed or same_name(name) in sought]:
-        raise InputError(f"{what} has several columns named {listing(refused)}, which differ. Give each its own name.")
-    kept = frame.loc[:, ~again & ~frame.columns.isin(differing)]
-    kept.attrs = {_AS_GIVEN: tuple(frame.columns)}
-    return kept
+def first_place(index: pd.Index, rows: Array) -> str:
+    """Where the first of these rows is, such as "line 7" of a file or "index 5" of a table."""
+    return f"{index.name or 'index'} {listing(index[rows][:1])}"
 
 
-def by_position(frame: pd.DataFrame) -> Sequence[str]:
-    """The names at the positions that the user knows, which count the repeats."""
-    names: Sequence[str] = frame.attrs.get(_AS_GIVEN, frame.columns)
-    return names
+def _inferred(frame: pd.DataFrame) -> pd.DataFrame:
+    """With the types that its objects have, except where whole numbers would lose digits as floats."""
+    inferred = frame.infer_objects()
+    for place, (before, after) in enumerate(zip(frame.dtypes, inferred.dtypes, strict=True)):
+        if before.kind == "O" and after.kind == "f" and _has_long_numbers(inferred.iloc[:, place]):
+            inferred.isetitem(place, frame.iloc[:, place])
+    return inferred
 
 
-def _identical(columns: pd.DataFrame) -> bool:
-    first, *others = (column for _, column in columns.items())
-    return all(first.equals(other) for other in others)
+def _has_long_numbers(column: pd.Series) -> bool:
+    return bool(column.abs().between(EXACT_IN_DOUBLE, np.inf, inclusive="left").any())
 
 
 def is_arrow_table(given: Any) -> bool:
-    pyarrow = sys.modules.get("pyarrow")  # whoever has one has imported it
-    return pyarrow is not None and isinstance(given, pyarrow.Table | pyarrow.RecordBatch)
+    return isinstance(given, pa.Table | pa.RecordBatch)
 
 
 def is_arrow_array(given: Any) -> bool:
-    pyarrow = sys.modules.get("pyarrow")
-    return pyarrow is not None and isinstance(given, pyarrow.Array | pyarrow.ChunkedArray)
+    return isinstance(given, pa.Array | pa.ChunkedArray)
 
 
-def frame_of_arrow(table: Any, what: str) -> pd.DataFrame:
+def _frame_of_arrow(table: Any, what: str) -> pd.DataFrame:
     """Without the columns that only store a DataFrame's index. Rows are numbered from 0, and names may repeat."""
     index = (table.schema.pandas_metadata or {}).get("index_columns", [])
     kept = [(name, array) for name, array in zip(table.schema.names, table.columns, strict=True) if name not in index]
-    columns = {place: series_of_arrow(array, f"Column {name!r} of {what}") for place, (name, array) in enumerate(kept)}
+    columns = {place: _series_of_arrow(array, f"Column {name!r} of {what}") for place, (name, array) in enumerate(kept)}
     return pd.DataFrame(columns, pd.RangeIndex(table.num_rows), copy=False).set_axis([name for name, _ in kept], axis=1)
 
 
-def series_of_arrow(array: Any, what: str) -> pd.Series:
+def _series_of_arrow(array: Any, what: str) -> pd.Series:
     """Whole numbers with nulls keep all their digits."""
-    import pyarrow
-
-    nullable = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()} if array.null_count else {}
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()} if array.null_count else {}
     try:
-        return array.to_pandas(
-            date_as_object=pyarrow.types.is_dictionary(array.type), types_mapper=nullable.get
-        ).rename(None)
-    except (pyarrow.ArrowException, ValueError) as error:
+        return array.to_pandas(date_as_object=pa.types.is_dictionary(array.type), types_mapper=nullable.get).rename(
+            None
+        )
+    except (pa.ArrowException, ValueError) as error:
         raise InputError(
             f"{what} has the Arrow type {array.type}, which pandas cannot hold ({error}). Cast it to numbers, text or "
             "dates."

@@ -1,4 +1,8 @@
-"""The groups that a search or an audit compares: recorded or probable, less the unknown, and against whom."""
+"""The groups that a search or an audit compares: each attribute's alone, and their intersections.
+
+`known_groups` takes out the values that mean "we do not know", and makes `Groups` of the rest. `crossed` adds groups
+that are only probable, and `reference_groups` finds those against which the others are compared.
+"""
 
 from __future__ import annotations
 
@@ -31,6 +35,8 @@ PROBABLE_CAVEAT = (
 )
 _IF_REAL = "If every value is a real group, pass unknown=[]."
 _SEED = 0xB156  # of the draw; not 0, whose stream may be the very one that drew a simulated table
+
+# Values that stand for "we do not know", such as Unknown or Declined
 _SAYS_UNKNOWN = re.compile(
     r"\b(unk|unkn|unknown|undisclosed|unspecified|unreported|undeclared|unrecorded|unanswered|unavailable|unstated"
     r"|undetermined|missing|declined?|declines|refused?|refusal|withheld|null|nan|blank|empty|invalid|nonresponse"
@@ -99,10 +105,10 @@ class Groups:
                 "Use fewer attributes, or merge their rare values."
             )
         if count < 2:
+            formed = f"a single group, {listing(groups.partition().names)}" if count else "no group"
             raise InputError(
-                f"The sensitive attributes form {'a single group' if count else 'no group'}"
-                f"{', ' if count else ''}{listing(groups.partition().names)}, so there is nothing to compare. "
-                "Pass rows of at least two groups."
+                f"The sensitive attributes form {formed}, so there is nothing to compare. Pass rows of at least "
+                "two groups."
             )
         return groups
 
@@ -122,6 +128,7 @@ class Groups:
         return Partition(names, np.where(known, np.cumsum(known) - 1, -1))
 
     def of_rows(self, attribute: str | None = None) -> Array:
+        """Each row's group in that `partition`, or -1."""
         return self.partition(attribute).of_cell[self.cell]
 
     def take(self, rows: Array) -> Groups:
@@ -134,6 +141,7 @@ class Groups:
 
 
 def check_bins(bins: Any, attributes: list[str]) -> dict[str, list[float]]:
+    """The setting as each attribute's edges."""
     if bins is None:
         return {}
     if not isinstance(bins, Mapping):
@@ -206,16 +214,13 @@ def known_groups(
     levels = {name: Levels.of(column) for name, column in columns.items()}
     present = {name: each.values for name, each in levels.items()}
     present |= {} if probabilities is None else {PROBABLE: list(probabilities.columns)}
-    named, values = check_named(unknown, present, remarks), unknown_values(unknown, present)
+    named, values = _check_named(unknown, present, remarks), unknown_values(unknown, present)
     common = {name: _common(levels[name], found) if name in levels else found for name, found in values.items()}
     for name in (name for name, found in values.items() if {*map(key, found)} - named):
         quoted = listing(common[name]) or "a rare value"
         remarks.notice(f"In {name!r}, {quoted} is taken to mean that the group is unknown. {_IF_REAL}")
-    if (
-        probabilities is None
-        and any(values.values())
-        and all(len(present[name]) - len(values[name]) < 2 for name in present)
-    ):
+    two_left = any(len(present[name]) - len(values[name]) >= 2 for name in present)
+    if probabilities is None and any(values.values()) and not two_left:
         gone = listing(value for found in values.values() for value in found)
         raise InputError(f"With {gone} taken as unknown, there are no two groups to compare. {_IF_REAL}")
     if sensitive is not None:
@@ -237,6 +242,80 @@ def known_groups(
 def _common(levels: Levels, values: list[str]) -> list[str]:
     sizes = dict(zip(map(spell, levels.values), levels.sizes, strict=True))
     return [value for value in values if sizes[value] >= FEWEST_PEOPLE]
+
+
+def unknown_values(unknown: Any, groups: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
+    """For each attribute, those of its values that say they are unknown, and those that the setting adds.
+
+    The setting is one list for all attributes, or a list for each. An empty list says that every value is real.
+    """
+    named, found = _by_attribute(unknown, groups), {}
+    for name, values in groups.items():
+        own = named.get(name)
+        found[name] = [
+            spell(value)
+            for value in values
+            if own != {} and (key(value) in (own or ()) or _says_unknown(value, name, values))
+        ]
+    return found
+
+
+def _check_named(unknown: Any, groups: Mapping[str, Sequence[Any]], remarks: Remarks) -> set[str]:
+    """The keys of the values that the setting names.
+
+    These rows need not have every one, but a slip of the hand would leave a false group.
+    """
+    named, found = _by_attribute(unknown, groups), unknown_values(unknown, groups)
+    present = {each for name, own in named.items() for each in map(key, groups[name]) if each in own}
+    for name, own in named.items():
+        real = {key(value): value for value in groups[name] if spell(value) not in found[name]}
+        for each in (each for each in own if each not in present):
+            absent = f"No row has the value {own[each]!r} that was named as unknown."
+            if not each.lstrip("-").isdecimal() and (close := difflib.get_close_matches(each, real, 1, _MISSPELT)):
+                raise InputError(f"{absent} Did you mean {listing([real[close[0]]])}? If not, leave it out.")
+            remarks.notice(absent)
+    return present
+
+
+def blanked(column: pd.Series, levels: Levels, values: Sequence[str]) -> pd.Series:
+    """The column with these values missing."""
+    keys = {key(value) for value in values}
+    if not keys:
+        return column
+    gone = np.isin(levels.codes, [code for code, each in enumerate(levels.keys) if each in keys])
+    return (column if isinstance(column.dtype, pd.CategoricalDtype) else column.astype(object)).mask(gone)
+
+
+def _by_attribute(unknown: Any, groups: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
+    """The values that the setting names, by their keys, for each attribute that it speaks of."""
+    given = unknown if isinstance(unknown, Mapping) else dict.fromkeys(groups, unknown)
+    for name in given:
+        if str(name) not in groups:
+            raise InputError(f"unknown names {name!r}, which is not a sensitive attribute. {nearest(name, groups)}")
+    return {str(name): _by_key(values) for name, values in given.items() if values is not None}
+
+
+def _by_key(values: Any) -> dict[str, Any]:
+    """One value or several, without those that are missing anyway."""
+    listed = values if pd.api.types.is_list_like(values) else [values]
+    return {key(value): value for value in listed if not pd.isna(value) and key(value) not in BLANK}
+
+
+def _says_unknown(value: Any, attribute: str, values: Sequence[Any]) -> bool:
+    if not isinstance(value, str):
+        return False
+    text = key(value).strip("()[]<>_ ")
+    if text == "na":  # among other short codes it may be North America, or Native American
+        return not any(_CODE.fullmatch(str(other)) for other in values if key(other) != key(value))
+    if _HAS_NONE.fullmatch(text) and not _EVERYONE_HAS_ONE.search(attribute):
+        return False
+    if text == "u":
+        return {"m", "f"} <= set(map(key, values))
+    if text in NO_NUMBER or re.fullmatch(r"n\.a\.?|-{2,}|\?+|\\n", text):
+        return True
+    rest, count = _SAYS_UNKNOWN.subn(" ", " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text))))
+    own = re.findall(r"[^\W_]+", key(attribute))
+    return count > 0 and all(word in own or _NAMES_NO_GROUP.fullmatch(word) for word in rest.split())
 
 
 def crossed(groups: Groups | None, probabilities: pd.DataFrame) -> tuple[Groups, sparse.csr_array]:
@@ -297,77 +376,3 @@ def too_small_a_reference(name: str, rows: float, all_rows: int, settings: str) 
 
 def notice_no_reference(intersection: str, remarks: Remarks) -> None:
     remarks.notice(f"{intersection!r} has too few rows to be the intersections' reference, so the highest rate is.")
-
-
-def unknown_values(unknown: Any, groups: Mapping[str, Sequence[Any]]) -> dict[str, list[str]]:
-    """For each attribute, those of its values that say they are unknown, and those that the setting adds.
-
-    The setting is one list for all attributes, or a list for each. An empty list says that every value is real.
-    """
-    named, found = _by_attribute(unknown, groups), {}
-    for name, values in groups.items():
-        own = named.get(name)
-        found[name] = [
-            spell(value)
-            for value in values
-            if own != {} and (key(value) in (own or ()) or _says_unknown(value, name, values))
-        ]
-    return found
-
-
-def check_named(unknown: Any, groups: Mapping[str, Sequence[Any]], remarks: Remarks) -> set[str]:
-    """The keys of the values that the setting names.
-
-    These rows need not have every one, but a slip of the hand would leave a false group.
-    """
-    named, found = _by_attribute(unknown, groups), unknown_values(unknown, groups)
-    present = {each for name, own in named.items() for each in map(key, groups[name]) if each in own}
-    for name, own in named.items():
-        real = {key(value): value for value in groups[name] if spell(value) not in found[name]}
-        for each in (each for each in own if each not in present):
-            absent = f"No row has the value {own[each]!r} that was named as unknown."
-            if not each.lstrip("-").isdecimal() and (close := difflib.get_close_matches(each, real, 1, _MISSPELT)):
-                raise InputError(f"{absent} Did you mean {listing([real[close[0]]])}? If not, leave it out.")
-            remarks.notice(absent)
-    return present
-
-
-def blanked(column: pd.Series, levels: Levels, values: Sequence[str]) -> pd.Series:
-    """The column with these values missing."""
-    keys = {key(value) for value in values}
-    if not keys:
-        return column
-    gone = np.isin(levels.codes, [code for code, each in enumerate(levels.keys) if each in keys])
-    return (column if isinstance(column.dtype, pd.CategoricalDtype) else column.astype(object)).mask(gone)
-
-
-def _by_attribute(unknown: Any, groups: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
-    """The values that the setting names, by their keys, for each attribute that it speaks of."""
-    given = unknown if isinstance(unknown, Mapping) else dict.fromkeys(groups, unknown)
-    for name in given:
-        if str(name) not in groups:
-            raise InputError(f"unknown names {name!r}, which is not a sensitive attribute. {nearest(name, groups)}")
-    return {str(name): _by_key(values) for name, values in given.items() if values is not None}
-
-
-def _by_key(values: Any) -> dict[str, Any]:
-    """One value or several, without those that are missing anyway."""
-    listed = values if pd.api.types.is_list_like(values) else [values]
-    return {key(value): value for value in listed if not pd.isna(value) and key(value) not in BLANK}
-
-
-def _says_unknown(value: Any, attribute: str, values: Sequence[Any]) -> bool:
-    if not isinstance(value, str):
-        return False
-    text = key(value).strip("()[]<>_ ")
-    if text == "na":  # among other short codes it may be North America, or Native American
-        return not any(_CODE.fullmatch(str(other)) for other in values if key(other) != key(value))
-    if _HAS_NONE.fullmatch(text) and not _EVERYONE_HAS_ONE.search(attribute):
-        return False
-    if text == "u":
-        return {"m", "f"} <= set(map(key, values))
-    if text in NO_NUMBER or re.fullmatch(r"n\.a\.?|-{2,}|\?+|\\n", text):
-        return True
-    rest, count = _SAYS_UNKNOWN.subn(" ", " ".join(re.findall(r"[^\W_]+", re.sub("['’]", "", text))))
-    own = re.findall(r"[^\W_]+", key(attribute))
-    return count > 0 and all(word in own or _NAMES_NO_GROUP.fullmatch(word) for word in rest.split())

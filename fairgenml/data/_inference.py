@@ -1,4 +1,8 @@
-"""What each column of a training table holds, and what a model keeps of it."""
+"""What each column of a training table holds, and what a model keeps of it.
+
+`learn_columns` finds each column's kind, and keeps large numbers apart in single precision. Once the columns to learn
+from are chosen, `profiled` adds their codes, typical values and ranges, and keeps nothing of one person.
+"""
 
 from __future__ import annotations
 
@@ -19,14 +23,18 @@ from fairgenml.data._schema import MOST_CATEGORIES, UNSEEN, Column, table_styles
 from fairgenml.data._values import EXACT_IN_DOUBLE, FEWEST_PEOPLE, PADDED_CODE, Levels, spell
 from fairgenml.data._written import MOSTLY, TableStyle, Written, settle_style, with_centuries
 
-_FEW_WORDS, _MANY_VALUES = 5, 20  # so few distinct words, such as "no record", leave so many distinct numbers numbers
+# Many distinct numbers are a column of numbers whatever their share, beside a few words such as "no record".
+_FEW_WORDS, _MANY_VALUES = 5, 20
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$")
+
+# Numbers that single precision would merge, as it does whole ones above 16,777,216
 _EXACT_IN_SINGLE = 2.0**24
 _LARGEST_OFFSET = 2.0**64  # so that taking it off makes no number infinite
 _MOST_ROWS = 50_000  # that are compared; among so many, amounts such as incomes hardly ever merge by chance
 _MATTERS = 0.05  # of the large numbers, or of the distinct ones
 _NARROW = 1 / 16  # of its size, the most that a column such as 20240129 spreads; amounts spread further
 _ROWS_A_CODE = 5  # on average
+
 _ENOUGH_BLANKS, _ENOUGH_SHARE = 20, 0.001  # for a learner to find out what a blank means
 _LEAST_SHARED = 0.1  # of a column's filled values; with fewer in categories that people share, it is free text
 
@@ -49,7 +57,7 @@ def learn_columns(
         column = Column(name, "date" if values.dtype.kind == "M" else "number")
         if isinstance(text, Written):
             column = _with_style(text, styles[text.kind], remarks)
-            if len(text.short_years):
+            if len(text.short_years):  # from which `encode` then takes the same centuries
                 text = with_centuries(text, None, remarks)
                 column = replace(column, percentiles=percentiles(text.values(column.style or 0), "date"))
             if reading := text.reading(column.style or 0):
@@ -77,6 +85,7 @@ def learn_columns(
 
 
 def _read_text(name: str, values: pd.Series, remarks: Remarks) -> Written | Levels:
+    """As numbers or dates, if it mostly is, and otherwise as categories."""
     levels = Levels.of(values)
     coded = isinstance(values.dtype, pd.CategoricalDtype) or any(map(PADDED_CODE.fullmatch, levels.keys))
     for kind in () if coded else ("number", "date"):
@@ -104,6 +113,20 @@ def _of_categories(name: str, levels: Levels) -> Column:
     return Column(name, "category", tuple(spell(levels.values[position]) for position in commonest))
 
 
+def _is_identifier(column: Column, values: pd.Series, encoded: pd.Series) -> bool:
+    present = values.dropna() if column.kind == "category" else encoded.dropna()
+    if column.kind == "date" or len(present) < 20:
+        return False
+    if column.kind == "category":
+        return present.nunique() >= 0.95 * len(present)
+    rounded = max(present.max(), -present.min()) >= EXACT_IN_DOUBLE
+    if not (values.iloc[present.index] if rounded else present).is_unique or (present % 1 != 0).any():
+        return False
+    # Measured whole numbers this close together would repeat about this often; serial numbers never do.
+    repeats_expected = len(present) ** 2 / (2 * (present.max() - present.min() + 1))
+    return bool(repeats_expected >= 10 or _ID_NAME.search(column.name))
+
+
 def _kept_apart(
     column: Column, values: pd.Series, numbers: Array, ordered: bool, remarks: Remarks
 ) -> tuple[Column, Array]:
@@ -121,20 +144,6 @@ def _kept_apart(
         f'{problem}, so the learners see near ones as one. If they are codes, convert it with astype("category").'
     )
     return column, numbers
-
-
-def _is_identifier(column: Column, values: pd.Series, encoded: pd.Series) -> bool:
-    present = values.dropna() if column.kind == "category" else encoded.dropna()
-    if column.kind == "date" or len(present) < 20:
-        return False
-    if column.kind == "category":
-        return present.nunique() >= 0.95 * len(present)
-    rounded = max(present.max(), -present.min()) >= EXACT_IN_DOUBLE
-    if not (values.iloc[present.index] if rounded else present).is_unique or (present % 1 != 0).any():
-        return False
-    # Measured whole numbers this close together would repeat about this often; serial numbers never do.
-    repeats_expected = len(present) ** 2 / (2 * (present.max() - present.min() + 1))
-    return bool(repeats_expected >= 10 or _ID_NAME.search(column.name))
 
 
 class Merging(NamedTuple):
@@ -212,6 +221,7 @@ def profiled(column: Column, values: Array, clusters: Array | None, remarks: Rem
 
 
 def _fill(typical: float, lacking: Array) -> float | None:
+    """What a blank becomes: the typical value, or None if there are enough blanks to learn from."""
     return typical if lacking.sum() < max(_ENOUGH_BLANKS, _ENOUGH_SHARE * len(lacking)) else None
 
 

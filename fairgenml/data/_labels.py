@@ -1,4 +1,4 @@
-"""The two classes: which is positive, and which is the favourable outcome."""
+"""The two classes: which is positive, and which is the favourable outcome, by the settings or by the words."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ from fairgenml.data._values import Levels, key
 
 _OBVIOUS = {"1": ("0", "-1"), "true": ("false",), "yes": ("no",), "y": ("n",), "t": ("f",), "positive": ("negative",)}
 _TRUTH = {"true": "1", "false": "0", "1": "true", "0": "false"}
+
+# Words for an outcome that people want, as `approved` is, and so is `not denied`
 _WANTED = re.compile(
     r"approv(e|ed|al)|accept(ed|ance)?|grant(ed)?|hired?|pass(ed)?|good|eligible|qualified|shortlist(ed)?|promoted?"
     r"|award(ed)?|funded|originated|repa(id|y)|paid|success(ful)?|succeeded|favou?rable|creditworthy|legit(imate)?"
@@ -88,7 +90,7 @@ class Labels:
         favourable, doubted_by, source = wanted_label(classes), None, "the labels"
         if obvious is not None:
             (wanted, doubted_by), source = said_by_names([y.name, *names]), "the column's name"
-            favourable = None if wanted is None else obvious if wanted else 1 - obvious
+            favourable = {True: obvious, False: 1 - obvious, None: None}[wanted]
         elif favourable is None and pos_label is not None:
             doubted_by, source = said_by_names([classes[positive], y.name, *names])[1], "pos_label"
             favourable = None if doubted_by else positive

@@ -4,7 +4,7 @@ from fairgenml._errors import InputError
 
 ROWS = 20_000_000
 COLUMNS = 10_000
-CELLS = 500_000_000
+CELLS = 500_000_000  # rows times columns
 GROUPS = 1_000
 BYTES = 2_000_000_000  # of a model file, or of a table's file other than Parquet, when unpacked
 

@@ -1,4 +1,7 @@
-"""New rows for a fitted model: matched to its columns, encoded, and compared with the training rows."""
+"""New rows for a fitted model: a table, or one row as a dict or a Series.
+
+`Inputs` matches their columns to the model's and encodes them. `check_batch` compares them with the training rows.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ from fairgenml.data._schema import UNSEEN, Column, among, check_present, complet
 from fairgenml.data._suspects import names_a_period
 from fairgenml.data._values import same_name
 
-_FIRST = pd.RangeIndex(1)
+_ONE_ROW = pd.RangeIndex(1)
 _CONTAINERS = (list, tuple, set, dict, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
 _BATCH = 10  # rows; fewer are applicants, who get an answer
 _MOST, _SOME = 0.5, 0.02  # of the rows
@@ -42,9 +45,12 @@ class Inputs(NamedTuple):
     owner: str = "FairAutoML"
 
     def encode(self, X: Any, remarks: Remarks, picked: bool = False) -> tuple[Array, pd.Index]:
-        """The matrix, and the index of its rows."""
-        if (cells := self._one_row(X, remarks)) is not None:
-            raw, index = read_row(cells, self.columns, remarks), _index_of_row(X)
+        """The matrix, and the index of its rows.
+
+        Rows that were `picked` by their decisions may be mostly blank in a column whose blanks were learned.
+        """
+        if (row := self._one_row(X, remarks)) is not None:
+            raw, index = read_row(row, self.columns, remarks), _index_of_row(X)
             if all(map(Column.is_usual, self.columns, raw[0].tolist())) and not np.isnan(raw).all():
                 return raw, index
         else:
@@ -58,7 +64,7 @@ class Inputs(NamedTuple):
         return self.renamed(self.table(X, remarks), self._needed, remarks)
 
     def renamed(self, table: pd.DataFrame, needed: Iterable[str], remarks: Remarks) -> pd.DataFrame:
-        names = respelt(table.columns, needed, self.names, remarks)
+        names = _match_names(table.columns, needed, self.names, remarks)
         return table.rename(columns=names) if names else table
 
     def table(self, X: Any, remarks: Remarks, also_needed: Iterable[str] = ()) -> pd.DataFrame:
@@ -86,7 +92,7 @@ class Inputs(NamedTuple):
         return [column.name for column in self.columns]
 
     def _one_row(self, X: Any, remarks: Remarks) -> list[Any] | None:
-        """The cells that the model reads, if X is a single row."""
+        """The values that the model reads, if X is a single row."""
         if isinstance(X, Mapping):
             labels, values = list(X), list(X.values())
         elif isinstance(X, pd.Series):
@@ -106,20 +112,24 @@ class Inputs(NamedTuple):
             as_frame(pd.DataFrame([values], columns=labels), needed=self._needed)  # which refuses those that differ
         if any(column.name not in row for column in self.columns):
             row = self._completed(row, isinstance(X, pd.Series), remarks)
-        cells = [row[column.name] for column in self.columns]
-        if isinstance(X, Mapping) and is_arrow_array(cells[0]):
+        values = [row[column.name] for column in self.columns]
+        if isinstance(X, Mapping) and is_arrow_array(values[0]):
             return None
-        if any(isinstance(cell, _CONTAINERS) for cell in cells):
-            if isinstance(X, Mapping) and all(isinstance(cell, _CONTAINERS) or is_arrow_array(cell) for cell in cells):
+        if any(isinstance(value, _CONTAINERS) for value in values):
+            if isinstance(X, Mapping) and all(
+                isinstance(value, _CONTAINERS) or is_arrow_array(value) for value in values
+            ):
                 return None
             several = [each.name for each in self.columns if isinstance(row[each.name], _CONTAINERS)]
             raise InputError(f"The row has a list or other container in {listing(several)}. Give one value a column.")
-        return [cell.item() if isinstance(cell, np.generic) and cell.dtype.kind in "biuf" else cell for cell in cells]
+        return [
+            value.item() if isinstance(value, np.generic) and value.dtype.kind in "biuf" else value for value in values
+        ]
 
     def _completed(self, row: dict[str, Any], is_series: bool, remarks: Remarks) -> dict[str, Any]:
         """A row that lacks some of the model's names, with those that it spells otherwise; or refused."""
-        names = respelt(row, self._needed, self.names, remarks)
-        row = {names.get(name, name): cell for name, cell in row.items()}
+        names = _match_names(row, self._needed, self.names, remarks)
+        row = {names.get(name, name): value for name, value in row.items()}
         if is_series and self.named and row.keys().isdisjoint(self.names):
             raise InputError(
                 "A Series is taken as one row, but its index names no column of the model. Index it by the columns' "
@@ -152,12 +162,12 @@ class Inputs(NamedTuple):
 def _index_of_row(X: Any) -> pd.Index:
     if isinstance(X, pd.Series) and X.name is not None:
         return pd.Index([X.name])
-    return X.index if isinstance(X, pd.DataFrame) else _FIRST
+    return X.index if isinstance(X, pd.DataFrame) else _ONE_ROW
 
 
 def _of_row(X: Any) -> pd.DataFrame:
-    labels, cells = zip(*X.items(), strict=True)
-    return pd.DataFrame([cells], _index_of_row(X), list(labels))
+    labels, values = zip(*X.items(), strict=True)
+    return pd.DataFrame([values], _index_of_row(X), list(labels))
 
 
 def _of_columns(X: Any) -> pd.DataFrame:
@@ -167,7 +177,9 @@ def _of_columns(X: Any) -> pd.DataFrame:
         raise InputError(f"X is a dict of columns that make no table ({error}). Give each one value a row.") from None
 
 
-def respelt(given: Collection[str], needed: Iterable[str], known: Collection[str], remarks: Remarks) -> dict[str, str]:
+def _match_names(
+    given: Collection[str], needed: Iterable[str], known: Collection[str], remarks: Remarks
+) -> dict[str, str]:
     """The `given` names that stand for absent `needed` ones, each with that name. `known` are all the model's."""
     absent = [name for name in dict.fromkeys(needed) if name not in given]
     if not absent:
@@ -197,27 +209,35 @@ def _by_same_name(names: Iterable[str], less: Collection[str]) -> dict[str, list
     return alike
 
 
+class _Fault(NamedTuple):
+    """How a column differs from that of the training rows."""
+
+    words: str  # that follow its name
+    in_most_rows: bool
+
+
 def check_batch(raw: Array, columns: Sequence[Column], index: pd.Index, remarks: Remarks, picked: bool = False) -> None:
-    """`raw` is as `read_matrix` gives it. Rows that were `picked` by their decisions may well be mostly blanks."""
+    """Refuse a batch where most of a column is in other units, has gone empty, or is far out of range.
+
+    Where some of it is, or the rows are few, a warning names the column. `raw` is as `read_matrix` gives it.
+    """
+    if not len(raw):
+        return
     rows = raw if len(raw) <= _MOST_ROWS else raw[np.random.default_rng(0).integers(len(raw), size=_MOST_ROWS)]
-    found = [
-        (column.name, *fault)
-        for column, values in zip(columns, rows.T, strict=True)
-        if len(values)
-        for fault in filter(
-            None, (None if picked and column.fill is None else _lacking(column, values), _out_of_range(column, values))
-        )
-    ]
-    if refused := [f"{name!r} {fault}" for name, fault, most in found if most and len(rows) >= _BATCH]:
+    found, refused = [], []
+    for column, values in zip(columns, rows.T, strict=True):
+        lacking = None if picked and column.fill is None else _lacking(column, values)
+        for fault in filter(None, (lacking, _out_of_range(column, values))):
+            found.append(f"{column.name!r} {fault.words}")
+            if fault.in_most_rows and len(rows) >= _BATCH:
+                refused.append(found[-1])
+    if refused:
         raise InputError(
             f"These {len(raw):,} rows are not like those of fit, so the decisions would be wrong: {_joined(refused)}. "
             "Check the units, and how the table was joined or exported. If the column has really changed, fit again."
         )
     if found:
-        remarks.warn(
-            f"Unlike at fit, {_joined([f'{name!r} {fault}' for name, fault, _ in found])}. The decisions for those "
-            "rows may be far off."
-        )
+        remarks.warn(f"Unlike at fit, {_joined(found)}. The decisions for those rows may be far off.")
     blank = np.flatnonzero(np.isnan(raw[:, 0]))
     blank = blank[np.isnan(raw[blank]).all(axis=1)]
     if len(blank) and len(columns) > 1:
@@ -236,24 +256,26 @@ def _joined(faults: list[str]) -> str:
     return "; ".join(faults[:8]) + (f"; and {len(faults) - 8:,} more" if len(faults) > 8 else "")
 
 
-def _lacking(column: Column, values: Array) -> tuple[str, bool] | None:
-    """Blanks, words among numbers, and categories and codes that `fit` never saw. With whether they are most."""
+def _lacking(column: Column, values: Array) -> _Fault | None:
+    """Blanks, words among numbers, and categories and codes that `fit` never saw."""
     new = values == UNSEEN if column.kind == "category" else among(values, column.unseen_codes)
     lacking, usual = np.isnan(values) | new, column.missing
     by_chance = math.sqrt(usual * (1 - usual)) * (0.25 + 5 / math.sqrt(len(values)))  # at fit, and here
     rise = float(lacking.mean()) - usual
     most, some = rise > max(_MOST, by_chance), rise >= _SOME + by_chance
     if some and new.sum() < lacking.sum() / 2:
-        return f"is empty{f' or not a {column.kind}' * (column.kind != 'category')} in {_share(lacking, values)}", most
+        empty = "empty" if column.kind == "category" else f"empty or not a {column.kind}"
+        return _Fault(f"is {empty} in {_share(lacking, values)}", most)
     if column.kind != "category" and new.any():
         codes = listing(map(column.spell_code, np.unique(values[new])), most=3)
-        return f"holds a code for no value ({codes}) in {_share(new, values)}", most
+        return _Fault(f"holds a code for no value ({codes}) in {_share(new, values)}", most)
     if some:
-        return f"holds categories that were not learned in {_share(new, values)}", most and not names_a_period(column)
+        words = f"holds categories that were not learned in {_share(new, values)}"
+        return _Fault(words, most and not names_a_period(column))
     return None
 
 
-def _out_of_range(column: Column, values: Array) -> tuple[str, bool] | None:
+def _out_of_range(column: Column, values: Array) -> _Fault | None:
     if column.span is None:
         return None
     measured = values[~column.lacks(values)].astype(float)
@@ -263,14 +285,15 @@ def _out_of_range(column: Column, values: Array) -> tuple[str, bool] | None:
         sizes = np.abs(measured)
         if varies and (factor := _other_unit(np.sort(sizes[sizes > 0]), usual)):
             rounded = f"{float(f'{max(factor, 1 / factor):.2g}'):,g}"
-            return f"is about {f'{rounded} times' if factor > 1 else f'1/{rounded} of'} its usual size", True
+            times = f"{rounded} times" if factor > 1 else f"1/{rounded} of"
+            return _Fault(f"is about {times} its usual size", in_most_rows=True)
         # Near 0 there is no room to be far away. But a few rows in a hundred may be there by nature.
         tiny = (sizes < usual[0] / 10) & ((sizes > 0) | (len(usual) == len(column.percentiles)))
         tiny |= (measured < 0) & (column.span[0] >= 0)
         far |= tiny & (tiny.sum() >= max(_BATCH / 2, 2 * _SOME * len(values)))
     if far.sum() < min(_SOME * len(values), max(_SOME / 4 * len(values), _BATCH)):
         return None
-    return f"is far outside its usual range in {_share(far, values)}", varies and bool(far.mean() > _MOST)
+    return _Fault(f"is far outside its usual range in {_share(far, values)}", varies and bool(far.mean() > _MOST))
 
 
 def _share(rows: Array, values: Array) -> str:

@@ -18,7 +18,7 @@ CHOICES = {
 }
 MOST_INDICATORS = 32  # for one column; rarer categories would widen the table for few rows each
 _INDICATOR_BUDGET = 2_000  # for all columns together, which bounds the memory of a dense table
-_CELLS_A_BLOCK = 250_000  # so that the steps' interim results stay in the processor's cache
+_VALUES_A_BLOCK = 250_000  # so that the steps' interim results stay in the processor's cache
 LARGEST = 1e30  # of a prepared number, which keeps it finite in single precision
 
 
@@ -110,7 +110,7 @@ class Preparation:
     def apply(self, matrix: Array) -> Array:
         steps = self.steps
         dense = np.empty((len(matrix), len(steps.indicator_places) + len(steps.places)), np.float32, order="F")
-        step = max(_CELLS_A_BLOCK // dense.shape[1], 1)
+        step = max(_VALUES_A_BLOCK // dense.shape[1], 1)
         for start in range(0, len(matrix), step):
             rows, block = matrix[start : start + step].T, dense[start : start + step].T  # columns by rows
             if len(steps.indicator_places):

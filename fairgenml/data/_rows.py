@@ -61,6 +61,14 @@ class Rows(NamedTuple):
         return Rows(**parts)
 
 
+def scaled_weights(given: Rows) -> Array:
+    """Those above 0 have a mean of 1. Without `sample_weight`, all are 1."""
+    if given.sample_weight is None:
+        return np.ones(len(given.y))
+    weights = check_weights(given.sample_weight)
+    return (weights / weights[weights > 0].mean()).astype(np.float32).astype(float)  # so that no scale leaves a trace
+
+
 def check_weights(column: pd.Series) -> Array:
     weights = as_numbers(column, "sample_weight")
     if (negative := weights < 0).any():
@@ -100,11 +108,3 @@ def probability_table(given: Any) -> pd.DataFrame:
 
 def _is_blank(column: pd.Series) -> Array:
     return column.isna().to_numpy() if column.dtype.kind in "biuf" else Levels.of(column).codes < 0
-
-
-def scaled_weights(given: Rows) -> Array:
-    """Those above 0 have a mean of 1. Without `sample_weight`, all are 1."""
-    if given.sample_weight is None:
-        return np.ones(len(given.y))
-    weights = check_weights(given.sample_weight)
-    return (weights / weights[weights > 0].mean()).astype(np.float32).astype(float)  # so that no scale leaves a trace

@@ -1,4 +1,8 @@
-"""Columns that are not what they seem."""
+"""Columns that are not what they seem.
+
+The first half goes by a column's name and words: a protected attribute, a person's key, or an event's time. The second
+compares its values with the attributes and with the outcome.
+"""
 
 from __future__ import annotations
 
@@ -13,10 +17,25 @@ from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._schema import Column
 from fairgenml.data._values import Levels
 
+
+def _any_word(words: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(words.split())})\b")
+
+
+_PROTECTED = _any_word(r"race racial rac raza sex sexo sexe geschlecht \w*gender \w*ethn\w+ etnia \w*religio\w+")
 # Where the column has two or three values
 _INDICATES_PROTECTED = re.compile(r"\b(hispan\w*|latin[oax]|(fe)?male)\b|^(is )?(black|white|asian|wom[ae]n|muslim)$")
+_OTHER_SENSE = _any_word(r"offen\w+ crimes? assault partners ratio gap pct percent\w* share distance track course")
+_PROTECTED_VALUES = (
+    _any_word("male female man woman men women boy girl"),
+    re.compile(r"^(mr|mrs|ms|miss|mx|master|herr|frau|mme|mlle|sr|sra)\.?$"),
+    _any_word(r"white black asian hispanic latino caucasian african \w*racial native indigenous islander"),
+    _any_word(r"christian catholic protestant muslim islam jewish hindu buddhist sikh atheist none"),
+)
 _ALSO_COLOURS = {"white", "black", "none"}
+
 _WHO = "patient pat pt customer cust client member applicant student employee emp user account acct person subject"
+_WHO += " borrower household candidate participant respondent individual loan case record application"
 _KEY = "id uuid key no nr nbr num number code ref"
 _PERSONS_KEY = re.compile(
     rf"\b(?:{_WHO.replace(' ', '|')}) ?(?:{_KEY.replace(' ', '|')})$|^id (?:{_WHO.replace(' ', '|')})$"
@@ -25,53 +44,30 @@ _PERSONS_KEY = re.compile(
 )
 _PERSONS_NAME = re.compile(rf"^(?:(?:first|last|full|given|family|sur|{_WHO.replace(' ', '|')}) ?)*name$|phone$")
 _ANY_KEY = re.compile(r"\b(id|uuid|key|nbr)\b|. (no|nr|number)$")
+
 _BIRTH = re.compile(r"birth|\bb?dob\b|born|\bbday|geburt|naissance|nacimiento")
+_SINCE = _any_word(r"open\w* hire\w* since join\w* first oldest earliest built founded licen[cs]\w+ employ\w*")
 _EVENT = re.compile(
     r"appl|\bapp\b|admi|discharg|decision|submi|creat|visit|issue|origin|transact|event|stamp|^date$|^time$"
+)
+_TIME = _any_word(
+    r"\w*date dt day week month quarter year yr time\w* period semester term cohort vintage on at ts yyyy\w+"
 )
 _PERIOD = re.compile(r"(19|20)\d\d ?[-/_.]? ?([qmwh]\d\d?|\d\d)|([a-z]{3,9}|q\d|\d\d?)[ /_.-]+(19|20)\d\d", re.I)
 _YEAR = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)")
 _CYCLES = {"day": 366, "week": 53, "month": 12}  # a number beyond these counts on through the years
 _DECADE = 3_652  # days; people's dates spread further than the events of one table
 _FEW_VALUES, _MOSTLY = 30, 0.6
+
 _ROWS_A_LEVEL = 5  # on average; with fewer, any column could be constant within levels by chance
 _FIRST_LOOK = 2_000  # rows, which rule out nearly every column
-# A column nearly repeats a level if it foretells it with this MCC, as a copy with one row in ten changed does.
+# A column nearly repeats a level if it predicts it with this MCC, as a copy with one row in ten changed does.
 _NEARLY_REPEATS, _GIVES_AWAY = 0.78, 0.9
 _RANKS_ALIKE = 0.95  # as an AUC
 _PURE, _OF_CLASS = 0.99, 0.5  # or it gives an outcome away if some value means it so surely, in so many of its rows
 _FEWEST_ROWS = 20  # of a level or class, and in a bin of numbers
 _MOST_BINS, _MOST_LEVELS = 500, 20
 _VALUES_READ, _FEWEST_READ, _MOST_READ = 3_000_000, 2_000, 30_000  # a sample of rows bounds the time
-
-
-def _any_word(words: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{'|'.join(words.split())})\b")
-
-
-_PROTECTED = _any_word(r"race racial rac raza sex sexo sexe geschlecht \w*gender \w*ethn\w+ etnia \w*religio\w+")
-
-
-_OTHER_SENSE = _any_word(r"offen\w+ crimes? assault partners ratio gap pct percent\w* share distance track course")
-
-
-_PROTECTED_VALUES = (
-    _any_word("male female man woman men women boy girl"),
-    re.compile(r"^(mr|mrs|ms|miss|mx|master|herr|frau|mme|mlle|sr|sra)\.?$"),
-    _any_word(r"white black asian hispanic latino caucasian african \w*racial native indigenous islander"),
-    _any_word(r"christian catholic protestant muslim islam jewish hindu buddhist sikh atheist none"),
-)
-
-
-_WHO += " borrower household candidate participant respondent individual loan case record application"
-
-
-_SINCE = _any_word(r"open\w* hire\w* since join\w* first oldest earliest built founded licen[cs]\w+ employ\w*")
-
-
-_TIME = _any_word(
-    r"\w*date dt day week month quarter year yr time\w* period semester term cohort vintage on at ts yyyy\w+"
-)
 
 
 def _words(name: str) -> str:
@@ -149,7 +145,7 @@ def _days_between(low: float, high: float, called_date: bool) -> float | None:
         (190_001, 210_012, 365 / 100),
         (6e8, 4e9, 1 / 86_400),
         (6e11, 4e12, 1 / 86_400_000),
-        (20_000, 60_000 * called_date, 1),
+        (20_000, 60_000 if called_date else 0, 1),
     ):
         if first <= low and high <= last:
             return (high - low) * days
@@ -184,8 +180,8 @@ def find_sensitive_columns(
         is_chance = any(np.allclose(np.nan_to_num(values), each, atol=1e-6) for each in chances)
         if is_attribute or is_chance or any(repeats(column, values, level) for level in levels):
             repeating.append(column.name)
-        elif any(is_determined(values, level) for level in determining) or any(
-            follows(values, each) for each in unbinned
+        elif any(_is_determined(values, level) for level in determining) or any(
+            _is_function_of(values, each) for each in unbinned
         ):
             determined.append(column.name)
     return repeating, determined
@@ -206,7 +202,7 @@ def repeats(column: Column, values: Array, level: Array) -> bool:
     return bool(apart and (column.kind != "category" or (low == high).all()))
 
 
-def is_determined(values: Array, level: Array) -> bool:
+def _is_determined(values: Array, level: Array) -> bool:
     """Whether each level has one value of the column, as with an indicator of a level. -1 is an unknown level.
 
     Missing values may be a value of their own, or be scattered.
@@ -220,7 +216,7 @@ def is_determined(values: Array, level: Array) -> bool:
     return len(present) > len(values) / 2 and np.ptp(present) > 0 and _one_value_a_level(present, of_present)
 
 
-def follows(values: Array, number: Array) -> bool:
+def _is_function_of(values: Array, number: Array) -> bool:
     """Whether a column is a plain function of a number, such as a step at 67 in an age, or a parabola.
 
     Its course may turn once. An exact age can tell people apart, so being constant for each age is not enough.
@@ -256,13 +252,15 @@ def find_near_copies(columns: Sequence[Column], matrix: Array, groups: Groups, c
         bins = _binned(values, column.kind == "category")
         few = np.count_nonzero(np.bincount(bins)) <= _MOST_LEVELS
         for known, members in attributes:
-            told = np.array([_foretelling(bins[known], member) for member in members])
-            if told.max() >= _NEARLY_REPEATS and clusters is not None:
-                told = np.array([_across_clusters(bins[known], member, clusters[rows][known]) for member in members])
-            if told.max() >= _NEARLY_REPEATS and (
+            mccs = np.array([_mcc_from_bin(bins[known], member) for member in members])
+            if mccs.max() >= _NEARLY_REPEATS and clusters is not None:
+                mccs = np.array(
+                    [_mcc_across_clusters(bins[known], member, clusters[rows][known]) for member in members]
+                )
+            if mccs.max() >= _NEARLY_REPEATS and (
                 few
-                or np.average(told, weights=members.sum(axis=1)) >= _NEARLY_REPEATS
-                or (column.kind == "number" and _rises_with(values[known], members[told.argmax()]))
+                or np.average(mccs, weights=members.sum(axis=1)) >= _NEARLY_REPEATS
+                or (column.kind == "number" and _rises_with(values[known], members[mccs.argmax()]))
             ):
                 near.append(column.name)
     return near
@@ -276,13 +274,15 @@ def _rises_with(values: Array, member: Array) -> bool:
 
 
 def find_leaks(columns: Sequence[Column], matrix: Array, y: Array) -> tuple[list[str], list[str]]:
-    """The columns that give the outcome away; and all columns, with the one that foretells it best first."""
+    """The columns that give the outcome away; and all columns, with the one that predicts it best first."""
     rows = _sample(matrix)
     y, leaks, strength = y[rows], [], {}
     for column, values in zip(columns, matrix[rows].T, strict=True):
         bins = _binned(values, column.kind == "category")
-        strength[column.name] = _foretelling(bins, y)
-        if min(y.sum(), (~y).sum()) >= _FEWEST_ROWS and (strength[column.name] >= _GIVES_AWAY or _pins_down(bins, y)):
+        strength[column.name] = _mcc_from_bin(bins, y)
+        if min(y.sum(), (~y).sum()) >= _FEWEST_ROWS and (
+            strength[column.name] >= _GIVES_AWAY or _one_value_tells(bins, y)
+        ):
             leaks.append(column.name)
     return leaks, sorted(strength, key=strength.__getitem__, reverse=True)
 
@@ -312,15 +312,15 @@ def _binned(values: Array, categorical: bool) -> Array:
     return np.where(missing, 0, codes.astype(int) + 1)
 
 
-def _foretelling(bins: Array, target: Array) -> float:
+def _mcc_from_bin(bins: Array, target: Array) -> float:
     """The MCC of guessing each row's target from the other rows in its bin, so that many values alone earn nothing."""
     hits, sizes = np.bincount(bins, target), np.bincount(bins)
     share, misses = hits.sum() / sizes.sum(), sizes - hits
     return _mcc(hits @ (hits - 1 + share > sizes / 2), misses @ (hits + share > sizes / 2), hits.sum(), misses.sum())
 
 
-def _across_clusters(bins: Array, target: Array, clusters: Array) -> float:
-    """The same from the rows of other clusters, since any column that is fixed for a person foretells their group."""
+def _mcc_across_clusters(bins: Array, target: Array, clusters: Array) -> float:
+    """The same from the rows of other clusters, since any column that is fixed for a person predicts their group."""
     own = pd.factorize(clusters.astype(np.int64) * (bins.max() + 1) + bins)[0]
     hits, sizes = (np.bincount(bins, each)[bins] - np.bincount(own, each)[own] for each in (target, None))
     guess = hits + target.mean() > (sizes + 1) / 2
@@ -332,7 +332,7 @@ def _mcc(tp: float, fp: float, positives: float, negatives: float) -> float:
     return float((tp * negatives - fp * positives) / np.sqrt(spread)) if spread else 0.0
 
 
-def _pins_down(bins: Array, y: Array) -> bool:
+def _one_value_tells(bins: Array, y: Array) -> bool:
     """Whether one value, or anything but the usual value, means the rarer outcome, as a sum recovered means default."""
     rarer = y if y.mean() <= 0.5 else ~y
     hits, sizes = np.bincount(bins, rarer), np.bincount(bins)

@@ -1,4 +1,8 @@
-"""Training input, checked once at the door."""
+"""Training input, checked once at the door.
+
+`check_training_data` reads the labels, groups and columns. It withholds the columns that should not be learned, each
+for a reason, and finds the clusters of rows that identifiers and copies reveal.
+"""
 
 from __future__ import annotations
 
@@ -68,7 +72,7 @@ def check_training_data(
 ) -> TrainingData:
     """The settings are those of `FairAutoML`. `baseline_columns` are the columns of X that hold its output."""
     given = rows.aligned()
-    frame, weights, allowed = given.X, scaled_weights(given), allowed_columns(use_sensitive, given.X)
+    frame, weights, allowed = given.X, scaled_weights(given), _allowed_columns(use_sensitive, given.X)
     labels = Labels.learn(given.y, pos_label, favourable_label, remarks)
     positive = labels.encode(given.y, "y")
     if not (weights[positive].any() and weights[~positive].any()):
@@ -77,105 +81,58 @@ def check_training_data(
 
     withheld, ordered = left_out(frame, exclude, baseline_columns), constrained(monotone, frame)
     columns, aside = learn_columns(frame.drop(columns=list(withheld)), remarks, ordered)
-    offer = Offer(columns, read_matrix(frame, columns, remarks), withheld | aside)
+    selection = _Selection(columns, read_matrix(frame, columns, remarks), withheld | aside)
     sources = recorded, given.s, given.group_probabilities, bins
-    copies = list(chain(*find_sensitive_columns(offer.columns, offer.matrix, *sources)))
-    named = None if given.groups is None else cluster_codes(given.groups)
-    persons = _withhold_identifiers(offer, given, named, recorded, copies, allowed, remarks)
-    copies += find_near_copies(offer.columns, offer.matrix, groups, persons)
-    of_attributes = [column.name for column in offer.columns if column.name in copies]
-    protected = [column.name for column, values in offer.filled_cells() if is_protected(column, values)]
+    repeating = list(chain(*find_sensitive_columns(selection.columns, selection.matrix, *sources)))
+    given_clusters = None if given.groups is None else cluster_codes(given.groups)
+    persons = _withhold_identifiers(selection, given, given_clusters, recorded, repeating, allowed, remarks)
+    repeating += find_near_copies(selection.columns, selection.matrix, groups, persons)
+    of_attributes = [column.name for column in selection.columns if column.name in repeating]
+    protected = [column.name for column, values in selection.present_values() if is_protected(column, values)]
     if allowed or not np.any(use_sensitive):
-        offer.withhold(of_attributes, "sensitive", but=allowed)
-        offer.withhold(protected, "protected", but=allowed)
-    dates = [column.name for column, values in offer.filled_cells() if is_time_of_event(column, values)]
-    offer.withhold(dates, "date", but=[*allowed, *ordered])
-    _refuse_the_outcome(offer, given.y, positive)
-    if (originals := first_copies(offer.matrix, positive, persons)) is not None:
+        selection.withhold(of_attributes, "sensitive", but=allowed)
+        selection.withhold(protected, "protected", but=allowed)
+    dates = [column.name for column, values in selection.present_values() if is_time_of_event(column, values)]
+    selection.withhold(dates, "date", but=[*allowed, *ordered])
+    _refuse_the_outcome(selection, given.y, positive)
+
+    if (originals := first_copies(selection.matrix, positive, persons)) is not None:
         persons = joined(persons, originals)
         remarks.notice(
             f"{(originals != np.arange(len(frame))).sum():,} of {len(frame):,} rows are copies of others, as after "
             "oversampling or a join. Each stays in one fold with its copies, and counts as often as it occurs."
         )
-    leaks, strongest = find_leaks(offer.columns, offer.matrix, positive)
+    leaks, strongest = find_leaks(selection.columns, selection.matrix, positive)
     if leaks:
         remarks.alarm(
             f"The column(s) {listing(leaks)} give the outcome away: each alone tells it almost without error, in all "
             "or many rows. If they are recorded after the outcome, every figure is too good. Name them in exclude."
         )
-    _profile(offer, persons, remarks)
-    offer.report(remarks)
+    _profile(selection, persons, remarks)
+    selection.report(remarks)
+    groups = with_small_groups_unnamed(groups, recorded, persons, bins)
     return TrainingData(
-        list(frame.columns),
-        has_names(rows.X),
-        offer.columns,
-        offer.withheld,
-        of_attributes,
-        np.ascontiguousarray(offer.matrix),
-        positive,
-        labels,
-        groups := with_small_groups_unnamed(groups, recorded, persons, bins),
-        persons,
-        named,
-        leaks,
-        [name for name in strongest if name not in offer.withheld],
-        directions(monotone, frame, offer.columns, remarks),
-        reference_groups(reference, groups.levels),
-        weights,
-        given.sample_weight is not None,
-        chances,
-        originals,
-        favourable_label is None and not labels.favours_positive,
+        names=list(frame.columns),
+        named=has_names(rows.X),
+        columns=selection.columns,
+        withheld=selection.withheld,
+        sensitive_columns=of_attributes,
+        matrix=np.ascontiguousarray(selection.matrix),
+        y=positive,
+        labels=labels,
+        groups=groups,
+        clusters=persons,
+        given_clusters=given_clusters,
+        leaks=leaks,
+        strongest=[name for name in strongest if name not in selection.withheld],
+        monotone=_directions(ordered, selection.columns, remarks),
+        references=reference_groups(reference, groups.levels),
+        weights=weights,
+        weighted=given.sample_weight is not None,
+        chances=chances,
+        originals=originals,
+        turned=favourable_label is None and not labels.favours_positive,
     )
-
-
-def _withhold_identifiers(
-    offer: Offer,
-    given: Rows,
-    persons: Array | None,
-    groups: Groups | None,
-    sensitive: list[str],
-    allowed: list[str],
-    remarks: Remarks,
-) -> Array | None:
-    """Gives each row's cluster: from `groups=`, or else from the identifier that has the most rows for each value."""
-    if given.groups is not None and not given.groups.is_unique:
-        same = [each.name for each in offer.columns if is_the_clusters(each, given.X[each.name], given.groups)]
-        offer.withhold(same, "groups", but=allowed)
-    found = list(find_identifiers(given.X, offer.columns, offer.matrix, groups, sensitive))
-    telling = [(not each.is_key, each.persons.max(), each) for each in found if each.persons is not None]
-    if persons is None and telling:
-        name, is_key, persons = min(telling, key=lambda each: each[:2])[2]
-        offer.withhold([name] * is_key, "groups", but=allowed)
-        if not is_key:
-            remarks.notice(f"Rows with the same {name!r} are always of one group, so they are taken for one person's.")
-    offer.withhold((each.name for each in found if each.is_key), "identifier", but=allowed)
-    return persons
-
-
-def _refuse_the_outcome(offer: Offer, target: pd.Series, positive: Array) -> None:
-    for column, values in zip(offer.columns, offer.matrix.T, strict=True):
-        if column.name == str(target.name) and repeats(Column("", "category"), values, positive.astype(int)):
-            raise InputError(f"X still holds the outcome, in column {target.name!r}. Drop that column from X.")
-
-
-def _profile(offer: Offer, clusters: Array | None, remarks: Remarks) -> None:
-    pairs = zip(offer.columns, offer.matrix.T, strict=True)
-    found = {column.name: profiled(column, values, clusters, remarks) for column, values in pairs}
-    offer.columns = [found[column.name] or column for column in offer.columns]
-    offer.withhold([name for name in found if found[name] is None], "free text")
-
-
-def with_small_groups_unnamed(
-    groups: Groups, recorded: Groups | None, clusters: Array | None, bins: Bins | None
-) -> Groups:
-    """A group's name is text like any other, which few people may not leave in a model."""
-    levels = dict(groups.levels)
-    for name in (name for name in (recorded.levels if recorded else ()) if name not in map(str, bins or ())):
-        small = count_people(groups.of_rows(name), len(levels[name]), clusters) < FEWEST_PEOPLE
-        numbers = np.cumsum(small)
-        levels[name] = [f"small group {numbers[n]}" if small[n] else each for n, each in enumerate(levels[name])]
-    return replace(groups, levels=levels)
 
 
 def _groups(
@@ -195,15 +152,21 @@ def _groups(
     return groups, chances, recorded
 
 
-def left_out(frame: pd.DataFrame, exclude: Any, baseline_columns: Sequence[str]) -> dict[str, str]:
-    """The columns that settings withhold, each with its reason."""
-    excluded = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
-    return excluded | dict.fromkeys(find_columns(baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
+def with_small_groups_unnamed(
+    groups: Groups, recorded: Groups | None, clusters: Array | None, bins: Bins | None
+) -> Groups:
+    """A group's name is text like any other, which few people may not leave in a model."""
+    levels = dict(groups.levels)
+    for name in (name for name in (recorded.levels if recorded else ()) if name not in map(str, bins or ())):
+        small = count_people(groups.of_rows(name), len(levels[name]), clusters) < FEWEST_PEOPLE
+        numbers = np.cumsum(small)
+        levels[name] = [f"small group {numbers[n]}" if small[n] else each for n, each in enumerate(levels[name])]
+    return replace(groups, levels=levels)
 
 
 @dataclass
-class Offer:
-    """The columns of X that are still on offer to the learners, as they were read."""
+class _Selection:
+    """The columns of X that learners may still see, as they were read."""
 
     columns: list[Column]
     matrix: Array
@@ -219,7 +182,7 @@ class Offer:
             self.columns, self.matrix = list(compress(self.columns, kept)), self.matrix[:, kept]
             self._refuse_if_empty()
 
-    def filled_cells(self) -> Iterable[tuple[Column, Array]]:
+    def present_values(self) -> Iterable[tuple[Column, Array]]:
         """Each column, with its values less the blanks."""
         return ((column, each[~np.isnan(each)]) for column, each in zip(self.columns, self.matrix.T, strict=True))
 
@@ -234,13 +197,57 @@ class Offer:
             raise InputError(f"No column of X is left to learn from: {reasons}. Add columns that describe the cases.")
 
 
-def allowed_columns(use_sensitive: Any, frame: pd.DataFrame) -> list[str]:
+def left_out(frame: pd.DataFrame, exclude: Any, baseline_columns: Sequence[str]) -> dict[str, str]:
+    """The columns that settings withhold, each with its reason."""
+    excluded = dict.fromkeys(find_columns([] if exclude is None else exclude, frame, "exclude"), "excluded")
+    return excluded | dict.fromkeys(find_columns(baseline_columns, frame, "baseline"), BASELINE_OUTPUT)
+
+
+def _allowed_columns(use_sensitive: Any, frame: pd.DataFrame) -> list[str]:
     """Those that the setting names; none if it is True or False."""
     if isinstance(use_sensitive, bool | np.bool_) or use_sensitive is None:
         return []
     if not isinstance(use_sensitive, str) and not pd.api.types.is_list_like(use_sensitive):
         raise InputError(f"use_sensitive must be True, False or a list of columns, not {use_sensitive!r}.")
     return find_columns(use_sensitive, frame, "use_sensitive")
+
+
+def _withhold_identifiers(
+    selection: _Selection,
+    given: Rows,
+    persons: Array | None,
+    groups: Groups | None,
+    sensitive: list[str],
+    allowed: list[str],
+    remarks: Remarks,
+) -> Array | None:
+    """Gives each row's cluster: from `groups=`, or else from the identifier that has the most rows for each value."""
+    if given.groups is not None and not given.groups.is_unique:
+        same = [each.name for each in selection.columns if is_the_clusters(each, given.X[each.name], given.groups)]
+        selection.withhold(same, "groups", but=allowed)
+    found = list(find_identifiers(given.X, selection.columns, selection.matrix, groups, sensitive))
+    telling = [(not each.is_key, each.persons.max(), each) for each in found if each.persons is not None]
+    if persons is None and telling:
+        name, is_key, persons = min(telling, key=lambda each: each[:2])[2]  # a key before a measurement
+        if is_key:
+            selection.withhold([name], "groups", but=allowed)
+        else:
+            remarks.notice(f"Rows with the same {name!r} are always of one group, so they are taken for one person's.")
+    selection.withhold((each.name for each in found if each.is_key), "identifier", but=allowed)
+    return persons
+
+
+def _refuse_the_outcome(selection: _Selection, target: pd.Series, positive: Array) -> None:
+    for column, values in zip(selection.columns, selection.matrix.T, strict=True):
+        if column.name == str(target.name) and repeats(Column("", "category"), values, positive.astype(int)):
+            raise InputError(f"X still holds the outcome, in column {target.name!r}. Drop that column from X.")
+
+
+def _profile(selection: _Selection, clusters: Array | None, remarks: Remarks) -> None:
+    pairs = zip(selection.columns, selection.matrix.T, strict=True)
+    found = {column.name: profiled(column, values, clusters, remarks) for column, values in pairs}
+    selection.columns = [found[column.name] or column for column in selection.columns]
+    selection.withhold([name for name in found if found[name] is None], "free text")
 
 
 def check_monotone(monotone: Any) -> None:
@@ -259,12 +266,12 @@ def check_monotone(monotone: Any) -> None:
 
 
 def constrained(monotone: Any, frame: pd.DataFrame) -> dict[str, int]:
+    """The columns in which the probability may move one way only, each with its direction."""
     return {find_columns([name], frame, "monotone")[0]: int(sign) for name, sign in (monotone or {}).items() if sign}
 
 
-def directions(monotone: Any, frame: pd.DataFrame, columns: Sequence[Column], remarks: Remarks) -> Array:
+def _directions(wanted: Mapping[str, int], columns: Sequence[Column], remarks: Remarks) -> Array:
     """For each column that learners may see: 1, -1, or 0 where it is free."""
-    wanted = constrained(monotone, frame)
     if unordered := [column.name for column in columns if column.name in wanted and column.categories]:
         raise InputError(
             f"monotone names {listing(unordered)}, whose values are categories with no order. Give them as numbers "

@@ -25,6 +25,15 @@ class Reading(NamedTuple):
     levels: dict[str, list[str]]  # that keep-rates have a tilt for
 
 
+class Entries(NamedTuple):
+    """Rows as they are counted: with their weights, and once for each cell that they may be in. None of weight 0."""
+
+    place: Array  # each entry's position among the rows that were asked for
+    cell: Array
+    chances: Array | None  # of the row's being in that cell
+    weights: Array | None  # the row's weight times that chance
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """The checked input of a fit: an encoded matrix, with each row's label and group."""
@@ -41,7 +50,7 @@ class TrainingData:
     clusters: Array | None  # rows with the same code stay in one fold
     given_clusters: Array | None  # those of `groups=` alone, for the user's own splitter
     leaks: list[str]  # columns that give the outcome away
-    strongest: list[str]  # the columns, with the one that foretells the outcome best first
+    strongest: list[str]  # the columns, with the one that predicts the outcome best first
     monotone: Array  # for each of `columns`: 1, -1, or 0 where it is free
     references: dict[str, str]  # by attribute
     weights: Array  # those above 0 have a mean of 1
@@ -58,7 +67,13 @@ class TrainingData:
         return replace(self, groups=self.groups.take(rows), originals=None, **taken)
 
     def entries(self, rows: Array) -> Entries:
-        return Entries.of(rows, self.groups.cell, self.weights if self.weighted else None, self.chances)
+        weights = self.weights[rows]
+        place = np.flatnonzero(weights)
+        if self.chances is None:
+            return Entries(place, self.groups.cell[rows[place]], None, weights[place] if self.weighted else None)
+        own = self.chances[rows[place]]
+        place = np.repeat(place, np.diff(own.indptr))
+        return Entries(place, own.indices, own.data, own.data * weights[place])
 
     def holding_back(self, share: float, seed: int) -> TrainingData:
         """With the groups of an even share of the rows made unknown. Their columns and labels stay."""
@@ -75,7 +90,7 @@ class TrainingData:
     def reading(self) -> Reading:
         counted = [self.weights] if self.weighted else []
         counted += [] if self.chances is None else [self.chances.data]
-        counted += [np.ones(1)] * self.turned
+        counted += [np.ones(1)] if self.turned else []
         digest = fingerprint(self.columns, self.matrix, self.y, self.groups, *counted)
         return Reading(digest, [column.name for column in self.columns], self.groups.levels)
 
@@ -89,21 +104,3 @@ def fingerprint(columns: Sequence[Column], matrix: Array, y: Array, groups: Grou
     for array in (*matrix.T, y, groups.cell, groups.cell_levels, *more):
         digest.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
     return digest.hexdigest()
-
-
-class Entries(NamedTuple):
-    """One for each row, where groups are recorded. A row of weight 0 has none."""
-
-    place: Array  # each entry's position among the rows that were asked for
-    cell: Array
-    chances: Array | None  # of the row's being in that cell
-    weights: Array | None  # the row's weight times that chance
-
-    @classmethod
-    def of(cls, rows: Array, cell: Array, weights: Array | None, chances: sparse.csr_array | None) -> Entries:
-        place = np.arange(len(rows)) if weights is None else np.flatnonzero(weights[rows])
-        if chances is None:
-            return cls(place, cell[rows[place]], None, None if weights is None else weights[rows[place]])
-        own = chances[rows[place]]
-        place = np.repeat(place, np.diff(own.indptr))
-        return cls(place, own.indices, own.data, own.data if weights is None else own.data * weights[rows[place]])

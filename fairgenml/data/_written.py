@@ -18,7 +18,16 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
 from fairgenml.data._distributions import percentiles as percentiles_of
-from fairgenml.data._parsing import CURRENCY, SECONDS_A_DAY, Patterns, as_dates, has_short_year, is_plain, parse
+from fairgenml.data._parsing import (
+    CURRENCY,
+    SECONDS_A_DAY,
+    Patterns,
+    as_dates,
+    has_short_year,
+    is_plain,
+    meanings,
+    parse,
+)
 from fairgenml.data._values import factorize, means_missing
 
 MOSTLY = 0.8  # the share of its values that makes a column with stray words a column of numbers or dates
@@ -122,12 +131,9 @@ class Written:
                 f"Column {self.title} mixes two ways to write {self.kind}s, as in {self.example(0)}, "
                 f"{self.example(1)}. Use one."
             )
-        texts = [each for each in self.patterns.distinct if isinstance(each, str)]
-        currencies = {
-            currency
-            for currency in set(CURRENCY.findall(" ".join(texts)))
-            if len(self.select(self.understood, lambda pattern, sign=currency: sign in str(pattern)))  # type: ignore[misc]
-        }
+        patterns = [each for each in self.patterns.distinct if isinstance(each, str) and CURRENCY.search(each)]
+        amounts = [each for each in patterns if not all(map(math.isnan, meanings(each, self.kind)))]
+        currencies = set(CURRENCY.findall(" ".join(amounts)))
         if len(currencies) > 1:
             raise InputError(f"Column {self.title} mixes the currencies {listing(sorted(currencies))}. Use one.")
 
@@ -256,9 +262,9 @@ def with_centuries(written: Written, percentiles: Sequence[float] | None, remark
 
 def in_century(day: float, percentiles: tuple[float, ...]) -> float | None:
     """What `with_centuries` gives for one date, or None where it would remark or refuse."""
-    years, days = _years_near(percentiles), np.array([day])
-    digits = _years_of(days) % 100
-    moved = float(_in_years(days, years.likeliest[digits])[0])
+    years, dates = _years_near(percentiles), np.array([day])
+    digits = _years_of(dates) % 100
+    moved = float(_in_years(dates, years.likeliest[digits])[0])
     return moved if years.beyond_doubt[digits[0]] and not np.isnan(moved) else None
 
 
@@ -288,9 +294,9 @@ def _years_near(percentiles: tuple[float, ...]) -> _Years:
 
 def _own_percentiles(written: Written, digits: Array) -> tuple[float, ...]:
     """Those that a model will keep of this column, so that it reads these dates later as they are read now."""
-    short, days = written.short_years, np.fmax(*written.meanings.T)
+    short, dates = written.short_years, np.fmax(*written.meanings.T)
     in_full = np.setdiff1d(np.flatnonzero(written.understood), short)
-    anchors = _without_placeholders(np.repeat(days[in_full], written.sizes[in_full]))
+    anchors = _without_placeholders(np.repeat(dates[in_full], written.sizes[in_full]))
     if len(anchors) > written.sizes[short].sum():
         return percentiles_of(anchors, "date")
     used = np.union1d(digits, _years_of(anchors) % 100)
@@ -323,32 +329,33 @@ def _years_from(first: int, digits: Array) -> Array:
 
 
 def _moved(written: Written, years: Array) -> Written:
-    meanings = written.meanings.copy()
+    moved = written.meanings.copy()
     for style in (0, 1):
-        meanings[written.short_years, style] = _in_years(meanings[written.short_years, style], years)
-    return replace(written, meanings=meanings)
+        moved[written.short_years, style] = _in_years(moved[written.short_years, style], years)
+    return replace(written, meanings=moved)
 
 
-def _in_years(days: Array, years: Array) -> Array:
+def _in_years(dates: Array, years: Array) -> Array:
     """The same month, day and time in other centuries. NaN where there is no such day."""
-    known = np.nan_to_num(days)
+    known = np.nan_to_num(dates)
     seconds = as_dates(known)
     months = seconds.astype("datetime64[M]")
     wanted = months + (1200 * np.round((years - _years_of(known)) / 100)).astype("timedelta64[M]")
     moved = wanted + (seconds - months)
-    exists = ~np.isnan(days) & (moved.astype("datetime64[M]") == wanted)
+    exists = ~np.isnan(dates) & (moved.astype("datetime64[M]") == wanted)
     return np.where(exists, moved.astype(np.int64) / SECONDS_A_DAY, np.nan)
 
 
-def _years_of(days: Array) -> Array:
-    return np.floor(days).astype(np.int64).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
+def _years_of(dates: Array) -> Array:
+    """Here and above, dates are days since 1970."""
+    return np.floor(dates).astype(np.int64).astype("datetime64[D]").astype("datetime64[Y]").astype(np.int64) + 1970
 
 
-def _without_placeholders(days: Array) -> Array:
+def _without_placeholders(dates: Array) -> Array:
     """Such as 1900-01-01 and 9999-12-31."""
-    years = _years_of(days)
-    placeholder = (days >= _PLACEHOLDERS[0]) & (days <= _PLACEHOLDERS[1])
-    return np.asarray(days[~placeholder & (years >= _CANDIDATES.min()) & (years <= _CANDIDATES.max())])
+    years = _years_of(dates)
+    placeholder = (dates >= _PLACEHOLDERS[0]) & (dates <= _PLACEHOLDERS[1])
+    return np.asarray(dates[~placeholder & (years >= _CANDIDATES.min()) & (years <= _CANDIDATES.max())])
 
 
 from fairgenml.data._parsing import days  # noqa: E402, F401 FORWARD

@@ -1,4 +1,7 @@
-"""Public data sets, from the user's folder or from a cache that a checksummed download fills."""
+"""Public data sets: four of the UCI Machine Learning Repository (CC BY 4.0), and the task ACSIncome of folktables.
+
+Their files are in the user's folder, or in a cache that a checksummed download fills.
+"""
 
 from __future__ import annotations
 
@@ -27,11 +30,13 @@ _GERMAN_COLUMNS = [
     "debtors", "residence", "property", "age", "other_plans", "housing", "credits", "job", "dependents", "telephone",
     "foreign", "risk",
 ]  # fmt: skip
-_FILES = {"pool": "ACSIncome.test.parquet", "population": "ACSIncome.validation.parquet"}
-_FEATURES = ["SCHL", "POBP", "OCCP", "RELP", "COW", "MAR", "WKHP", "AGEP"]
-_CODED = ["POBP", "OCCP", "RELP", "COW", "MAR"]
+
+_CENSUS_FILES = {"pool": "ACSIncome.test.parquet", "population": "ACSIncome.validation.parquet"}
+_CENSUS_FEATURES = ["SCHL", "POBP", "OCCP", "RELP", "COW", "MAR", "WKHP", "AGEP"]
+_CENSUS_CODED = ["POBP", "OCCP", "RELP", "COW", "MAR"]
 _RACES = {0: "White", 1: "Black", 5: "Asian"}  # the files count from 0, where the survey counts from 1
 _SEXES = {1: "Male", 2: "Female"}
+
 _UCI = "https://archive.ics.uci.edu/"
 _AEQUITAS = "https://raw.githubusercontent.com/dssg/aequitas/master/datasets/FolkTables/"
 _CREDIT = "default of credit card clients.xls"
@@ -100,7 +105,7 @@ def load_adult(folder: Folder = None) -> Dataset:
     parts = [pd.read_csv(locate(name, folder), **options) for name in ("adult.data", "adult.test")]
     X = pd.concat(parts, ignore_index=True)
     y = (X.pop("income").str.rstrip(".") == ">50K").astype(int)
-    return Dataset(X, y, pd.DataFrame({"age": age_bands(X["age"]), "race": X["race"], "sex": X["sex"]}))
+    return Dataset(X, y, pd.DataFrame({"age": _age_bands(X["age"]), "race": X["race"], "sex": X["sex"]}))
 
 
 def load_credit(folder: Folder = None) -> Dataset:
@@ -126,7 +131,7 @@ def load_credit(folder: Folder = None) -> Dataset:
     >>> X.shape, list(s)
     ((30000, 23), ['SEX', 'MARRIAGE', 'EDUCATION'])
     """
-    path = locate("default of credit card clients.xls", folder)
+    path = locate(_CREDIT, folder)
     X = pd.read_excel(path, header=1, engine="calamine").drop(columns="ID")
     y = X.pop("default payment next month").rename("default")
     return Dataset(X, y, X[["SEX", "MARRIAGE", "EDUCATION"]].astype(str))
@@ -155,7 +160,7 @@ def load_bank(folder: Folder = None) -> Dataset:
     """
     X = pd.read_csv(locate("bank-full.csv", folder), sep=";")
     y = (X.pop("y") == "yes").astype(int).rename("subscribed")
-    return Dataset(X, y, pd.DataFrame({"age": age_bands(X["age"]), "marital": X["marital"]}))
+    return Dataset(X, y, pd.DataFrame({"age": _age_bands(X["age"]), "marital": X["marital"]}))
 
 
 def load_german(folder: Folder = None) -> Dataset:
@@ -213,15 +218,16 @@ def load_census(folder: Folder = None, *, part: str = "pool") -> Dataset:
     >>> X.shape, list(s)
     ((332900, 10), ['race', 'sex'])
     """
-    if part not in tuple(_FILES):
+    if part not in tuple(_CENSUS_FILES):
         raise InputError(f"part must be 'pool' or 'population', not {part!r}.")
-    people = pd.read_parquet(locate(_FILES[part], folder)).reset_index(drop=True)
+    people = pd.read_parquet(locate(_CENSUS_FILES[part], folder)).reset_index(drop=True)
     s = pd.DataFrame({"race": people["RAC1P"].map(_RACES).fillna("Other"), "sex": people["SEX"].map(_SEXES)})
-    codes = {name: "c" + people[name].astype(int).astype(str) for name in _CODED}
-    return Dataset(people[_FEATURES].assign(**codes).join(s), people["PINCP"].rename("high_income"), s)
+    codes = {name: "c" + people[name].astype(int).astype(str) for name in _CENSUS_CODED}
+    return Dataset(people[_CENSUS_FEATURES].assign(**codes).join(s), people["PINCP"].rename("high_income"), s)
 
 
 def locate(name: str, folder: Folder) -> Path:
+    """Where one of these files is, once it has been downloaded if need be."""
     checksum, url, members = _SOURCES[name]
     folder = folder or os.environ.get("FAIRGENML_DATA")
     if folder:
@@ -246,6 +252,6 @@ def locate(name: str, folder: Folder) -> Path:
     return path
 
 
-def age_bands(age: pd.Series) -> pd.Series:
+def _age_bands(age: pd.Series) -> pd.Series:
     """The bands of Simões and Correia."""
     return pd.cut(age, [0, 24, 60, 200], labels=["<25", "25-60", ">60"]).astype(str)

@@ -38,10 +38,13 @@ from fairgenml.tables._sheets import (
     whole_if_possible,
 )
 
-_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}  # in a folder of Parquet
+
+# In the XML of a workbook's sheet
 _EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)(\d+)"')
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>/]*>\s*<(?:\w+:)?(?:v|is|f)\b')
-_READERS = {
+
+_STATISTICAL = {
     ".dta": ("Stata", "read_dta"),
     ".sas7bdat": ("SAS", "read_sas7bdat"),
     ".xpt": ("SAS transport", "read_xport"),
@@ -64,16 +67,17 @@ _NO_ANSWER = re.compile(
 
 
 def read_parquet(request: Request) -> Sheet:
+    """One file, or a folder of them as Spark, Dask and Hive write it."""
     path = request.path
     try:
-        dataset = _folder(path) if path.is_dir() else ds.dataset(path, format="parquet")
+        dataset = _parquet_folder(path) if path.is_dir() else ds.dataset(path, format="parquet")
         rows, pandas = dataset.count_rows(), dataset.schema.pandas_metadata or {}
-        header, ranges = _header(dataset.schema.names, pandas.get("index_columns", []), rows)
+        header, ranges = _parquet_header(dataset.schema.names, pandas.get("index_columns", []), rows)
         names = choose_columns(header, request)
         check_size(rows, len(names), str(path))
         table = dataset.to_table([header[place] for place in names if header[place] not in ranges])
         kept = {header[place] for place, name in names.items() if request.kinds.get(name) == "category"}
-        frame = _to_pandas(table, pandas, kept, rows).assign(**ranges)
+        frame = _parquet_frame(table, pandas, kept, rows).assign(**ranges)
     except (pa.ArrowException, OSError) as error:
         if getattr(error, "errno", None):  # pyarrow reports a damaged file as an OSError with no number
             raise
@@ -82,7 +86,7 @@ def read_parquet(request: Request) -> Sheet:
     return Sheet(under_names(frame.set_axis(pd.RangeIndex(1, rows + 1, name="row")), names, request))
 
 
-def _folder(path: Path) -> ds.Dataset:
+def _parquet_folder(path: Path) -> ds.Dataset:
     """Its parts in the order of their numbers. A partition's values stay text, since 007 may be a code."""
     for log, owner in _LOGS.items():
         if (path / log).exists():
@@ -104,7 +108,7 @@ def _folder(path: Path) -> ds.Dataset:
     )
 
 
-def _header(stored: list[str], levels: list[Any], rows: int) -> tuple[list[str], dict[str, range]]:
+def _parquet_header(stored: list[str], levels: list[Any], rows: int) -> tuple[list[str], dict[str, range]]:
     """The named levels of a pandas index come first. One that is a range is not stored, only described."""
     named, ranges = [], {}
     for level in levels:
@@ -117,7 +121,7 @@ def _header(stored: list[str], levels: list[Any], rows: int) -> tuple[list[str],
     return [*ranges, *named, *(name for name in stored if name not in levels)], ranges
 
 
-def _to_pandas(table: pa.Table, pandas: dict[str, Any], kept: set[str], rows: int) -> pd.DataFrame:
+def _parquet_frame(table: pa.Table, pandas: dict[str, Any], kept: set[str], rows: int) -> pd.DataFrame:
     """With whole numbers exact, and decimals as numbers unless they are to be `kept` as they are."""
     exact = {}
     for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
@@ -165,7 +169,7 @@ def _sheets(source: TableFile, sheet: str | None) -> dict[str, list[Row]]:
     path = source.path
     try:
         with source.open_seekable() as file:
-            _check_size(file, path)
+            _check_workbook_size(file, path)
             file.seek(0)
             book = CalamineWorkbook.from_filelike(file)
         if sheet is not None and sheet not in book.sheet_names:
@@ -189,7 +193,7 @@ def _choose_sheet(sheets: dict[str, list[Row]], request: Request) -> list[Row]:
     return sheets[best]
 
 
-def _check_size(file: IO[bytes], path: Path) -> None:
+def _check_workbook_size(file: IO[bytes], path: Path) -> None:
     """A sheet is read as a full rectangle, so one cell in a far corner could take all the memory."""
     if not zipfile.is_zipfile(file):
         return
@@ -220,15 +224,15 @@ def _column_number(letters: bytes) -> int:
 
 
 def read_statistical(request: Request, encoding: str) -> Sheet:
-    """Special missing values, such as .a, are missing."""
+    """A file of Stata, SAS or SPSS, which ReadStat parses. Special missing values, such as .a, are missing."""
     with request.file.open_seekable() as file:
-        about = _parse(file, request, encoding, metadataonly=True)[1]
+        about = _read_stat(file, request, encoding, metadataonly=True)[1]
         header = about.column_names
         names = choose_columns(header, request)
         width = max(sum(about.variable_storage_width.values()), 1)
         rows = about.number_rows or file.seek(0, io.SEEK_END) // width  # a transport file does not count them
         check_size(rows, len(names), str(request.path))
-        stored = _parse(file, request, encoding, usecols=[header[place] for place in names])[0]
+        stored = _read_stat(file, request, encoding, usecols=[header[place] for place in names])[0]
     if stored.empty:
         raise InputError(f"{request.path} has columns but no rows of data.")
     columns = {}
@@ -238,7 +242,7 @@ def read_statistical(request: Request, encoding: str) -> Sheet:
             shown_as = about.original_variable_types[column.name] or ""
             unit = next((unit for pattern, unit in _TIME_UNITS.items() if re.match(pattern, shown_as)), None)
             single = about.readstat_variable_types[column.name] == "float"
-            column = _dates(column, unit) if unit else _numbers(column, single)
+            column = _from_1960(column, unit) if unit else _as_shown(column, single)
         if labels := about.variable_value_labels.get(header[place]):
             column = _labelled(column, labels, name, request)
         columns[place] = column
@@ -246,10 +250,10 @@ def read_statistical(request: Request, encoding: str) -> Sheet:
     return Sheet(under_names(frame, names, request))
 
 
-def _parse(file: BinaryIO, request: Request, encoding: str, **options: Any) -> tuple[pd.DataFrame, Any]:
+def _read_stat(file: BinaryIO, request: Request, encoding: str, **options: Any) -> tuple[pd.DataFrame, Any]:
     import pyreadstat
 
-    program, reader = _READERS[request.file.ending]
+    program, reader = _STATISTICAL[request.file.ending]
     encoding = codecs.lookup(encoding).name
     options["encoding"] = None if encoding == "utf-8" else encoding  # by default, the one that the file declares
     file.seek(0)
@@ -265,7 +269,7 @@ def _parse(file: BinaryIO, request: Request, encoding: str, **options: Any) -> t
         ) from None
 
 
-def _numbers(column: pd.Series, single: bool) -> pd.Series:
+def _as_shown(column: pd.Series, single: bool) -> pd.Series:
     """As the program shows them: Stata's float for 0.3 is not 0.30000001, and SAS's 1 is not 1.0."""
     values = column.to_numpy(float, na_value=np.nan)
     if single:
@@ -273,7 +277,7 @@ def _numbers(column: pd.Series, single: bool) -> pd.Series:
     return pd.Series(whole_if_possible(values), column.index)
 
 
-def _dates(column: pd.Series, unit: str) -> pd.Series:
+def _from_1960(column: pd.Series, unit: str) -> pd.Series:
     """A longer period is its first day. Stata's year has 52 weeks, of which the last is longer."""
     counts = np.floor(column.to_numpy(float, na_value=np.nan))
     if unit == "W":

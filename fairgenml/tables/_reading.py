@@ -200,7 +200,7 @@ def _written(column: pd.Series, texts: pa.Array | None, kind: str, path: Path) -
     """As in a DataFrame, except that words such as `true` and `inf` stay words: they may be labels or groups."""
     if texts is None:
         try:
-            codes, distinct = pd.factorize(column.where(column.notna(), ""))
+            codes, distinct = pd.factorize(column.astype(object).where(column.notna(), ""))
         except TypeError:
             raise InputError(
                 f"Column {column.name!r} holds lists or records. Spread them over columns of their own."

@@ -24,13 +24,6 @@ LAST_ROWS = 50  # in which "Total" would recur if it were a value of its column
 _TOTAL = re.compile(r"(grand )?(totals?|sum):?")
 
 
-class Row(NamedTuple):
-    """The fields of a row, and the line or row of the file on which it starts."""
-
-    number: int
-    fields: Sequence[Any]
-
-
 @dataclass(frozen=True)
 class Request:
     """A file, and what a caller needs of it."""
@@ -45,6 +38,21 @@ class Request:
     @property
     def path(self) -> Path:
         return self.file.path
+
+
+class Sheet(NamedTuple):
+    """A file's values under their names, before anything is made of what they say."""
+
+    frame: pd.DataFrame  # indexed by the file's own line or row numbers
+    first: Sequence[Any] = ()  # the whole first row, with the columns that are not read
+    delimiter: str | None = None
+
+
+class Row(NamedTuple):
+    """The fields of a row, and the line or row of the file on which it starts."""
+
+    number: int
+    fields: Sequence[Any]
 
 
 class Likeness(NamedTuple):
@@ -116,34 +124,6 @@ def choose_columns(header: Sequence[Any], request: Request) -> dict[int, str]:
     return {place: name for place, name in enumerate(called) if request.others or name in wanted}
 
 
-def whole_if_possible(values: Array) -> Array:
-    """Floats as integers, if all are exactly so. The first few mostly show that they are not."""
-    whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT_IN_DOUBLE)).all() for part in (values[:100], values))
-    return values.astype(np.int64) if whole else values
-
-
-def as_integers(numbers: pa.Array | pa.ChunkedArray) -> Any:
-    """For pandas, with all their digits even where some are missing."""
-    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
-    return numbers.to_pandas(types_mapper=nullable.get).array if numbers.null_count else numbers.to_numpy().copy()
-
-
-def unnamed(place: int) -> str:
-    return f"Unnamed: {place}"
-
-
-def filled(fields: Sequence[Any]) -> bool:
-    return any(not isinstance(value, str) or value.strip() for value in fields)
-
-
-class Sheet(NamedTuple):
-    """A file's values under their names, before anything is made of what they say."""
-
-    frame: pd.DataFrame  # indexed by the file's own line or row numbers
-    first: Sequence[Any] = ()  # the whole first row, with the columns that are not read
-    delimiter: str | None = None
-
-
 def cases(rows: Iterable[Row], header: Sequence[Any], request: Request, unit: str) -> Iterator[Row]:
     """Less blank rows and repeated headers, and each as wide as the header."""
     width, where = len(header), f"{request.path}, {unit}"
@@ -185,3 +165,23 @@ def under_names(frame: pd.DataFrame, names: dict[int, str], request: Request) ->
         elif name not in request.unused and not column.equals(columns[name]):
             raise InputError(f"{request.path} has several columns named {name!r}, and they differ. Rename them.")
     return pd.DataFrame(columns, frame.index, copy=False)
+
+
+def unnamed(place: int) -> str:
+    return f"Unnamed: {place}"
+
+
+def filled(fields: Sequence[Any]) -> bool:
+    return any(not isinstance(value, str) or value.strip() for value in fields)
+
+
+def whole_if_possible(values: Array) -> Array:
+    """Floats as integers, if all are exactly so. The first few mostly show that they are not."""
+    whole = all(((part == np.rint(part)) & (np.abs(part) < EXACT_IN_DOUBLE)).all() for part in (values[:100], values))
+    return values.astype(np.int64) if whole else values
+
+
+def as_integers(numbers: pa.Array | pa.ChunkedArray) -> Any:
+    """For pandas, with all their digits even where some are missing."""
+    nullable = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+    return numbers.to_pandas(types_mapper=nullable.get).array if numbers.null_count else numbers.to_numpy().copy()

@@ -111,8 +111,14 @@ class _Dialect:
     comment: str | None = None  # at the start of a line
 
     def reader(self, lines: Iterable[str], strict: bool) -> Any:
-        signs = {"delimiter": self.delimiter, "quotechar": self.quote, "escapechar": self.escape}
-        return csv.reader(lines, skipinitialspace=True, strict=strict, **signs)
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            escapechar=self.escape,
+            skipinitialspace=True,
+            strict=strict,
+        )
 
     def row(self, lines: Iterable[str], number: int, path: Path) -> tuple[list[str], int]:
         """The fields of the row that starts on line `number`, and how many lines it takes. It reads no others."""
@@ -253,7 +259,8 @@ class _Parser:
         if quote in text:  # each must be around a whole field that starts with no space, or doubled inside it
             inside = f"(?:[^{quote}]|{quote}{quote})"
             field = f"(?:[^{quote}{delimiter}]*|{quote}(?:(?:[^ {quote}]|{quote}{quote}){inside}*)?{quote})"
-            odd |= ~matches(lines, rf"^{field}(?:{delimiter}{field})*[\r\n]*$")
+            quoted = pc.match_substring(lines, quote).to_numpy(zero_copy_only=False)
+            odd[quoted] |= ~matches(filtered(lines, quoted), rf"^{field}(?:{delimiter}{field})*[\r\n]*$")
         if dialect.escape and dialect.escape in text:
             odd |= matches(lines, _literal(dialect.escape))
         if dialect.delimiter == " ":

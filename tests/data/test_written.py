@@ -1,9 +1,11 @@
-"""Years of two digits get their century from the dates seen at fit, and never from today's date."""
+"""Years of two digits get their century from the dates seen at fit, and a column has one currency."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from data_helpers import S, X, Y, debtors_model, inputs
 from dateutil import parser
+from helpers import quick
 
 from fairgenml import InputError, audit
 from fairgenml._errors import Remarks
@@ -126,3 +128,14 @@ def test_such_a_column_does_not_stop_an_audit():
     born, y = dates(1920, 2024), np.arange(400) % 2
     X = born.dt.strftime("%m/%d/%y").to_frame("born")
     assert audit(y, y, {"old": born.dt.year < 1950}, X=X, n_resamples=19).proxies["strength"].item() > 0.7
+
+
+def test_mixed_currencies_are_refused_and_a_word_among_numbers_is_missing():
+    money = X["debt"].map("${:.2f}".format)
+    mixed = X.assign(debt=money.mask(X.index < 99, money.str.replace("$", "€")))
+    for call in (debtors_model().predict, lambda table: quick().fit(table, Y, S)):
+        with pytest.raises(InputError, match=r"'debt' mixes the currencies '\$', '€'"):
+            call(mixed)
+    table = money.mask(X.index < 500, "no record").to_frame()
+    matrix = inputs(table).encode(table, Remarks())[0][:, 0]
+    assert matrix == pytest.approx(X["debt"].round(2).mask(X.index < 500).to_numpy(), nan_ok=True)

@@ -1,4 +1,4 @@
-"""pyarrow's tables and arrays give what the same DataFrame gives."""
+"""Any table gives what the same DataFrame gives."""
 
 import datetime
 from decimal import Decimal
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
 
 
 @pytest.fixture(scope="module")
-def rows():
+def typed_rows():
     rng, count = np.random.default_rng(0), 400
     step, gone = rng.integers(8, size=count), rng.random(count) < 0.1
     X = pd.DataFrame(
@@ -40,8 +40,8 @@ def rows():
 
 
 @pytest.mark.parametrize("kind", [pa.Table, pa.RecordBatch])
-def test_fit_reads_the_same(rows, kind):
-    X, y, s = rows
+def test_fit_reads_the_same(typed_rows, kind):
+    X, y, s = typed_rows
     expected = check_training_data(Rows(X, y, s), Remarks())
     for labels in (pa.array(y), pa.chunked_array([y[:9], y[9:]]), pa.array(y).dictionary_encode(), pa.table({"y": y})):
         found = check_training_data(Rows(kind.from_pandas(X), labels, kind.from_pandas(s)), Remarks())
@@ -50,14 +50,14 @@ def test_fit_reads_the_same(rows, kind):
     assert len(expected.columns[-2].categories) == 8
 
 
-def test_an_array_of_sensitive_values_keeps_its_digits(rows):
-    X, y, _ = rows
+def test_an_array_of_sensitive_values_keeps_its_digits(typed_rows):
+    X, y, _ = typed_rows
     for s in (pa.array(X["code"]), {"s": pa.array(X["code"])}):
         assert len(check_training_data(Rows(X, y, s), Remarks()).groups.levels["s"]) == 8
 
 
-def test_predict_and_audit_give_the_same(rows):
-    X, y, s = rows
+def test_predict_and_audit_give_the_same(typed_rows):
+    X, y, s = typed_rows
     table, labels, swapped = pa.Table.from_pandas(X), pa.array(y), s[["band", "sex"]]
     model = quick(max_evaluations=1, cv=2).fit(table, labels, pa.Table.from_pandas(s))
     expected = model.predict_proba(X)
@@ -78,13 +78,21 @@ def test_a_type_that_pandas_lacks_is_refused_by_name():
         check_training_data(Rows(pa.table({"either": union}), [0, 1], [0, 1]), Remarks())
 
 
-def test_a_table_like_polars_is_read_by_its_columns(rows):
+def test_a_table_like_polars_is_read_by_its_columns(typed_rows):
     class Polars:
         columns = ("income", "town")
 
         def __getitem__(self, name):
-            return rows[0][name]
+            return typed_rows[0][name]
 
-    _, y, s = rows
-    found, expected = (check_training_data(Rows(X, y, s), Remarks()) for X in (Polars(), rows[0][list(Polars.columns)]))
+    _, y, s = typed_rows
+    found, expected = (
+        check_training_data(Rows(X, y, s), Remarks()) for X in (Polars(), typed_rows[0][list(Polars.columns)])
+    )
     assert found.reading() == expected.reading()
+
+
+def test_fit_takes_identical_columns_once_and_positions_count_both(loans):
+    X = loans.X[["income", "income", "amount", "debt_ratio"]]
+    data = check_training_data(Rows(X, loans.y, loans.s), Remarks(), exclude=[2])
+    assert (data.names, data.withheld) == (["income", "amount", "debt_ratio"], {"amount": "excluded"})

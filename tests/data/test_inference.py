@@ -1,5 +1,6 @@
-"""Whole numbers that single precision would merge stay apart, from the table to the exported graph."""
+"""What each column holds. Whole numbers that single precision would merge stay apart."""
 
+import datetime
 from dataclasses import replace
 from decimal import Decimal
 
@@ -7,7 +8,8 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from helpers import quick
+from data_helpers import S, X, Y, checked
+from helpers import noticed, quick
 
 from fairgenml import InputError, audit, load
 from fairgenml._errors import Remarks
@@ -20,7 +22,11 @@ from fairgenml.data._training import check_training_data
 pytestmark = pytest.mark.filterwarnings("ignore::fairgenml.FairGenMLWarning")
 
 CODES = [4_100_000_001 + step for step in range(8)]
+
+
 LONG = [2**60 + 1 + step for step in range(8)]
+
+
 DAYS = [int(day) for day in pd.date_range("2023-11-01", "2024-02-29").strftime("%Y%m%d")]
 
 
@@ -30,12 +36,40 @@ def learned(cells):
     return column, encode(table, [column], remarks)[:, 0], remarks
 
 
-def checked(X, y=None, s=None, groups=None, **settings):
+def checked_beside_noise(X, y=None, s=None, groups=None, **settings):
     rng, remarks = np.random.default_rng(0), Remarks()
     y, s = (rng.integers(2, size=len(X)) if given is None else given for given in (y, s))
     return check_training_data(
         Rows(X.assign(noise=rng.random(len(X))), y, s, groups=groups), remarks, **settings
     ), remarks
+
+
+def test_identifiers_and_constants_are_set_aside_but_not_distinct_measurements(loans):
+    rng = np.random.default_rng(0)
+    X = loans.X.assign(name=[f"p{row}" for row in loans.X.index], bank="ours", cents=rng.choice(10**9, 3000, False))
+    with noticed("'application_id', 'name', because such a column tells people apart"):
+        withheld = checked(X, *loans[1:], use_sensitive=True).withheld
+    assert withheld == {"application_id": "identifier", "name": "identifier", "bank": "constant", "applied_on": "date"}
+
+
+def test_the_type_in_which_a_column_comes_does_not_matter(loans):
+    other = loans.X.assign(
+        occupation=loans.X["occupation"].astype("category"),
+        income=loans.X["income"].astype(str),
+        late_payments=loans.X["late_payments"].astype("Int64"),
+        credit_score=loans.X["credit_score"].astype("Float64"),
+        part_time=loans.X["part_time"].astype(object),
+        applied_on=loans.X["applied_on"].map(lambda day: datetime.date(day.year, day.month, day.day)),
+    )
+    assert checked(other, *loans[1:]).reading() == checked(*loans).reading()
+    assert np.array_equal(checked(loans.X.to_numpy(), *loans[1:]).matrix, checked(*loans).matrix, equal_nan=True)
+
+
+def test_a_number_column_with_stray_words_stays_numbers(loans):
+    X = loans.X.assign(income=loans.X["income"].astype(object).mask(loans.X.index < 5, "see notes"))
+    with noticed(r"'income' holds numbers, so 5 cell\(s\) with other text count as missing\.$"):
+        data = checked(X, *loans[1:])
+    assert {column.name: column.kind for column in data.columns}["income"] == "number"
 
 
 @pytest.mark.parametrize(
@@ -70,7 +104,7 @@ def test_few_codes_that_no_offset_keeps_apart_are_categories(cells):
 def test_many_such_codes_or_monotone_ones_get_a_notice():
     many = np.add.outer([4_100_000_000, 5_200_000_000], np.arange(600)).ravel().repeat(6)
     assert "'code' has long numbers" in learned(many)[2][0]
-    data, remarks = checked(pd.DataFrame({"code": [1, 2, *CODES] * 20}), monotone={"code": 1})
+    data, remarks = checked_beside_noise(pd.DataFrame({"code": [1, 2, *CODES] * 20}), monotone={"code": 1})
     assert data.monotone.tolist() == [1, 0]
     assert any("the learners see near ones as one" in remark for remark in remarks)
 
@@ -84,7 +118,7 @@ def test_amounts_are_left_as_they_are():
 
 
 def test_long_serial_numbers_are_an_identifier():
-    assert checked(pd.DataFrame({"case": 2**60 + np.arange(200)}))[0].withheld == {"case": "identifier"}
+    assert checked_beside_noise(pd.DataFrame({"case": 2**60 + np.arange(200)}))[0].withheld == {"case": "identifier"}
 
 
 @pytest.mark.parametrize("codes", [CODES, LONG])
@@ -119,7 +153,7 @@ def test_percentiles_are_in_the_columns_own_unit_which_settles_styles():
 def test_labels_clusters_and_sensitive_values_keep_every_digit():
     X = pd.DataFrame({"branch": CODES[:4] * 50})
     for s in ([*LONG[:3], None] * 50, {"s": [*LONG[:3], None] * 50}, pd.Series(LONG[:4] * 50)):
-        data, _ = checked(X, LONG[:2] * 100, s, groups=[*LONG, *range(17)] * 8, unknown=[LONG[3]])
+        data, _ = checked_beside_noise(X, LONG[:2] * 100, s, groups=[*LONG, *range(17)] * 8, unknown=[LONG[3]])
         assert data.groups.levels == {"s": list(map(str, LONG[:3]))}
         assert (data.labels.classes.tolist(), len(set(data.clusters))) == (LONG[:2], 25)
         assert data.withheld == {"branch": "sensitive"}
@@ -127,7 +161,9 @@ def test_labels_clusters_and_sensitive_values_keep_every_digit():
 
 def test_the_fingerprint_knows_the_offset():
     X = pd.DataFrame({"code": [*CODES, 0] * 20})
-    assert checked(X[X["code"] > 0])[0].reading() != checked(X[X["code"] > 0] + 8)[0].reading()
+    assert (
+        checked_beside_noise(X[X["code"] > 0])[0].reading() != checked_beside_noise(X[X["code"] > 0] + 8)[0].reading()
+    )
 
 
 def test_an_audit_finds_such_a_proxy():
@@ -153,3 +189,10 @@ def test_a_model_learns_from_them_and_its_file_and_graph_agree(tmp_path):
     label, probability = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, feed)
     assert probability == pytest.approx(model.predict_proba(X)[:, 1], abs=1e-12)
     assert label.tolist() == model.predict(X).tolist()
+
+
+def test_what_a_blank_means_is_learned_where_training_has_enough_of_them():
+    blank = X.index < 150
+    table = X.assign(debt=X["debt"].mask(blank))
+    model = quick(learners=["lightgbm"], max_evaluations=1).fit(table, Y.mask(blank, 0), S)
+    assert model.predict_proba(table)[blank, 1].mean() < 0.1

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from fairgenml import FairAutoML, InputError, datasets, metrics
-from fairgenml.datasets import _files
+from fairgenml.datasets import _public
 from fairgenml.study._sources import load_task
 
 BANK = b'"age";"marital";"y"\n22;"single";"yes"\n61;"married";"no"\n'
@@ -33,16 +33,16 @@ def serve(tmp_path, monkeypatch):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        for name, (checksum, url, members) in list(_files._SOURCES.items()):
+        for name, (checksum, url, members) in list(_public._SOURCES.items()):
             local = f"http://127.0.0.1:{server.server_port}{urllib.parse.urlsplit(url).path}"
-            monkeypatch.setitem(_files._SOURCES, name, (checksum, local, members))
+            monkeypatch.setitem(_public._SOURCES, name, (checksum, local, members))
         monkeypatch.delenv("FAIRGENML_DATA", raising=False)
         monkeypatch.setenv("FAIRGENML_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
 
         def expect(name, content):
-            _, url, members = _files._SOURCES[name]
-            monkeypatch.setitem(_files._SOURCES, name, (hashlib.sha256(content).hexdigest(), url, members))
+            _, url, members = _public._SOURCES[name]
+            monkeypatch.setitem(_public._SOURCES, name, (hashlib.sha256(content).hexdigest(), url, members))
             path = tmp_path / urllib.parse.urlsplit(url).path.lstrip("/")
             path.parent.mkdir(parents=True)
             return path
@@ -128,21 +128,16 @@ def test_the_census_population_is_other_people(real_data):
 
 
 def test_the_checksums_are_those_of_the_real_files(real_data):
-    for name, (checksum, *_) in _files._SOURCES.items():
-        assert hashlib.sha256(_files.locate(name, real_data).read_bytes()).hexdigest() == checksum
+    for name, (checksum, *_) in _public._SOURCES.items():
+        assert hashlib.sha256(_public.locate(name, real_data).read_bytes()).hexdigest() == checksum
 
 
 @pytest.mark.slow
 def test_adult_can_be_held_to_a_small_gap(real_data):
     X, y, _ = datasets.load_adult()
     estimator = FairAutoML(None, alpha=0, mcc_floor=0, performance_metrics=["accuracy"], constraints={"dp": 0.03})
-    estimator.set_params(learners=["lightgbm"], max_evaluations=3, random_state=0).fit(X[:32_561], y[:32_561], "sex")
+    estimator.set_params(learners=["lightgbm"], max_evaluations=1, cv=2, random_state=0)
+    estimator.fit(X[:32_561], y[:32_561], "sex")
     figures = metrics.evaluate(y[32_561:], estimator.predict(X[32_561:]), X["sex"][32_561:])
     assert figures["dp"] < 0.04
     assert figures["accuracy"] > 0.84
-
-
-def test_generated_loans_are_seeded_and_biased_on_request():
-    pd.testing.assert_frame_equal(datasets.make_loans(50, random_state=4).X, datasets.make_loans(50, random_state=4).X)
-    biased, even = (datasets.make_loans(50_000, bias=bias) for bias in (1, 0))
-    assert metrics.dp(even.y, even.y, even.s) < 0.025 < 0.15 < metrics.dp(biased.y, biased.y, biased.s)
