@@ -1,7 +1,8 @@
 """Numbers and dates as people write them, in a file or a DataFrame.
 
 A text has one meaning, or none, in each of two styles: with a decimal point or comma, and with the month or day first.
-`meanings` says what they are for one value. `parse` gives the same for a column, whose digits pyarrow converts.
+`meanings` says what they are for one value. `parse` gives the same for a column: it asks `meanings` about each of the
+few `Patterns`, and pyarrow converts the digits.
 """
 
 from __future__ import annotations
@@ -203,7 +204,7 @@ def parse(values: Sequence[Any] | pa.Array, kind: str) -> tuple[Array, Patterns]
     patterns, found = Patterns.of(values), np.full((len(values), 2), np.nan, order="F")
     left = (_convert_numbers if kind == "number" else _convert_dates)(values, patterns, found)
     if left.any():
-        rest = values.filter(left).dictionary_encode()
+        rest = filtered(values, left).dictionary_encode()
         found[left] = _one_by_one(rest.dictionary.to_pylist(), kind)[rest.indices.to_numpy()]
     return found, patterns
 

@@ -43,7 +43,7 @@ def split_at(data: Any, offsets: Array) -> pa.Array:
 
 def filtered(texts: pa.Array, wanted: Array) -> pa.Array:
     """With no copy, if all are wanted."""
-    return texts if wanted.all() else texts.filter(wanted)
+    return texts if wanted.all() else pc.filter(texts, wanted)
 
 
 def joined(*parts: str | pa.Array) -> pa.Array:

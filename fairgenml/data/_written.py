@@ -191,6 +191,8 @@ def settle_style(
 ) -> int | None:
     """The style by the first clue that shows one, or None. `trained` and `percentiles` are what training saw."""
     own, ambiguous = _only(written.styles), written.ambiguous.any()
+    if own == 0:  # the usual case, which needs no remark
+        return own
     like_python = ambiguous and not len(written.needs_style)  # as 1.234 is
     changed_to, assumed = table.style if table.changed else None, 0 if assume_point and like_python else None
     clues = own, changed_to, trained, table.style, assumed

@@ -189,8 +189,10 @@ def _could_be(sample: Sequence[str], kind: str) -> bool:
     """False spares a column of words from being parsed."""
     present = understood = 0
     for text in sample:
-        if not means_missing(text):
-            present, understood = present + 1, understood + (not all(map(math.isnan, meanings(text, kind))))
+        if not all(map(math.isnan, meanings(text, kind))):
+            present, understood = present + 1, understood + 1
+        elif not means_missing(text):
+            present += 1
         if understood > _SAMPLE / 4 or present == _SAMPLE:
             return understood > _SAMPLE / 4
     return True
@@ -205,7 +207,8 @@ def _written(column: pd.Series, texts: pa.Array | None, kind: str, path: Path) -
             raise InputError(
                 f"Column {column.name!r} holds lists or records. Spread them over columns of their own."
             ) from None
-        given = values = distinct.tolist()
+        values = distinct.tolist()
+        given = np.fromiter(values, object)
     else:
         codes, values = np.arange(len(texts), dtype=np.int32), texts
         counts = texts.take(codes[:: len(codes) // _REPEATS_AMONG + 1]).value_counts().field("counts").to_numpy()
@@ -221,7 +224,7 @@ def _written(column: pd.Series, texts: pa.Array | None, kind: str, path: Path) -
 
 def _refuse_serial_dates(written: Written) -> None:
     """A spreadsheet's serial number is not read as a date, since it counts from 1900 or from 1904."""
-    strays = [written.given[position] for position in written.strays[:1_000]]
+    strays = list(written.given[written.strays[:1_000]])
     if written.understood.any():
         strays = [value for value in strays if _SERIAL_DATES[0] <= meanings(value, "number")[0] < _SERIAL_DATES[1]]
     if strays:
@@ -266,7 +269,7 @@ def _values(written: Written, style: int) -> Any:
     if len(written.strays):
         objects = (values if written.kind == "date" else meant).astype(object)
         objects[~written.understood] = None
-        objects[written.strays] = [written.given[position] for position in written.strays]
+        objects[written.strays] = np.asarray(written.given[written.strays], object)
         long = _long_whole_numbers(written, meant)
         objects[list(long)] = list(long.values())
         return objects[written.codes]

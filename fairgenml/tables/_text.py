@@ -255,7 +255,7 @@ class _Parser:
         initials = f"{dialect.delimiter}{quote}{dialect.comment or ''}{self.header[0][:1]}".encode()
         doubtful = np.isin(letters[starts[:-1]], [*range(ord(" ") + 1), *initials, *range(128, 256)], kind="table")
         odd[doubtful] = matches(filtered(lines, doubtful), f"^[{SPACE}{delimiter}{quote}]*${comment}|{header_again}")
-        blank[odd] = matches(lines.filter(odd), f"^[{SPACE}{delimiter}]*${comment}")
+        blank[odd] = matches(filtered(lines, odd), f"^[{SPACE}{delimiter}]*${comment}")
         if quote in text:  # each must be around a whole field that starts with no space, or doubled inside it
             inside = f"(?:[^{quote}]|{quote}{quote})"
             field = f"(?:[^{quote}{delimiter}]*|{quote}(?:(?:[^ {quote}]|{quote}{quote}){inside}*)?{quote})"
