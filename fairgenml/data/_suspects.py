@@ -164,7 +164,7 @@ def find_sensitive_columns(
     levels, determining, unbinned = [], [], []
     if groups and sensitive is not None:
         levels = [groups.of_rows(attribute) for attribute in groups.levels]
-        determining = levels + [groups.of_rows(), groups.cell] * (len(levels) > 1)
+        determining = [*levels, groups.of_rows(), groups.cell] if len(levels) > 1 else [*levels]
         unbinned = [
             pd.to_numeric(sensitive[str(name)], errors="coerce").to_numpy(float, na_value=np.nan) for name in bins or ()
         ]
