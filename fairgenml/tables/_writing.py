@@ -6,6 +6,7 @@ import datetime
 import io
 import json
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,9 @@ from pyarrow import compute as pc
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.tables._arrow import TEXT, as_texts, in_one_piece, joined, layout, matches
+from fairgenml.data._texts import SPACE, TEXT, as_texts, in_one_piece, joined, layout, matches
 from fairgenml.tables._files import FORMATS, MAYBE_TEXT, TableFile
-from fairgenml.tables._formulas import guarded
+from fairgenml.tables._sheets import as_integers
 
 _DELIMITERS = dict.fromkeys((".csv", ".out", ".tmp", *MAYBE_TEXT), ",") | {".tsv": "\t", ".tab": "\t"}
 _TYPED = (".parquet", ".pq", ".xlsx")
@@ -26,6 +27,8 @@ _LIKE_PYTHON = (1e-4, 1e9)  # the sizes of fractions that pyarrow spells as Pyth
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_LETTERS, _CELL_DIGITS = 1_048_575, 16_384, 32_767, 15  # Excel's, less the header
 _NOT_IN_A_CELL = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 _NO_WORKBOOK = "Write .csv or .parquet instead."
+_FORMULA = rf"^'*([{SPACE}]*[=+\-@]|[\t\r])"  # also behind apostrophes of its own, so that those survive
+_HARMLESS = r"^'*([+-][+\-/]*|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)$"  # signs alone, or a number
 
 
 def check_output(path: Path, rows: int = 0, columns: int = 0) -> None:
@@ -63,7 +66,10 @@ def to_file(frame: pd.DataFrame, path: Path) -> bytes:
 
 
 def to_csv(frame: pd.DataFrame, delimiter: str = ",") -> str:
-    """Text that a spreadsheet would take for a formula gets an apostrophe in front. A tuple becomes JSON."""
+    """Text that a spreadsheet would take for a formula gets an apostrophe in front. A tuple becomes JSON.
+
+    Otherwise it is what `DataFrame.to_csv` gives, in a fifth of the time. pyarrow's own writer quotes all text.
+    """
     if not frame.shape[1]:
         return "\r\n"
     header = [pd.Series([name], dtype=object) for name in frame.columns]
@@ -87,7 +93,7 @@ def _fields(values: pd.Series, delimiter: str) -> pa.Array:
         return pa.array(values.astype(str).to_numpy(object), TEXT, mask=values.isna().to_numpy()).fill_null("")
     if (texts := as_texts(values)) is None:
         texts = pa.array(list(map(_text, values.astype(object).where(values.notna(), "").tolist())), TEXT)
-    texts = guarded(texts)
+    texts = _guarded(texts)
     if (special := matches(texts, rf'[{delimiter}"\r\n]')).any():
         texts = pc.if_else(special, joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
     return texts
@@ -100,8 +106,8 @@ def _floats(values: Array) -> pa.Array:
     return pc.replace_with_mask(texts, unlike, pa.array(list(map(repr, values[unlike].tolist())), TEXT))
 
 
-def _text(cell: Any) -> str:
-    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, tuple) else str(cell)
+def _text(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, tuple) else str(value)
 
 
 def _to_parquet(frame: pd.DataFrame) -> bytes:
@@ -152,3 +158,34 @@ def _storable(column: pd.Series) -> list[Any]:
             f"more than {_CELL_LETTERS:,} letters. {_NO_WORKBOOK}"
         )
     return values
+
+
+def numbers_if_lossless(column: pd.Series) -> Any:
+    """For a column of text: 7 and 0.25 are numbers, but 007 and 1.10 may be codes."""
+    if (texts := as_texts(column)) is None:
+        return column
+    texts = pc.if_else(pc.equal(texts, ""), None, texts)
+    for kind in (pa.int64(), pa.float64()):
+        with suppress(pa.ArrowInvalid):
+            numbers = texts.cast(kind)
+            same = numbers.cast(TEXT).equals(pc.replace_substring_regex(texts, r"\.0$", ""))
+            if same and pc.all(pc.is_finite(numbers)).as_py():
+                return as_integers(numbers) if kind == pa.int64() else numbers.to_numpy(zero_copy_only=False)
+    return column
+
+
+def _guarded(texts: pa.Array) -> pa.Array:
+    """With the apostrophe that keeps a spreadsheet from running text as a formula."""
+    risky = _risky(texts)
+    return pc.if_else(risky, joined("'", texts), texts) if risky.any() else texts
+
+
+def unguarded(texts: pa.Array) -> pa.Array:
+    """Reading takes off just the apostrophes that writing adds."""
+    marked = pc.starts_with(texts, "'").to_numpy(zero_copy_only=False)
+    return pc.if_else(marked & _risky(texts), pc.utf8_slice_codeunits(texts, 1), texts) if marked.any() else texts
+
+
+def _risky(texts: pa.Array) -> Array:
+    risky = matches(texts, _FORMULA)
+    return np.asarray(risky & ~matches(texts, _HARMLESS)) if risky.any() else risky
