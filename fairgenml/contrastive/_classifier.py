@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,9 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._errors import InputError, Remarks, listing, require_extra
 from fairgenml._seeds import check_random_state, draw_seed
-from fairgenml._types import Array
-from fairgenml.contrastive._pairs import can_cross, most_favoured
-from fairgenml.contrastive._recipe import Recipe
+from fairgenml._types import Array, Json
 from fairgenml.data._frames import one_of
 from fairgenml.data._groups import Groups
 from fairgenml.data._new_rows import Inputs
@@ -23,6 +21,7 @@ from fairgenml.data._preparation import Preparation
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import DATA_SETTINGS, check_training_data
 from fairgenml.data._values import key
+from fairgenml.learners._faircontrast import FittedNetwork, Recipe
 
 
 class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -154,7 +153,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         3
         """
         recipe, remarks = self._check_settings(), Remarks()
-        from fairgenml.contrastive._training import Examples, train
+        from fairgenml.learners._faircontrast_training import Examples, can_cross, most_favoured, train
 
         settings = {name: getattr(self, name) for name in DATA_SETTINGS}
         data = check_training_data(Rows(X, y, one_of(s, sensitive_features)), remarks, **settings)
@@ -171,9 +170,10 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
                 )
         preparation = Preparation.learn(data.matrix, np.array([len(each.categories) for each in data.columns]), {})
         rows = Examples(preparation.apply(data.matrix), data.y, group, favoured)
-        self._network, self.loss_curve_ = train(rows, privileged, recipe, draw_seed(self.random_state), self.device)
-        self._preparation, self._columns, self._labels = preparation, data.columns, data.labels
-        self._names, self._named, self._n_features_out = data.names, data.named, recipe.hidden_layer_sizes[-1]
+        network, self.loss_curve_ = train(rows, privileged, recipe, draw_seed(self.random_state), self.device)
+        self._network = FittedNetwork(network, preparation)
+        self._inputs = Inputs(data.names, data.named, data.columns, type(self).__name__)
+        self._labels, self._n_features_out = data.labels, recipe.hidden_layer_sizes[-1]
         self.classes_, self.privileged_, self.n_iter_ = data.labels.classes, name, len(self.loss_curve_)
         self.n_features_in_ = len(data.names)
         self.__dict__.pop("feature_names_in_", None)
@@ -207,7 +207,8 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         >>> network.fit_transform(X, y, s).shape
         (1000, 32)
         """
-        return self.fit(X, y, **({} if (given := one_of(s, sensitive_features)) is None else {"s": given})).transform(X)
+        given = one_of(s, sensitive_features)
+        return (self.fit(X, y) if given is None else self.fit(X, y, given)).transform(X)
 
     def transform(self, X: Any) -> Array:
         """The encoder's representation of each row, for other models to learn from.
@@ -231,8 +232,8 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         >>> network.fit(X, y, s).transform(X[:5]).shape
         (5, 32)
         """
-        dense = self._dense(X)
-        return self._network.represent(dense)
+        matrix = self._encode(X)
+        return self._network.represent(matrix)
 
     def predict_proba(self, X: Any) -> Array:
         """The head's probabilities, in the order of `classes_`. The pairing shifts them, so they are not calibrated.
@@ -256,8 +257,8 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         >>> network.fit(X, y, s).predict_proba(X[:5]).shape
         (5, 2)
         """
-        dense = self._dense(X)
-        return self._labels.by_class(self._network.probability(dense))
+        matrix = self._encode(X)
+        return self._labels.by_class(self._network.scores(matrix))
 
     def predict(self, X: Any) -> Array:
         """The likelier label of each row. No sensitive attribute is needed.
@@ -289,10 +290,16 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
         check_random_state(self.random_state)
         return Recipe(**{field.name: getattr(self, field.name) for field in fields(Recipe)})
 
-    def _dense(self, X: Any) -> Array:
+    def _encode(self, X: Any) -> Array:
         check_is_fitted(self)
-        matrix, _ = Inputs(self._names, self._named, self._columns, type(self).__name__).encode(X, Remarks())
-        return self._preparation.apply(matrix)
+        return self._inputs.encode(X, Remarks())[0]
+
+    def __getstate__(self) -> Json:
+        """Without what predicting has cached in the columns, which `replace` makes anew."""
+        state = dict(super().__getstate__())
+        if inputs := state.get("_inputs"):
+            state["_inputs"] = inputs._replace(columns=[replace(column) for column in inputs.columns])
+        return state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -303,6 +310,7 @@ class FairContrastClassifier(ClassNamePrefixFeaturesOutMixin, ClassifierMixin, T
 
 
 def _find(privileged: Any, groups: Groups) -> int:
+    """The code of the group that the user names."""
     partition = groups.partition()
     if isinstance(privileged, Mapping):
         values = [privileged.get(name) for name in groups.levels] if len(privileged) == len(groups.levels) else []

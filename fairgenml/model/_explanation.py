@@ -1,20 +1,30 @@
-"""The winner, in a few readable lines."""
+"""A search's result for a reader: in a few lines for `explain`, and as plain data for a report.
+
+All its scores are the search's own estimates.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import asdict
+
+import numpy as np
+import pandas as pd
 
 from fairgenml._errors import listing
+from fairgenml._plain import strict
 from fairgenml._types import Json
-from fairgenml.metrics._evidence import reasons, verdict
-from fairgenml.model._alternatives import nearest_in_words
-from fairgenml.model._record import Record
+from fairgenml.metrics._bounds import parse_max_loss
+from fairgenml.metrics._evidence import ratio_change, reasons, verdict
+from fairgenml.metrics._names import FROM_SCORES
+from fairgenml.model._fitted import Fitted, Record
 
 _MOVED = 0.01  # of the selection rate; less may come from tied scores
 _MOST_GROUPS = _MOST_COLUMNS = 12  # so that the explanation fits on one screen
+_MOST_NAMES = 20  # in one list
+_MOST_POINTS = 1_500  # in a plot, beside the leaders
 _SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
 _KEPT = "Training rows kept"
-_JUDGED = "the sample chose the pipeline and its weights, and gave the estimates"
 _ENDS = {
     "converged": "ended by itself, once further gain was within noise",
     "time_budget": "ended by time_budget",
@@ -31,36 +41,88 @@ _THROUGH_PROXIES = (
 def explain(record: Record) -> str:
     """The finding comes first, and the hyperparameters last."""
     winner = record.winner
-    lines = [*findings(record), *_estimates(record)]
-    lines += [
-        f"  {check['constraint']}: {'met' if check['met'] else 'MISSED'} at {_figure(check['value'])}"
-        + _at_searched(record)
-        for check in winner.constraints
-    ]
+    lines = [_finding(record), _nearest(record), *_estimates(record)]
+    for check in winner.constraints:
+        outcome = "met" if check["met"] else "MISSED"
+        lines.append(f"  {check['constraint']}: {outcome} at {_figure(check['value'])}{_at_searched(record)}")
     lines += [f"Warning: {warning}" for warning in record.caveats + winner.warnings]
-    lines += filter(None, [readability_in_words(record), stability_in_words(record), group_caveat(winner.genome)])
+    lines += [_readability(record), _stability(record), _group_caveat(winner.genome)]
     if record.baseline.given:
         lines += [f"Baseline: {record.baseline.learner}", f"Why this one: {' '.join(winner.why)}"]
-    for title, text in describe_pipeline(record):
-        lines += [f"{title}: {text}", *(_rows_kept(winner.genome, record.data.labels) if title == _KEPT else [])]
-    return "\n".join(lines)
+    for title, text in _pipeline(record):
+        lines.append(f"{title}: {text}")
+        if title == _KEPT:
+            lines += _rows_kept_in_words(winner.genome, record.data.labels)
+    return "\n".join(filter(None, lines))
 
 
-def findings(record: Record) -> list[str]:
+def describe_search(fitted: Fitted) -> Json:
+    record, trials = fitted.record, fitted.trials
+    scored = trials[trials["status"] == "ok"]
+    shown = scored[scored["new_best"] | (np.arange(len(scored)) % max(len(scored) // _MOST_POINTS, 1) == 0)]
+    return strict(
+        {part: value for part, value in asdict(record).items() if part not in ("front", "without_column")}
+        | {
+            "baseline": {name: getattr(record.baseline, name) for name in ("learner", "scores", "given")},
+            "alarms": record.caveats,
+            "pipeline": _pipeline(record),
+            "caveat": _group_caveat(record.winner.genome),
+            "rows_kept": _rows_kept(record.winner.genome),
+            "statuses": trials["status"].value_counts().to_dict(),
+            "progress": shown[["trial", "fitness", "new_best"]].to_dict("list"),
+            "front": fitted.front[: record.on_front][["error", "unfairness"]].to_dict("list"),
+            "alternatives": _alternatives(fitted, shown) if record.baseline.ratios else None,
+            "column_effects": fitted.column_effects().reset_index().to_dict("records"),
+            "nearest": _nearest(record),
+            "readability": _readability(record),
+            "stability": _stability(record),
+        }
+    )
+
+
+def describe_importances(fitted: Fitted, of_current: dict[str, float] | None = None) -> list[Json]:
+    """Each column that the model or the baseline uses. Those of a user's baseline must be measured on rows."""
+    model, of_baseline = fitted.predictor, of_current
+    if fitted.current is None:
+        of_baseline = dict(zip(fitted.baseline.names, fitted.baseline.importances.tolist(), strict=True))
+    return [
+        {"column": name, "model": share, "baseline": None if of_baseline is None else of_baseline.get(name, 0.0)}
+        for name, share in zip(model.names, model.importances.tolist(), strict=True)
+        if name in fitted.record.winner.genome["columns"] or (of_baseline and of_baseline.get(name))
+    ]
+
+
+def _alternatives(fitted: Fitted, trials: pd.DataFrame) -> Json:
+    """Performance, by the first measure of `max_loss` or else AUC, and each group's ratio at the baseline's rate."""
+    record = fitted.record
+    loss = next(iter(parse_max_loss(record.settings["max_loss"])), None)
+    metric, baseline = loss.metric if loss else "auc", record.baseline
+    column, groups = metric if metric in FROM_SCORES else f"{metric}_at_baseline_rate", list(baseline.ratios)
+    model = record.winner.scores | record.winner.ratios
+    return {
+        "metric": metric,
+        "same_rate": baseline.ratios == baseline.matched_ratios,  # whether the table's points are at the trials' rate
+        "table": fitted.alternatives().reset_index().to_dict("records") if record.alternatives else [],
+        "limit": loss and loss.against(baseline.scores).limit,
+        "baseline": {"performance": baseline.scores[metric]} | baseline.ratios,
+        "model": {"performance": model.get(column, model[metric])} | {group: model.get(group) for group in groups},
+        "trials": trials.reindex(columns=[column, "constraints_met", *groups])
+        .rename(columns={column: "performance"})
+        .to_dict("list"),
+    }
+
+
+def _finding(record: Record) -> str:
     """What the search found against the baseline."""
     winner, gain = record.winner, record.winner.gain
     if record.baseline.given:
-        first = f"{verdict(gain)}. {reasons(gain, record.data.labels) if gain else ''}".strip()
-        return list(filter(None, [first, nearest_in_words(record)]))
+        return f"{verdict(gain)}. {reasons(gain, record.data.labels) if gain else ''}".strip()
     now, before = winner.scores, winner.matched or record.baseline.scores
-    changes = [
-        f"{what} {_figure(now[name])} against {_figure(before[name])}"
-        for name, what in (("unfairness", "the mean gap between groups is"), ("auc", "AUC is"))
-    ]
+    gaps, aucs = (f"{_figure(now[name])} against {_figure(before[name])}" for name in ("unfairness", "auc"))
     rate = f"At the same selection rate, {now['selection_rate']:.1%}" if winner.matched else "Each at its own cut-off"
     sentences = [
-        f"{rate}, {changes[0]} for a plain {record.baseline.learner}, and {changes[1]}, by the search's own "
-        f"estimates{_at_searched(record)}."
+        f"{rate}, the mean gap between groups is {gaps} for a plain {record.baseline.learner}, and AUC is {aucs}, by "
+        f"the search's own estimates{_at_searched(record)}."
     ]
     if gain and gain["improved"]:
         best = gain["claims"][0]
@@ -69,27 +131,21 @@ def findings(record: Record) -> list[str]:
         sentences.append(f"{verdict(gain)}.")
     if missed := [check["constraint"] for check in winner.constraints if not check["met"]]:
         sentences.append(f"The model misses {' and '.join(missed)}.")
-    return list(filter(None, [" ".join(sentences), nearest_in_words(record)]))
+    return " ".join(sentences)
 
 
-def readability_in_words(record: Record) -> str | None:
-    genome = record.winner.genome
-    if not record.readability or genome["shift"] or any(each["learner"] != "additive" for each in genome["members"]):
+def _nearest(record: Record) -> str | None:
+    """The nearest alternative beyond `max_loss`, where the search found none inside it."""
+    gain, nearest = record.winner.gain, record.nearest
+    if not (record.alternatives and gain and not gain["improved"] and record.settings["max_loss"]):
         return None
-    scorecard, other = record.readability["scorecard"], record.readability["unreadable"]
-    cost = f"{other - scorecard:.3f} of" if round(other - scorecard, 3) > 0 else "no"
-    alike = ", with the same monotone columns," if record.data.monotone else ""
-    yours = f" Your baseline has {record.baseline.scores['auc']:.3f}." if record.baseline.given else ""
+    if nearest is None:
+        return "Beyond max_loss, too, no alternative that was tried clearly helps."
     return (
-        f"Being readable costs {cost} AUC: before any column is turned down, the search's scorecard has "
-        f"{scorecard:.3f}, and the best unreadable model that was tried{alike} has {other:.3f}.{yours}"
+        f"Beyond max_loss, the nearest that clearly helps on the search's rows is point {nearest['point']} of the "
+        f"front. It loses {nearest['auc_loss']:.3f} of AUC, and {ratio_change(nearest, record.data.labels)}. It has "
+        f"{nearest['changes']}. from_front makes it a model, which you should audit."
     )
-
-
-def stability_in_words(record: Record) -> str | None:
-    if (share := record.winner.decisions_changed) is None:
-        return None
-    return f"Between two of the model's fold models, {share:.1%} of the decisions change{_at_searched(record)}."
 
 
 def _estimates(record: Record) -> list[str]:
@@ -122,48 +178,27 @@ def _estimates(record: Record) -> list[str]:
     return lines
 
 
-def _at_searched(record: Record) -> str:
-    searched = record.winner.searched
-    return f", for the threshold {searched['threshold']:.3f} and not this model's" if searched else ""
+def _readability(record: Record) -> str | None:
+    genome = record.winner.genome
+    if not record.readability or genome["shift"] or any(each["learner"] != "additive" for each in genome["members"]):
+        return None
+    scorecard, other = record.readability["scorecard"], record.readability["unreadable"]
+    cost = f"{other - scorecard:.3f} of" if round(other - scorecard, 3) > 0 else "no"
+    alike = ", with the same monotone columns," if record.data.monotone else ""
+    yours = f" Your baseline has {record.baseline.scores['auc']:.3f}." if record.baseline.given else ""
+    return (
+        f"Being readable costs {cost} AUC: before any column is turned down, the search's scorecard has "
+        f"{scorecard:.3f}, and the best unreadable model that was tried{alike} has {other:.3f}.{yours}"
+    )
 
 
-def _figure(value: float) -> str:
-    return "undefined" if math.isnan(value) else f"{value:.3f}"
+def _stability(record: Record) -> str | None:
+    if (share := record.winner.decisions_changed) is None:
+        return None
+    return f"Between two of the model's fold models, {share:.1%} of the decisions change{_at_searched(record)}."
 
 
-def describe_pipeline(record: Record) -> list[tuple[str, str]]:
-    genome, data = record.winner.genome, record.data
-    members = genome["members"]
-    used = [name for name in data.sensitive_columns if name in genome["columns"]]
-    withheld = ", ".join(f"{name!r} ({reason})" for name, reason in list(data.withheld.items())[:20])
-    more = len(data.withheld) - 20
-    sample = f"a sample of {data.sampled_rows:,} from " if data.sampled_rows else ""
-    return [
-        ("Columns turned down", _weights(genome["column_weights"])),
-        ("Columns dropped by the search", listing(genome["dropped_columns"], most=20) or "none"),
-        ("Columns withheld beforehand", (withheld or "none") + (f" and {more:,} more" if more > 0 else "")),
-        ("Sensitive columns as inputs", listing(used) or "none"),
-        *([("Monotone", _directions(data.monotone, data.labels[1]))] if data.monotone else []),
-        *(
-            [("Reference groups", ", ".join(f"{group!r} ({name})" for name, group in data.references.items()))]
-            if data.references
-            else []
-        ),
-        *([("Rows", "weighted by sample_weight, in training and in every figure")] if data.weighted else []),
-        ("Groups in training", _use_of_groups(genome, members, bool(used))),
-        *([("Mean shift in log-odds", _shifts(genome["shift"]))] if genome["shift"] else []),
-        *([("Selection rate", _rate(record))] if record.run.rate else []),
-        ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
-        (_KEPT, f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
-        *([("Learned from", f"{others:,} other rows; {_JUDGED}")] if (others := record.winner.other_rows) else []),
-        *([("Chance of holding on new rows", chances)] if (chances := _chances(record)) else []),
-        ("Search", _ENDS[record.run.ended_by]),
-        ("Learner", _learner(members[0])),
-        *(("Averaged with", _learner(member)) for member in members[1:]),
-    ]
-
-
-def group_caveat(genome: Json) -> str | None:
+def _group_caveat(genome: Json) -> str | None:
     """What a reader must know of a model that has a shift or keep-rates by group."""
     match bool(genome["shift"]), genome["instance_selection"] == "cells":
         case True, True:
@@ -175,15 +210,34 @@ def group_caveat(genome: Json) -> str | None:
     return None
 
 
-def rows_kept(genome: Json) -> list[Json]:
-    """The training rows and those kept, by label: for each group if keep-rates differ by group, or else in all."""
-    cells = genome["kept_by_group"]
-    if genome["rows_kept"] == 1:
-        return []
-    if genome["instance_selection"] == "cells":
-        return cells
-    totals = {part: [sum(cell[part][label] for cell in cells) for label in (0, 1)] for part in ("rows", "kept")}
-    return [{"group": "all groups alike"} | totals]
+def _pipeline(record: Record) -> list[tuple[str, str]]:
+    """Titles and texts. A line with no text is left out."""
+    genome, data, others = record.winner.genome, record.data, record.winner.other_rows
+    used = [name for name in data.sensitive_columns if name in genome["columns"]]
+    sample = f"a sample of {data.sampled_rows:,} from " if data.sampled_rows else ""
+    learned_from = f"{others:,} other rows; the sample chose the pipeline and its weights, and gave the estimates"
+    chances = {} if record.winner.searched else record.winner.chances
+    first, *averaged = genome["members"]
+    lines = [
+        ("Columns turned down", _weights(genome["column_weights"])),
+        ("Columns dropped by the search", listing(genome["dropped_columns"], most=_MOST_NAMES) or "none"),
+        ("Columns withheld beforehand", _withheld(data.withheld)),
+        ("Sensitive columns as inputs", listing(used) or "none"),
+        ("Monotone", _directions(data.monotone, data.labels[1]) if data.monotone else ""),
+        ("Reference groups", ", ".join(f"{group!r} ({name})" for name, group in data.references.items())),
+        ("Rows", "weighted by sample_weight, in training and in every figure" if data.weighted else ""),
+        ("Groups in training", _use_of_groups(genome, bool(used))),
+        ("Mean shift in log-odds", _shifts(genome["shift"]) if genome["shift"] else ""),
+        ("Selection rate", _rate(record) if record.run.rate else ""),
+        ("Threshold", f"predicts {data.labels[1]!r} at a probability of {genome['threshold']:.3f} or more"),
+        (_KEPT, f"{genome['rows_kept']:.1%} of {sample}{data.rows:,}"),
+        ("Learned from", learned_from if others else ""),
+        ("Chance of holding on new rows", "; ".join(f"{bound}, about {each:.0%}" for bound, each in chances.items())),
+        ("Search", _ENDS[record.run.ended_by]),
+        ("Learner", _learner(first)),
+        *(("Averaged with", _learner(member)) for member in averaged),
+    ]
+    return [(title, text) for title, text in lines if text]
 
 
 def _weights(by_column: dict[str, float]) -> str:
@@ -192,13 +246,36 @@ def _weights(by_column: dict[str, float]) -> str:
     if not low:
         return "none"
     shown = ", ".join(f"{name!r} to {by_column[name]:.2f}" for name in low[:_MOST_COLUMNS])
-    more = f", and {len(low) - _MOST_COLUMNS} more" if low[_MOST_COLUMNS:] else ""
+    more = f", and {len(low) - _MOST_COLUMNS} more" if len(low) > _MOST_COLUMNS else ""
     return f"{shown}{more} (each keeps that share of its part in the score, and is still read)"
 
 
-def _chances(record: Record) -> str:
-    chances = {} if record.winner.searched else record.winner.chances
-    return "; ".join(f"{bound}, about {chance:.0%}" for bound, chance in chances.items())
+def _withheld(reason_of: dict[str, str]) -> str:
+    shown = ", ".join(f"{name!r} ({reason})" for name, reason in list(reason_of.items())[:_MOST_NAMES]) or "none"
+    return f"{shown} and {len(reason_of) - _MOST_NAMES:,} more" if len(reason_of) > _MOST_NAMES else shown
+
+
+def _directions(monotone: dict[str, int], positive: object) -> str:
+    ways = {way: [name for name in monotone if monotone[name] == sign] for way, sign in (("rises", 1), ("falls", -1))}
+    clauses = (f"only {way} with {listing(names, most=_MOST_NAMES)}" for way, names in ways.items() if names)
+    return f"the probability of {positive!r} {', and '.join(clauses)}"
+
+
+def _use_of_groups(genome: Json, as_inputs: bool) -> str:
+    uses = {
+        "as inputs": as_inputs,
+        "to evolve a shift of the scores": genome["shift"],
+        "to keep rows at rates by group": genome["instance_selection"] == "cells",
+        "to pair rows for FairContrast": any(member["learner"] == "faircontrast" for member in genome["members"]),
+    }
+    if used := [use for use in uses if uses[use]]:
+        return f"used {', and '.join(used)}"
+    return "not used; they only scored the candidates"
+
+
+def _shifts(by_group: dict[str, float]) -> str:
+    shown = "; ".join(f"{group} {shift:+.2f}" for group, shift in list(by_group.items())[:_MOST_GROUPS])
+    return f"{shown}; and {len(by_group) - _MOST_GROUPS} smaller groups" if len(by_group) > _MOST_GROUPS else shown
 
 
 def _rate(record: Record) -> str:
@@ -210,46 +287,46 @@ def _rate(record: Record) -> str:
 
 def _learner(member: Json) -> str:
     settings = ", ".join(f"{name}={value}" for name, value in (member["params"] | member["preprocessing"]).items())
-    text = member["learner"] + (f" ({settings})" if settings else "")
-    text += f", as {member['fits']} fold models" * (member["fits"] > 1)
-    text += f", on {member['rows_kept']:.0%} of the rows" * (member["rows_kept"] < 1)
-    return text + f", without {listing(member['dropped_columns'])}" * bool(member["dropped_columns"])
+    phrases = [f"{member['learner']} ({settings})" if settings else member["learner"]]
+    if member["fits"] > 1:
+        phrases.append(f"as {member['fits']} fold models")
+    if member["rows_kept"] < 1:
+        phrases.append(f"on {member['rows_kept']:.0%} of the rows")
+    if member["dropped_columns"]:
+        phrases.append(f"without {listing(member['dropped_columns'])}")
+    return ", ".join(phrases)
 
 
-def _use_of_groups(genome: Json, members: list[Json], as_inputs: bool) -> str:
-    uses = {
-        "as inputs": as_inputs,
-        "to evolve a shift of the scores": genome["shift"],
-        "to keep rows at rates by group": genome["instance_selection"] == "cells",
-        "to pair rows for FairContrast": any(member["learner"] == "faircontrast" for member in members),
-    }
-    if used := [use for use in uses if uses[use]]:
-        return f"used {', and '.join(used)}"
-    return "not used; they only scored the candidates"
+def _rows_kept(genome: Json) -> list[Json]:
+    """The training rows and those kept, by label: for each group if keep-rates differ by group, or else in all."""
+    groups = genome["kept_by_group"]
+    if genome["rows_kept"] == 1:
+        return []
+    if genome["instance_selection"] == "cells":
+        return groups
+    totals = {part: [sum(group[part][label] for group in groups) for label in (0, 1)] for part in ("rows", "kept")}
+    return [{"group": "all groups alike"} | totals]
 
 
-def _directions(monotone: dict[str, int], positive: object) -> str:
-    ways = {way: [name for name in monotone if monotone[name] == sign] for way, sign in (("rises", 1), ("falls", -1))}
-    clauses = (f"only {way} with {listing(names, most=20)}" for way, names in ways.items() if names)
-    return f"the probability of {positive!r} {', and '.join(clauses)}"
-
-
-def _shifts(by_group: dict[str, float]) -> str:
-    shown = "; ".join(f"{group} {shift:+.2f}" for group, shift in list(by_group.items())[:_MOST_GROUPS])
-    return shown + f"; and {len(by_group) - _MOST_GROUPS} smaller groups" * (len(by_group) > _MOST_GROUPS)
-
-
-def _rows_kept(genome: Json, labels: list[object]) -> list[str]:
-    cells = sorted(rows_kept(genome), key=lambda cell: -sum(cell["rows"]))
-    lines = [
-        f"  {cell['group']}: "
-        + ", ".join(
-            f"{kept / rows:.0%} of {rows:,} with {label!r}"
-            for label, kept, rows in zip(labels, cell["kept"], cell["rows"], strict=True)
-            if rows
-        )
-        for cell in cells[:_MOST_GROUPS]
-    ]
-    if len(cells) > _MOST_GROUPS:
-        lines.append(f"  and {len(cells) - _MOST_GROUPS} smaller groups, in best_genome_['kept_by_group']")
+def _rows_kept_in_words(genome: Json, labels: list[object]) -> list[str]:
+    groups, lines = sorted(_rows_kept(genome), key=lambda group: -sum(group["rows"])), []
+    for group in groups[:_MOST_GROUPS]:
+        by_label = zip(labels, group["kept"], group["rows"], strict=True)
+        shares = (f"{kept / rows:.0%} of {rows:,} with {label!r}" for label, kept, rows in by_label if rows)
+        lines.append(f"  {group['group']}: {', '.join(shares)}")
+    if len(groups) > _MOST_GROUPS:
+        lines.append(f"  and {len(groups) - _MOST_GROUPS} smaller groups, in best_genome_['kept_by_group']")
     return lines
+
+
+def _at_searched(record: Record) -> str:
+    """The phrase that follows an estimate, once the threshold has been moved."""
+    searched = record.winner.searched
+    return f", for the threshold {searched['threshold']:.3f} and not this model's" if searched else ""
+
+
+def _figure(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.3f}"
+
+
+from fairgenml.model._effects import describe_effects  # noqa: E402, F401 FORWARD

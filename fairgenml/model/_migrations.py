@@ -17,17 +17,18 @@ from fairgenml.data._percentiles import PERCENTILES
 from fairgenml.data._profile import span_of
 from fairgenml.data._row_digests import RowSketch
 from fairgenml.data._wanted import wanted_label
-from fairgenml.learners.fitted._boosters import FittedLightGBM
-from fairgenml.learners.fitted._sklearn import FittedNeighbours
-from fairgenml.learners.fitted._trees import lightgbm_blocks
-from fairgenml.model._average import Member, split_points
+from fairgenml.learners._base import FittedLearner
+from fairgenml.learners._lightgbm import FittedLightGBM
+from fairgenml.learners._neighbours import FittedNeighbours
+from fairgenml.learners._trees import CATEGORICAL, NAN_IS_MISSING, lightgbm_blocks, lightgbm_fields
+from fairgenml.model._predictor import Average, Member, members_of, split_points
+from fairgenml.model._rule import Shift
 
-Members = dict[str, Any]  # of the archive, by name, with its JSON parsed
-Learners = Callable[[str], tuple[list[Member], list[Member]]]  # of "model" or "baseline": its own, and its shift
+Files = dict[str, Any]  # of the archive, by name, with its JSON parsed
+_Reader = Callable[[str], tuple[FittedLearner | Average, Shift | None]]  # of the "model" or the "baseline" in them
 
 _SHARES = (np.arange(PERCENTILES) + 0.5) / PERCENTILES
 _DEVIATIONS = {"standard": 1.0, "robust": 1.35, "minmax": 7.0}  # in each scaler's spread, were the column normal
-_NAN_IS_MISSING = 8  # a bit of LightGBM's decision_type
 _WEIGHTS_OF_A_SAMPLE = "a sample_weight makes up for that"
 _FORMAT_1_CAVEAT = (
     "This search began under an earlier release, which did not withhold or name one-hot columns of a sensitive "
@@ -40,28 +41,28 @@ _NO_PERCENTILES = (
 )
 
 
-def from_format_1(members: Members, learners: Learners) -> None:
+def from_format_1(files: Files, read: _Reader) -> None:
     """To format 6. It had one learner and no shift, and kept only the names and categories of its columns."""
-    record = members["record.json"]
+    record = files["record.json"]
     record["data"]["withholds_determined"] = False
     genome = record["winner"]["genome"]
     member = {name: genome[name] for name in ("learner", "params", "preprocessing", "instance_selection", "rows_kept")}
     member |= {"trial": record["winner"]["trial"], "fits": 1, "dropped_columns": genome["dropped_columns"]}
     genome |= {"members": [member], "shift": None}
-    for point, trial in zip(record["front"], members["front.json"]["trial"], strict=True):
+    for point, trial in zip(record["front"], files["front.json"]["trial"], strict=True):
         point |= {"others": [], "trials": [trial], "fits": 1, "weights": None}
-    for described in members["manifest.json"]["predictors"].values():
+    for role, described in files["manifest.json"]["predictors"].items():
         described |= {"shift": None, "layout": None}
         described["columns"] = [each | {"missing": None, "percentiles": None} for each in described["columns"]]
-    for role, described in members["manifest.json"]["predictors"].items():
-        if any(isinstance(each.learner, FittedNeighbours) for each in learners(role)[0]):
-            described["probe"] = None  # ties between neighbours were broken by thread
+        if isinstance(learner := read(role)[0], FittedNeighbours):  # its probe's ties were broken by thread
+            described["probe"]["scores"] = learner.scores(np.array(described["probe"]["rows"], np.float32))
 
 
-def from_format_6(members: Members, learners: Learners) -> None:
+def from_format_6(files: Files, read: _Reader) -> None:
     """To format 7. Its columns get a typical value, a range and a weight of 1; its digests of rows become a sketch."""
-    manifest, record = members["manifest.json"], members["record.json"]
+    manifest, record = files["manifest.json"], files["record.json"]
     data = record["data"]
+    record["settings"].setdefault("max_loss", None)
     if not data.pop("withholds_determined"):
         record["alarms"] = [_FORMAT_1_CAVEAT, *record.get("alarms", [])]
     if any(_WEIGHTS_OF_A_SAMPLE in notice for notice in record["notices"]):
@@ -77,33 +78,17 @@ def from_format_6(members: Members, learners: Learners) -> None:
         data.pop(rule, None)
     genome = record["winner"]["genome"]
     if "members" not in genome:  # a model of format 1 that was saved again
-        from_format_1(members, learners)
+        from_format_1(files, read)
         del data["withholds_determined"]
-    scalers = {
-        "model": [each["preprocessing"].get("scaler") for each in genome["members"] for _ in range(each["fits"])],
-        "baseline": [json.loads(members["trials.json"]["params"][0]).get("scaler")],
-    }
-    predictors, fitted = manifest["predictors"], {role: learners(role) for role in scalers}
-    splits: dict[str, list[_Splits]] = {}
-    for role, (own, shift) in fitted.items():
-        for position, found in _splits_of(own + shift):
-            splits.setdefault(predictors[role]["columns"][position]["name"], []).append(found)
-    for role, (own, shift) in fitted.items():
-        columns = predictors[role]["columns"]
-        normal, points = _normal_guesses(own, scalers[role]), split_points(own + shift, len(columns))
-        as_zero = {position for position, found in _splits_of(own + shift) if found.takes_blank_as_zero}
-        for position, column in enumerate(columns):
-            traces = splits.get(column["name"], []), normal.get(position), points[position]
-            _complete(column, position in as_zero, *traces)
-        predictors[role]["centres"] = None
-    if any(column.get("guessed") for column in predictors["model"]["columns"]):
+    _complete_columns(files, read)
+    if any(column.get("guessed") for column in manifest["predictors"]["model"]["columns"]):
         record["notices"].append(_NO_PERCENTILES)
     genome["column_weights"] = dict.fromkeys(genome["columns"], 1.0)
-    for recipe in (*record["front"], *members.get("recipes.json", [])):
+    for recipe in (*record["front"], *files.get("recipes.json", [])):
         if "weights" in recipe:
             recipe["weights"] = _weights(recipe["weights"])
     manifest["sketch"] = None
-    if rows := members.pop("rows.json", None):
+    if rows := files.pop("rows.json", None):
         digests = np.array(rows["digests"], np.uint64)
         sketch = RowSketch.of_keys(digests, rows["repeated"], rows["total"], rows["limit"], 1_000 * len(digests))
         manifest["sketch"] = sketch.to_json()
@@ -130,6 +115,29 @@ class _Splits(NamedTuple):
     takes_blank_as_zero: bool
 
 
+def _complete_columns(files: Files, read: _Reader) -> None:
+    """What was not stored of a column is guessed from the learners, of both the model and the baseline."""
+    predictors, genome = files["manifest.json"]["predictors"], files["record.json"]["winner"]["genome"]
+    scalers = {
+        "model": [each["preprocessing"].get("scaler") for each in genome["members"] for _ in range(each["fits"])],
+        "baseline": [json.loads(files["trials.json"]["params"][0]).get("scaler")],
+    }
+    members: dict[str, list[Member]] = {}  # by role; a shift comes last
+    splits: dict[str, list[_Splits]] = {}  # by the column's name
+    for role in scalers:
+        (learner, shift), columns = read(role), predictors[role]["columns"]
+        members[role] = members_of(learner, len(columns)) + (members_of(shift.learner, len(columns)) if shift else [])
+        for position, found in _splits_of(members[role]):
+            splits.setdefault(columns[position]["name"], []).append(found)
+    for role, own in members.items():
+        columns = predictors[role]["columns"]
+        normal, points = _normal_guesses(own, scalers[role]), split_points(own, len(columns))
+        as_zero = {position for position, found in _splits_of(own) if found.takes_blank_as_zero}
+        for at, column in enumerate(columns):
+            _complete(column, at in as_zero, splits.get(column["name"], []), normal.get(at), points[at])
+        predictors[role]["centres"] = None
+
+
 def _complete(column: Json, as_zero: bool, splits: list[_Splits], normal: Array | None, points: Array) -> None:
     """A blank gets the typical value where it was scored as one that the column never held."""
     never_blank = column["missing"] == 0
@@ -147,7 +155,7 @@ def _complete(column: Json, as_zero: bool, splits: list[_Splits], normal: Array 
         column["span"] = span_of(np.repeat([seen.min(), seen.max()], PERCENTILES))
     if not len(known):
         known = _from_splits(splits, ends) if normal is None else normal
-        known = _about(points) if known is None else known
+        known = _around(points) if known is None else known
         column["guessed"] = known.tolist()
     column["fill"] = float(np.float32(np.median(known))) if as_zero else None
 
@@ -163,8 +171,10 @@ def _splits_of(members: list[Member]) -> Iterator[tuple[int, _Splits]]:
         as_zero = set()
         for block in lightgbm_blocks(text):
             for feature, kind, first, share in _nodes(block):
-                shares[feature] += [share] * first
-                as_zero |= set() if kind & (_NAN_IS_MISSING | 1) else {feature}
+                if first:
+                    shares[feature].append(share)
+                if not kind & (NAN_IS_MISSING | CATEGORICAL):
+                    as_zero.add(feature)
         for own, position in enumerate(columns):
             ends = re.fullmatch(r"\[(.+):(.+)\]", infos[own])
             yield position, _Splits(list(map(float, ends.groups())) if ends else [], shares[own], own in as_zero)
@@ -172,7 +182,7 @@ def _splits_of(members: list[Member]) -> Iterator[tuple[int, _Splits]]:
 
 def _nodes(block: str) -> Iterator[tuple[int, int, bool, tuple[float, float, float]]]:
     """Each split's column and kind, whether it is the first on that column along its path, and how it parts rows."""
-    fields = {name: text.split() for name, text in (line.split("=", 1) for line in block.strip().splitlines()[1:])}
+    fields = {name: text.split() for name, text in lightgbm_fields(block).items()}
     above: dict[int, set[int]] = {0: set()}
     for node, feature in enumerate(map(int, fields.get("split_feature", []))):
         left, right, rows = (int(fields[name][node]) for name in ("left_child", "right_child", "internal_count"))
@@ -203,12 +213,13 @@ def _normal_guesses(members: list[Member], scalers: list[str | None]) -> dict[in
 
 
 def _zipf(categories: int) -> Array:
+    """Percentiles of category codes, were the kth commonest 1/k as common as the first."""
     weights = 1 / np.arange(1, categories + 1)
     return np.searchsorted(np.cumsum(weights) / weights.sum(), _SHARES).astype(float)
 
 
-def _about(points: Array) -> Array:
-    """With some values beyond the first and the last of them."""
+def _around(points: Array) -> Array:
+    """Percentiles that are spread as these split points are, and a little beyond the first and the last."""
     points = points if len(points) else np.zeros(1)
     beyond = max(np.ptp(points) / 10, np.abs(points).max() / 10, 0.5)
     return np.quantile([points.min() - beyond, *points, points.max() + beyond], _SHARES)

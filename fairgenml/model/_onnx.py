@@ -1,79 +1,84 @@
-"""A whole model as one ONNX graph, from its columns to its decision. It needs the extra `onnx`."""
+"""A whole model as one ONNX graph, from its columns to its decision, checked against `predict` in onnxruntime."""
 
 from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from onnx import TensorProto, helper
+import pandas as pd
 
-import fairgenml
-from fairgenml._errors import InputError
+from fairgenml._errors import InputError, Remarks, require_extra
+from fairgenml._types import Array
 from fairgenml.data._labels import Labels
-from fairgenml.data._schema import Column
+from fairgenml.data._percentiles import PERCENTILES
+from fairgenml.data._schema import MOST_CATEGORIES, Column, complete, read_matrix
 from fairgenml.data._values import key
-from fairgenml.learners.fitted._graph import ML, OPSETS, Graph, Tensor
-from fairgenml.model._predictor import Predictor
+from fairgenml.model._fitted import Fitted
+from fairgenml.model._predictor import Predictor, split_points
+from fairgenml.model._reasons import names_beside
 
-OUTPUTS = ("label", "probability")
-_IR_VERSION = 10  # the lowest for these operator sets, so that older runtimes open the file
-_MOST_BYTES = 2**31 - 1  # of a protocol buffer
+if TYPE_CHECKING:
+    from fairgenml.learners._graph import Graph, Tensor
+
+_OUTPUTS = ("label", "probability")
+_INPUTS: dict[str, tuple[type, str]] = {  # by a column's kind: the type and the description
+    "number": (float, "A number; NaN if missing."),
+    "date": (float, "Days since 1970-01-01 in UTC; NaN if missing."),
+    "category": (object, "Text; empty if missing."),
+}
 _END = "\x1f"  # pads a text to a fixed number of words; no category holds it, since Python takes it for a space
 _OTHER_SPACES = "\t\xa0"
-_INPUTS = {
-    "number": (TensorProto.DOUBLE, "A number; NaN if missing."),
-    "date": (TensorProto.DOUBLE, "Days since 1970-01-01 in UTC; NaN if missing."),
-    "category": (TensorProto.STRING, "Text; empty if missing."),
-}
+_ROWS = 2 * MOST_CATEGORIES  # invented for the check, so that every category has its turn
+_TOLERANCE = 1e-5  # on a probability; XGBoost and FairContrast work in single precision, and the graph in double
+_CELLS_A_BATCH = 1_000_000
+_UNSEEN = "a category that was not learned"
 
 
-def convert(predictor: Predictor, names: list[str], caveats: list[str]) -> bytes:
+def export_onnx(fitted: Fitted, X: Any = None) -> tuple[bytes, int]:
+    """The file's content, and how many rows it was checked on."""
+    for module in ("onnx", "onnxruntime"):
+        require_extra("onnx", "Export to ONNX", module)
+    import onnxruntime
+
+    runtime = f"onnxruntime {onnxruntime.__version__}"
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 23):
+        raise InputError(f"{runtime} can run out of memory on such a graph. Upgrade it to 1.23 or newer.")
+    predictor = fitted.predictor
+    names = names_beside([*_OUTPUTS, ""], [column.name for column in predictor.columns], Remarks())
+    content = _convert(predictor, names, fitted.record.moved_cut_off)
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
+    tables = {"invented rows": _invented(predictor)} | ({} if X is None else {"rows of X": predictor.frame(X)})
+    for what, table in tables.items():
+        if difference := _first_difference(session, names, predictor, table):
+            raise InputError(
+                f"{runtime} does not reproduce predict on the {what}, so nothing was written. {difference}"
+            )
+    return content, sum(map(len, tables.values()))
+
+
+def _convert(predictor: Predictor, names: list[str], caveats: list[str]) -> bytes:
     """`names` are those of the inputs, one for each of the predictor's columns."""
-    graph, labels, columns = Graph(), predictor.labels, list(zip(names, predictor.columns, strict=True))
-    encoded = [
-        _codes(graph, Tensor(graph, name), column)
-        if column.kind == "category"
-        else _numbers(graph, Tensor(graph, name), column)
-        for name, column in columns
-    ]
+    from fairgenml.learners._graph import Graph
+
+    graph, encoded = Graph(), []
+    for name, column in zip(names, predictor.columns, strict=True):
+        encode = _codes if column.kind == "category" else _numbers
+        encoded.append(encode(graph, graph.input(name, ["rows", 1], *_INPUTS[column.kind]), column))
     matrix = graph.add("Concat", *encoded, axis=1)
-    probability = graph.add(
-        "Reshape", predictor.rule.export(graph, predictor.learner.export(graph, matrix), matrix), [-1]
-    )
-    positive = graph.add("GreaterOrEqual", probability, float(predictor.threshold))
-    classes = label_values(labels)
-    graph.name(graph.add("Gather", classes, graph.add("Cast", positive, to=TensorProto.INT64)), "label")
-    graph.name(probability, "probability")
-    inputs = [
-        helper.make_tensor_value_info(name, _INPUTS[column.kind][0], ["rows", 1], _INPUTS[column.kind][1])
-        for name, column in columns
-    ]
-    outputs = [
-        helper.make_tensor_value_info(
-            "label", helper.np_dtype_to_tensor_dtype(classes.dtype), ["rows"], "The decision."
-        ),
-        helper.make_tensor_value_info("probability", TensorProto.DOUBLE, ["rows"], f"That of {labels.names[1]!r}."),
-    ]
-    model = helper.make_model(
-        helper.make_graph(graph.nodes, "fairgenml", inputs, outputs, graph.constants),
-        opset_imports=[helper.make_opsetid(*each) for each in OPSETS.items()],
-        ir_version=_IR_VERSION,
-        producer_name="fairgenml",
-        producer_version=fairgenml.__version__,
-    )
-    facts = {"threshold": repr(float(predictor.threshold)), "positive_class": str(labels.names[1])}
-    helper.set_model_props(model, facts | ({"caveats": " ".join(caveats)} if caveats else {}))
-    if model.ByteSize() > _MOST_BYTES:
-        raise InputError(
-            "The model is beyond ONNX's limit of 2 GB. Fit again without forests, or with ensemble_size=1."
-        )
-    return model.SerializeToString()
+    scores = predictor.learner.export(graph, matrix)
+    probability = graph.add("Reshape", predictor.rule.export(graph, scores, matrix), [-1])
+    threshold, classes, positive = float(predictor.threshold), _classes(predictor.labels), predictor.labels.names[1]
+    label = graph.add("Gather", classes, graph.cast(graph.add("GreaterOrEqual", probability, threshold), np.int64))
+    graph.output(label, "label", ["rows"], classes.dtype, "The decision.")
+    graph.output(probability, "probability", ["rows"], float, f"That of {positive!r}.")
+    metadata = {"threshold": repr(threshold), "positive_class": str(positive)}
+    return graph.serialise(metadata | ({"caveats": " ".join(caveats)} if caveats else {}))
 
 
-def label_values(labels: Labels) -> Any:
+def _classes(labels: Labels) -> Array:
     """The negative and the positive class. Two of different types become text."""
     plain = all(isinstance(each, int | float) for each in labels.names)
     return np.array(labels.names) if plain else np.array(list(map(str, labels.names)), object)
@@ -104,15 +109,7 @@ def _codes(graph: Graph, texts: Tensor, column: Column) -> Tensor:
         lambda text, word: graph.add("StringConcat", text, word), (graph.columns(spaced, [n]) for n in range(words))
     )
     keys = [f"{spelling} " + f"{_END} " * (words - 1 - spelling.count(" ")) for spelling in spellings]
-    codes = graph.add(
-        "LabelEncoder",
-        joined,
-        domain=ML,
-        keys_strings=[*keys, f"{_END} " * words],
-        values_floats=[*spellings.values(), fill],
-        default_float=other,
-    )
-    return graph.add("Cast", codes, to=TensorProto.DOUBLE)
+    return graph.look_up(joined, [*keys, f"{_END} " * words], [*spellings.values(), fill], other)
 
 
 def _spellings(column: Column) -> dict[str, float]:
@@ -123,9 +120,8 @@ def _spellings(column: Column) -> dict[str, float]:
         cases = (category, own, category.lower(), category.upper(), category.title(), category.capitalize(), f"{own}.0")
         for text in (unicodedata.normalize(form, case) for case in cases for form in ("NFC", "NFD")):
             if key(text) == own:
-                spellings |= dict.fromkeys(
-                    _spaced([each.encode().lower().decode() for each in text.split()]), float(code)
-                )
+                words = [word.encode().lower().decode() for word in text.split()]
+                spellings |= dict.fromkeys(_spaced(words), float(code))
     return spellings
 
 
@@ -136,3 +132,72 @@ def _spaced(words: list[str]) -> Iterator[str]:
         yield space.join(words)
         for gap in range(len(words) + 1):
             yield " ".join(words[:gap]) + space + " ".join(words[gap:])
+
+
+def _first_difference(session: Any, names: list[str], predictor: Predictor, table: pd.DataFrame) -> str | None:
+    """In words, where the graph and the predictor disagree on these rows, if they do."""
+    raw = read_matrix(table, predictor.columns, Remarks(silent=True))
+    inputs = dict(zip(names, _as_inputs(predictor, table, raw), strict=True))
+    expected = predictor.probability_of(complete(raw, predictor.columns))
+    decided = _classes(predictor.labels)[predictor.rule.selects(expected).astype(int)]
+    step = _CELLS_A_BATCH // len(names)
+    for start in range(0, len(table), step):
+        rows = slice(start, start + step)
+        label, probability = session.run(_OUTPUTS, {name: values[rows] for name, values in inputs.items()})
+        flipped = (label != decided[rows]) & (np.abs(expected[rows] - predictor.threshold) > _TOLERANCE)
+        close = np.abs(probability - expected[rows]) <= _TOLERANCE
+        if (wrong := np.flatnonzero(flipped | ~close)).size:
+            row = start + wrong[0]
+            remedy = _remedy(predictor, table.iloc[row])
+            return f"Row {row + 1:,} gets {probability[wrong[0]]:.6f} for {expected[row]:.6f}. {remedy}"
+    return None
+
+
+def _as_inputs(predictor: Predictor, table: pd.DataFrame, matrix: Array) -> list[Array]:
+    """Categories as the text that they came as, and the rest as numbers."""
+    return [
+        np.array(["" if pd.isna(cell) else str(cell) for cell in table[column.name]], object).reshape(-1, 1)
+        if column.kind == "category"
+        else values[:, None].astype(float) + column.offset
+        for column, values in zip(predictor.columns, matrix.T, strict=True)
+    ]
+
+
+def _remedy(predictor: Predictor, row: pd.Series) -> str:
+    for column in predictor.columns:
+        cell = row[column.name]
+        unusual = isinstance(cell, str) and not (cell.isascii() and cell.isprintable())
+        if unusual and (known := [each for each in column.categories if key(each) == key(cell) and each != cell]):
+            return f"The graph does not know the spelling {cell!r} in {column.name!r}. Write it as {known[0]!r}."
+    return "Upgrade onnxruntime, or serve the model from Python."
+
+
+def _invented(predictor: Predictor) -> pd.DataFrame:
+    """Typical rows, with cells on either side of a split, and blanks, codes and unseen categories."""
+    rng, splits = np.random.default_rng(0), split_points(predictor.members_and_shift, len(predictor.columns))
+    table = {}
+    for column, values, points in zip(predictor.columns, predictor.invented_rows(_ROWS).T, splits, strict=True):
+        luck = rng.integers(PERCENTILES, size=_ROWS)  # from 0 to 99; it picks what each cell becomes
+        if column.kind == "category":
+            table[column.name] = _categories(column, values, luck, rng)
+            continue
+        if len(points):
+            at_split = rng.choice(points, _ROWS).astype(np.float32)
+            beside = np.nextafter(at_split, at_split + rng.choice([-1, 0, 1], _ROWS) * np.float32(1e30))
+            values = np.where(luck < 20, beside, values)
+        if len(column.all_codes):
+            values = np.where(luck == 94, rng.choice(column.all_codes, _ROWS), values)
+        values = np.where(luck >= 95, np.nan, values).astype(np.float32).astype(float)
+        table[column.name] = values + column.offset if column.kind == "number" else _dates(values)
+    return pd.DataFrame(table)
+
+
+def _categories(column: Column, typical: Array, luck: Array, rng: np.random.Generator) -> Array:
+    count = len(column.categories)
+    codes = np.where(luck >= 90, count + luck % 2, np.nan_to_num(typical, nan=count)).astype(int)
+    codes[rng.permutation(_ROWS)[:count]] = np.arange(count)
+    return np.array([*column.categories, None, _UNSEEN], object)[codes]
+
+
+def _dates(days: Array) -> Array:
+    return np.round(days.clip(-719_162, 2_932_896) * 86_400).astype("datetime64[s]")  # the years 1 to 9999

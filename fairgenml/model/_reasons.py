@@ -1,20 +1,22 @@
-"""Contributions and reasons as tables."""
+"""Why a row got its decision: its contributions as a table, and those that harm it as reasons, in a user's words."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks, check_number, listing
+from fairgenml._errors import InputError, Remarks, check_number, listing, nearest
 from fairgenml._types import Array
+from fairgenml.data._names import respelt
 from fairgenml.data._schema import read_matrix
+from fairgenml.data._values import same_name
 from fairgenml.model._predictor import Predictor
-from fairgenml.model._wording import Wording, check_wording
 
 BASE, BLANK = "base", "(blank)"
 _LEAST_HARM = 1e-9  # in log-odds; less is rounding
@@ -29,12 +31,21 @@ def contributions_table(predictor: Predictor, X: Any) -> pd.DataFrame:
     return pd.DataFrame(values, index, [*names_beside([BASE], names, remarks), BASE])
 
 
+def names_beside(reserved: Collection[str], names: list[str], remarks: Remarks) -> list[str]:
+    """The columns' names, with underscores after any that an output already has."""
+    given = []
+    for name in names:
+        own = name
+        while own in reserved or (own != name and own in names):
+            own += "_"
+        if own != name:
+            remarks.notice(f"The column {name!r} is called {own!r} here, since its own name is taken.")
+        given.append(own)
+    return given
+
+
 def check_top(top: Any, what: str = "top") -> None:
     check_number(what, top, 1, _MOST_REASONS, whole=True)
-
-
-def wording_of(predictor: Predictor, given: Any, remarks: Remarks) -> Wording:
-    return check_wording(given, [column.name for column in predictor.columns], predictor.names, remarks)
 
 
 @dataclass(frozen=True)
@@ -66,8 +77,8 @@ class Reasons:
     def table(self, top: int) -> pd.DataFrame:
         """Only what harms is a reason, so a row may have fewer than `top`."""
         texts, _, order, harm = self._ranked(top)
-        reasons = np.full((len(self.index), top), None)
-        reasons[:, : order.shape[1]] = np.where(harm > _LEAST_HARM, texts[order], reasons[:, :1])
+        reasons, harms = np.full((len(self.index), top), None), harm > _LEAST_HARM
+        reasons[np.nonzero(harms)] = texts[order[harms]]
         return pd.DataFrame(reasons, self.index, [f"reason_{place + 1}" for place in range(top)], dtype=object)
 
     def details(self, top: int) -> pd.DataFrame:
@@ -78,10 +89,16 @@ class Reasons:
         column = np.column_stack(worst)[row, place]
         cells = self._frame[[each.name for each in columns]].to_numpy(object)[row, column]
         names, typical = np.array([(each.name, each.decode(each.typical)) for each in columns], object)[column].T
-        lines = {"row": self.index[row].to_flat_index(), "rank": place + 1, "reason": texts[order[row, place]]}
-        lines |= {"column": names, "value": np.where(self._blanks[row, column], BLANK, cells), "typical": typical}
-        sign = -1 if self.predictor.labels.favours_positive else 1
-        return pd.DataFrame(lines | {"log_odds": sign * harm[row, place]}).set_axis(row)
+        lines = {
+            "row": self.index[row].to_flat_index(),
+            "rank": place + 1,
+            "reason": texts[order[row, place]],
+            "column": names,
+            "value": np.where(self._blanks[row, column], BLANK, cells),
+            "typical": typical,
+            "log_odds": -harm[row, place] if self.predictor.labels.favours_positive else harm[row, place],
+        }
+        return pd.DataFrame(lines).set_axis(row)
 
     def _ranked(self, top: int) -> tuple[Array, Array, Array, Array]:
         """The distinct reasons; the one that each cell gives; and each row's worst, with their harm."""
@@ -99,19 +116,79 @@ class Reasons:
 
     @cached_property
     def _blanks(self) -> Array:
-        """A code for "no value" is one too."""
+        """Which cells are blank, or hold a code for "no value"."""
         raw = read_matrix(self._frame, self.predictor.columns, Remarks(silent=True))
         return np.column_stack([each.lacks(values) for each, values in zip(self.predictor.columns, raw.T, strict=True)])
 
 
-def names_beside(reserved: Collection[str], names: list[str], remarks: Remarks) -> list[str]:
-    """The columns' names, with underscores after any that an output already has."""
-    given = []
-    for name in names:
-        own = name
-        while own in reserved or (own != name and own in names):
-            own += "_"
-        if own != name:
-            remarks.notice(f"The column {name!r} is called {own!r} here, since its own name is taken.")
-        given.append(own)
-    return given
+class Wording(NamedTuple):
+    """The reason that each of a model's columns gives."""
+
+    usual: list[str]
+    if_blank: list[str]
+
+
+def wording_of(predictor: Predictor, given: Any, remarks: Remarks) -> Wording:
+    return check_wording(given, [column.name for column in predictor.columns], predictor.names, remarks)
+
+
+def check_wording(given: Any, used: list[str], offered: list[str], remarks: Remarks) -> Wording:
+    """A column with no wording gives its name. So a name that X never had is refused, unless all `used` have one."""
+    if given is None:
+        return Wording(used, used)
+    if isinstance(given, str | os.PathLike):
+        given = read_wording(given)
+    if not isinstance(given, Mapping | pd.Series):
+        raise InputError(
+            f'wording must be a mapping such as {{"debt": "Debt is too high"}}, or the path of a CSV file, and not '
+            f"a {type(given).__name__}."
+        )
+    pairs = _pairs_by_column(given, offered)
+    if without := [name for name in used if name not in pairs]:
+        if unknown := [name for name in pairs if name not in offered]:
+            raise InputError(
+                f"The wording names {unknown[0]!r}, which is no column of the model, and has none for "
+                f"{listing(without)}. {nearest(unknown[0], without)}"
+            )
+        remarks.notice(f"There is no wording for {listing(without)}, so such a reason is the column's name.")
+    chosen = [pairs.get(name, [name, name]) for name in used]
+    return Wording([usual for usual, _ in chosen], [if_blank for _, if_blank in chosen])
+
+
+def _pairs_by_column(given: Mapping[Any, Any] | pd.Series, offered: list[str]) -> dict[str, list[str]]:
+    """Each usual wording and the one for a blank. Columns are matched to the `offered` as those of new rows are."""
+    entries, known = [(str(label), text) for label, text in given.items()], set(offered)
+    inexact = dict.fromkeys(label for label, _ in entries if label not in known)
+    names = respelt(inexact, offered, offered, Remarks(silent=True)) if inexact else {}
+    pairs: dict[str, list[str]] = {}
+    for label, text in entries:
+        name, pair = names.get(label, label), text if isinstance(text, tuple | list) else [text, text]
+        if len(pair) != 2 or not all(isinstance(each, str) and each.strip() for each in pair):
+            raise InputError(f"The wording of {name!r} is {text!r}. Give a text, or a pair with a second for a blank.")
+        pair = [each.strip() for each in pair]
+        if pairs.setdefault(name, pair) != pair:
+            raise InputError(f"The column {name!r} has two wordings. Keep one.")
+    return pairs
+
+
+def read_wording(path: str | os.PathLike[str]) -> pd.Series:
+    """A table with the columns "column" and "wording", and perhaps "if_blank". A row with no wording says nothing.
+
+    It is UTF-8, whatever the data is. Under the data's encoding, its accents could reach a letter garbled.
+    """
+    from fairgenml.tables._reading import FileOptions, read_table  # here, so that a server need not load it
+    from fairgenml.tables._text import OTHER_ENCODING
+
+    kinds = dict.fromkeys(("column", "wording", "if_blank"), "category")
+    try:
+        table = read_table(path, ["column", "wording"], FileOptions(), Remarks(silent=True), kinds=kinds)
+    except InputError as error:
+        raise InputError(str(error).replace(OTHER_ENCODING, "Save the wording as UTF-8, or as a workbook.")) from None
+    table = table.astype(object).fillna("").rename(columns=same_name)
+    table = table[table["wording"].str.strip() != ""]
+    if table.empty:
+        raise InputError(f"The column 'wording' of {path} is empty. Fill it in.")
+    if (nameless := table["column"].str.strip() == "").any():
+        raise InputError(f"In {path}, the wording {table['wording'][nameless].iloc[0]!r} names no column. Add one.")
+    pairs = [(row["wording"], row.get("if_blank", "").strip() or row["wording"]) for row in table.to_dict("records")]
+    return pd.Series(pairs, table["column"], object)

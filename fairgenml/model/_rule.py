@@ -8,12 +8,11 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fairgenml._types import Array
-from fairgenml.learners._log_odds import log_odds
-from fairgenml.learners.fitted._boosters import FittedLightGBM, predict_lightgbm, sum_of_trees
-from fairgenml.learners.fitted._contributions import Contributions
+from fairgenml.learners._lightgbm import FittedLightGBM, predict_lightgbm, sum_of_trees
+from fairgenml.learners._log_odds import Contributions, log_odds
 
 if TYPE_CHECKING:
-    from fairgenml.learners.fitted._graph import Graph, Tensor
+    from fairgenml.learners._graph import Graph, Tensor
 
 LEAST_SUM = 0.02  # a sum of evolved weights may be 0 or less; this keeps the shift finite, at about 4 in log-odds
 
@@ -61,7 +60,7 @@ class Shift(NamedTuple):
         return reweigh(self.calibration(scores), self.weights(matrix))
 
     def contributions(self, of_scores: Contributions, matrix: Array) -> Contributions:
-        """From those to a score's log-odds, those to the shifted score's."""
+        """Contributions to the shifted score's log-odds, from those to the learner's."""
         negative, positive = (
             Contributions.from_library(values).through(lambda weight: np.log(np.maximum(weight, LEAST_SUM)))
             for values in np.hsplit(predict_lightgbm(self.trees, matrix, pred_contrib=True), 2)
@@ -93,7 +92,7 @@ class DecisionRule(NamedTuple):
         return probability >= self.threshold
 
     def contributions(self, of_scores: Contributions, matrix: Array) -> Contributions:
-        """From those to a score's log-odds, those to the logit of the probability."""
+        """Contributions to the logit of the probability, from those to the log-odds of the learner's score."""
         return (self.shift.contributions(of_scores, matrix) if self.shift else of_scores).scaled(*self.calibration)
 
     def export(self, graph: Graph, scores: Tensor, matrix: Tensor) -> Tensor:

@@ -11,18 +11,24 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._atomic import write_atomically
-from fairgenml._errors import InputError, Remarks, check_number
+from fairgenml._errors import InputError, Remarks, check_number, warn
 from fairgenml._types import Array
-from fairgenml.model._alternatives import alternatives_table, column_effects_table
-from fairgenml.model._cut_off import threshold_selecting
+from fairgenml.data._frames import as_series, check_aligned, indexed_like
+from fairgenml.data._weights import check_weights
+from fairgenml.metrics._matching import cut_selecting
 from fairgenml.model._effects import effects_table
-from fairgenml.model._export import export_onnx
 from fairgenml.model._fitted import Fitted
+from fairgenml.model._onnx import export_onnx
+from fairgenml.model._predictor import Predictor
 from fairgenml.model._reasons import Reasons, check_top, contributions_table, wording_of
+
+_NOTICEABLE = 0.005  # a miss of the selection rate that ties cause
 
 
 class ServingMixin:
     """The attributes of a fitted model, and the methods that put it to work."""
+
+    _fitted: Fitted
 
     @property
     def threshold_(self) -> float:
@@ -35,15 +41,15 @@ class ServingMixin:
 
     @property
     def feature_importances_(self) -> Array:
-        return self._checked.importances.copy()
+        return self._checked.predictor.importances.copy()
 
     @property
     def alternatives_(self) -> pd.DataFrame:
-        return alternatives_table(self._checked)
+        return self._checked.alternatives()
 
     @property
     def column_effects_(self) -> pd.DataFrame:
-        return column_effects_table(self._checked)
+        return self._checked.column_effects()
 
     def predict(self, X: Any) -> Array:
         """The label of each row. Columns are matched by name, and no sensitive attribute is needed.
@@ -229,7 +235,7 @@ class ServingMixin:
         if (threshold is None) == (selection_rate is None):
             raise InputError("Give either a threshold, as in with_threshold(0.1), or selection_rate=0.8 with X.")
         if selection_rate is not None:
-            threshold = threshold_selecting(fitted.predictor, selection_rate, X, sample_weight)
+            threshold = _threshold_selecting(fitted.predictor, selection_rate, X, sample_weight)
         elif X is not None or sample_weight is not None:
             raise InputError("A threshold needs no rows. To select a share of X, give it as selection_rate=.")
         check_number("threshold", threshold, 0, 1)
@@ -261,13 +267,12 @@ class ServingMixin:
 
     @property
     def _checked(self) -> Fitted:
-        if "_fitted" not in vars(self):
+        if "_fitted" not in vars(self):  # far quicker than scikit-learn's check, which a single row would notice
             check_is_fitted(self, "_fitted")
-        if self._fitted.predictor.threshold != self._fitted.record.winner.genome["threshold"]:  # set on best_pipeline_
-            self._adopt(self._fitted.recorded())
         return self._fitted
 
     def _adopt(self, fitted: Fitted) -> Self:
+        """Become that model, with all its public attributes."""
         predictor, record = fitted.predictor, fitted.record
         winner = copy.deepcopy(record.winner)
         self._fitted = fitted
@@ -283,11 +288,41 @@ class ServingMixin:
         self.constraints_met_ = all(check["met"] and not winner.searched for check in winner.constraints)
         self.constraint_chances_ = {} if winner.searched else winner.chances
         self.instance_mask_ = fitted.instance_mask
-        self.feature_mask_ = np.isin(predictor.names, self.best_genome_["columns"])
-        self.column_weights_ = np.array(
-            [self.best_genome_["column_weights"].get(name, 0.0) for name in predictor.names]
-        )
+        self.feature_mask_ = np.isin(predictor.names, winner.genome["columns"])
+        self.column_weights_ = np.array([winner.genome["column_weights"].get(name, 0.0) for name in predictor.names])
         self.trials_, self.pareto_front_ = fitted.trials.copy(), fitted.front[: record.on_front].copy()
         self.decisions_changed_ = np.nan if winner.decisions_changed is None else winner.decisions_changed
         self.notices_ = record.moved_cut_off + record.notices + winner.warnings
         return self
+
+
+def _threshold_selecting(predictor: Predictor, rate: float, X: Any, sample_weight: Any) -> float:
+    """The threshold at which that share of X gets the favourable outcome.
+
+    It lies midway between two rows' probabilities, so that no rounding moves one of them across it.
+    """
+    check_number("selection_rate", rate, 0, 1)
+    if X is None:
+        raise InputError("selection_rate is a share of some rows. Pass them as X: recent applicants serve best.")
+    frame = predictor.frame(X)
+    if not len(frame):
+        raise InputError("X has no rows, so no share of them can be selected. Pass some, or give the threshold itself.")
+    weights = np.ones(len(frame))
+    if sample_weight is not None:
+        given = as_series(sample_weight, "sample_weight")
+        check_aligned(X=indexed_like(X, frame), sample_weight=indexed_like(sample_weight, given))
+        weights = check_weights(given)
+    probability, favours = predictor.probability(frame), predictor.labels.favours_positive
+    share = rate if favours else 1 - rate
+    if share in (0, 1):
+        return 1.0 - share
+    threshold = cut_selecting(share, probability[weights > 0], weights[weights > 0])
+    if threshold is None:
+        raise InputError("All rows of X have the same probability, so no threshold divides them. Pass more rows.")
+    reached = float(np.average((probability >= threshold) == favours, weights=weights))
+    if abs(reached - rate) > _NOTICEABLE:
+        warn(
+            f"The nearest threshold selects {reached:.1%} of these {len(frame):,} rows, not {rate:.1%}: they are too "
+            "few, or too many have the same probability."
+        )
+    return threshold

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
-from fairgenml.learners.fitted import _boosters, _leaf_masks
-from fairgenml.learners.fitted._boosters import FittedLightGBM
-from fairgenml.learners.fitted._leaf_masks import LeafMasks
+from fairgenml.learners import _leaf_masks, _lightgbm
+from fairgenml.learners._leaf_masks import LeafMasks
+from fairgenml.learners._lightgbm import FittedLightGBM
 
 
 def table(rows, seed, strange=False):
@@ -52,14 +52,14 @@ def test_the_sums_equal_lightgbms(settings, threads, monkeypatch):
 
 
 def test_trees_with_more_leaves_than_bits_are_left_to_lightgbm():
-    booster, (X, _) = train(num_leaves=100), table(_boosters._ROWS_FOR_MASKS, 1)
+    booster, (X, _) = train(num_leaves=100), table(_lightgbm._ROWS_FOR_MASKS, 1)
     assert LeafMasks.of(FittedLightGBM(booster).trees(), 1) is None
     assert FittedLightGBM(booster).scores(X) == pytest.approx(booster.predict(X), abs=1e-15)
 
 
 def test_a_row_gets_the_same_probability_in_a_large_table_as_in_a_small_one(model, new_loans):
-    kept = len(_boosters._MASKS)
+    kept = len(_lightgbm._MASKS)
     copy = pickle.loads(pickle.dumps(model))
     large = copy.predict_proba(pd.concat([new_loans.X] * 2))
-    assert len(_boosters._MASKS) > kept
+    assert len(_lightgbm._MASKS) > kept
     assert np.array_equal(large[-500:], model.predict_proba(new_loans.X[-500:]))

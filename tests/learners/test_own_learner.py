@@ -8,11 +8,13 @@ from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_selection import VarianceThreshold
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBClassifier
 
-from fairgenml import Evolution, load
+from fairgenml import Evolution, SearchError, load
 
 COLUMNS = ["income", "district", "credit_score", "debt_ratio"]
 BY_NAME = make_column_transformer(
@@ -38,7 +40,7 @@ def searched(learner, X, loans):
         LGBMClassifier(n_estimators=10, monotone_constraints=[1, 0, 1, -1], n_jobs=1, verbose=-1),
         make_pipeline(BY_NAME, LogisticRegression()),
         make_pipeline(PCA(4), LogisticRegression()),
-        ForArrays(),
+        make_pipeline(VarianceThreshold(), ForArrays()),
     ],
     ids=["by position", "by name", "lightgbm", "column transformer", "four components", "arrays only"],
 )
@@ -51,8 +53,25 @@ def test_no_genome_fails_for_its_width_and_a_dropped_column_is_not_read(loans, l
     assert np.array_equal(narrow.predict_proba(X[list(trial["columns"])]), narrow.predict_proba(X))
 
 
-def test_a_learner_that_fails_on_constant_columns_gets_none(loans):
-    model = searched(QuadraticDiscriminantAnalysis(), loans.X[["income", "credit_score", "debt_ratio", "age"]], loans)
+def test_a_learner_that_fails_on_a_dataframe_is_not_tried_again_on_an_array(loans):
+    with pytest.raises(SearchError, match="InvalidIndexError"):
+        quick(learners=[ForArrays()], max_evaluations=1).fit(loans.X[COLUMNS], *loans[1:])
+
+
+@pytest.mark.parametrize(
+    "learner", [LGBMClassifier(n_estimators=5, verbose=-1), XGBClassifier(n_estimators=5)], ids=["lightgbm", "xgboost"]
+)
+def test_a_booster_gets_an_array_where_it_would_refuse_a_name(loans, learner):
+    X = loans.X[COLUMNS].assign(savings=np.resize(["<100", "[100, 500)", "500 or more"], len(loans.X)))
+    model = quick(learners=[learner], train_on_groups=False, max_evaluations=1)
+    assert not model.fit(X, *loans[1:]).baseline_pipeline_.learner.layout.named
+    assert model.score(X, loans.y) > 0.7
+    assert model.fit(X[COLUMNS], *loans[1:]).baseline_pipeline_.learner.layout.named
+
+
+def test_a_variance_threshold_keeps_constant_columns_from_a_learner_that_fails_on_them(loans):
+    learner = make_pipeline(VarianceThreshold(), QuadraticDiscriminantAnalysis())
+    model = searched(learner, loans.X[["income", "credit_score", "debt_ratio", "age"]], loans)
     assert set(model.trials_["status"]) == {"ok"}
     assert model.trials_["dropped_columns"].map(len).any()
 

@@ -11,14 +11,11 @@ import pytest
 from helpers import LEARNERS, borrowers, fitted_with, noticed, quick, run
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.neighbors import KNeighborsClassifier
-from threadpoolctl import threadpool_limits
 
 from fairgenml import FairGenMLWarning, InputError
 from fairgenml._errors import Remarks
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._schema import Column, encode, read_matrix, read_row
-from fairgenml.learners.fitted._sklearn import FittedSklearn
 from fairgenml.tables._reading import FileOptions, read_table
 
 
@@ -100,24 +97,6 @@ def test_a_model_of_an_array_takes_a_row_by_position_or_by_its_own_names():
         assert np.array_equal(model.predict_proba(row), model.predict_proba([cells]))
     with pytest.raises(InputError, match="expecting 5 features"):
         model.predict(X.iloc[0][:4])
-
-
-@pytest.mark.parametrize("weights", ["uniform", "distance"])
-def test_neighbours_vote_as_scikit_learn_has_them_and_ties_go_to_the_earlier_row(weights):
-    rng = np.random.default_rng(0)
-    rows, y = rng.normal(size=(1_500, 6)).astype(np.float32), rng.integers(2, size=1_500)
-    theirs, asked = KNeighborsClassifier(9, weights=weights).fit(rows[100:], y[100:]), rows[:200]
-    assert FittedSklearn.of(theirs, None).scores(asked) == pytest.approx(theirs.predict_proba(asked)[:, 1], abs=1e-6)
-
-    coarse = rows.round() / np.float32(3) + np.float32(1_000)
-    ours = FittedSklearn.of(KNeighborsClassifier(9, weights=weights).fit(coarse[200:], y[200:]), None)
-    together = ours.scores(coarse[:200])
-    with threadpool_limits(2):
-        assert together.tolist() == [ours.scores(row[None])[0] for row in coarse[:200]]
-    squares = ((coarse[:200, None].astype(float) - coarse[200:]) ** 2).sum(axis=2)
-    nearest = np.argsort(squares, axis=1, kind="stable")[:, :10]
-    assert (np.diff(np.take_along_axis(squares, nearest, axis=1))[:, -1] == 0).mean() > 0.5
-    assert weights == "distance" or together == pytest.approx(y[200:][nearest[:, :9]].mean(axis=1))
 
 
 @pytest.mark.parametrize(

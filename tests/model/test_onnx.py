@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 
 from fairgenml import Evolution, InputError, _errors, load
 from fairgenml.data._preparation import CHOICES, Preparation
-from fairgenml.learners.fitted._graph import OPSETS, Graph, Tensor
+from fairgenml.learners._graph import Graph
 
 
 def answers(path, X):
@@ -123,13 +123,8 @@ def test_every_preparation_is_reproduced_to_the_last_bit(encoder):
         Preparation.learn(matrix, np.array([40, 0, 3]), {"encoder": encoder, "scaler": "robust"}),
         Graph(),
     )
-    graph.name(graph.prepare(Tensor(graph, "x"), preparation), "dense")
-    x, dense = ([onnx.helper.make_tensor_value_info(name, onnx.TensorProto.DOUBLE, None)] for name in ("x", "dense"))
-    opsets = [onnx.helper.make_opsetid(*each) for each in OPSETS.items()]
-    model = onnx.helper.make_model(
-        onnx.helper.make_graph(graph.nodes, "g", x, dense, graph.constants), opset_imports=opsets, ir_version=10
-    )
-    [found] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, {"x": matrix.astype(float)})
+    graph.output(graph.prepare(graph.input("x", ["rows", 3], float), preparation), "dense", ["rows", "width"], float)
+    [found] = onnxruntime.InferenceSession(graph.serialise({})).run(None, {"x": matrix.astype(float)})
     assert np.array_equal(found, preparation.apply(matrix))
 
 

@@ -13,8 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from fairgenml import Evolution
 from fairgenml.data._row_digests import RowSketch
 from fairgenml.learners._base import Shape
-from fairgenml.learners._families import family_of
-from fairgenml.learners._registry import resolve_learners
+from fairgenml.learners._registry import family_of, resolve_learners
 
 X, Y, S = debtors()
 

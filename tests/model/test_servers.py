@@ -61,7 +61,9 @@ def test_loading_and_predicting_import_no_search_audit_or_plots(model, loans, tm
     ours = {name.split(".")[1] for name in modules if name.startswith("fairgenml.")}
     assert "model" in ours
     assert not ours & {"search", "evolution", "evaluation", "decision", "parallel", "auditing", "report", "study"}
-    assert not set(modules) & {"matplotlib", "fairlearn", "deap", "onnx", "onnxruntime"}
+    assert "contrastive" not in ours
+    assert not set(modules) & {"matplotlib", "fairlearn", "deap", "onnx", "onnxruntime", "torch", "xgboost", "skops"}
+    assert not set(modules) & {"sklearn.ensemble", "sklearn.linear_model", "sklearn.neighbors", "sklearn.pipeline"}
 
 
 def test_threads_may_share_a_model(model, loans):

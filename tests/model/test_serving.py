@@ -62,13 +62,10 @@ def test_setting_the_attribute_takes_effect(tmp_path):
     assert not hasattr(quick(), "threshold_")
 
 
-def test_the_record_follows_a_threshold_that_was_set_on_the_pipeline(tmp_path):
-    model = load(FIXTURES / "format6-lender.fgml")
-    model.best_pipeline_.threshold = 0.875
-    model.save(tmp_path / "model")
-    for each in (model, load(tmp_path / "model")):
-        assert each.threshold_ == each.best_genome_["threshold"] == 0.875
-        assert SAID in each.explain()
+def test_the_pipelines_threshold_cannot_be_moved_behind_the_record(model):
+    with pytest.raises(AttributeError, match="Set the model's threshold_"):
+        model.best_pipeline_.threshold = 0.875
+    assert model.best_pipeline_.threshold == model.threshold_ == model.best_genome_["threshold"]
 
 
 def test_a_warning_of_the_search_says_which_cut_off_it_is_about():

@@ -15,7 +15,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from fairgenml._types import Array
-from fairgenml.learners.fitted._trees import Tree
+from fairgenml.learners._trees import Tree
 
 _MOST_LEAVES = 64  # the bits of the widest integer
 _MOST_BITS = 2_048  # leaves times columns; the time for a tree grows with these, and a walk's does not

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import FIXTURES
+from scipy.special import logit
 from sklearn.base import clone
 
 from fairgenml import InputError, load
@@ -105,3 +106,14 @@ def test_a_format_that_was_never_released_is_refused_by_its_number(tmp_path):
         archive.writestr("manifest.json", json.dumps({"format": "fairgenml model", "version": 4}))
     with pytest.raises(InputError, match="format 4, which no release"):
         load(tmp_path / "model.fgml")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_of_an_earlier_format_is_explained(name):
+    model, rows = load(FIXTURES / f"{name}.fgml"), pd.read_csv(FIXTURES / f"{name}.csv")[:60]
+    table = model.contributions(rows)
+    assert table.sum(axis=1).to_numpy() == pytest.approx(logit(model.predict_proba(rows)[:, 1]), abs=1e-9)
+    assert any("rest on a guess" in each for each in model.notices_) == name.startswith("format1")
+    guessed = pd.Series(model.feature_importances_, model.feature_names_in_)
+    moved = table.drop(columns="base").std()
+    assert guessed[moved.index].to_numpy() == pytest.approx((moved / moved.sum()).to_numpy(), abs=0.15)

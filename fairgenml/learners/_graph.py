@@ -7,15 +7,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
-from fairgenml._types import Array
+import fairgenml
+from fairgenml._errors import InputError
+from fairgenml._types import Array, Json
 from fairgenml.data._preparation import LARGEST, Preparation
 from fairgenml.learners._log_odds import SQUEEZE
-from fairgenml.learners.fitted._trees import Tree
+from fairgenml.learners._trees import Tree
 
-ML = "ai.onnx.ml"
-OPSETS = {"": 20, ML: 5}  # the first that can split text, and the first in which trees add up in double precision
+_ML = "ai.onnx.ml"
+_OPSETS = {"": 20, _ML: 5}  # the first that can split text, and the first in which trees add up in double precision
+_IR_VERSION = 10  # the lowest for these operator sets, so that older runtimes open the file
+_MOST_BYTES = 2**31 - 1  # of a protocol buffer
 _AT_MOST, _MEMBER = 0, 6  # TreeEnsemble's BRANCH_LEQ and BRANCH_MEMBER
 _PREFIX = "fairgenml/"  # keeps the names of interim values apart from those of a user's columns
 
@@ -53,8 +57,34 @@ class Graph:
     """Nodes and constants in the order that they were added. A table is rows by columns, and a score is one column."""
 
     def __init__(self) -> None:
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
+
+    def input(self, name: str, shape: list[str | int], dtype: Any, description: str = "") -> Tensor:
+        self.inputs.append(helper.make_tensor_value_info(name, _onnx_type(dtype), shape, description))
+        return Tensor(self, name)
+
+    def output(self, value: Tensor, name: str, shape: list[str | int], dtype: Any, description: str = "") -> None:
+        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self.outputs.append(helper.make_tensor_value_info(name, _onnx_type(dtype), shape, description))
+
+    def serialise(self, metadata: dict[str, str]) -> bytes:
+        """The content of an ONNX file."""
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "fairgenml", self.inputs, self.outputs, self.constants),
+            opset_imports=[helper.make_opsetid(*each) for each in _OPSETS.items()],
+            ir_version=_IR_VERSION,
+            producer_name="fairgenml",
+            producer_version=fairgenml.__version__,
+        )
+        helper.set_model_props(model, metadata)
+        if model.ByteSize() > _MOST_BYTES:
+            raise InputError(
+                "The model is beyond ONNX's limit of 2 GB. Fit again without forests, or with ensemble_size=1."
+            )
+        return model.SerializeToString()
 
     def add(self, operator: str, *inputs: Any, outputs: int = 1, domain: str = "", **attributes: Any) -> Tensor:
         """A node's first output. An input that is no `Tensor` becomes a constant."""
@@ -67,8 +97,12 @@ class Graph:
         self.nodes.append(helper.make_node(operator, names, results, domain=domain, **given))
         return Tensor(self, results[0])
 
-    def name(self, value: Tensor, name: str) -> None:
-        self.nodes.append(helper.make_node("Identity", [value.name], [name]))
+    def cast(self, values: Tensor, dtype: Any) -> Tensor:
+        return self.add("Cast", values, to=_onnx_type(dtype))
+
+    def look_up(self, texts: Tensor, keys: list[str], values: list[float], default: float) -> Tensor:
+        table: Json = {"keys_strings": keys, "values_floats": values, "default_float": default}
+        return self.cast(self.add("LabelEncoder", texts, domain=_ML, **table), float)
 
     def columns(self, table: Tensor, positions: Sequence[int] | Array) -> Tensor:
         return self.add("Gather", table, np.asarray(positions, np.int64), axis=1)
@@ -81,7 +115,7 @@ class Graph:
 
     def rounded(self, values: Tensor) -> Tensor:
         """To single precision, in which all learners get their input."""
-        return self.add("Cast", self.add("Cast", values, to=TensorProto.FLOAT), to=TensorProto.DOUBLE)
+        return self.cast(self.cast(values, np.float32), float)
 
     def filled(self, values: Tensor, fills: Array | float) -> Tensor:
         return self.add("Where", self.add("IsNaN", values), np.asarray(fills, float), values)
@@ -100,15 +134,13 @@ class Graph:
         """As `Preparation.apply`."""
         steps, parts = preparation.steps, []
         if len(steps.indicator_places):
-            equal = self.add(
-                "Equal", self.columns(matrix, steps.indicator_sources), steps.indicator_codes.T.astype(float)
-            )
-            parts.append(self.add("Cast", equal, to=TensorProto.DOUBLE))
+            codes = self.columns(matrix, steps.indicator_sources)
+            parts.append(self.cast(self.add("Equal", codes, steps.indicator_codes.T.astype(float)), float))
         if len(steps.places):
             values = self.columns(matrix, steps.sources)
             if len(steps.looked_up):
                 codes = self.filled(self.columns(values, steps.looked_up), steps.sizes.T) + steps.starts.T
-                found = self.add("Gather", steps.table, self.add("Cast", codes, to=TensorProto.INT64))
+                found = self.add("Gather", steps.table, self.cast(codes, np.int64))
                 positions = np.arange(len(steps.sources))
                 positions[steps.looked_up] = len(positions) + np.arange(len(steps.looked_up))
                 values = self.columns(self.add("Concat", values, found, axis=1), positions)
@@ -119,10 +151,10 @@ class Graph:
 
     def sum_of_trees(self, table: Tensor, trees: Sequence[Tree]) -> Tensor:
         trees = [tree if len(tree.features) else _with_a_split(tree) for tree in trees]
-        splits, leaves = (np.cumsum([0, *(len(tree[part]) for tree in trees)])[:-1] for part in (0, -1))
+        splits = np.cumsum([0, *(len(tree.features) for tree in trees[:-1])])  # the number of each tree's first
         # onnxruntime 1.23 takes a root whose children have one number for a leaf, though one may be a split.
         unused = sum(len(tree.features) for tree in trees)
-        leaves = leaves + unused
+        leaves = unused + np.cumsum([0, *(len(tree.leaves) for tree in trees[:-1])])
         attributes: dict[str, Any] = {}
         for name, side in (("true", [tree.left for tree in trees]), ("false", [tree.right for tree in trees])):
             numbers = (
@@ -139,7 +171,7 @@ class Graph:
         return self.add(
             "TreeEnsemble",
             table,
-            domain=ML,
+            domain=_ML,
             n_targets=1,
             tree_roots=splits.tolist(),
             nodes_featureids=_joined(tree.features for tree in trees).tolist(),
@@ -153,11 +185,13 @@ class Graph:
 
     def _constant(self, value: Any) -> str:
         array = np.asarray(value)
-        array = array.astype(
-            object if array.dtype.kind == "U" else np.int64 if array.dtype.kind == "i" else array.dtype
-        )
+        array = array.astype({"U": object, "i": np.int64}.get(array.dtype.kind, array.dtype))
         self.constants.append(numpy_helper.from_array(array, f"{_PREFIX}constant.{len(self.constants)}"))
         return self.constants[-1].name
+
+
+def _onnx_type(dtype: Any) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
 def _with_a_split(leaf: Tree) -> Tree:
