@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -53,12 +54,14 @@ def test_predicting_changes_nothing(loans):
     assert pickle.dumps(model) == before
 
 
-def test_a_seed_repeats_and_global_state_is_left_alone(fitted, loans):
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
+def test_a_seed_repeats_and_global_state_is_left_alone(fitted, loans, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)  # training takes one
+    state = torch.get_rng_state()
     again = brief().fit(loans.X, loans.y, sensitive_features=loans.s["sex"])
     assert np.array_equal(again.predict_proba(loans.X), fitted.predict_proba(loans.X))
     assert torch.equal(state, torch.get_rng_state())
-    assert threads == torch.get_num_threads()
+    assert torch.get_num_threads() == 2
 
 
 def test_training_stops_when_it_no_longer_gains(loans):
@@ -115,7 +118,7 @@ def test_estimator_checks(estimator, check):
 
 @pytest.mark.slow
 def test_the_search_tunes_it_and_its_models_load_without_pytorch(fitted, loans, tmp_path):
-    model = quick(learners=["faircontrast"], max_evaluations=8).fit(*loans)
+    model = quick(learners=["faircontrast"], max_evaluations=8, cv=2).fit(*(part[:1_200] for part in loans))
     assert (model.trials_["status"] != "failed").all()
     assert model.trials_["params"].nunique() > 2
     assert model.best_scores_["unfairness"] < model.baseline_scores_["unfairness"]

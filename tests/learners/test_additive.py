@@ -75,10 +75,9 @@ def test_the_table_is_the_whole_model(scorecard):
     assert effects.groupby("column").size().max() <= 34
 
 
-def test_an_average_of_scorecards_with_other_columns_is_one_table():
-    model = quick(learners=["additive"], **KEPT).fit(X, Y, S)
-    one = model.best_pipeline_.learner
-    other = quick(learners=["additive"]).fit(X[["debt", "age"]][:1_000], Y[:1_000], S[:1_000])
+def test_an_average_of_scorecards_with_other_columns_is_one_table(scorecard):
+    model, one = scorecard, scorecard.best_pipeline_.learner
+    other = quick(learners=["additive"], max_evaluations=1).fit(X[["debt", "age"]][:1_000], Y[:1_000], S[:1_000])
     names = model.best_genome_["columns"]
     places = [names.index(name) for name in other.best_genome_["columns"]]
     mean = type(one).mean([(one, list(range(len(names)))), (other.best_pipeline_.learner, places)], len(names))
@@ -92,7 +91,7 @@ def test_a_scorecard_has_no_shift_and_ranks_as_well_as_lightgbm_where_the_truth_
     assert any("scorecard has none" in notice for notice in scorecard.notices_)
     model = quick(learners=["additive"], alpha=0, **KEPT).fit(X, Y, S)
     numbers = [each.assign(born=each["born"].dt.year, job=each["job"] == "=cook") for each in (X, NEW)]
-    theirs = LGBMClassifier(verbose=-1).fit(numbers[0], Y).predict_proba(numbers[1])[:, 1]
+    theirs = LGBMClassifier(verbose=-1, n_jobs=1).fit(numbers[0], Y).predict_proba(numbers[1])[:, 1]
     assert roc_auc_score(NEW_Y, model.predict_proba(NEW)[:, 1]) > roc_auc_score(NEW_Y, theirs)
 
 
@@ -130,7 +129,7 @@ def test_the_price_of_being_readable_shows_where_columns_act_together(scorecard)
     found = model.audit(rows, y, S, n_resamples=19).to_dict()["search"]["readability"]
     assert found in model.explain()
     cost = float(found.split()[3])
-    theirs = LGBMClassifier(verbose=-1).fit(rows[:2_700], y[:2_700]).predict_proba(rows[2_700:])[:, 1]
+    theirs = LGBMClassifier(verbose=-1, n_jobs=1).fit(rows[:2_700], y[:2_700]).predict_proba(rows[2_700:])[:, 1]
     assert cost == pytest.approx(roc_auc_score(y[2_700:], theirs) - model.best_scores_["auc"], abs=0.02)
     assert cost > 0.1
     assert "Being readable costs no AUC" in scorecard.explain()
@@ -173,7 +172,7 @@ def test_no_step_is_empty(values, most):
     values = np.array(values, np.float32)
     edges, known = round_edges(values, most), values[~np.isnan(values)]
     assert len(edges) < most
-    assert set(edges.searchsorted(known)) == set(range(len(edges) + 1)) or not len(known)
+    assert set(edges.searchsorted(known)) == set(range(len(edges) + 1 if len(known) else 0))
 
 
 def test_edges_are_round_and_a_common_value_has_a_step_to_itself():

@@ -86,7 +86,7 @@ def test_it_gets_turns_beside_a_far_cheaper_learner(loans):
         "learners": ["logistic_regression", "faircontrast"],
         "evolution": Evolution(rescore_finalists=False, weight_effort=0.2),
     }
-    trials = quick(max_evaluations=16, **settings).fit(*loans).trials_
+    trials = quick(max_evaluations=16, cv=2, **settings).fit(*(part[:1_200] for part in loans)).trials_
     assert trials.query("learner == 'faircontrast'")["params"].nunique() > 1
 
 

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
-from fairgenml import Evolution, FairAutoML, InputError, load
+from fairgenml import Evolution, InputError, load
 from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
@@ -37,7 +37,8 @@ def wrong_way(model, X):
 
 
 def test_an_average_with_a_shift_obeys_where_the_default_model_does_not(loans, model, tmp_path):
-    obeying = FairAutoML(None, max_evaluations=8, monotone=MONOTONE, random_state=0).fit(*loans)
+    obeying = quick(learners=None, max_evaluations=8, monotone=MONOTONE, evolution=Evolution(weight_effort=0.3))
+    obeying.fit(*loans)
     assert obeying.best_genome_["shift"]
     assert sum(member["fits"] for member in obeying.best_genome_["members"]) > 1
     obeying.save(tmp_path / "model.fgml")
@@ -99,6 +100,7 @@ def test_a_learner_that_cannot_obey_is_left_out_with_a_notice(loans):
 def test_where_every_column_is_monotone_there_is_no_shift(loans):
     with noticed("So the model has no shift"):
         model = quick(monotone=MONOTONE).fit(loans.X[list(MONOTONE)], *loans[1:])
+    assert model.best_genome_["shift"] is None
     assert wrong_way(model, loans.X[:300]) == 0
 
 

@@ -28,8 +28,9 @@ class ForArrays(Moody):
 
 
 def searched(learner, X, loans):
-    evolution = Evolution(rescore_finalists=False, drop_hopeless=False, instance_selection=None)
-    return quick(learners=[learner], train_on_groups=False, evolution=evolution, max_evaluations=6).fit(X, *loans[1:])
+    evolution = Evolution(rescore_finalists=False, weight_effort=0.2, drop_hopeless=False, instance_selection=None)
+    settings = {"train_on_groups": False, "evolution": evolution, "max_evaluations": 6, "cv": 2}
+    return quick(learners=[learner], **settings).fit(X, *loans[1:])
 
 
 @pytest.mark.parametrize(
@@ -88,5 +89,6 @@ def test_it_gets_the_columns_names_also_after_loading(loans, tmp_path):
 
 def test_an_own_lightgbm_is_fitted_on_one_thread(loans):
     """With LightGBM's default of every core, two workers take minutes over a fit of a second."""
-    model = quick(learners=[LGBMClassifier(n_estimators=5, verbosity=-1)], max_evaluations=1).fit(*loans)
+    model = quick(learners=[LGBMClassifier(n_estimators=5, verbosity=-1)], max_evaluations=1, train_on_groups=False)
+    model.fit(*loans)
     assert "[num_threads: 1]" in model.baseline_pipeline_.learner.estimator.booster_.model_to_string()

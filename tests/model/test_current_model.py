@@ -27,7 +27,7 @@ def test_a_boosted_baseline_is_stored_in_its_own_format_and_needs_no_trust(libra
     X["job"] = X["job"].astype("category")
     y = y if library == "xgboost" else y.map({0: "denied", 1: "approved"})
     booster = {
-        "lightgbm": lightgbm.LGBMClassifier(n_estimators=10, verbose=-1),
+        "lightgbm": lightgbm.LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1),
         "xgboost": xgboost.XGBClassifier(n_estimators=10, enable_categorical=True, missing=680),
     }[library]
     encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
@@ -37,7 +37,7 @@ def test_a_boosted_baseline_is_stored_in_its_own_format_and_needs_no_trust(libra
         "frozen pipeline": FrozenEstimator(make_pipeline(encoder, clone(booster)).fit(X, y)),
         "calibrated": CalibratedClassifierCV(booster, cv=2),
     }[wrapper]
-    model = quick(baseline=baseline, max_evaluations=1).fit(X, y, s)
+    model = quick(baseline=baseline, max_evaluations=1, cv=2, train_on_groups=False).fit(X, y, s)
     model.save(tmp_path / "first.fgml")
     load(tmp_path / "first.fgml").save(tmp_path / "model.fgml")
     loaded = load(tmp_path / "model.fgml")

@@ -12,12 +12,20 @@ from skops import io as skops
 
 from fairgenml import InputError, load
 from fairgenml.data import _limits
+from fairgenml.learners._forests import RandomForest
 
 
 @pytest.fixture
 def saved(model, tmp_path):
     model.save(tmp_path / "model.fgml")
     return tmp_path / "model.fgml"
+
+
+@pytest.fixture
+def small_forests(monkeypatch):
+    """skops takes seconds over one of the usual size."""
+    usual = RandomForest.starts
+    monkeypatch.setattr(RandomForest, "starts", lambda *given: [each | {"n_estimators": 20} for each in usual(*given)])
 
 
 def rewrite(path, member, change):
@@ -36,7 +44,8 @@ def test_a_model_opens_whole(model, saved, loans, new_loans):
         np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
     pd.testing.assert_frame_equal(loaded.trials_, model.trials_, check_exact=True)
     pd.testing.assert_frame_equal(loaded.pareto_front_, model.pareto_front_, check_exact=True)
-    assert loaded.audit(*new_loans, n_resamples=19).to_json() == model.audit(*new_loans, n_resamples=19).to_json()
+    rows = [part[:2_000] for part in new_loans]
+    assert loaded.audit(*rows, n_resamples=19).to_json() == model.audit(*rows, n_resamples=19).to_json()
     assert np.array_equal(*(each.from_front(0, *loans).predict_proba(loans.X) for each in (model, loaded)))
 
 
@@ -44,11 +53,10 @@ def test_a_model_opens_whole(model, saved, loans, new_loans):
 @pytest.mark.parametrize(
     "learner", ["lightgbm", "logistic_regression", "random_forest", "extra_trees", "knn", "xgboost"]
 )
-def test_predictions_are_identical_after_loading(loans, learner, tmp_path):
+def test_predictions_are_identical_after_loading(loans, learner, tmp_path, small_forests):
     y = loans.y.map({0: "no", 1: "yes"})
-    fitted = quick(learners=[learner], max_evaluations=2, constraints={("dp", "sex"): (0, 0.5)}).fit(
-        loans.X, y, loans.s
-    )
+    fitted = quick(learners=[learner], max_evaluations=2, cv=2, constraints={("dp", "sex"): (0, 0.5)})
+    fitted.fit(loans.X[:1_000], y[:1_000], loans.s[:1_000])
     fitted.save(tmp_path / "model.fgml")
     loaded = load(tmp_path / "model.fgml")
     assert np.array_equal(loaded.predict_proba(loans.X), fitted.predict_proba(loans.X))
@@ -66,7 +74,7 @@ def test_the_file_names_no_class_of_ours_and_holds_no_rows(saved, loans):
 
 @pytest.mark.parametrize("learner", [Moody(), GaussianNB()])
 def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
-    fitted = quick(learners=[learner], max_evaluations=1).fit(*loans)
+    fitted = quick(learners=[learner], max_evaluations=1, train_on_groups=False).fit(*loans)
     fitted.save(tmp_path / "model.fgml")
     with pytest.raises(InputError, match=rf"not trusted by default.*trusted=.*{type(learner).__name__}"):
         load(tmp_path / "model.fgml")
@@ -75,8 +83,8 @@ def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
 
 
 @pytest.mark.slow
-def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path):
-    fitted = quick(learners=["extra_trees"], max_evaluations=1).fit(*loans)
+def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path, small_forests):
+    fitted = quick(learners=["extra_trees"], max_evaluations=1, cv=2, train_on_groups=False).fit(*loans)
     fitted.save(tmp_path / "model.fgml")
     forest = fitted.best_pipeline_.learner.estimator
     forest.estimators_[0].tree_.children_left[0] = 10**9
@@ -118,7 +126,8 @@ def test_a_library_that_predicts_differently_is_noticed(saved):
 @pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression"])
 def test_the_manual_gives_the_whole_way_from_a_row_to_a_decision(learner, new_loans, tmp_path):
     """docs/files.md, followed to the letter."""
-    model, X = fitted_with(learner), new_loans.X.mask(np.random.default_rng(0).random(new_loans.X.shape) < 0.01)
+    model, X = fitted_with(learner), new_loans.X[:5_000]
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.01)
     model.save(tmp_path / "model.fgml")
     archive = zipfile.ZipFile(tmp_path / "model.fgml")
     stored = json.loads(archive.read("manifest.json"))["predictors"]["model"]

@@ -164,20 +164,20 @@ def test_an_ambiguous_cell_is_settled_by_its_column_then_by_training_or_is_refus
 
 
 @pytest.mark.parametrize(
-    ("cells", "known", "expected"),
+    ("cell", "known"),
     [
-        (["7.730"], {"percentiles": (900.0, 9_000.0)}, 7.73),
-        (["1.125"], {"percentiles": (1.0, 2.0), "style": 1}, 1.125),
-        (["1,125"], {"percentiles": (1.0, 2.0), "style": 0}, 1.125),
-        (["1.125", "0,5"], {"percentiles": (1.0, 2.0)}, 1_125),
+        ("7.730", {"percentiles": (900.0, 9_000.0)}),
+        ("1.125", {"percentiles": (1.0, 2.0), "style": 1}),
+        ("1,125", {"percentiles": (1.0, 2.0), "style": 0}),
     ],
 )
-def test_a_style_that_gives_a_size_unseen_in_training_is_refused_unless_the_column_shows_it(cells, known, expected):
-    if len(cells) > 1:
-        assert read("number", cells, **known)[0] == pytest.approx(expected)
-    else:
-        with pytest.raises(InputError, match="the sizes seen in training the other"):
-            read("number", cells, **known)
+def test_a_style_that_gives_a_size_unseen_in_training_is_refused(cell, known):
+    with pytest.raises(InputError, match="the sizes seen in training the other"):
+        read("number", [cell], **known)
+
+
+def test_a_style_that_the_column_shows_holds_whatever_the_size():
+    assert read("number", ["1.125", "0,5"], percentiles=(1.0, 2.0))[0] == pytest.approx(1_125)
 
 
 def test_another_column_counts_against_training_only_if_its_own_style_has_changed():

@@ -72,7 +72,7 @@ def test_the_graph_decides_as_predict_does(learner, awkward, tmp_path):
 )
 def test_an_own_learner_of_a_known_family_is_exported(own, loans, awkward, tmp_path):
     unmasked = Evolution(feature_selection=False, weight_effort=0.2, rescore_finalists=False)
-    model = quick(learners=["logistic_regression", own], evolution=unmasked, train_on_groups=False).fit(*loans)
+    model = quick(learners=["logistic_regression", own], evolution=unmasked, train_on_groups=False, cv=2).fit(*loans)
     trial = model.trials_.query(f"learner == '{type(own).__name__}'").index[-1]
     check(model.from_trial(trial, *loans), awkward.replace(np.inf, 1), tmp_path, 1e-6)
 

@@ -40,13 +40,13 @@ def test_predicting_and_explaining_change_nothing(learner, new_loans):
     check_unchanged_by_use(pickle.loads(pickle.dumps(fitted_with(learner))), new_loans.X[:3])
 
 
-def test_nor_do_they_in_a_model_that_was_never_used():
-    model = quick(learners=["lightgbm"], max_evaluations=1, favourable_label=0).fit(X, Y, S)
+def test_the_first_use_after_fit_changes_nothing():
+    model = quick(learners=["lightgbm"], max_evaluations=1, favourable_label=0).fit(X[:600], Y[:600], S[:600])
     check_unchanged_by_use(model, X[:3])
 
 
 @pytest.mark.parametrize("name", ["format1", "format6-lender"])
-def test_nor_in_a_model_that_was_stored_without_its_centres(name):
+def test_explaining_a_model_that_was_stored_without_its_centres_changes_nothing(name):
     model, rows = load(FIXTURES / f"{name}.fgml"), pd.read_csv(FIXTURES / f"{name}.csv")[:3]
     before = pickle.dumps(model)
     model.reasons(rows)

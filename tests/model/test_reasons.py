@@ -137,7 +137,8 @@ def test_a_wording_may_spell_a_column_in_any_way_that_new_rows_may(model, loans)
     rows, spellings = loans.X[:50], {"debt_ratio": "Debt-Ratio", "credit_score": "credit score"}
     assert np.array_equal(model.predict(rows.rename(columns=spellings)), model.predict(rows))
     found = model.reasons(rows, wording={spelling: spelling for spelling in spellings.values()})
-    assert found.equals(model.reasons(rows).map(lambda name: spellings.get(name, name)))
+    by_name = model.reasons(rows).to_numpy().ravel()
+    assert found.to_numpy().ravel().tolist() == [spellings.get(name, name) for name in by_name]
     assert set(found["reason_1"]) >= set(spellings.values())
 
 
