@@ -68,7 +68,8 @@ def from_format_6(files: Files, read: _Reader) -> None:
     if any(_WEIGHTS_OF_A_SAMPLE in notice for notice in record["notices"]):
         data["weighted"] = False  # it did not tell those from the user's
     labels = manifest["labels"]
-    data["favourable"] = data["labels"][labels["favourable"] in (None, labels["positive"])]
+    negative, positive = data["labels"]
+    data["favourable"] = positive if labels["favourable"] in (None, labels["positive"]) else negative
     if labels["favourable"] is None:  # the positive class was assumed, whatever the words said
         said, classes = wanted_label(labels["classes"]), np.array(labels["classes"], object)
         named = record["settings"]["pos_label"] is not None and obvious_positive(classes) is None

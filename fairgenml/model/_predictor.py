@@ -90,7 +90,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
     @property
     def members_and_shift(self) -> list[Member]:
         shift = self.rule.shift
-        return self.members + members_of(shift.learner, len(self.columns)) if shift else self.members
+        return self.members + (members_of(shift.learner, len(self.columns)) if shift else [])
 
     parts = members_and_shift  # FORWARD: by hand, in auditing's count_reasons
 
