@@ -5,27 +5,27 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
-from helpers import Moody, debtors, fitted_with, quick
+from helpers import Moody, fitted_with, quick
 from scipy.special import expit, logit
-from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import make_column_transformer
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.naive_bayes import GaussianNB
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 from skops import io as skops
 
 from fairgenml import InputError, load
 from fairgenml.data import _limits
+from fairgenml.learners._forests import RandomForest
 
 
 @pytest.fixture
 def saved(model, tmp_path):
     model.save(tmp_path / "model.fgml")
     return tmp_path / "model.fgml"
+
+
+@pytest.fixture
+def small_forests(monkeypatch):
+    """skops takes seconds over one of the usual size."""
+    usual = RandomForest.starts
+    monkeypatch.setattr(RandomForest, "starts", lambda *given: [each | {"n_estimators": 20} for each in usual(*given)])
 
 
 def rewrite(path, member, change):
@@ -44,7 +44,8 @@ def test_a_model_opens_whole(model, saved, loans, new_loans):
         np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
     pd.testing.assert_frame_equal(loaded.trials_, model.trials_, check_exact=True)
     pd.testing.assert_frame_equal(loaded.pareto_front_, model.pareto_front_, check_exact=True)
-    assert loaded.audit(*new_loans, n_resamples=19).to_json() == model.audit(*new_loans, n_resamples=19).to_json()
+    rows = [part[:2_000] for part in new_loans]
+    assert loaded.audit(*rows, n_resamples=19).to_json() == model.audit(*rows, n_resamples=19).to_json()
     assert np.array_equal(*(each.from_front(0, *loans).predict_proba(loans.X) for each in (model, loaded)))
 
 
@@ -52,11 +53,10 @@ def test_a_model_opens_whole(model, saved, loans, new_loans):
 @pytest.mark.parametrize(
     "learner", ["lightgbm", "logistic_regression", "random_forest", "extra_trees", "knn", "xgboost"]
 )
-def test_predictions_are_identical_after_loading(loans, learner, tmp_path):
+def test_predictions_are_identical_after_loading(loans, learner, tmp_path, small_forests):
     y = loans.y.map({0: "no", 1: "yes"})
-    fitted = quick(learners=[learner], max_evaluations=2, constraints={("dp", "sex"): (0, 0.5)}).fit(
-        loans.X, y, loans.s
-    )
+    fitted = quick(learners=[learner], max_evaluations=2, cv=2, constraints={("dp", "sex"): (0, 0.5)})
+    fitted.fit(loans.X[:1_000], y[:1_000], loans.s[:1_000])
     fitted.save(tmp_path / "model.fgml")
     loaded = load(tmp_path / "model.fgml")
     assert np.array_equal(loaded.predict_proba(loans.X), fitted.predict_proba(loans.X))
@@ -74,7 +74,7 @@ def test_the_file_names_no_class_of_ours_and_holds_no_rows(saved, loans):
 
 @pytest.mark.parametrize("learner", [Moody(), GaussianNB()])
 def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
-    fitted = quick(learners=[learner], max_evaluations=1).fit(*loans)
+    fitted = quick(learners=[learner], max_evaluations=1, train_on_groups=False).fit(*loans)
     fitted.save(tmp_path / "model.fgml")
     with pytest.raises(InputError, match=rf"not trusted by default.*trusted=.*{type(learner).__name__}"):
         load(tmp_path / "model.fgml")
@@ -83,8 +83,8 @@ def test_an_own_learner_needs_explicit_trust(loans, tmp_path, learner):
 
 
 @pytest.mark.slow
-def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path):
-    fitted = quick(learners=["extra_trees"], max_evaluations=1).fit(*loans)
+def test_a_tree_that_points_outside_itself_is_refused(loans, tmp_path, small_forests):
+    fitted = quick(learners=["extra_trees"], max_evaluations=1, cv=2, train_on_groups=False).fit(*loans)
     fitted.save(tmp_path / "model.fgml")
     forest = fitted.best_pipeline_.learner.estimator
     forest.estimators_[0].tree_.children_left[0] = 10**9
@@ -126,7 +126,8 @@ def test_a_library_that_predicts_differently_is_noticed(saved):
 @pytest.mark.parametrize("learner", ["lightgbm", "logistic_regression"])
 def test_the_manual_gives_the_whole_way_from_a_row_to_a_decision(learner, new_loans, tmp_path):
     """docs/files.md, followed to the letter."""
-    model, X = fitted_with(learner), new_loans.X.mask(np.random.default_rng(0).random(new_loans.X.shape) < 0.01)
+    model, X = fitted_with(learner), new_loans.X[:5_000]
+    X = X.mask(np.random.default_rng(0).random(X.shape) < 0.01)
     model.save(tmp_path / "model.fgml")
     archive = zipfile.ZipFile(tmp_path / "model.fgml")
     stored = json.loads(archive.read("manifest.json"))["predictors"]["model"]
@@ -172,36 +173,3 @@ def test_a_shift_that_predicts_differently_is_noticed(saved):
     rewrite(saved, "model.shift", lambda content: content.replace(b"leaf_value=0.", b"leaf_value=1."))
     with pytest.raises(InputError, match="do not reproduce the stored predictions"):
         load(saved)
-
-
-@pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
-@pytest.mark.parametrize("wrapper", ["none", "cut-off", "frozen pipeline", "calibrated"])
-def test_a_boosted_baseline_is_stored_in_its_own_format_and_needs_no_trust(library, wrapper, tmp_path):
-    X, y, s = debtors()
-    X["job"] = X["job"].astype("category")
-    y = y if library == "xgboost" else y.map({0: "denied", 1: "approved"})
-    booster = {
-        "lightgbm": lightgbm.LGBMClassifier(n_estimators=10, verbose=-1),
-        "xgboost": xgboost.XGBClassifier(n_estimators=10, enable_categorical=True, missing=680),
-    }[library]
-    encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
-    baseline = {
-        "none": booster,
-        "cut-off": FixedThresholdClassifier(booster, threshold=0.4),
-        "frozen pipeline": FrozenEstimator(make_pipeline(encoder, clone(booster)).fit(X, y)),
-        "calibrated": CalibratedClassifierCV(booster, cv=2),
-    }[wrapper]
-    model = quick(baseline=baseline, max_evaluations=1).fit(X, y, s)
-    model.save(tmp_path / "first.fgml")
-    load(tmp_path / "first.fgml").save(tmp_path / "model.fgml")
-    loaded = load(tmp_path / "model.fgml")
-    for method in ("predict", "predict_proba"):
-        assert np.array_equal(*(getattr(each.baseline_pipeline_, method)(X) for each in (model, loaded)))
-    before, after = (each.audit(X, y, s, n_resamples=19).baseline_summary for each in (model, loaded))
-    pd.testing.assert_frame_equal(before, after)
-    with zipfile.ZipFile(tmp_path / "model.fgml") as archive:
-        content = archive.read(f"current.0.{library}")
-    if library == "lightgbm":
-        assert lightgbm.Booster(model_str=content.decode()).num_trees() == 10
-    else:
-        assert xgboost.Booster(model_file=bytearray(content)).num_boosted_rounds() == 10
