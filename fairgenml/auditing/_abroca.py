@@ -7,9 +7,9 @@ from scipy import stats
 
 from fairgenml._types import Array
 from fairgenml.auditing._grouping import Grouping
-from fairgenml.auditing._intervals import LEVEL
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._roc import strip_distances
+from fairgenml.metrics._intervals import LEVEL
+from fairgenml.metrics._scores import strip_distances
 
 _BINS_A_CLASS = 64  # resampling bins costs the same for any number of rows; so many still follow a curve closely
 _GRID = (np.arange(200) + 0.5) / 200

@@ -1,4 +1,4 @@
-"""The audit that users hold."""
+"""x"""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ import pandas as pd
 from fairgenml._atomic import write_atomically
 from fairgenml._errors import InputError, nearest
 from fairgenml._types import Array, Json
-from fairgenml.auditing._grouping import Output
+from fairgenml.auditing._grouping import Output, too_few
 from fairgenml.auditing._people import People
-from fairgenml.auditing._privacy import published
 
 if TYPE_CHECKING:
     from fairlearn.metrics import MetricFrame
 
 Target = str | os.PathLike[str] | None
+_SAYS_NO_OUTCOME = ("period", "attribute", "group", "rows", "persons", "people", "in_dp")
 
 
 class Audit:
@@ -244,3 +244,22 @@ def deliver(text: str, path: Target) -> str:
     if path is not None:
         write_atomically(path, text)
     return text
+
+
+def published(numbers: Json) -> Json:
+    """An audit's numbers for its page and its JSON, in which a group of a few people has only its size."""
+    shown = _sizes_only(numbers, "by_group")
+    if periods := numbers["periods"]:
+        shown["periods"] = _sizes_only(periods, "by_group", "overall")
+    if baseline := numbers["baseline"]:
+        matched = baseline["matched"] and _sizes_only(baseline["matched"], "changes")
+        shown["baseline"] = _sizes_only(baseline, "changes") | {"matched": matched}
+    return shown
+
+
+def _sizes_only(part: Json, *tables: str) -> Json:
+    def blank(row: Json) -> Json:
+        figures = (name for name in row if name not in _SAYS_NO_OUTCOME)
+        return row | {name: False if isinstance(row[name], bool) else None for name in figures}
+
+    return part | {table: [blank(row) if too_few(row) else row for row in part[table]] for table in tables}

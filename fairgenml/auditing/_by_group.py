@@ -7,13 +7,11 @@ import pandas as pd
 
 from fairgenml._types import Json
 from fairgenml.auditing._calibration import brier, mean_probability
-from fairgenml.auditing._grouping import Grouping, Output
+from fairgenml.auditing._grouping import Grouping, Output, too_few
 from fairgenml.auditing._impact import impact_evidence, impact_ratios
-from fairgenml.auditing._intervals import auc_interval, ranged, wilson
-from fairgenml.auditing._privacy import too_few
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._roc import Curve, widest_pair
-from fairgenml.metrics._weighted import WeightedCounts
+from fairgenml.metrics._intervals import WeightedCounts, auc_interval, ranged, wilson
+from fairgenml.metrics._scores import Curve, widest_pair
 
 _CURVE_GRID = np.linspace(0, 1, 101) ** 1.5  # finer where a curve is steep
 

@@ -13,7 +13,7 @@ from fairgenml.auditing._people import People
 from fairgenml.auditing._summary import measurable, rate_gap
 from fairgenml.data._periods import Periods
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._weighted import quantiles
+from fairgenml.metrics._scores import quantiles
 
 _TENTHS = np.arange(1, 10) / 10
 _MANY_SHARE = 0.05  # half a bin

@@ -9,11 +9,11 @@ import pandas as pd
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Grouping, Output
-from fairgenml.auditing._intervals import Z, ranged, wilson
 from fairgenml.auditing._people import People
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._roc import rows_by_group
+from fairgenml.metrics._intervals import Z, ranged, wilson
+from fairgenml.metrics._scores import rows_by_group
 
 _MOST_BINS, _ROWS_A_BIN = 10, 50
 

@@ -7,13 +7,11 @@ import pandas as pd
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._by_group import group_sizes
-from fairgenml.auditing._grouping import Grouping, Output
-from fairgenml.auditing._intervals import Z, central, ranged
-from fairgenml.auditing._privacy import too_few
+from fairgenml.auditing._grouping import Grouping, Output, too_few
 from fairgenml.auditing._summary import POSTERIOR_DRAWS, measurable
 from fairgenml.data._labels import Labels
 from fairgenml.metrics._counts import divide, performance
-from fairgenml.metrics._weighted import Tally, confusion
+from fairgenml.metrics._intervals import Tally, Z, central, confusion, ranged
 
 PAIRED_PRIOR = 0.25  # rows for each outcome and pair of decisions: Jeffreys' half a row, split in two
 

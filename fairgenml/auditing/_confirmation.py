@@ -8,9 +8,9 @@ from fairgenml._errors import listing
 from fairgenml._types import Json
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._people import People
-from fairgenml.metrics._matching import selecting
-from fairgenml.metrics._names import FAIRNESS
-from fairgenml.metrics._paired import Paired, clear_falls
+from fairgenml.metrics._definitions import FAIRNESS
+from fairgenml.metrics._evidence import Paired, clear_falls
+from fairgenml.metrics._scores import selecting
 from fairgenml.model._record import Record
 
 _UNTESTED: Json = {"claims": None}

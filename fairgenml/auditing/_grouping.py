@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,10 +12,10 @@ from scipy.stats import rankdata
 
 from fairgenml._types import Array, Json
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.metrics._costs import Costs
 from fairgenml.metrics._counts import Comparison, divide
-from fairgenml.metrics._roc import Curve, group_curves, rows_by_group
-from fairgenml.metrics._weighted import Tally, WeightedCounts, among_persons, confusion
+from fairgenml.metrics._definitions import Costs
+from fairgenml.metrics._intervals import Tally, WeightedCounts, among_persons, confusion
+from fairgenml.metrics._scores import Curve, group_curves, rows_by_group
 
 
 @dataclass(frozen=True)
@@ -164,3 +165,8 @@ class Grouping:
             return {}
         weights = None if self.whole else self.weight
         return group_curves(self.y, output.scores[self.row], self.group, self.rows > 0, weights)
+
+
+def too_few(group: Any) -> Any:
+    """For a row of a table of groups, or for each row of a DataFrame."""
+    return group.get("persons", group["rows"]) < FEWEST_PEOPLE

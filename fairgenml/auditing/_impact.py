@@ -7,10 +7,9 @@ from scipy import stats
 
 from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Grouping
-from fairgenml.auditing._intervals import Z, difference_intervals, ranged, ratio_intervals
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._counts import divide
-from fairgenml.metrics._weighted import WeightedCounts
+from fairgenml.metrics._intervals import WeightedCounts, Z, difference_intervals, ranged, ratio_intervals
 
 _SAME = 1e-12  # rates this close are equal, so that exactly four-fifths is never flagged by rounding
 

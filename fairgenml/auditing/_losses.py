@@ -6,7 +6,7 @@ import numpy as np
 
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.metrics import _influence
-from fairgenml.metrics._names import FROM_SCORES
+from fairgenml.metrics._definitions import FROM_SCORES
 
 
 def baseline_and_error(metric: str, everyone: Grouping, model: Output, baseline: Output) -> tuple[float, float]:

@@ -9,9 +9,9 @@ from fairgenml.auditing._changes import PAIRED_PRIOR, paired_change
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._people import People
 from fairgenml.auditing._summary import measurable
-from fairgenml.metrics._matching import in_line
-from fairgenml.metrics._names import RATE_GAPS
-from fairgenml.metrics._weighted import confusion
+from fairgenml.metrics._definitions import RATE_GAPS
+from fairgenml.metrics._intervals import confusion
+from fairgenml.metrics._scores import in_line
 
 _DRAWS = 1_000  # leaves 25 beyond each end of a 95% interval
 

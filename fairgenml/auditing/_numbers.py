@@ -17,19 +17,17 @@ from fairgenml.auditing._by_period import describe_periods
 from fairgenml.auditing._calibration import calibration_curves
 from fairgenml.auditing._changes import group_changes, levelling_down, overall_changes
 from fairgenml.auditing._grouping import Grouping, Output
-from fairgenml.auditing._intervals import LEVEL
 from fairgenml.auditing._matched import at_same_rate, gap_changes
-from fairgenml.auditing._people import People
-from fairgenml.auditing._probable import regression_rates
+from fairgenml.auditing._people import People, regression_rates
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import summarise
 from fairgenml.auditing._verdicts import check_bound, not_checked, why_void
 from fairgenml.data._attributes import PROBABLE, PROBABLE_CAVEAT
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import divide
-from fairgenml.metrics._decisions import describe_left_out
+from fairgenml.metrics._counts import describe_left_out, divide
+from fairgenml.metrics._definitions import FAIRNESS, FROM_SCORES
 from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._names import FAIRNESS, FROM_SCORES
+from fairgenml.metrics._intervals import LEVEL
 from fairgenml.report._stored import FORMAT
 
 

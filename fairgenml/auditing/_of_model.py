@@ -1,10 +1,11 @@
-"""The audit of a fitted model: against its baseline, and with the story of its search."""
+"""x"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,40 +13,39 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._plain import strict
-from fairgenml._types import Array
+from fairgenml._settings import restore_settings
+from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._confirmation import confirm
 from fairgenml.auditing._grouping import Output
-from fairgenml.auditing._inherited import (
-    own_bounds,
-    own_metrics,
-    own_persons,
-    own_unknowns,
-    own_weights,
-    unchecked_bounds,
-    with_own_references,
-)
 from fairgenml.auditing._numbers import compute
-from fairgenml.auditing._people import People
-from fairgenml.auditing._refusals import count_reasons
-from fairgenml.auditing._scope import Scope, gather, with_references
+from fairgenml.auditing._people import People, Scope, gather, with_references
 from fairgenml.data._arrow import is_arrow_table
+from fairgenml.data._attributes import PROBABLE
 from fairgenml.data._copies import first_copies
 from fairgenml.data._frames import as_series, has_names, indexed_like, names_columns, sensitive_table
 from fairgenml.data._persons import joined
 from fairgenml.data._schema import encode
 from fairgenml.data._training import with_small_groups_unnamed
 from fairgenml.data._training_data import fingerprint
+from fairgenml.data._unknowns import unknown_values
+from fairgenml.data._values import FEWEST_PEOPLE, Levels
+from fairgenml.metrics._bounds import Bound, parse_constraints, parse_max_loss
+from fairgenml.metrics._definitions import FAIRNESS, ON_FAVOURABLE, WITHOUT_OUTCOMES
 from fairgenml.metrics._fitness import Term
+from fairgenml.model._centres import affordable_rows
 from fairgenml.model._current import ScoreColumn
 from fairgenml.model._description import describe_effects, describe_importances, describe_search
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._importances import importances_of_current
 from fairgenml.model._predictor import Predictor
-from fairgenml.model._reasons import wording_of
+from fairgenml.model._reasons import BLANK, Reasons, wording_of
+from fairgenml.model._record import Record
+from fairgenml.model._wording import Wording
 
 _ALL_SEEN = "the rows that the model was trained on"
 _QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")""")  # as repr writes text
+_TOP, _MOST_ROWS = 4, 1_000
 
 
 def audit_model(
@@ -243,3 +243,130 @@ def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | No
     if share > 0.995:
         return _ALL_SEEN
     return f"in part, about {share:.0%}, rows that the model was trained on" if share else None
+
+
+def own_unknowns(record: Record, scope: Scope, sensitive: pd.DataFrame | None) -> Scope:
+    """Only the values that occur, since new rows need not have them all."""
+    unknown = record.settings.get("unknown")
+    if scope.unknown is not None or unknown is None:
+        return scope
+    values = {} if sensitive is None else {str(name): Levels.of(column).values for name, column in sensitive.items()}
+    if scope.group_probabilities is not None:
+        values[PROBABLE] = list(getattr(scope.group_probabilities, "columns", scope.group_probabilities))
+    if isinstance(unknown, Mapping):
+        unknown = {name: each for name, each in unknown.items() if name in values}
+    return replace(scope, unknown=unknown_values(unknown, values))
+
+
+def own_weights(record: Record, scope: Scope) -> Scope:
+    """A weight of 1 for all rows asks for an unweighted audit."""
+    if scope.sample_weight is None and record.data.weighted:
+        raise InputError(
+            "The model was fitted with sample_weight, so an audit without would describe other people. Pass these "
+            "rows' sample_weight, or sample_weight=1 if each row is to count once."
+        )
+    each_once = isinstance(scope.sample_weight, Real) and scope.sample_weight == 1
+    return replace(scope, sample_weight=None) if each_once else scope
+
+
+def own_persons(record: Record, scope: Scope, frame: pd.DataFrame, remarks: Remarks) -> Scope:
+    """By default, the column of X that told the search each row's person. A blank in it is nobody else's."""
+    if scope.groups is not None:
+        return scope
+    if name := next((name for name in frame if record.data.withheld.get(name) == "groups"), None):
+        remarks.notice(f"Rows that share a value of {name!r} are taken as one person's, as in fit.")
+        codes = Levels.of(frame[name]).codes
+        return replace(scope, groups=np.where(codes < 0, len(codes) + np.arange(len(codes)), codes))
+    if record.data.clustered:
+        remarks.alarm(
+            "In fit some persons had several rows, but this audit takes every row as another's. If that is not so, "
+            "its intervals are too narrow: name each row's person in groups=."
+        )
+    return scope
+
+
+def with_own_references(record: Record, people: People, remarks: Remarks) -> People:
+    """A reference group that these rows lack, or have too few of, gives way to the highest rate."""
+    usable = {attribute: group for attribute, group in record.data.references.items() if attribute in people.levels}
+    for attribute, group in list(usable.items()):
+        try:
+            with_references({attribute: group}, people, remarks)
+        except InputError as error:
+            remarks.alarm(f"Ratios by {attribute} are against the highest rate, unlike the search's. {error}")
+            del usable[attribute]
+    return with_references(usable, people, remarks)
+
+
+def own_bounds(record: Record) -> list[Bound]:
+    """Those that the model was searched under."""
+    settings = restore_settings(record.settings)
+    return parse_constraints(settings["constraints"], record.data.attributes) + parse_max_loss(settings.get("max_loss"))
+
+
+def unchecked_bounds(
+    bounds: list[Bound], record: Record, people: People, has_baseline: bool, remarks: Remarks
+) -> dict[Bound, str]:
+    """Those that these rows cannot be held to, each with the reason."""
+    found = {}
+    for bound in bounds:
+        lacks = {
+            "the attributes of the fit": bound.metric in FAIRNESS and not _has_groups(record, people, bound.attribute),
+            "the outcomes": people.y is None and bound.metric not in WITHOUT_OUTCOMES,
+            "the baseline's decisions": not has_baseline and bound.from_baseline is not None,
+            "a fit with favourable_label": people.labels.favourable_is_open and bound.metric in ON_FAVOURABLE,
+        }
+        if any(lacks.values()):
+            found[bound] = f"it needs {' and '.join(filter(lacks.get, lacks))}"
+    if found:
+        subjects, reasons = dict.fromkeys(bound.subject for bound in found), dict.fromkeys(found.values())
+        remarks.alarm(
+            f"The model's bound on {listing(subjects)} was not checked, and so is not met: {'; '.join(reasons)}."
+        )
+    return found
+
+
+def own_metrics(record: Record, people: People, terms: Sequence[Term], remarks: Remarks) -> list[Term]:
+    """Of the user's functions, those that these rows can be given to."""
+
+    def can_measure(term: Term) -> bool:
+        if people.y is None or (term.fairness and not _has_groups(record, people, term.attribute)):
+            return False
+        return term.takes_weights or (people.grouping(term.attribute) if term.fairness else people.everyone).whole
+
+    measured = list(filter(can_measure, terms))
+    if left := [name for name in record.own_metrics if all(name != term.subject for term in measured)]:
+        remarks.notice(
+            f"Your own metric {listing(left)} was not measured. That takes the outcomes, the attributes of the fit, a "
+            "sample_weight argument if rows are weighted, and the function itself, which a loaded model gets back "
+            "through set_params."
+        )
+    return measured
+
+
+def _has_groups(record: Record, people: People, attribute: str | None) -> bool:
+    return set(people.levels) == set(record.data.attributes) if attribute is None else attribute in people.levels
+
+
+def count_reasons(
+    predictor: Predictor, frame: pd.DataFrame, people: People, model: Output, wording: Wording
+) -> Json | None:
+    """On a sample. None unless the model knows which outcome people want, and refuses more than a few."""
+    labels = predictor.labels
+    refused = np.flatnonzero((model.selected != labels.favours_positive) & (people.weights > 0))
+    if labels.favourable is None or len(refused) < FEWEST_PEOPLE:
+        return None
+    rows = np.random.default_rng(0).permutation(refused)[: min(affordable_rows(predictor.parts), _MOST_ROWS)]
+    # The frame has the model's names by now, and may have more columns than an array that it was fitted on.
+    X = frame.iloc[rows] if predictor.named else frame.iloc[rows][predictor.names]
+    silent = Remarks(silent=True)  # and no check of the batch, since refused rows are unlike the usual ones
+    lines = Reasons.of(predictor, X, encode(X, predictor.columns, silent), X.index, wording, silent).details(_TOP)
+    share = people.weights[rows][lines.index] / people.weights[rows].sum()
+    kinds = {"first": lines["rank"] == 1, "given": True, "blank": lines["value"].astype(str) == BLANK}
+    shares = pd.DataFrame({kind: np.where(holds, share, 0) for kind, holds in kinds.items()})
+    table = shares.groupby(lines["reason"].to_numpy()).sum().sort_values(["first", "given"], ascending=False)
+    columns = {reason: list[str]() for reason in (*wording.usual, *wording.if_blank)}
+    for column, *texts in zip(predictor.columns, *wording, strict=True):
+        for text in set(texts):
+            columns[text].append(column.name)
+    counted = [{"reason": reason, "columns": columns[reason]} | row for reason, row in table.to_dict("index").items()]
+    return {"refused": len(refused), "explained": len(rows), "top": _TOP, "reasons": counted}

@@ -13,16 +13,13 @@ from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
 from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._numbers import compute
-from fairgenml.auditing._people import People
-from fairgenml.auditing._scope import Scope, gather
+from fairgenml.auditing._people import People, Scope, gather
 from fairgenml.data._frames import as_frame, as_series, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins
 from fairgenml.data._labels import Labels, decision_classes, obvious_positive
 from fairgenml.metrics._bounds import Bound, parse_constraints
-from fairgenml.metrics._costs import require_costs
-from fairgenml.metrics._names import ON_FAVOURABLE, WITHOUT_OUTCOMES
-from fairgenml.metrics._scores import falling_scores, score_column, scores_fall
-from fairgenml.metrics._weighted import quantiles
+from fairgenml.metrics._definitions import ON_FAVOURABLE, WITHOUT_OUTCOMES, require_costs
+from fairgenml.metrics._scores import falling_scores, quantiles, score_column, scores_fall
 
 _MANY_TIED = 0.05  # of the rows; so many at the cut-off can change a ratio by which side they fall on
 

@@ -1,22 +1,110 @@
-"""Who was audited: each row's outcome, weight, groups, period and person. No classifier's output is here."""
+"""x"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairgenml._errors import Remarks, check_number
 from fairgenml._types import Array
 from fairgenml.auditing._grouping import Grouping, Output
-from fairgenml.data._attributes import PROBABLE
-from fairgenml.data._groups import Groups
+from fairgenml.data._attributes import (
+    PROBABLE,
+    known_groups,
+    notice_no_reference,
+    reference_groups,
+    reference_intersection,
+    too_small_a_reference,
+)
+from fairgenml.data._frames import as_series, check_aligned, indexed_like
+from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
 from fairgenml.data._persons import count_people
-from fairgenml.metrics._costs import Costs
+from fairgenml.data._splits import cluster_codes
+from fairgenml.data._weights import ROUNDING, check_weights, probability_table
+from fairgenml.metrics._definitions import Costs, parse_costs
 from fairgenml.metrics._scores import scores_fall
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The settings that `audit` and `FairAutoML.audit` share, as the user gave them."""
+
+    reference: Any = None
+    unknown: Any = None
+    sample_weight: Any = None
+    group_probabilities: Any = None
+    min_share: float = 0
+    period: Any = None
+    groups: Any = None
+
+
+def gather(
+    y: Array | None,
+    labels: Labels,
+    sensitive: pd.DataFrame | None,
+    scope: Scope,
+    others: dict[str, Any],
+    remarks: Remarks,
+    *,
+    bins: Bins | None,
+    min_group_size: int,
+    error_costs: Any,
+) -> People:
+    """`others` are the other arguments with an entry for each row, as `check_aligned` takes them."""
+    check_number("min_group_size", min_group_size, 0, whole=True)
+    check_number("min_share", scope.min_share, 0, 0.5)
+    probabilities = None if scope.group_probabilities is None else probability_table(scope.group_probabilities)
+    weight = None if scope.sample_weight is None else as_series(scope.sample_weight, "sample_weight")
+    period = None if scope.period is None else as_series(scope.period, "period")
+    person = None if scope.groups is None else as_series(scope.groups, "groups")
+    own = {"group_probabilities": probabilities, "sample_weight": weight, "period": period, "groups": person}
+    check_aligned(
+        **others, **{name: indexed_like(getattr(scope, name), part) for name, part in own.items() if part is not None}
+    )
+    groups, probabilities, unknown = known_groups(sensitive, probabilities, scope.unknown, bins, remarks)
+    weights = None if weight is None else check_weights(weight)
+    periods = None
+    if period is not None:
+        periods = Periods.of(period, np.ones(len(period), bool) if weights is None else weights > 0, remarks)
+    people = People(
+        y,
+        labels,
+        groups,
+        probabilities,
+        weights,
+        periods,
+        min_group_size,
+        scope.min_share,
+        unknown=unknown,
+        costs=parse_costs(error_costs),
+    )
+    people = people if person is None else people.of_persons(cluster_codes(person))
+    return with_references(scope.reference, people, remarks)
+
+
+def with_references(reference: Any, people: People, remarks: Remarks) -> People:
+
+    def counts(attribute: str | None, name: str) -> bool:
+        grouping = people.grouping(attribute)
+        return name in grouping.names and grouping.comparison.counted("selection_rate")[grouping.names.index(name)]
+
+    found = reference_groups(reference, people.levels)
+    for attribute, name in found.items():
+        if not counts(attribute, name):
+            rows = people.grouping(attribute).rows[people.levels[attribute].index(name)]
+            raise too_small_a_reference(name, rows, len(people), "min_group_size or min_share")
+    if len(found) > 1 and (both := reference_intersection(found, list(people.levels))):
+        if counts(None, both):
+            found[people.grouping(None).title] = both
+        else:
+            notice_no_reference(both, remarks)
+    return replace(people, references=found) if found else people
 
 
 @dataclass(frozen=True)
@@ -153,3 +241,22 @@ class People:
             unit=self.unit,
             costs=self.costs,
         )
+
+
+def regression_rates(people: People, output: Output) -> Array:
+    """Each probable group's selection rate if people of one true group fare alike, whatever their probabilities.
+
+    A row's chance of the favourable outcome is then the sum of each group's probability times its rate, so least
+    squares finds the rates. Where the probabilities do not vary it cannot, and they are undefined.
+    """
+    table, weights = np.asarray(people.probabilities), people.weights
+    favoured = output.selected == people.labels.favours_positive
+    known = table.any(axis=1) & (weights > 0)
+    table, root = table[known], np.sqrt(weights[known])
+    rest = 1 - table.sum(axis=1)  # beyond rounding, the probability of a group that was named as unknown
+    table = np.column_stack([table, rest * (rest.max(initial=0) > ROUNDING)])
+    used, rates = table.any(axis=0), np.full(table.shape[1], np.nan)
+    solved, _, rank, _ = np.linalg.lstsq(table[:, used] * root[:, None], favoured[known] * root, rcond=1e-6)
+    if rank == used.sum():
+        rates[used] = solved.clip(0, 1)
+    return rates[:-1]

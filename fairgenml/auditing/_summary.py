@@ -10,20 +10,21 @@ from fairgenml._types import Array, Json
 from fairgenml.auditing._abroca import abroca_evidence
 from fairgenml.auditing._calibration import brier
 from fairgenml.auditing._grouping import Grouping, Output
-from fairgenml.auditing._intervals import (
+from fairgenml.auditing._people import People
+from fairgenml.metrics._counts import Comparison
+from fairgenml.metrics._definitions import FAIRNESS, FROM_SCORES, PERFORMANCE, WITHOUT_OUTCOMES
+from fairgenml.metrics._fitness import Term
+from fairgenml.metrics._intervals import (
+    WeightedCounts,
     auc_interval,
     central,
-    gap_interval,
+    chance_values,
+    confusion,
     ks_interval,
-    lowest_ratio_interval,
+    rate_gap_interval,
     wilson,
 )
-from fairgenml.auditing._people import People
-from fairgenml.metrics._counts import Comparison, divide
-from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._names import FAIRNESS, FROM_SCORES, PERFORMANCE, WITHOUT_OUTCOMES
-from fairgenml.metrics._roc import widest_pair
-from fairgenml.metrics._weighted import WeightedCounts, confusion
+from fairgenml.metrics._scores import widest_pair
 
 POSTERIOR_DRAWS = 4_000  # leaves 100 draws beyond each end of a 95% interval
 
@@ -50,37 +51,6 @@ def rate_gap(metric: str, comparison: Comparison, by_group: WeightedCounts) -> J
         return _row(metric, value)
     low, high = rate_gap_interval(metric, comparison, by_group)
     return _row(metric, value, max(low, 0.0), high)
-
-
-def rate_gap_interval(metric: str, comparison: Comparison, by_group: WeightedCounts) -> tuple[float, float]:
-    if metric == "dp_ratio":
-        hits, size = by_group.toward(comparison.favours_positive).effective("selection_rate")
-        counted = comparison.counted("selection_rate")
-        return lowest_ratio_interval(hits[counted], size[counted], comparison.reference_among_counted)
-    rates, ends = comparison.rates_behind(metric), []
-    for rate in rates:
-        hits, size = by_group.effective(rate)
-        ends.append(gap_interval(hits[comparison.counted(rate)], size[comparison.counted(rate)], len(rates)))
-    low, high = np.max(ends, axis=0)
-    return float(low), float(high)
-
-
-def chance_values(
-    metric: str, comparison: Comparison, by_group: WeightedCounts, resamples: int, rng: np.random.Generator
-) -> Array:
-    """The metric after shuffling who is in which group: among all rows for DP, among the selected for precision, and
-    within each label for the rest. Drawing the counts directly is the same as shuffling rows, and far cheaper."""
-
-    def shuffled(rate: str) -> Array:
-        hits, size = by_group.effective(rate)
-        size = size.round().astype(int)
-        dealt = rng.multivariate_hypergeometric(size, min(round(hits.sum()), size.sum()), resamples)
-        return comparison.of_counted(rate, divide(dealt, size))
-
-    if metric == "dp_ratio":
-        rates = shuffled("selection_rate")
-        return comparison.lowest_ratio(rates if comparison.favours_positive else 1 - rates)
-    return np.max([np.ptp(shuffled(rate), axis=-1) for rate in comparison.rates_behind(metric)], axis=0)
 
 
 def _gap_rows(grouping: Grouping, output: Output, resamples: int, rng: np.random.Generator) -> list[Json]:

@@ -6,14 +6,12 @@ import numpy as np
 
 from fairgenml._types import Json
 from fairgenml.auditing._grouping import Output
-from fairgenml.auditing._intervals import Z
 from fairgenml.auditing._losses import baseline_and_error
-from fairgenml.auditing._people import People
-from fairgenml.auditing._probable import regression_rates
-from fairgenml.auditing._thin_groups import with_small_groups, with_thin_groups
+from fairgenml.auditing._people import People, regression_rates
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._names import FAIRNESS
+from fairgenml.metrics._definitions import FAIRNESS
+from fairgenml.metrics._intervals import Z, with_small_groups, with_thin_groups
 from fairgenml.metrics._scores import scores_fall
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fairgenml._errors import InputError, check_number
-from fairgenml.metrics._names import FAIRNESS, GAPS, LOWER_IS_BETTER, check_attribute, check_metric, subject_of
+from fairgenml.metrics._definitions import FAIRNESS, GAPS, LOWER_IS_BETTER, check_attribute, check_metric, subject_of
 
 _NOT_PERFORMANCE = (*FAIRNESS, "selection_rate")
 _NEAR_BASELINE = 0.01  # how far from the baseline's a selection rate of "baseline" may be

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fairgenml._errors import listing
 from fairgenml._types import Array
-from fairgenml.metrics._costs import Costs
-from fairgenml.metrics._names import FAIRNESS
+from fairgenml.data._values import FEWEST_PEOPLE
+from fairgenml.metrics._definitions import FAIRNESS, Costs
+
+_BASIS = {"selection_rate": "rows", "tpr": "positives", "fpr": "negatives"}
 
 
 @dataclass(frozen=True)
@@ -210,3 +213,36 @@ class Comparison:
 
     def performance(self, metric: str, total: Counts) -> Array:
         return performance(metric, total, self.favours_positive, self.costs)
+
+
+def describe_left_out(
+    comparison: Comparison, names: list[str] | None, all_rows: int, *, outcomes: bool = True
+) -> str | None:
+    """The groups that are too small for a gap, with their share of the rows.
+
+    Without names they are only counted, and so are those whose name would tell of a few people.
+    """
+    rows = comparison.positives + comparison.negatives
+    least = f"with fewer than {comparison.min_group_size}"
+    everywhere = np.zeros(len(rows), bool) if comparison.rare is None else comparison.rare & (rows > 0)
+    reasons = [(everywhere, "every ratio and gap, for too few persons or a share below min_share")]
+    for rate, basis in list(_BASIS.items())[: None if outcomes else 1]:
+        out = ~comparison.counted(rate) & ~everywhere & (rows > 0)
+        gaps = "every gap" if basis == "rows" else f"the {rate.upper()} gap and ABROCA"
+        reasons.append((out, f"{gaps}, {least} {basis}"))
+        if basis == "rows":
+            everywhere = everywhere | out
+    parts = [
+        f"Left out of {reason} ({rows[out].sum() / all_rows:.1%} of the rows): {_named(out, names, rows)}."
+        for out, reason in reasons
+        if out.any()
+    ]
+    if outcomes and (half := comparison.half_of_eo()):
+        parts.append(f"So EO is undefined: of its two gaps, only {half} can be measured.")
+    return " ".join(parts) or None
+
+
+def _named(out: Array, names: list[str] | None, rows: Array) -> str:
+    shown = [name for name, each in zip(names or (), out & (rows >= FEWEST_PEOPLE), strict=False) if each]
+    others = f"{out.sum() - len(shown)} {'other ' if shown else ''}group(s)" if out.sum() > len(shown) else ""
+    return " and ".join(filter(None, [listing(shown, most=50), others]))

@@ -1,21 +1,145 @@
-"""Whether the evidence shows a less discriminatory alternative, and why or why not, in words.
-
-Evidence is plain data: the `claims` of a gain, the best first, or None if there was no test; the groups whose ratio
-clearly `falls`, among those of the `attributes`; the bounds on performance or on the selection rate that are `missed`;
-and `caveats`, which qualify a finding and do not undo it.
-"""
+"""x"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import ndtri
 
 from fairgenml._errors import listing
-from fairgenml._types import Json
+from fairgenml._types import Array, Json
+from fairgenml.metrics._counts import Comparison, divide
 
+_PRIOR = 0.5  # rows of each group on which the two are taken to disagree, each way, or no change would seem certain
+_BY_CHANCE = 0.025  # of a false claim, or of a false fall: one end of a 95% interval, shared among all the tests
+_NOTICEABLE = 0.005  # a smaller change in a ratio rounds away at two decimals
+_ERRORS_BEHIND = 2  # standard errors
+_NOW, _BEFORE = np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1])  # who is favoured, in the four kinds of row
 _AMONG = {"tpr": 1, "fpr": 0}  # the true outcome of the rows that a rate is taken over
 _MOST_FALLS = 3
 _FOUND = "A less discriminatory alternative was found"
+
+
+class RatioChanges(NamedTuple):
+    """One value for each group; NaN for a group that does not count."""
+
+    before: Array
+    now: Array
+    error: Array  # of the change, which the pairing makes small
+    error_before: Array
+    reference: int | None  # None where each classifier's highest rate is
+
+    @property
+    def gain(self) -> Array:
+        """The change as far as it lies below 1: a group that is ahead of its reference neither gains nor loses."""
+        return np.minimum(self.now, 1) - np.minimum(self.before, 1)
+
+    @property
+    def furthest_behind(self) -> int | None:
+        """The group whose ratio was most surely low before: a small one may be lowest by chance."""
+        at_best = np.where(self.before < 1, self.before + _ERRORS_BEHIND * self.error_before, np.inf)
+        return int(at_best.argmin()) if np.isfinite(at_best).any() else None
+
+    def beyond_noise(self, tests: int) -> Array:
+        """1 for a group that clearly gains, -1 for one that clearly loses, and otherwise 0."""
+        return np.where(
+            np.abs(self.gain) > np.maximum(critical(tests) * self.error, _NOTICEABLE), np.sign(self.gain), 0
+        )
+
+    def of_group(self, group: int, tests: int) -> Json:
+        """Its two ratios, and the interval of the change."""
+        before, now, reach = (
+            float(self.before[group]),
+            float(self.now[group]),
+            critical(tests) * float(self.error[group]),
+        )
+        return {"before": before, "now": now, "low": now - before - reach, "high": now - before + reach}
+
+
+def critical(tests: int) -> float:
+    """In standard errors, by Bonferroni's rule."""
+    return float(-ndtri(_BY_CHANCE / max(tests, 1)))
+
+
+def clear_falls(changes: Mapping[str, RatioChanges], levels: Mapping[str, list[str]]) -> Iterator[Json]:
+    """The groups, of all these attributes, whose ratio falls beyond noise."""
+    tests = sum(max(int(np.isfinite(each.gain).sum()) - 1, 0) for each in changes.values())
+    for attribute, each in changes.items():
+        for group in np.flatnonzero(each.beyond_noise(tests) < 0).tolist():
+            subject = {"attribute": attribute, "group": levels[attribute][group], "rate": "selection_rate"}
+            against = None if each.reference is None else levels[attribute][each.reference]
+            yield subject | each.of_group(group, tests) | {"against": against}
+
+
+class Paired(NamedTuple):
+    """Entries, each in one group or in none (-1), and whether each of two classifiers calls them positive."""
+
+    group: Array
+    y: Array
+    now: Array
+    before: Array  # a chance, where a cut falls among tied scores
+    weights: Array
+    clusters: Array | None = None
+    repeats: float = 1.0  # how many times each row is among the entries
+
+    def against_control(self, comparison: Comparison) -> RatioChanges:
+        """The changes in which to look for a fall. With no reference group, a majority stands in for one.
+
+        At the same selection rate, one group's gain comes from the majority. Against a small group with a higher rate
+        still, the majority's own ratio would then fall with every gain. It is no control if it is furthest behind.
+        """
+        changes, rows = self.changes(comparison), comparison.positives + comparison.negatives
+        largest = int(rows.argmax())
+        stands_in = rows[largest] > rows.sum() / 2 and largest != changes.furthest_behind
+        if comparison.reference is None and stands_in:
+            return self.changes(replace(comparison, reference=largest))
+        return changes
+
+    def changes(self, comparison: Comparison, rate: str = "selection_rate") -> RatioChanges:
+        """Of the share that is favoured: among all, or for "tpr" and "fpr" among the positives or the negatives.
+
+        Ratios are against the reference group or, without one, against each classifier's own highest share.
+        """
+        known, counted = (self.group >= 0) & {"tpr": self.y, "fpr": ~self.y}.get(rate, True), comparison.counted(rate)
+        now, before = self.now[known], self.before[known].astype(float)
+        now, before = (now, before) if comparison.favours_positive else (~now, 1 - before)
+        count, weights = len(counted), self.weights[known]
+        place = np.concatenate([4 * self.group[known] + 2 * now + favoured for favoured in (0, 1)])
+        parts = np.concatenate([weights * (1 - before), weights * before])
+        table, squares = (
+            np.bincount(place, each, 4 * count).reshape(count, 4) for each in (parts, parts * np.tile(weights, 2))
+        )
+        squares[:, 1:3] += _PRIOR * np.nan_to_num(divide(squares.sum(axis=1), table.sum(axis=1)))[:, None] ** 2
+        (ratios, on_now), (earlier, on_before) = (
+            _ratios(table, favoured, counted, comparison.reference) for favoured in (_NOW, _BEFORE)
+        )
+
+        def error(influence: Array) -> Array:
+            variance = influence**2 @ squares.ravel() * self.repeats
+            if self.clusters is not None:
+                sums = sparse.csr_array(
+                    (parts, (np.tile(self.clusters[known], 2), place)), (self.clusters.max() + 1, 4 * count)
+                )
+                variance = np.maximum(variance, ((influence @ (sums.T @ sums).toarray()) * influence).sum(axis=1))
+            return np.sqrt(variance)
+
+        return RatioChanges(earlier, ratios, error(on_now - on_before), error(on_before), comparison.reference)
+
+
+def _ratios(table: Array, favoured: Array, counted: Array, reference: int | None) -> tuple[Array, Array]:
+    """Each group's ratio, and the influence on it of each group's rows of each kind."""
+    sizes = table.sum(axis=1)
+    rates = np.where(counted, divide(table @ favoured, sizes), np.nan)
+    reference = int(np.nan_to_num(rates).argmax()) if reference is None else reference
+    ratios = divide(rates, rates[reference])
+    moves = np.nan_to_num(divide(favoured - rates[:, None], sizes[:, None] * rates[reference]))
+    influence = np.eye(len(rates))[:, :, None] * moves
+    influence[:, reference] -= np.outer(ratios, moves[reference])
+    return ratios, influence.reshape(len(rates), -1)
 
 
 def holds(evidence: Json) -> bool:

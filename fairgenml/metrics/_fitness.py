@@ -12,7 +12,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, check_number, listing, warn
 from fairgenml._types import Array
-from fairgenml.metrics._names import FAIRNESS, FITNESS, FROM_SCORES, GAPS, METRICS, check_metric, subject_of
+from fairgenml.metrics._definitions import FAIRNESS, FITNESS, FROM_SCORES, GAPS, METRICS, check_metric, subject_of
 
 Metric = str | Callable[..., float] | tuple[str | Callable[..., float], str]
 MetricChoice = Metric | Iterable[Metric] | Mapping[Any, float]

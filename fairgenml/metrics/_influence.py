@@ -12,7 +12,7 @@ from fairgenml._types import Array
 from fairgenml.metrics._counts import Comparison, Counts
 
 _PADDING = 0.5  # rows added to each corner of the confusion matrix, or a rate of 0 or 1 would seem certain
-_STEP = 1e-4  # in rows, for the slopes
+_SLOPE_STEP = 1e-4  # in rows, for the slopes
 
 
 def corner_slopes(metric: str, total: Counts, comparison: Comparison) -> tuple[Array, Array]:
@@ -22,8 +22,8 @@ def corner_slopes(metric: str, total: Counts, comparison: Comparison) -> tuple[A
         return comparison.performance(metric, Counts(tp, fp, tp + fn, fp + tn))
 
     corners = np.array([total.negatives - total.fp, total.fp, total.positives - total.tp, total.tp]) + _PADDING
-    stepped = [measure(*(corners.T + step).T) for step in _STEP * np.eye(4)]
-    return corners, (np.array(stepped) - measure(*corners)) / _STEP
+    stepped = [measure(*(corners.T + step).T) for step in _SLOPE_STEP * np.eye(4)]
+    return corners, (np.array(stepped) - measure(*corners)) / _SLOPE_STEP
 
 
 def of_decisions(metric: str, y: Array, selected: Array, weights: Array | None, comparison: Comparison) -> Array:

@@ -1,17 +1,21 @@
-"""The metrics as functions of labels, decisions and sensitive attributes."""
+"""x"""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from fairgenml._errors import InputError, Notice, Remarks, listing, warn
-from fairgenml.data._frames import as_series, check_aligned, indexed_like
-from fairgenml.data._groups import Bins
+from fairgenml._errors import InputError, Notice, Remarks, check_number, listing, warn
+from fairgenml._types import Array
+from fairgenml.data._attributes import known_groups
+from fairgenml.data._frames import as_series, check_aligned, indexed_like, sensitive_table
+from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels, obvious_positive
-from fairgenml.metrics._counts import Counts, performance
-from fairgenml.metrics._decisions import Decisions, describe_left_out
+from fairgenml.metrics._counts import Comparison, Counts, describe_left_out, performance
+from fairgenml.metrics._definitions import FROM_SCORES, METRICS
+from fairgenml.metrics._scores import Curve, falling_scores, group_curves, score_column, scores_fall, widest_pair
 
 
 def evaluate(
@@ -224,3 +228,66 @@ def _overall(metric: str, y_true: Any, y_pred: Any, pos_label: Any) -> float:
         raise InputError(f"The labels {listing(labels.classes)} do not say which is positive. Name it with pos_label.")
     counts = Counts.of(labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred"), np.zeros(len(truth), int), 1)
     return float(performance(metric, counts.total()))
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """A classifier's decisions and scores, with each row's outcome and group."""
+
+    y: Array
+    selected: Array
+    scores: Array | None
+    labels: Labels
+    groups: Groups
+    min_group_size: int
+
+    @classmethod
+    def check(
+        cls,
+        y_true: Any,
+        y_pred: Any,
+        s: Any,
+        y_score: Any,
+        remarks: Remarks,
+        *,
+        bins: Bins | None = None,
+        unknown: Any = None,
+        min_group_size: int = 30,
+        pos_label: Any = None,
+        favourable_label: Any = None,
+    ) -> Decisions:
+        check_number("min_group_size", min_group_size, 0, whole=True)
+        truth, predicted, sensitive = as_series(y_true, "y_true"), as_series(y_pred, "y_pred"), sensitive_table(s)
+        scored = None if y_score is None else score_column(y_score, "y_score")
+        check_aligned(
+            y_true=indexed_like(y_true, truth),
+            s=indexed_like(s, sensitive),
+            y_pred=indexed_like(y_pred, predicted),
+            y_score=None if scored is None else indexed_like(y_score, scored),
+        )
+        labels = Labels.learn(truth, pos_label, favourable_label, remarks, "y_true")
+        y, selected = labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred")
+        scores = None if scored is None else scored.to_numpy(float)
+        if scores is not None and scores_fall(scores, y, selected):
+            remarks.warn(falling_scores("y_score", labels))
+        groups = known_groups(sensitive, None, unknown, bins, remarks)[0]
+        assert groups is not None
+        return cls(y, selected, scores, labels, groups, min_group_size)
+
+    def counts(self) -> Counts:
+        return Counts.of(self.y, self.selected, self.groups.cell, self.groups.n_cells)
+
+    def comparison(self, attribute: str | None = None) -> Comparison:
+        membership = self.groups.partition(attribute).membership()
+        return Comparison.of(self.y, self.groups.cell, membership, self.min_group_size, self.labels.favours_positive)
+
+    def measure(self, attribute: str | None = None) -> dict[str, float]:
+        """Every metric, over the intersections or one attribute's groups."""
+        comparison, counts = self.comparison(attribute), self.counts()
+        values = {name: np.nan if name in FROM_SCORES else float(comparison.measure(name, counts)) for name in METRICS}
+        if self.scores is not None:
+            curves = group_curves(self.y, self.scores, self.groups.of_rows(attribute), comparison.counted("roc"))
+            values["abroca"] = widest_pair(list(curves.values()), published=self.min_group_size == 0)[0]
+            curve = Curve.of(self.y, self.scores)
+            values |= {"auc": curve.auc, "ks": curve.ks}
+        return values

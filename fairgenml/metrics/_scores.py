@@ -1,19 +1,24 @@
-"""A classifier's scores, checked once."""
+"""x"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import pdist
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
 from fairgenml.data._frames import as_numbers, as_series
 from fairgenml.data._labels import Labels
-from fairgenml.metrics._roc import Curve
 
 _ROWS_FOR_DIRECTION, _CLEARLY = 50_000, 3  # a sample, and standard errors of an AUC below one half
+_ROUNDING = 1e-10  # of a cumulative share: less than one row of the largest table, more than a sum's own error
+_STRIPS = 256  # only to shortlist pairs of curves; fewer would send more pairs to the slower, exact area
+_SEED = 0x7E5  # of the order within a group; not 0, whose stream may be the very one that drew a simulated table
 
 
 def score_column(y_score: Any, what: str) -> pd.Series:
@@ -40,3 +45,154 @@ def falling_scores(what: str, labels: Labels) -> str:
         f"{what} holds scores that fall with the positive class, {labels.names[1]!r}, which turns round every figure "
         "that rests on them. Pass that class's own scores, such as 1 - p, or change pos_label."
     )
+
+
+def quantiles(values: Array, weights: Array, shares: Array) -> Array:
+    """Where a share falls exactly between two values, their mean. Whole-number weights act as repeated rows."""
+    order = np.argsort(values)
+    order = order[weights[order] > 0]
+    below = np.cumsum(weights[order]) / weights.sum()
+    lower, upper = (values[order[np.searchsorted(below, shares + slack)]] for slack in (-_ROUNDING, _ROUNDING))
+    return (lower + upper) / 2
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The corners of an ROC curve. Tied scores are one straight segment, so their order does not matter."""
+
+    fpr: Array
+    tpr: Array
+
+    @classmethod
+    def of(cls, y: Array, scores: Array, weights: Array | None = None) -> Curve:
+        order = np.argsort(-scores)
+        ends = np.flatnonzero(np.append(np.diff(scores[order]) != 0, True))
+        if weights is None:
+            tp = np.append(0, np.cumsum(y[order])[ends])
+            fp = np.append(0, ends + 1) - tp
+        else:
+            tp, fp = (np.append(0, np.cumsum(part[order])[ends]) for part in (weights * y, weights * ~y))
+        return cls(fp / fp[-1], tp / tp[-1])
+
+    @property
+    def auc(self) -> float:
+        return float(np.trapezoid(self.tpr, self.fpr))
+
+    @property
+    def ks(self) -> float:
+        """Kolmogorov and Smirnov's statistic: the widest distance between the two classes' distributions of scores."""
+        return float(np.abs(self.tpr - self.fpr).max())
+
+    def lines(self, starts: Array) -> tuple[Array, Array, Array]:
+        """Just right of each FPR below 1: the corner that came last, the height, and the slope."""
+        corner = np.searchsorted(self.fpr, starts, side="right") - 1
+        slope = (self.tpr[corner + 1] - self.tpr[corner]) / (self.fpr[corner + 1] - self.fpr[corner])
+        return corner, self.tpr[corner] + slope * (starts - self.fpr[corner]), slope
+
+    def strips(self, count: int = _STRIPS) -> Array:
+        """The curve's mean height in each of `count` equal strips of FPR."""
+        area = np.append(0, np.cumsum(np.diff(self.fpr) * (self.tpr[1:] + self.tpr[:-1]) / 2))
+        starts = np.arange(count) / count
+        corner, height, _ = self.lines(starts)
+        before = area[corner] + (starts - self.fpr[corner]) * (self.tpr[corner] + height) / 2
+        return np.diff(np.append(before, area[-1])) * count
+
+
+def rows_by_group(group: Array, n_groups: int) -> list[Array]:
+    """The rows of each group. Those of group -1 are in none."""
+    order = np.argsort(group.astype(np.int16), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(group + 1, minlength=n_groups + 1)))[1:-1]
+
+
+def group_curves(
+    y: Array, scores: Array, group: Array, wanted: Array, weights: Array | None = None
+) -> dict[int, Curve]:
+    """The curve of each wanted group that has rows of both classes."""
+    members = rows_by_group(group, len(wanted))
+    return {
+        position: Curve.of(y[rows], scores[rows], None if weights is None else weights[rows])
+        for position, rows in enumerate(members)
+        if wanted[position] and 0 < y[rows].sum() < len(rows)
+    }
+
+
+def area_between(first: Curve, second: Curve) -> float:
+    edges = np.union1d(first.fpr, second.fpr)
+    width = np.diff(edges)
+    (_, height_a, slope_a), (_, height_b, slope_b) = first.lines(edges[:-1]), second.lines(edges[:-1])
+    left = height_a - height_b
+    right = left + (slope_a - slope_b) * width
+    span, crossing = np.abs(left) + np.abs(right), left * right < 0
+    # Where the curves cross inside a piece, the area is two triangles and not a trapezoid.
+    span[crossing] = (left[crossing] ** 2 + right[crossing] ** 2) / span[crossing]
+    return float(width @ span / 2)
+
+
+def widest_pair(curves: Sequence[Curve], published: bool = False) -> tuple[float, int, int]:
+    """ABROCA and the positions of its two curves: the furthest apart, or as published, of lowest and highest AUC."""
+    if len(curves) < 2:
+        return float("nan"), 0, 0
+    if published:
+        aucs = [curve.auc for curve in curves]
+        pairs = [(int(np.argmin(aucs)), int(np.argmax(aucs)))]
+    else:
+        # Strip means understate an area by at most one strip's width, so only the near-widest pairs can win.
+        rough = strip_distances(np.array([curve.strips() for curve in curves]))
+        near = rough >= rough.max() - 1 / _STRIPS
+        first, second = np.triu_indices(len(curves), 1)
+        pairs = list(zip(first[near].tolist(), second[near].tolist(), strict=True))
+    return max((area_between(curves[a], curves[b]), a, b) for a, b in pairs)
+
+
+def strip_distances(strips: Array) -> Array:
+    """The area between each pair of curves, from their strip means."""
+    return pdist(strips, "cityblock") / strips.shape[1]
+
+
+def auc_variance(auc: Array | float, positives: Array | float, negatives: Array | float) -> Array:
+    """Hanley and McNeil's approximation."""
+    above, below = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
+    return np.asarray((auc * (1 - auc) + (positives - 1) * above + (negatives - 1) * below) / (positives * negatives))
+
+
+def in_line(scores: Array, y: Array, cell: Array, weights: Array | None = None) -> Array:
+    """Each row's place from 0 to 1, so that ``place >= 1 - share`` selects that share.
+
+    Among tied scores, the cut takes the same share of each group and label, as a lottery does on average.
+    """
+    rng, stratum = np.random.default_rng(_SEED), 2 * cell + y
+    order = np.lexsort((rng.random(len(scores)), stratum, scores))
+    starts = np.flatnonzero(np.append(True, (np.diff(scores[order]) != 0) | (np.diff(stratum[order]) != 0)))
+    sizes = np.diff(starts, append=len(order))
+    within = (np.arange(len(order)) - np.repeat(starts, sizes) + rng.random(len(order))) / np.repeat(sizes, sizes)
+    line, place = order[np.lexsort((within, scores[order]))], np.empty(len(order))
+    each = np.ones(len(line)) if weights is None else weights[line]
+    place[line] = (np.cumsum(each) - each / 2) / each.sum()
+    return place
+
+
+def cut_selecting(share: float, scores: Array, weights: Array | None = None) -> float | None:
+    """The cut, midway between two scores, that calls the nearest share positive. None if all scores are equal."""
+    values, above = _shares_above(scores, weights)
+    if len(values) < 2:
+        return None
+    below = int(np.abs(above[:-1] - share).argmin())
+    return float(values[below : below + 2].mean())
+
+
+def selecting(share: float, scores: Array, weights: Array | None = None) -> Array:
+    """Each row's chance of being called positive, if exactly that share is, with a lottery among the tied."""
+    values, above = _shares_above(scores, weights)
+    last = min(int(np.searchsorted(-above, -share)), len(values) - 1)
+    tied = (above[last - 1] if last else 1.0) - above[last]
+    return (scores > values[last]) + (scores == values[last]) * np.clip((share - above[last]) / max(tied, 1e-15), 0, 1)
+
+
+def _shares_above(scores: Array, weights: Array | None) -> tuple[Array, Array]:
+    """The distinct scores, rising, and the share of the rows above each."""
+    if weights is None:
+        values, sizes = np.unique(scores, return_counts=True)
+    else:
+        values, places = np.unique(scores, return_inverse=True)
+        sizes = np.bincount(places, weights)
+    return values, 1 - np.cumsum(sizes) / sizes.sum()

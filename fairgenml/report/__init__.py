@@ -1,11 +1,16 @@
 """The report's plots, as matplotlib figures. Each takes an `Audit`, or the plain data of its JSON."""
 
 from fairgenml.report._alternatives_plot import plot_alternatives
-from fairgenml.report._audit_plots import plot_gaps, plot_group_rates, plot_roc
-from fairgenml.report._calibration_plot import plot_calibration
+from fairgenml.report._audit_plots import (
+    plot_calibration,
+    plot_gaps,
+    plot_group_rates,
+    plot_impact_ratios,
+    plot_periods,
+    plot_roc,
+)
 from fairgenml.report._effects_plot import plot_effects
 from fairgenml.report._importances_plot import plot_importances
-from fairgenml.report._ratio_plots import plot_impact_ratios, plot_periods
 from fairgenml.report._search_plots import plot_pareto_front, plot_progress
 
 __all__ = [

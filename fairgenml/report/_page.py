@@ -12,7 +12,7 @@ from fairgenml._types import Json
 from fairgenml.metrics import _evidence
 from fairgenml.report import _audit_plots, _numbers, _prose, _ratio_plots, _search_plots
 from fairgenml.report._alternatives_plot import plot_alternatives
-from fairgenml.report._calibration_plot import plot_calibration
+from fairgenml.report._audit_plots import plot_calibration
 from fairgenml.report._drawing import as_data_uri
 from fairgenml.report._effects_plot import plot_effects
 from fairgenml.report._importances_plot import plot_importances

@@ -7,7 +7,6 @@ import textwrap
 
 from fairgenml._types import Json
 from fairgenml.report import _opening, _prose
-from fairgenml.report._cards import failing_against_highest
 from fairgenml.report._numbers import (
     alternative_of,
     clipped,
@@ -18,6 +17,7 @@ from fairgenml.report._numbers import (
     rows_of,
     weightiest,
 )
+from fairgenml.report._opening import failing_against_highest
 from fairgenml.report._prose import p_value, people, ratio
 from fairgenml.report._verdict import headline
 
