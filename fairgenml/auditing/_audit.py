@@ -1,4 +1,4 @@
-"""x"""
+"""The `Audit` that users hold: its tables, and the numbers that it publishes as JSON, a page and text."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fairlearn.metrics import MetricFrame
 
 Target = str | os.PathLike[str] | None
-_SAYS_NO_OUTCOME = ("period", "attribute", "group", "rows", "persons", "people", "in_dp")
+_SIZES = ("period", "attribute", "group", "rows", "persons", "people", "in_dp")  # columns that tell of no outcome
 
 
 class Audit:
@@ -75,7 +75,8 @@ class Audit:
     """
 
     def __init__(self, numbers: Json, people: People, output: Output) -> None:
-        self._numbers, self._every_number, self._people, self._output = published(numbers), numbers, people, output
+        self._numbers, self._every_number = _published(numbers), numbers
+        self._people, self._output = people, output  # for `metric_frame`
         baseline = numbers["baseline"]
         self.summary = _frame(numbers["summary"], "metric")
         self.by_attribute = _frame(numbers["by_attribute"], "attribute", "metric")
@@ -194,17 +195,17 @@ class Audit:
         if attribute is not None and attribute not in levels:
             raise InputError(f"{attribute!r} is not a sensitive attribute. {nearest(attribute, levels)}")
         grouping, measures = self._people.grouping(attribute), {"selection_rate": metrics.selection_rate}
-        if grouping.y is not None:
+        if grouping.has_outcomes:
             measures |= {"tpr": metrics.true_positive_rate, "fpr": metrics.false_positive_rate}
             measures |= {"accuracy": accuracy_score}
         selected = self._output.selected[grouping.row].astype(int)
         weighted = {name: {"sample_weight": grouping.weight * grouping.unit} for name in ["count", *measures]}
         return metrics.MetricFrame(
-            metrics={"count": metrics.count if grouping.whole else _weighted_count} | measures,
-            y_true=selected if grouping.y is None else grouping.y.astype(int),  # a selection rate does not read it
+            metrics={"count": _weighted_count if grouping.weighted else metrics.count} | measures,
+            y_true=grouping.y.astype(int) if grouping.has_outcomes else selected,  # a selection rate does not read it
             y_pred=selected,
             sensitive_features=self._people.level_table(attribute).iloc[grouping.group].reset_index(drop=True),
-            sample_params=None if grouping.whole else weighted,
+            sample_params=weighted if grouping.weighted else None,
         )
 
     def __repr__(self) -> str:
@@ -241,13 +242,14 @@ def _weighted_count(y_true: Array, y_pred: Array, sample_weight: Array) -> float
 
 
 def deliver(text: str, path: Target) -> str:
+    """The text, which is also written if there is a path."""
     if path is not None:
         write_atomically(path, text)
     return text
 
 
-def published(numbers: Json) -> Json:
-    """An audit's numbers for its page and its JSON, in which a group of a few people has only its size."""
+def _published(numbers: Json) -> Json:
+    """For the page and the JSON. A group of a few people has only its size, since its figures tell of each of them."""
     shown = _sizes_only(numbers, "by_group")
     if periods := numbers["periods"]:
         shown["periods"] = _sizes_only(periods, "by_group", "overall")
@@ -259,7 +261,7 @@ def published(numbers: Json) -> Json:
 
 def _sizes_only(part: Json, *tables: str) -> Json:
     def blank(row: Json) -> Json:
-        figures = (name for name in row if name not in _SAYS_NO_OUTCOME)
+        figures = (name for name in row if name not in _SIZES)
         return row | {name: False if isinstance(row[name], bool) else None for name in figures}
 
     return part | {table: [blank(row) if too_few(row) else row for row in part[table]] for table in tables}

@@ -11,9 +11,10 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array, Json
 from fairgenml.auditing._audit import Audit
+from fairgenml.auditing._compute import compute
 from fairgenml.auditing._grouping import Output
-from fairgenml.auditing._numbers import compute
 from fairgenml.auditing._people import People, Scope, gather
+from fairgenml.auditing._summary import Options
 from fairgenml.data._frames import as_frame, as_series, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins
 from fairgenml.data._labels import Labels, decision_classes, obvious_positive
@@ -134,11 +135,20 @@ def audit(
     }
     parts = {name: read(values, name) for name, (values, read) in given.items() if values is not None}
     labels = _labels(parts, pos_label, favourable_label, remarks)
+    scope = Scope(
+        reference=reference,
+        unknown=unknown,
+        sample_weight=sample_weight,
+        group_probabilities=group_probabilities,
+        min_share=min_share,
+        period=period,
+        groups=groups,
+    )
     people = gather(
         None if y_true is None else labels.encode(parts["y_true"], "y_true"),
         labels,
         parts.get("s"),
-        Scope(reference, unknown, sample_weight, group_probabilities, min_share, period, groups),
+        scope,
         {name: indexed_like(given[name][0], part) for name, part in parts.items()},
         remarks,
         bins=bins,
@@ -157,9 +167,9 @@ def audit(
     model = output("y_pred", "y_score", above)
     baseline = None if baseline_pred is None else output("baseline_pred", "baseline_score")
     bounds = parse_constraints(constraints, list(people.levels))
-    _check_bounds(bounds, people, baseline)
-    options: Json = {"bounds": bounds, "resamples": n_resamples, "seed": random_state, "rows_note": rows_note}
-    numbers = compute(people, model, baseline, remarks, frame=parts.get("X"), used=None, **options)
+    _refuse_uncheckable(bounds, people, baseline)
+    options = Options(n_resamples, random_state)
+    numbers = compute(people, model, baseline, options, remarks, bounds=bounds, rows_note=rows_note, X=parts.get("X"))
     return Audit(numbers | {"cut": cut_off}, people, model)
 
 
@@ -177,13 +187,13 @@ def _check_outputs(y_pred: Any, y_score: Any, cut: Any, baseline_pred: Any, base
         raise InputError("baseline_score was given without baseline_pred. Pass the baseline's decisions too.")
 
 
-def _check_bounds(bounds: list[Bound], people: People, baseline: Output | None) -> None:
+def _refuse_uncheckable(bounds: list[Bound], people: People, baseline: Output | None) -> None:
     require_costs(people.costs, [bound.metric for bound in bounds])
     people.labels.require_favourable(f"the bound {bound}" for bound in bounds if bound.metric in ON_FAVOURABLE)
     for bound in bounds:
         if baseline is None and bound.from_baseline is not None:
             raise InputError(f"The bound {bound} needs the baseline's decisions. Pass baseline_pred.")
-        if people.y is None and bound.metric not in WITHOUT_OUTCOMES:
+        if not people.has_outcomes and bound.metric not in WITHOUT_OUTCOMES:
             raise InputError(
                 f"The bound {bound} needs each row's true outcome. Pass y_true, or bound only "
                 f"{', '.join(WITHOUT_OUTCOMES)}."
@@ -200,12 +210,12 @@ def _labels(parts: Json, pos_label: Any, favourable_label: Any, remarks: Remarks
     labels = Labels.learn(column, pos_label, favourable_label, Remarks(silent=True), what, names)
     if labels.favourable_is_open:
         labels.require_favourable(["an audit"])
-    if pos_label is None and obvious_positive(labels.classes) is None and _leads_with_favourable(parts, labels):
+    if pos_label is None and obvious_positive(labels.classes) is None and _favourable_is_positive(parts, labels):
         pos_label = labels.classes[labels.favourable or 0]
     return Labels.learn(column, pos_label, favourable_label, remarks, what, names)
 
 
-def _leads_with_favourable(parts: Json, labels: Labels) -> bool:
+def _favourable_is_positive(parts: Json, labels: Labels) -> bool:
     """Of two words the later is positive, as in scikit-learn, unless the audit lacks a part or its scores disagree."""
     if not {"y_true", "y_pred"} <= parts.keys():
         return True

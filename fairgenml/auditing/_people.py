@@ -1,4 +1,7 @@
-"""x"""
+"""Who is audited: each row's outcome, weight, groups, period and person, and the rules for which groups count.
+
+`gather` checks the user's `Scope` and fills in what was left out, once, for both kinds of audit.
+"""
 
 from __future__ import annotations
 
@@ -59,78 +62,102 @@ def gather(
     """`others` are the other arguments with an entry for each row, as `check_aligned` takes them."""
     check_number("min_group_size", min_group_size, 0, whole=True)
     check_number("min_share", scope.min_share, 0, 0.5)
-    probabilities = None if scope.group_probabilities is None else probability_table(scope.group_probabilities)
-    weight = None if scope.sample_weight is None else as_series(scope.sample_weight, "sample_weight")
-    period = None if scope.period is None else as_series(scope.period, "period")
-    person = None if scope.groups is None else as_series(scope.groups, "groups")
-    own = {"group_probabilities": probabilities, "sample_weight": weight, "period": period, "groups": person}
-    check_aligned(
-        **others, **{name: indexed_like(getattr(scope, name), part) for name, part in own.items() if part is not None}
-    )
+    given: dict[str, Any] = {}
+    if scope.group_probabilities is not None:
+        given["group_probabilities"] = probability_table(scope.group_probabilities)
+    for name in ("sample_weight", "period", "groups"):
+        if getattr(scope, name) is not None:
+            given[name] = as_series(getattr(scope, name), name)
+    check_aligned(**others, **{name: indexed_like(getattr(scope, name), part) for name, part in given.items()})
+
+    probabilities = given.get("group_probabilities")
     groups, probabilities, unknown = known_groups(sensitive, probabilities, scope.unknown, bins, remarks)
-    weights = None if weight is None else check_weights(weight)
-    periods = None
-    if period is not None:
-        periods = Periods.of(period, np.ones(len(period), bool) if weights is None else weights > 0, remarks)
+    rows = len(groups.cell if groups else given["group_probabilities"])
+    weights = check_weights(given["sample_weight"]) if "sample_weight" in given else np.ones(rows)
     people = People(
-        y,
-        labels,
-        groups,
-        probabilities,
-        weights,
-        periods,
-        min_group_size,
-        scope.min_share,
+        y=np.zeros(rows, bool) if y is None else y,
+        has_outcomes=y is not None,
+        labels=labels,
+        groups=groups,
+        probabilities=probabilities,
+        sample_weight=weights,
+        weighted="sample_weight" in given,
+        periods=Periods.of(given["period"], weights > 0, remarks) if "period" in given else None,
+        min_group_size=min_group_size,
+        min_share=scope.min_share,
         unknown=unknown,
         costs=parse_costs(error_costs),
     )
-    people = people if person is None else people.of_persons(cluster_codes(person))
-    return with_references(scope.reference, people, remarks)
+    if "groups" in given:
+        people = people.with_persons(cluster_codes(given["groups"]))
+    return people.with_references(scope.reference, remarks)
 
 
-def with_references(reference: Any, people: People, remarks: Remarks) -> People:
-
-    def counts(attribute: str | None, name: str) -> bool:
-        grouping = people.grouping(attribute)
-        return name in grouping.names and grouping.comparison.counted("selection_rate")[grouping.names.index(name)]
-
-    found = reference_groups(reference, people.levels)
-    for attribute, name in found.items():
-        if not counts(attribute, name):
-            rows = people.grouping(attribute).rows[people.levels[attribute].index(name)]
-            raise too_small_a_reference(name, rows, len(people), "min_group_size or min_share")
-    if len(found) > 1 and (both := reference_intersection(found, list(people.levels))):
-        if counts(None, both):
-            found[people.grouping(None).title] = both
-        else:
-            notice_no_reference(both, remarks)
-    return replace(people, references=found) if found else people
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class People:
-    """The audited rows, and the rules for which groups count."""
+    """The audited rows. They hold no classifier's output."""
 
-    y: Array | None
+    y: Array  # all False where there are no outcomes
+    has_outcomes: bool
     labels: Labels
     groups: Groups | None  # of the attributes that are recorded
-    probabilities: pd.DataFrame | None
-    sample_weight: Array | None
+    probabilities: pd.DataFrame | None  # of the groups of one more attribute
+    sample_weight: Array  # all 1 where none was given
+    weighted: bool
     periods: Periods | None
     min_group_size: int
     min_share: float
+    unknown: dict[str, list[str]]  # the values that were taken as missing
+    costs: Costs | None
     references: dict[str, str] = field(default_factory=dict)  # a group's name, by the title of its grouping
-    unknown: dict[str, list[str]] = field(default_factory=dict)  # the values that were taken as missing
-    costs: Costs | None = None
     person: Array | None = None  # or other cluster, of each row; None where none has two rows
     counts_persons: bool = False  # whether there are such clusters, and they are small enough to be persons
 
     def __len__(self) -> int:
-        return len(self.cell)
+        return len(self.y)
+
+    def with_persons(self, codes: Array) -> People:
+        """As in `fit`, very large clusters are taken for schools or branches."""
+        if codes.max() + 1 == len(self):
+            return self
+        counted = count_people(np.zeros(len(self), int), 1, codes).item()
+        return replace(self, person=codes, counts_persons=counted < len(self))
+
+    def with_references(self, reference: Any, remarks: Remarks) -> People:
+        """A reference group that is too small is refused. For the intersections, the highest rate then stands in."""
+
+        def counts(attribute: str | None, name: str) -> bool:
+            grouping = self.grouping(attribute)
+            return name in grouping.names and grouping.comparison.counted("selection_rate")[grouping.names.index(name)]
+
+        found = reference_groups(reference, self.levels)
+        for attribute, name in found.items():
+            if not counts(attribute, name):
+                rows = self.grouping(attribute).rows[self.levels[attribute].index(name)]
+                raise too_small_a_reference(name, rows, len(self), "min_group_size or min_share")
+        if len(found) > 1 and (intersection := reference_intersection(found, list(self.levels))):
+            if counts(None, intersection):
+                found[self.grouping(None).title] = intersection
+            else:
+                notice_no_reference(intersection, remarks)
+        return replace(self, references=found) if found else self
+
+    def take(self, rows: Array) -> People:
+        """Some of the rows, with the same groups, and with no periods."""
+        return replace(
+            self,
+            y=self.y[rows],
+            groups=self.groups and self.groups.take(rows),
+            probabilities=None if self.probabilities is None else self.probabilities.iloc[rows],
+            sample_weight=self.sample_weight[rows],
+            periods=None,
+            person=None if self.person is None else self.person[rows],
+        )
 
     @cached_property
     def cell(self) -> Array:
-        return self.groups.cell if self.groups else np.zeros(len(np.asarray(self.probabilities)), int)
+        """Each row's combination of the recorded attributes' levels."""
+        return self.groups.cell if self.groups else np.zeros(len(self), int)
 
     @property
     def levels(self) -> dict[str, list[str]]:
@@ -141,35 +168,35 @@ class People:
     @cached_property
     def unit(self) -> float:
         """A power of two near the mean weight. Dividing by it loses no digit, and keeps squares in range."""
-        return 1.0 if self.sample_weight is None else float(2 ** np.round(np.log2(self.sample_weight.mean())))
+        return float(2 ** np.round(np.log2(self.sample_weight.mean())))
 
     @cached_property
     def weights(self) -> Array:
-        return np.ones(len(self)) if self.sample_weight is None else self.sample_weight / self.unit
+        return self.sample_weight / self.unit
 
     @cached_property
     def everyone(self) -> Grouping:
+        """One group, of all rows that have any weight."""
         return self._recorded("everyone", ["everyone"], np.zeros(len(self), int))
 
     @cached_property
     def groupings(self) -> list[Grouping]:
         """Each attribute, and then their intersections if there are several."""
-        groups, title, found = self.groups, " × ".join(self.levels), []
+        groups, crossed_title, found = self.groups, " × ".join(self.levels), []
         if groups:
             found += [self._recorded(name, levels, groups.of_rows(name)) for name, levels in groups.levels.items()]
-        if self.probabilities is None:
-            assert groups is not None
-            crossed = [self._recorded(title, groups.partition().names, groups.of_rows())] if found[1:] else []
-            return found + crossed
-        table, names = self.probabilities.to_numpy(), self.levels[PROBABLE]
-        row, group = np.nonzero(table * (self.weights > 0)[:, None])
-        probability = table[row, group]
-        found.append(self._grouping(PROBABLE, names, row, group, probability))
-        if groups:
-            recorded = groups.of_rows()[row]
-            known, both = recorded >= 0, recorded * len(names) + group
-            names = [f"{first}, {PROBABLE}={second}" for first in groups.partition().names for second in names]
-            found.append(self._grouping(title, names, row[known], both[known], probability[known]))
+        if self.probabilities is not None:
+            table, probable = self.probabilities.to_numpy(), self.levels[PROBABLE]
+            row, group = np.nonzero(table * (self.weights > 0)[:, None])
+            probability = table[row, group]
+            found.append(self._grouping(PROBABLE, probable, row, group, probability))
+            if groups:
+                recorded = groups.of_rows()[row]
+                known, crossed = recorded >= 0, recorded * len(probable) + group
+                names = [f"{first}, {PROBABLE}={second}" for first in groups.partition().names for second in probable]
+                found.append(self._grouping(crossed_title, names, row[known], crossed[known], probability[known]))
+        elif groups and len(found) > 1:
+            found.append(self._recorded(crossed_title, groups.partition().names, groups.of_rows()))
         return found
 
     def grouping(self, attribute: str | None) -> Grouping:
@@ -195,27 +222,28 @@ class People:
         return table if self.probabilities is None else table.merge(self.level_table(PROBABLE), how="cross")
 
     def scores_fall(self, output: Output) -> bool:
+        """Whether its scores are clearly lower for positive outcomes, or for positive decisions."""
         counted = output.take(self.everyone.row)
         return counted.scores is not None and scores_fall(counted.scores, self.everyone.y, counted.selected)
 
-    def of_persons(self, codes: Array) -> People:
-        """As in `fit`, very large clusters are taken for schools or branches."""
-        if codes.max() + 1 == len(self):
-            return self
-        counted = count_people(np.zeros(len(self), int), 1, codes).item()
-        return replace(self, person=codes, counts_persons=counted < len(self))
+    def regression_rates(self, output: Output) -> Array:
+        """Each probable group's selection rate if people of one true group fare alike, whatever their probabilities.
 
-    def take(self, rows: Array) -> People:
-        """Some of the rows, with the same groups, and with no periods."""
-        return replace(
-            self,
-            y=None if self.y is None else self.y[rows],
-            groups=self.groups and self.groups.take(rows),
-            probabilities=None if self.probabilities is None else self.probabilities.iloc[rows],
-            sample_weight=None if self.sample_weight is None else self.sample_weight[rows],
-            periods=None,
-            person=None if self.person is None else self.person[rows],
-        )
+        That is the opposite assumption to that of weighting by them. A row's chance of the favourable outcome is then
+        the sum of each group's probability times its rate, so least squares finds the rates. Where the probabilities
+        do not vary it cannot, and they are undefined.
+        """
+        table, weights = np.asarray(self.probabilities), self.weights
+        favoured = output.selected == self.labels.favours_positive
+        known = table.any(axis=1) & (weights > 0)
+        table, root = table[known], np.sqrt(weights[known])
+        rest = 1 - table.sum(axis=1)  # beyond rounding, the probability of a group that was named as unknown
+        table = np.column_stack([table, rest if rest.max(initial=0) > ROUNDING else np.zeros(len(rest))])
+        used, rates = table.any(axis=0), np.full(table.shape[1], np.nan)
+        solved, _, rank, _ = np.linalg.lstsq(table[:, used] * root[:, None], favoured[known] * root, rcond=1e-6)
+        if rank == used.sum():
+            rates[used] = solved.clip(0, 1)
+        return rates[:-1]
 
     def _recorded(self, title: str, names: list[str], group: Array) -> Grouping:
         row = np.flatnonzero((group >= 0) & (self.weights > 0))
@@ -224,39 +252,21 @@ class People:
     def _grouping(self, title: str, names: list[str], row: Array, group: Array, probability: Array | None) -> Grouping:
         chances = np.ones(len(row)) if probability is None else probability
         return Grouping(
-            title,
-            names,
-            row,
-            group,
-            chances,
-            self.weights[row] * chances,
-            None if self.y is None else self.y[row],
-            None if self.person is None else self.person[row],
-            self.counts_persons,
-            self.labels.favours_positive,
-            names.index(self.references[title]) if title in self.references else None,
-            self.min_group_size,
-            self.min_share * self.weights.sum(),
-            whole=probability is None and self.sample_weight is None,
+            title=title,
+            names=names,
+            reference=names.index(self.references[title]) if title in self.references else None,
+            row=row,
+            group=group,
+            probability=chances,
+            weight=self.weights[row] * chances,
+            y=self.y[row],
+            person=None if self.person is None else self.person[row],
+            has_outcomes=self.has_outcomes,
+            counts_persons=self.counts_persons,
+            favours_positive=self.labels.favours_positive,
+            min_group_size=self.min_group_size,
+            min_weight=self.min_share * self.weights.sum(),
+            weighted=self.weighted or probability is not None,
             unit=self.unit,
             costs=self.costs,
         )
-
-
-def regression_rates(people: People, output: Output) -> Array:
-    """Each probable group's selection rate if people of one true group fare alike, whatever their probabilities.
-
-    A row's chance of the favourable outcome is then the sum of each group's probability times its rate, so least
-    squares finds the rates. Where the probabilities do not vary it cannot, and they are undefined.
-    """
-    table, weights = np.asarray(people.probabilities), people.weights
-    favoured = output.selected == people.labels.favours_positive
-    known = table.any(axis=1) & (weights > 0)
-    table, root = table[known], np.sqrt(weights[known])
-    rest = 1 - table.sum(axis=1)  # beyond rounding, the probability of a group that was named as unknown
-    table = np.column_stack([table, rest * (rest.max(initial=0) > ROUNDING)])
-    used, rates = table.any(axis=0), np.full(table.shape[1], np.nan)
-    solved, _, rank, _ = np.linalg.lstsq(table[:, used] * root[:, None], favoured[known] * root, rcond=1e-6)
-    if rank == used.sum():
-        rates[used] = solved.clip(0, 1)
-    return rates[:-1]

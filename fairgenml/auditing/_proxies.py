@@ -16,9 +16,9 @@ _MOST_ROWS = 50_000  # a sample of this size gives Cramér's V to about two deci
 _SHOWN = 5  # columns for each attribute: a list that a reviewer reads to its end
 
 
-def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rng: np.random.Generator) -> list[Json]:
+def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, seed: int) -> list[Json]:
     """The strongest columns for each attribute. `used` names the model's inputs, where they are known."""
-    rows = rng.permutation(np.flatnonzero(people.weights))
+    rows = np.random.default_rng(seed).permutation(np.flatnonzero(people.weights))
     if people.person is not None and people.counts_persons:  # the correction for chance takes rows as independent
         rows = rows[~pd.Series(people.person[rows]).duplicated().to_numpy()]
     rows = np.sort(rows[:_MOST_ROWS])
@@ -45,6 +45,7 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, rn
 
 
 def _binned(sample: pd.DataFrame) -> dict[str, Array]:
+    """Each column that a model could read, as the numbers of its bins."""
     binned, silent = dict[str, Array](), Remarks(silent=True)
     for name, cells in sample.items():
         try:

@@ -1,4 +1,4 @@
-"""Constraints on metrics, as one-sided bounds."""
+"""The settings `constraints` and `max_loss`, as one-sided bounds on metrics."""
 
 from __future__ import annotations
 
@@ -8,7 +8,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from fairgenml._errors import InputError, check_number
-from fairgenml.metrics._definitions import FAIRNESS, GAPS, LOWER_IS_BETTER, check_attribute, check_metric, subject_of
+from fairgenml.metrics._definitions import (
+    DEFINITIONS,
+    FAIRNESS,
+    GAPS,
+    LOWER_IS_BETTER,
+    check_attribute,
+    check_metric,
+    subject_of,
+)
 
 _NOT_PERFORMANCE = (*FAIRNESS, "selection_rate")
 _NEAR_BASELINE = 0.01  # how far from the baseline's a selection rate of "baseline" may be
@@ -52,7 +60,7 @@ class Bound:
     @property
     def on_ranking(self) -> bool:
         """Whether it bounds how well the scores rank all rows, which no cut changes."""
-        return self.metric in ("auc", "ks")
+        return self.on_performance and DEFINITIONS[self.metric].from_scores
 
     def against(self, baseline: Mapping[str, float]) -> Bound:
         """With the limit that follows from the baseline's metrics, if it is one that does."""
@@ -102,8 +110,8 @@ def parse_max_loss(max_loss: Any) -> list[Bound]:
         if check_metric(metric, "max_loss") in _NOT_PERFORMANCE:
             raise InputError(f"max_loss is for measures of performance, such as auc. Bound {metric} in constraints.")
         upper = metric in LOWER_IS_BETTER
-        check_number(f"The max_loss of {metric}", loss, 0, math.inf if upper else 1)
-        bounds.append(Bound(metric, None, math.nan, upper, float(loss), float(loss if upper else -loss)))
+        check_number(f"The max_loss of {metric}", loss, 0, DEFINITIONS[metric].span[1])
+        bounds.append(_from_baseline(metric, upper, distance=float(loss), room=float(loss)))
     return bounds
 
 
@@ -113,16 +121,22 @@ def _near_baseline(metric: str) -> list[Bound]:
             f'Only selection_rate can be bounded by "baseline". Give {metric} a number or, if it measures '
             "performance, name it in max_loss."
         )
-    return [Bound(metric, None, math.nan, sign > 0, 2 * _NEAR_BASELINE, sign * _NEAR_BASELINE) for sign in (-1, 1)]
+    return [_from_baseline(metric, upper, distance=_NEAR_BASELINE, room=2 * _NEAR_BASELINE) for upper in (False, True)]
+
+
+def _from_baseline(metric: str, upper: bool, *, distance: float, room: float) -> Bound:
+    return Bound(metric, None, limit=math.nan, upper=upper, room=room, from_baseline=distance if upper else -distance)
 
 
 def _sides(metric: str, attribute: str | None, given: Any) -> list[Bound]:
-    least, most = -1.0 if metric == "mcc" else 0.0, math.inf if metric == "cost" else 1.0
+    """A range gives a bound for each end, and one number bounds the side that is worse."""
+    least, most = DEFINITIONS[metric].span
     if isinstance(given, tuple | list) and len(given) == 2:
         low, high = given
     else:
         low, high = (None, given) if metric in LOWER_IS_BETTER else (given, None)
-    for limit in [each for each in (low, high) if each is not None] or [None]:
+    limits = [each for each in (low, high) if each is not None]
+    for limit in limits or [None]:  # a range with no end is refused too
         check_number(f"The bound on {metric}", limit, least, most)
     room = (most if high is None else high) - (least if low is None else low)
     if room < 0:

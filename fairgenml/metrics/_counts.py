@@ -1,4 +1,4 @@
-"""The one per-group calculation: confusion counts, and every rate and gap that follows from them.
+"""Confusion counts by group, and the metrics that follow from them. `Comparison` says which groups enter a gap.
 
 The last axis is the group. Any axes before it, such as thresholds or resamples, are carried through.
 """
@@ -12,9 +12,12 @@ import numpy as np
 from fairgenml._errors import listing
 from fairgenml._types import Array
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.metrics._definitions import FAIRNESS, Costs
+from fairgenml.metrics._definitions import DEFINITIONS, FAIRNESS, RATES, WITH_CLASSES_SWAPPED, Costs
 
-_BASIS = {"selection_rate": "rows", "tpr": "positives", "fpr": "negatives"}
+
+def divide(above: Array, below: Array | float) -> Array:
+    """NaN where there is nothing to divide by."""
+    return above / np.where(below > 1e-9, below, np.nan)
 
 
 @dataclass(frozen=True)
@@ -28,8 +31,18 @@ class Counts:
 
     @classmethod
     def of(cls, y: Array, selected: Array, cell: Array, n_cells: int, weights: Array | None = None) -> Counts:
-        table = np.bincount(4 * cell + 2 * y + selected, weights, 4 * n_cells).reshape(n_cells, 4).astype(float)
-        tn, fp, fn, tp = table.T
+        table = np.bincount(4 * cell + 2 * y + selected, weights, 4 * n_cells).astype(float)
+        return cls.of_table(table.reshape(n_cells, 2, 2))
+
+    @classmethod
+    def of_all(cls, y: Array, selected: Array, weights: Array | None = None) -> Counts:
+        """Of all rows together, with no axis for groups."""
+        return cls.of(y, selected, np.zeros(len(y), int), 1, weights).total()
+
+    @classmethod
+    def of_table(cls, table: Array) -> Counts:
+        """From a table whose last two axes are the outcome and the decision."""
+        tn, fp, fn, tp = table[..., 0, 0], table[..., 0, 1], table[..., 1, 0], table[..., 1, 1]
         return cls(tp, fp, tp + fn, fp + tn)
 
     @classmethod
@@ -41,6 +54,34 @@ class Counts:
         histogram = np.bincount((bins * 2 + y) * n_cells + cell, weights, (len(thresholds) + 1) * 2 * n_cells)
         at_least = histogram.reshape(-1, 2, n_cells)[::-1].cumsum(axis=0, dtype=float)[::-1]
         return cls(at_least[1:, 1], at_least[1:, 0], at_least[0, 1], at_least[0, 0])
+
+    @property
+    def fn(self) -> Array:
+        return self.positives - self.tp
+
+    @property
+    def tn(self) -> Array:
+        return self.negatives - self.fp
+
+    @property
+    def rows(self) -> Array:
+        return self.positives + self.negatives
+
+    @property
+    def predicted_positives(self) -> Array:
+        return self.tp + self.fp
+
+    @property
+    def predicted_negatives(self) -> Array:
+        return self.tn + self.fn
+
+    def fraction(self, rate: str) -> tuple[Array, Array]:
+        """The numerator and denominator of one of the `RATES`."""
+        hits, among = RATES[rate]
+        return hits(self), getattr(self, among)
+
+    def rate(self, rate: str) -> Array:
+        return divide(*self.fraction(rate))
 
     def merged(self, membership: Array) -> Counts:
         return Counts(*(part @ membership for part in self._parts))
@@ -55,52 +96,32 @@ class Counts:
         """The counts with the favourable outcome as the positive class."""
         if favours_positive:
             return self
-        return Counts(self.negatives - self.fp, self.positives - self.tp, self.negatives, self.positives)
+        return Counts(self.tn, self.fn, self.negatives, self.positives)
 
     @property
     def _parts(self) -> tuple[Array, Array, Array, Array]:
         return self.tp, self.fp, self.positives, self.negatives
 
-    @property
-    def rows(self) -> Array:
-        return self.positives + self.negatives
 
-    def fraction(self, rate: str) -> tuple[Array, Array]:
-        """A rate's numerator and denominator."""
-        match rate:
-            case "tpr":
-                return self.tp, self.positives
-            case "fpr":
-                return self.fp, self.negatives
-            case "precision":
-                return self.tp, self.tp + self.fp
-            case "selection_rate":
-                return self.tp + self.fp, self.rows
-            case "base_rate":
-                return self.positives, self.rows
-            case "accuracy":
-                return self.tp + self.negatives - self.fp, self.rows
-            case "f1":
-                return 2 * self.tp, self.tp + self.fp + self.positives
-        raise KeyError(rate)
+EACH_KIND = Counts.of_table(np.eye(4).reshape(4, 2, 2))  # the counts of a single TN, FP, FN and TP
 
 
-def divide(above: Array, below: Array) -> Array:
-    """NaN where there is nothing to divide by."""
-    return above / np.where(below > 1e-9, below, np.nan)
+def rows_in_rate(rate: str, y: Array, selected: Array) -> tuple[Array, Array]:
+    """For each row, whether it is in the rate's numerator, and whether in its denominator."""
+    hit, among = EACH_KIND.fraction(rate)
+    kind = 2 * y + selected
+    return (hit > 0)[kind], (among > 0)[kind]
 
 
 def performance(name: str, total: Counts, favours_positive: bool = True, costs: Costs | None = None) -> Array:
+    """A measure of performance that needs no scores, from the counts of all rows."""
     if name == "cost":
         assert costs is not None
-        return divide(costs.fp * total.fp + costs.fn * (total.positives - total.tp), total.rows)
-    if name == "mcc":
-        tn, fn = total.negatives - total.fp, total.positives - total.tp
-        margins = (total.tp + total.fp) * (tn + fn) * total.positives * total.negatives
-        return (total.tp * tn - total.fp * fn) / np.sqrt(np.where(margins > 1e-18, margins, np.inf))
-    if name == "balanced_accuracy":
-        return (divide(*total.fraction("tpr")) + 1 - divide(*total.fraction("fpr"))) / 2
-    return divide(*total.toward(favours_positive or name != "selection_rate").fraction(name))
+        return divide(costs.fp * total.fp + costs.fn * total.fn, total.rows)
+    metric = DEFINITIONS[name]
+    if metric.on_favourable:
+        total = total.toward(favours_positive)
+    return divide(*metric.formula(total)) if metric.formula else total.rate(*metric.rates)
 
 
 @dataclass(frozen=True)
@@ -131,37 +152,40 @@ class Comparison:
         counts = Counts.of(y, y, cell, len(membership), chances).merged(membership)
         return cls(membership, counts.positives.round(6), counts.negatives.round(6), min_group_size, favours_positive)
 
+    @property
+    def rows(self) -> Array:
+        return self.positives + self.negatives
+
+    @property
+    def as_published(self) -> bool:
+        """Whether every group counts, and ABROCA is between those of lowest and highest AUC, as in the paper."""
+        return self.min_group_size == 0
+
     def counted(self, rate: str) -> Array:
-        """The groups that have enough rows for a rate, or for "roc", a curve."""
-        rows = self.positives + self.negatives
+        """The groups that have enough rows for one of the `RATES`, or for "roc", a curve."""
         if rate == "roc":
             enough = np.minimum(self.positives, self.negatives) >= max(self.min_group_size, 1)
         else:
-            basis = {"selection_rate": rows, "fpr": self.negatives}.get(rate, self.positives)
-            enough = (basis >= self.min_group_size) & (rows > 0)
+            enough = (getattr(self, RATES[rate].basis) >= self.min_group_size) & (self.rows > 0)
         return enough if self.rare is None else enough & ~self.rare
 
     def rates_behind(self, metric: str) -> list[str]:
-        """The rates, of the positive class, whose spread a metric measures; none if any has too few groups."""
-        opportunity, equality = ("tpr", "fpr") if self.favours_positive else ("fpr", "tpr")
-        rates = {
-            "dp": ["selection_rate"],
-            "dp_ratio": ["selection_rate"],
-            "eo": ["tpr", "fpr"],
-            "abroca": ["roc"],
-            "equal_opportunity": [opportunity],
-            "predictive_equality": [equality],
-            "predictive_parity": ["precision"],
-        }[metric]
-        if metric == "dp_ratio" and self.reference is not None and not self.counted("selection_rate")[self.reference]:
-            return []
+        """The rates, of the positive class, that a gap or ratio compares; none if any has too few groups."""
+        definition = DEFINITIONS[metric]
+        rates = ["roc"] if definition.from_scores else list(definition.rates)
+        if definition.kind == "ratio":
+            if self.reference is not None and not self.counted("selection_rate")[self.reference]:
+                return []
+        elif definition.on_favourable and not self.favours_positive:
+            rates = [WITH_CLASSES_SWAPPED[rate] for rate in rates]
         return rates if all(self.counted(rate).sum() > 1 for rate in rates) else []
 
     def row_weight(self, rate: str) -> Array | float:
         """For each group, the weight that is worth one row of evidence on a rate, by Kish's effective size."""
         if self.weighted is None:
             return 1.0
-        weight, square = (each.fraction(rate if rate in ("tpr", "fpr") else "base_rate")[1] for each in self.weighted)
+        among = "rows" if RATES[rate].among_predicted else RATES[rate].among
+        weight, square = (getattr(each, among) for each in self.weighted)
         return np.where(weight > 0, square / np.where(weight > 0, weight, 1), 1.0)
 
     def half_of_eo(self) -> str | None:
@@ -182,7 +206,7 @@ class Comparison:
         """From a rate of every group, that of each group that counts."""
         rates = rates[..., self.counted(rate)]
         # fairlearn gives a group with no positives a TPR of 0, and one with no negatives an FPR of 0.
-        return np.nan_to_num(rates) if self.min_group_size == 0 and rate != "precision" else rates
+        return np.nan_to_num(rates) if self.as_published and not RATES[rate].among_predicted else rates
 
     @property
     def reference_among_counted(self) -> int | None:
@@ -212,6 +236,7 @@ class Comparison:
         return self.performance(metric, by_cell.total())
 
     def performance(self, metric: str, total: Counts) -> Array:
+        """With this comparison's favourable outcome and costs."""
         return performance(metric, total, self.favours_positive, self.costs)
 
 
@@ -222,19 +247,19 @@ def describe_left_out(
 
     Without names they are only counted, and so are those whose name would tell of a few people.
     """
-    rows = comparison.positives + comparison.negatives
-    least = f"with fewer than {comparison.min_group_size}"
-    everywhere = np.zeros(len(rows), bool) if comparison.rare is None else comparison.rare & (rows > 0)
-    reasons = [(everywhere, "every ratio and gap, for too few persons or a share below min_share")]
-    for rate, basis in list(_BASIS.items())[: None if outcomes else 1]:
-        out = ~comparison.counted(rate) & ~everywhere & (rows > 0)
-        gaps = "every gap" if basis == "rows" else f"the {rate.upper()} gap and ABROCA"
-        reasons.append((out, f"{gaps}, {least} {basis}"))
-        if basis == "rows":
-            everywhere = everywhere | out
+    rows, least = comparison.rows, comparison.min_group_size
+    rare = np.zeros(len(rows), bool) if comparison.rare is None else comparison.rare & (rows > 0)
+    large = comparison.counted("selection_rate")
+    left_out = {
+        "every ratio and gap, for too few persons or a share below min_share": rare,
+        f"every gap, with fewer than {least} rows": ~large & ~rare & (rows > 0),
+    }
+    if outcomes:
+        left_out[f"the TPR gap and ABROCA, with fewer than {least} positives"] = large & ~comparison.counted("tpr")
+        left_out[f"the FPR gap and ABROCA, with fewer than {least} negatives"] = large & ~comparison.counted("fpr")
     parts = [
         f"Left out of {reason} ({rows[out].sum() / all_rows:.1%} of the rows): {_named(out, names, rows)}."
-        for out, reason in reasons
+        for reason, out in left_out.items()
         if out.any()
     ]
     if outcomes and (half := comparison.half_of_eo()):

@@ -1,4 +1,4 @@
-"""Metrics scaled to losses, and their α-weighted mean."""
+"""The fitness: the settings `fairness_metrics` and `performance_metrics` as terms, and their α-weighted mean."""
 
 from __future__ import annotations
 
@@ -12,14 +12,22 @@ import numpy as np
 
 from fairgenml._errors import InputError, check_number, listing, warn
 from fairgenml._types import Array
-from fairgenml.metrics._definitions import FAIRNESS, FITNESS, FROM_SCORES, GAPS, METRICS, check_metric, subject_of
+from fairgenml.metrics._definitions import (
+    DEFINITIONS,
+    FAIRNESS,
+    FITNESS,
+    FROM_SCORES,
+    LOWER_IS_BETTER,
+    check_metric,
+    subject_of,
+)
 
-Metric = str | Callable[..., float] | tuple[str | Callable[..., float], str]
-MetricChoice = Metric | Iterable[Metric] | Mapping[Any, float]
+_OneMetric = str | Callable[..., float] | tuple[str | Callable[..., float], str]
+MetricChoice = _OneMetric | Iterable[_OneMetric] | Mapping[Any, float]
 _NO_SCALE = "A cost has no scale of its own. Divide it by the mean cost of getting every decision wrong."
 _ON_ATTRIBUTE = re.compile(r"(\w+)\[(.+)\]", re.DOTALL)
-# A user's function of such a name gets a prefix. One that is called ks or cost keeps its name, and takes that column.
-_TAKEN = (*(name for name in METRICS if name != "ks"), *FITNESS, "threshold")
+# Names that tables of metrics already use. A user's function of such a name gets the prefix own_.
+_TAKEN = (*DEFINITIONS, *FITNESS, "threshold", "brier")
 
 
 @dataclass(frozen=True)
@@ -86,13 +94,12 @@ def scale(metric: str, value: Any) -> Any:
     >>> scale("dp", 0.1), scale("mcc", 0.5), scale("tpr", 0.75)
     (0.1, 0.25, 0.25)
     """
-    if check_metric(metric, "scale") in GAPS:
-        return value
-    if metric == "cost":
+    if check_metric(metric, "scale") == "cost":
         raise InputError(_NO_SCALE)
     if metric == "dp_ratio":  # against a reference group it can pass 1, which is no gain
         return (1 - value) * (value < 1) + 0.0
-    return (1 - value) / 2 if metric == "mcc" else 1 - value
+    lowest, highest = DEFINITIONS[metric].span
+    return (value - lowest if metric in LOWER_IS_BETTER else highest - value) / (highest - lowest)
 
 
 def fitness(
@@ -131,7 +138,7 @@ def fitness(
     absent = [term.subject for term in terms if term.subject not in scores]
     if absent:
         raise InputError(f"scores lacks {listing(absent)}. Add them, or leave them out of the chosen metrics.")
-    if any(term.name == "cost" and not term.function for term in terms):
+    if any(term.name == "cost" for term in terms):
         raise InputError(_NO_SCALE)
     undefined = [term.subject for term in terms if term.fairness and np.isnan(scores[term.subject])]
     if undefined:
@@ -176,12 +183,15 @@ def _listed(choice: Any, fairness: bool) -> Iterator[tuple[Any, str | None, Any]
     """Each metric, with its attribute and its weight."""
     if isinstance(choice, str) or not isinstance(choice, Iterable):
         choice = [choice]
-    for given, weight in choice.items() if isinstance(choice, Mapping) else ((each, 1.0) for each in choice):
-        yield (*_and_attribute(given), weight) if fairness else (given, None, weight)
+    weighted = choice.items() if isinstance(choice, Mapping) else ((each, 1.0) for each in choice)
+    for given, weight in weighted:
+        metric, attribute = _metric_and_attribute(given) if fairness else (given, None)
+        yield metric, attribute, weight
 
 
 def _parse(choice: Any, fairness: bool) -> list[Term]:
-    setting, other = ("fairness_metrics", "performance_metrics")[:: 1 if fairness else -1]
+    setting = "fairness_metrics" if fairness else "performance_metrics"
+    other = "performance_metrics" if fairness else "fairness_metrics"
     terms = []
     for metric, attribute, weight in _listed(choice, fairness):
         name = _function_name(metric, fairness) if callable(metric) else check_metric(metric, setting)
@@ -195,7 +205,7 @@ def _parse(choice: Any, fairness: bool) -> list[Term]:
     return terms
 
 
-def _and_attribute(given: Any) -> tuple[Any, str | None]:
+def _metric_and_attribute(given: Any) -> tuple[Any, str | None]:
     """From a pair such as ("dp", "race"), or from its name in tables, dp[race]."""
     if isinstance(given, str) and (found := _ON_ATTRIBUTE.fullmatch(given)):
         return found[1], found[2]

@@ -12,7 +12,7 @@ from fairgenml._types import Array
 from fairgenml.metrics._counts import Comparison, Counts
 
 _PADDING = 0.5  # rows added to each corner of the confusion matrix, or a rate of 0 or 1 would seem certain
-_SLOPE_STEP = 1e-4  # in rows, for the slopes
+_STEP = 1e-4  # in rows, for the slopes
 
 
 def corner_slopes(metric: str, total: Counts, comparison: Comparison) -> tuple[Array, Array]:
@@ -21,13 +21,14 @@ def corner_slopes(metric: str, total: Counts, comparison: Comparison) -> tuple[A
     def measure(tn: Array, fp: Array, fn: Array, tp: Array) -> Array:
         return comparison.performance(metric, Counts(tp, fp, tp + fn, fp + tn))
 
-    corners = np.array([total.negatives - total.fp, total.fp, total.positives - total.tp, total.tp]) + _PADDING
-    stepped = [measure(*(corners.T + step).T) for step in _SLOPE_STEP * np.eye(4)]
-    return corners, (np.array(stepped) - measure(*corners)) / _SLOPE_STEP
+    corners = np.array([total.tn, total.fp, total.fn, total.tp]) + _PADDING
+    stepped = [measure(*(corners.T + step).T) for step in _STEP * np.eye(4)]
+    return corners, (np.array(stepped) - measure(*corners)) / _STEP
 
 
 def of_decisions(metric: str, y: Array, selected: Array, weights: Array | None, comparison: Comparison) -> Array:
-    total = Counts.of(y, selected, np.zeros(len(y), int), 1, weights).total()
+    """On a measure of performance that follows from counts."""
+    total = Counts.of_all(y, selected, weights)
     influence = corner_slopes(metric, total, comparison)[1][2 * y + selected]
     return influence - np.average(influence, weights=weights)
 

@@ -1,4 +1,11 @@
-"""x"""
+"""How sure a rate, a gap or a ratio is: effective sample sizes, 95% intervals, and what chance alone would give.
+
+Weighted rows, and several rows of one person, are first turned into as many equal rows as they are worth.
+
+Highest-minus-lowest is biased upward, so a percentile bootstrap of it never reaches a true gap of zero. Instead each
+pair of groups gets an interval, and the gap's follows from those. The end that claims a disparity must hold for every
+pair at once, so it uses Tukey's critical value. The other end need hold only for the pair that is truly widest.
+"""
 
 from __future__ import annotations
 
@@ -10,50 +17,14 @@ import numpy as np
 from scipy import stats
 from scipy.special import betaincinv, ndtri, stdtrit
 
-from fairgenml._types import Array, Json
+from fairgenml._types import Array
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import Comparison, Counts, divide
+from fairgenml.metrics._counts import EACH_KIND, Comparison, Counts, divide
 from fairgenml.metrics._definitions import RATE_GAPS
-from fairgenml.metrics._scores import Curve, auc_variance
+from fairgenml.metrics._scores import Curve
 
 LEVEL = 0.95
-Z = float(stats.norm.ppf((1 + LEVEL) / 2))
-
-
-def confusion(table: Array) -> Counts:
-    """From a table whose last two axes are the outcome and the decision."""
-    return Counts(table[..., 1, 1], table[..., 0, 1], table[..., 1, :].sum(axis=-1), table[..., 0, :].sum(axis=-1))
-
-
-@dataclass(frozen=True)
-class WeightedCounts:
-    """Confusion counts as sums of weights, and as sums of squared weights. With no weights the two are the same."""
-
-    counts: Counts
-    squares: Counts
-    products: Array | None = field(default=None, kw_only=True)  # as in a Tally, for TN, FP, FN and TP
-
-    def merged(self, membership: Array) -> WeightedCounts:
-        products = None if self.products is None else np.einsum("cij,cg->gij", self.products, membership)
-        return WeightedCounts(self.counts.merged(membership), self.squares.merged(membership), products=products)
-
-    def toward(self, favours_positive: bool) -> WeightedCounts:
-        products = self.products if favours_positive or self.products is None else self.products[:, ::-1, ::-1]
-        counts, squares = self.counts.toward(favours_positive), self.squares.toward(favours_positive)
-        return WeightedCounts(counts, squares, products=products)
-
-    def effective(self, rate: str) -> tuple[Array, Array]:
-        """The hits and the size of an unweighted sample that has the same rate, and is as precise."""
-        weight, square, kinds = (
-            np.stack([hits, np.maximum(size - hits, 0)], axis=-1)
-            for hits, size in (each.fraction(rate) for each in (self.counts, self.squares, _EACH_KIND))
-        )
-        products = None if self.products is None else kinds.T @ self.products @ kinds
-        size = Tally(weight, square, products).effective_size(np.array([1.0, 0.0]))
-        return np.nan_to_num(size * divide(weight[..., 0], weight.sum(axis=-1))).round(9), size
-
-
-_EACH_KIND = confusion(np.eye(4).reshape(4, 2, 2))
+Z = float(ndtri((1 + LEVEL) / 2))
 
 
 class Tally(NamedTuple):
@@ -98,7 +69,7 @@ class Tally(NamedTuple):
         rows = weight / each + prior
         drawn = rng.gamma(rows, size=(draws, *rows.shape))
         if self.products is not None:
-            deviations = np.einsum("gij,dgj->dgi", _mixing(self.products), (drawn - rows) / np.sqrt(rows))
+            deviations = np.einsum("gij,dgj->dgi", _correlating(self.products), (drawn - rows) / np.sqrt(rows))
             drawn = np.maximum(rows + np.sqrt(rows) * deviations, 1e-6)
         return np.vstack([weight[None], each * drawn]).reshape(-1, *self.weight.shape)
 
@@ -116,12 +87,42 @@ def among_persons(rows: Array, persons: Array, spread: Array, variance: Array) -
     return np.maximum(np.minimum(measured, persons), doubt * measured)
 
 
-def _mixing(products: Array) -> Array:
+def _correlating(products: Array) -> Array:
     """For each group, the root of its kinds' correlations: it gives independent deviations those correlations."""
     scale = np.sqrt(np.einsum("gii->gi", products))
     correlations = np.nan_to_num(divide(products, scale[:, :, None] * scale[:, None, :]))
     values, vectors = np.linalg.eigh(np.maximum(correlations, np.eye(scale.shape[1])))
     return (vectors * np.sqrt(values.clip(0))[:, None, :]) @ vectors.swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class WeightedCounts:
+    """Confusion counts as sums of weights, and as sums of squared weights. With no weights the two are the same."""
+
+    counts: Counts
+    squares: Counts
+    products: Array | None = field(default=None, kw_only=True)  # as in a Tally, for TN, FP, FN and TP
+
+    def merged(self, membership: Array) -> WeightedCounts:
+        products = None if self.products is None else np.einsum("cij,cg->gij", self.products, membership)
+        return WeightedCounts(self.counts.merged(membership), self.squares.merged(membership), products=products)
+
+    def toward(self, favours_positive: bool) -> WeightedCounts:
+        products = self.products if favours_positive or self.products is None else self.products[:, ::-1, ::-1]
+        counts, squares = self.counts.toward(favours_positive), self.squares.toward(favours_positive)
+        return WeightedCounts(counts, squares, products=products)
+
+    def effective(self, rate: str) -> tuple[Array, Array]:
+        """The hits and the size of an unweighted sample that has the same rate, and is as precise."""
+
+        def hits_and_misses(counts: Counts) -> Array:
+            hits, size = counts.fraction(rate)
+            return np.stack([hits, np.maximum(size - hits, 0)], axis=-1)
+
+        weight, square, kinds = map(hits_and_misses, (self.counts, self.squares, EACH_KIND))
+        products = None if self.products is None else kinds.T @ self.products @ kinds
+        size = Tally(weight, square, products).effective_size(np.array([1.0, 0.0]))
+        return np.nan_to_num(size * divide(weight[..., 0], weight.sum(axis=-1))).round(9), size
 
 
 def wilson(hits: Array, size: Array, z: float = Z) -> tuple[Array, Array]:
@@ -131,13 +132,25 @@ def wilson(hits: Array, size: Array, z: float = Z) -> tuple[Array, Array]:
     return np.clip((centre - reach) / (size + z**2), 0, rate), np.clip((centre + reach) / (size + z**2), rate, 1)
 
 
+def central(draws: Array) -> tuple[float, float]:
+    """The interval that holds the middle 95% of some draws."""
+    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
+    return float(low), float(high)
+
+
 def auc_interval(auc: float, positives: float, negatives: float) -> tuple[float, float]:
     """The AUCs that lie within Z of their own standard errors of the observed one, as Wilson's does for a rate."""
     grid = np.append(np.linspace(0, 1, 4001), auc)
     # Hanley and McNeil's variance is not symmetric in the two classes, so take the larger.
-    variance = np.maximum(auc_variance(grid, positives, negatives), auc_variance(grid, negatives, positives))
+    variance = np.maximum(_auc_variance(grid, positives, negatives), _auc_variance(grid, negatives, positives))
     plausible = grid[(grid - auc) ** 2 <= Z**2 * np.maximum(variance, 0)]
     return float(plausible.min()), float(plausible.max())
+
+
+def _auc_variance(auc: Array | float, positives: Array | float, negatives: Array | float) -> Array:
+    """Hanley and McNeil's approximation."""
+    above, below = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
+    return np.asarray((auc * (1 - auc) + (positives - 1) * above + (negatives - 1) * below) / (positives * negatives))
 
 
 def ks_interval(curve: Curve, positives: float, negatives: float) -> tuple[float, float]:
@@ -148,25 +161,11 @@ def ks_interval(curve: Curve, positives: float, negatives: float) -> tuple[float
     return max(float(low), 0.0), float(high)
 
 
-@cache
-def tukey(n_groups: int, families: int = 1) -> float:
-    """The critical value for every pair of groups, in each of several families of rates, at once."""
-    return float(stats.studentized_range.ppf(1 - (1 - LEVEL) / families, n_groups, np.inf) / np.sqrt(2))
-
-
 def difference_intervals(hits: Array, size: Array, z: float = Z) -> tuple[Array, Array]:
     """For each group's rate minus each other's, by Newcombe's method."""
     rate, (low, high) = divide(hits, size), wilson(hits, size, z)
     lower = rate[:, None] - rate - np.hypot((rate - low)[:, None], high - rate)
     return lower, -lower.T
-
-
-def gap_interval(hits: Array, size: Array, families: int = 1) -> tuple[float, float]:
-    """For the highest rate minus the lowest."""
-    lower, upper = difference_intervals(hits, size, tukey(len(size), families))[0], difference_intervals(hits, size)[1]
-    np.fill_diagonal(upper, 0)
-    # A group with no rows for the rate, which only the published protocol counts, could have any rate.
-    return float(np.nan_to_num(lower).max(initial=0)), float(np.nan_to_num(upper, nan=1.0).max())
 
 
 def ratio_intervals(hits: Array, size: Array, z: float = Z) -> tuple[Array, Array]:
@@ -180,11 +179,33 @@ def ratio_intervals(hits: Array, size: Array, z: float = Z) -> tuple[Array, Arra
         return lower, 1 / lower.T
 
 
-def lowest_ratio_interval(hits: Array, size: Array, reference: int | None) -> tuple[float, float]:
+def rate_gap_interval(metric: str, comparison: Comparison, by_group: WeightedCounts) -> tuple[float, float]:
+    """For one of the `RATE_GAPS`, between the groups that count."""
+    if metric == "dp_ratio":
+        hits, size = by_group.toward(comparison.favours_positive).effective("selection_rate")
+        counted = comparison.counted("selection_rate")
+        return _lowest_ratio_interval(hits[counted], size[counted], comparison.reference_among_counted)
+    rates, ends = comparison.rates_behind(metric), []
+    for rate in rates:
+        hits, size = by_group.effective(rate)
+        ends.append(_gap_interval(hits[comparison.counted(rate)], size[comparison.counted(rate)], len(rates)))
+    low, high = np.max(ends, axis=0)
+    return float(low), float(high)
+
+
+def _gap_interval(hits: Array, size: Array, families: int = 1) -> tuple[float, float]:
+    """For the highest rate minus the lowest."""
+    lower, upper = difference_intervals(hits, size, _tukey(len(size), families))[0], difference_intervals(hits, size)[1]
+    np.fill_diagonal(upper, 0)
+    # A group with no rows for the rate, which only the published protocol counts, could have any rate.
+    return float(np.nan_to_num(lower).max(initial=0)), float(np.nan_to_num(upper, nan=1.0).max())
+
+
+def _lowest_ratio_interval(hits: Array, size: Array, reference: int | None) -> tuple[float, float]:
     """For the lowest rate over the highest, or the lowest of the others over a reference group's."""
     pairs = ~np.eye(len(size), dtype=bool)
     if reference is None:
-        z, most = tukey(len(size)), 1.0
+        z, most = _tukey(len(size)), 1.0
     else:  # only the pairs with the reference, by Bonferroni's rule
         pairs &= np.arange(len(size)) == reference
         z, most = float(stats.norm.isf((1 - LEVEL) / 2 / pairs.sum())), np.inf
@@ -192,34 +213,19 @@ def lowest_ratio_interval(hits: Array, size: Array, reference: int | None) -> tu
     return float(lower[pairs].min()), float(upper[pairs].min(initial=most))
 
 
-def ranged(name: str, value: Array, low: Array, high: Array) -> Json:
-    """Three columns of a table: a figure, and the ends of its interval."""
-    return {name: value, f"{name}_low": low, f"{name}_high": high}
-
-
-def central(draws: Array) -> tuple[float, float]:
-    low, high = np.quantile(draws, [(1 - LEVEL) / 2, (1 + LEVEL) / 2])
-    return float(low), float(high)
-
-
-def rate_gap_interval(metric: str, comparison: Comparison, by_group: WeightedCounts) -> tuple[float, float]:
-    if metric == "dp_ratio":
-        hits, size = by_group.toward(comparison.favours_positive).effective("selection_rate")
-        counted = comparison.counted("selection_rate")
-        return lowest_ratio_interval(hits[counted], size[counted], comparison.reference_among_counted)
-    rates, ends = comparison.rates_behind(metric), []
-    for rate in rates:
-        hits, size = by_group.effective(rate)
-        ends.append(gap_interval(hits[comparison.counted(rate)], size[comparison.counted(rate)], len(rates)))
-    low, high = np.max(ends, axis=0)
-    return float(low), float(high)
+@cache
+def _tukey(n_groups: int, families: int = 1) -> float:
+    """The critical value for every pair of groups, in each of several families of rates, at once."""
+    return float(stats.studentized_range.ppf(1 - (1 - LEVEL) / families, n_groups, np.inf) / np.sqrt(2))
 
 
 def chance_values(
     metric: str, comparison: Comparison, by_group: WeightedCounts, resamples: int, rng: np.random.Generator
 ) -> Array:
-    """The metric after shuffling who is in which group: among all rows for DP, among the selected for precision, and
-    within each label for the rest. Drawing the counts directly is the same as shuffling rows, and far cheaper."""
+    """The metric after shuffling who is in which group, among the rows that each of its rates is taken over.
+
+    Drawing the counts directly is the same as shuffling rows, and far cheaper.
+    """
 
     def shuffled(rate: str) -> Array:
         hits, size = by_group.effective(rate)
@@ -233,8 +239,8 @@ def chance_values(
     return np.max([np.ptp(shuffled(rate), axis=-1) for rate in comparison.rates_behind(metric)], axis=0)
 
 
-class WithThinGroups(NamedTuple):
-    """A bounded gap, had those groups counted."""
+class WithLeftOut(NamedTuple):
+    """A bounded gap, had some groups counted that it leaves out. A bound on the others says nothing of those."""
 
     groups: Array  # their positions
     value: float
@@ -242,28 +248,33 @@ class WithThinGroups(NamedTuple):
     high: float
 
 
-def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: WeightedCounts) -> WithThinGroups | None:
-    """None where there are no such groups, or the gap is undefined anyway."""
-    if not _applies(bound, comparison):
+def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: WeightedCounts) -> WithLeftOut | None:
+    """With the groups that have enough rows, but too few positives or negatives. None if that changes nothing."""
+    if not _limits_a_defined_gap(bound, comparison):
         return None
     large = comparison.counted("selection_rate")
     thin = large & ~np.all([comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)], axis=0)
     if not thin.any():
         return None
-    parts = comparison.membership[:, large], comparison.positives[large], comparison.negatives[large]
-    wider = Comparison(*parts, 1, comparison.favours_positive)
+    wider = Comparison(
+        comparison.membership[:, large],
+        comparison.positives[large],
+        comparison.negatives[large],
+        min_group_size=1,
+        favours_positive=comparison.favours_positive,
+    )
     low, high = rate_gap_interval(bound.metric, wider, by_cell.merged(wider.membership))
-    return WithThinGroups(np.flatnonzero(thin), float(wider.disparity(bound.metric, by_cell.counts)), low, high)
+    return WithLeftOut(np.flatnonzero(thin), float(wider.disparity(bound.metric, by_cell.counts)), low, high)
 
 
 def with_small_groups(
     bound: Bound, comparison: Comparison, by_group: WeightedCounts, small: Array
-) -> WithThinGroups | None:
-    """The same for some groups under `min_group_size`. The ends are the best and the worst that the rates allow.
+) -> WithLeftOut | None:
+    """With the `small` groups, which have too few rows. The ends are the best and the worst that the rates allow.
 
     Wilson's interval is too short for a handful of rows, so theirs are exact, and hold for all of them at once.
     """
-    if not (small.any() and _applies(bound, comparison)):
+    if not (small.any() and _limits_a_defined_gap(bound, comparison)):
         return None
     rates, ends = comparison.rates_behind(bound.metric), []
     for rate in rates:
@@ -273,17 +284,17 @@ def with_small_groups(
         low, high = np.where(small, [np.nan_to_num(exact[0]), np.nan_to_num(exact[1], nan=1.0)], wilson(hits, size))
         ends.append((low, high, np.flatnonzero((small | comparison.counted(rate)) & (size > 0))))
     if bound.metric == "dp_ratio":
-        [(low, high, groups)], standard = ends, comparison.reference
-        over, under = (groups, groups) if standard is None else (groups[groups != standard], [standard])
+        [(low, high, groups)], reference = ends, comparison.reference
+        over, under = (groups, groups) if reference is None else (groups[groups != reference], [reference])
         least, most = divide(low[over].min(), high[under].max()), divide(high[over].min(), low[under].max())
-        most = np.fmin(most, 1.0 if standard is None else np.inf)
+        most = np.fmin(most, 1.0 if reference is None else np.inf)
     else:
         least = np.max([low[groups].max() - high[groups].min() for low, high, groups in ends], initial=0)
         most = max(high[groups].max() - low[groups].min() for low, high, groups in ends)
     wider = replace(comparison, min_group_size=1, rare=~(small | comparison.counted("selection_rate")))
     value = wider.disparity(bound.metric, by_group.counts)
-    return WithThinGroups(np.flatnonzero(small), float(value), float(least), float(most))
+    return WithLeftOut(np.flatnonzero(small), float(value), float(least), float(most))
 
 
-def _applies(bound: Bound, comparison: Comparison) -> bool:
+def _limits_a_defined_gap(bound: Bound, comparison: Comparison) -> bool:
     return bound.metric in RATE_GAPS and bound.limits_unfairness and bool(comparison.rates_behind(bound.metric))

@@ -1,4 +1,4 @@
-"""x"""
+"""The metrics as functions of labels, decisions and sensitive attributes, and the check of those arguments."""
 
 from __future__ import annotations
 
@@ -65,20 +65,11 @@ def evaluate(
     >>> scores["dp_ratio"], scores["accuracy"]
     (0.5, 0.875)
     """
-    labels = {"pos_label": pos_label, "favourable_label": favourable_label}
-    decisions = _checked(
-        y_true, y_pred, s, y_score, bins=bins, unknown=unknown, min_group_size=min_group_size, **labels
-    )
+    groups = {"bins": bins, "unknown": unknown, "min_group_size": min_group_size}
+    decisions = _checked(y_true, y_pred, s, y_score, pos_label=pos_label, favourable_label=favourable_label, **groups)
     if decisions.labels.favourable_is_open:
         decisions.labels.require_favourable(["dp_ratio and selection_rate"])
     return decisions.measure()
-
-
-def _checked(y_true: Any, y_pred: Any, s: Any, y_score: Any = None, **options: Any) -> Decisions:
-    decisions = Decisions.check(y_true, y_pred, s, y_score, Remarks(), **options)
-    if left_out := describe_left_out(decisions.comparison(), decisions.groups.partition().names, len(decisions.y)):
-        warn(left_out, Notice)
-    return decisions
 
 
 def dp(y_true: Any, y_pred: Any, s: Any, **options: Any) -> float:
@@ -226,8 +217,15 @@ def _overall(metric: str, y_true: Any, y_pred: Any, pos_label: Any) -> float:
     labels = Labels.learn(truth, pos_label, None, Remarks(silent=True), "y_true")
     if metric == "tpr" and pos_label is None and obvious_positive(labels.classes) is None:
         raise InputError(f"The labels {listing(labels.classes)} do not say which is positive. Name it with pos_label.")
-    counts = Counts.of(labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred"), np.zeros(len(truth), int), 1)
-    return float(performance(metric, counts.total()))
+    return float(performance(metric, Counts.of_all(labels.encode(truth, "y_true"), labels.encode(predicted, "y_pred"))))
+
+
+def _checked(y_true: Any, y_pred: Any, s: Any, y_score: Any = None, **options: Any) -> Decisions:
+    """With a notice of the groups that are too small, since a plain number cannot tell of them."""
+    decisions = Decisions.check(y_true, y_pred, s, y_score, Remarks(), **options)
+    if left_out := describe_left_out(decisions.comparison(), decisions.groups.partition().names, len(decisions.y)):
+        warn(left_out, Notice)
+    return decisions
 
 
 @dataclass(frozen=True)
@@ -287,7 +285,7 @@ class Decisions:
         values = {name: np.nan if name in FROM_SCORES else float(comparison.measure(name, counts)) for name in METRICS}
         if self.scores is not None:
             curves = group_curves(self.y, self.scores, self.groups.of_rows(attribute), comparison.counted("roc"))
-            values["abroca"] = widest_pair(list(curves.values()), published=self.min_group_size == 0)[0]
+            values["abroca"] = widest_pair(list(curves.values()), comparison.as_published)[0]
             curve = Curve.of(self.y, self.scores)
             values |= {"auc": curve.auc, "ks": curve.ks}
         return values

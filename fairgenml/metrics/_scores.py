@@ -1,4 +1,7 @@
-"""x"""
+"""What follows from a classifier's scores: their checks, ROC curves and the area between them, and cuts.
+
+Moving a cut changes every gap, so a baseline is also cut to select as many as the model.
+"""
 
 from __future__ import annotations
 
@@ -15,13 +18,15 @@ from fairgenml._types import Array
 from fairgenml.data._frames import as_numbers, as_series
 from fairgenml.data._labels import Labels
 
-_ROWS_FOR_DIRECTION, _CLEARLY = 50_000, 3  # a sample, and standard errors of an AUC below one half
-_ROUNDING = 1e-10  # of a cumulative share: less than one row of the largest table, more than a sum's own error
+_ROWS_FOR_DIRECTION = 50_000  # a sample, to see which way scores run
+_CLEARLY = 3  # standard errors of an AUC below one half
 _STRIPS = 256  # only to shortlist pairs of curves; fewer would send more pairs to the slower, exact area
 _SEED = 0x7E5  # of the order within a group; not 0, whose stream may be the very one that drew a simulated table
+_ROUNDING = 1e-10  # of a cumulative share: less than one row of the largest table, more than a sum's own error
 
 
 def score_column(y_score: Any, what: str) -> pd.Series:
+    """The user's scores as finite numbers. `what` names the argument in an error."""
     if np.ndim(y_score) == 2 and np.shape(y_score)[1] == 2:
         raise InputError(f"{what} has two columns. Pass the positive class's alone, such as predict_proba(X)[:, 1].")
     given = as_series(y_score, what)
@@ -41,19 +46,11 @@ def scores_fall(scores: Array, y: Array | None, selected: Array) -> bool:
 
 
 def falling_scores(what: str, labels: Labels) -> str:
+    """What to say where `scores_fall`."""
     return (
         f"{what} holds scores that fall with the positive class, {labels.names[1]!r}, which turns round every figure "
         "that rests on them. Pass that class's own scores, such as 1 - p, or change pos_label."
     )
-
-
-def quantiles(values: Array, weights: Array, shares: Array) -> Array:
-    """Where a share falls exactly between two values, their mean. Whole-number weights act as repeated rows."""
-    order = np.argsort(values)
-    order = order[weights[order] > 0]
-    below = np.cumsum(weights[order]) / weights.sum()
-    lower, upper = (values[order[np.searchsorted(below, shares + slack)]] for slack in (-_ROUNDING, _ROUNDING))
-    return (lower + upper) / 2
 
 
 @dataclass(frozen=True)
@@ -83,7 +80,7 @@ class Curve:
         """Kolmogorov and Smirnov's statistic: the widest distance between the two classes' distributions of scores."""
         return float(np.abs(self.tpr - self.fpr).max())
 
-    def lines(self, starts: Array) -> tuple[Array, Array, Array]:
+    def _segments(self, starts: Array) -> tuple[Array, Array, Array]:
         """Just right of each FPR below 1: the corner that came last, the height, and the slope."""
         corner = np.searchsorted(self.fpr, starts, side="right") - 1
         slope = (self.tpr[corner + 1] - self.tpr[corner]) / (self.fpr[corner + 1] - self.fpr[corner])
@@ -93,15 +90,9 @@ class Curve:
         """The curve's mean height in each of `count` equal strips of FPR."""
         area = np.append(0, np.cumsum(np.diff(self.fpr) * (self.tpr[1:] + self.tpr[:-1]) / 2))
         starts = np.arange(count) / count
-        corner, height, _ = self.lines(starts)
+        corner, height, _ = self._segments(starts)
         before = area[corner] + (starts - self.fpr[corner]) * (self.tpr[corner] + height) / 2
         return np.diff(np.append(before, area[-1])) * count
-
-
-def rows_by_group(group: Array, n_groups: int) -> list[Array]:
-    """The rows of each group. Those of group -1 are in none."""
-    order = np.argsort(group.astype(np.int16), kind="stable")
-    return np.split(order, np.cumsum(np.bincount(group + 1, minlength=n_groups + 1)))[1:-1]
 
 
 def group_curves(
@@ -116,16 +107,10 @@ def group_curves(
     }
 
 
-def area_between(first: Curve, second: Curve) -> float:
-    edges = np.union1d(first.fpr, second.fpr)
-    width = np.diff(edges)
-    (_, height_a, slope_a), (_, height_b, slope_b) = first.lines(edges[:-1]), second.lines(edges[:-1])
-    left = height_a - height_b
-    right = left + (slope_a - slope_b) * width
-    span, crossing = np.abs(left) + np.abs(right), left * right < 0
-    # Where the curves cross inside a piece, the area is two triangles and not a trapezoid.
-    span[crossing] = (left[crossing] ** 2 + right[crossing] ** 2) / span[crossing]
-    return float(width @ span / 2)
+def rows_by_group(group: Array, n_groups: int) -> list[Array]:
+    """The rows of each group. Those of group -1 are in none."""
+    order = np.argsort(group.astype(np.int16), kind="stable")
+    return np.split(order, np.cumsum(np.bincount(group + 1, minlength=n_groups + 1)))[1:-1]
 
 
 def widest_pair(curves: Sequence[Curve], published: bool = False) -> tuple[float, int, int]:
@@ -141,7 +126,7 @@ def widest_pair(curves: Sequence[Curve], published: bool = False) -> tuple[float
         near = rough >= rough.max() - 1 / _STRIPS
         first, second = np.triu_indices(len(curves), 1)
         pairs = list(zip(first[near].tolist(), second[near].tolist(), strict=True))
-    return max((area_between(curves[a], curves[b]), a, b) for a, b in pairs)
+    return max((_area_between(curves[a], curves[b]), a, b) for a, b in pairs)
 
 
 def strip_distances(strips: Array) -> Array:
@@ -149,26 +134,17 @@ def strip_distances(strips: Array) -> Array:
     return pdist(strips, "cityblock") / strips.shape[1]
 
 
-def auc_variance(auc: Array | float, positives: Array | float, negatives: Array | float) -> Array:
-    """Hanley and McNeil's approximation."""
-    above, below = auc / (2 - auc) - auc**2, 2 * auc**2 / (1 + auc) - auc**2
-    return np.asarray((auc * (1 - auc) + (positives - 1) * above + (negatives - 1) * below) / (positives * negatives))
-
-
-def in_line(scores: Array, y: Array, cell: Array, weights: Array | None = None) -> Array:
-    """Each row's place from 0 to 1, so that ``place >= 1 - share`` selects that share.
-
-    Among tied scores, the cut takes the same share of each group and label, as a lottery does on average.
-    """
-    rng, stratum = np.random.default_rng(_SEED), 2 * cell + y
-    order = np.lexsort((rng.random(len(scores)), stratum, scores))
-    starts = np.flatnonzero(np.append(True, (np.diff(scores[order]) != 0) | (np.diff(stratum[order]) != 0)))
-    sizes = np.diff(starts, append=len(order))
-    within = (np.arange(len(order)) - np.repeat(starts, sizes) + rng.random(len(order))) / np.repeat(sizes, sizes)
-    line, place = order[np.lexsort((within, scores[order]))], np.empty(len(order))
-    each = np.ones(len(line)) if weights is None else weights[line]
-    place[line] = (np.cumsum(each) - each / 2) / each.sum()
-    return place
+def _area_between(first: Curve, second: Curve) -> float:
+    """Exactly: between the corners of either curve, both are straight."""
+    edges = np.union1d(first.fpr, second.fpr)
+    width = np.diff(edges)
+    (_, height_a, slope_a), (_, height_b, slope_b) = first._segments(edges[:-1]), second._segments(edges[:-1])
+    left = height_a - height_b
+    right = left + (slope_a - slope_b) * width
+    span, crossing = np.abs(left) + np.abs(right), left * right < 0
+    # Where the curves cross inside a piece, the area is two triangles and not a trapezoid.
+    span[crossing] = (left[crossing] ** 2 + right[crossing] ** 2) / span[crossing]
+    return float(width @ span / 2)
 
 
 def cut_selecting(share: float, scores: Array, weights: Array | None = None) -> float | None:
@@ -196,3 +172,28 @@ def _shares_above(scores: Array, weights: Array | None) -> tuple[Array, Array]:
         values, places = np.unique(scores, return_inverse=True)
         sizes = np.bincount(places, weights)
     return values, 1 - np.cumsum(sizes) / sizes.sum()
+
+
+def in_line(scores: Array, y: Array, cell: Array, weights: Array | None = None) -> Array:
+    """Each row's place from 0 to 1, so that ``place >= 1 - share`` selects that share.
+
+    Among tied scores, the cut takes the same share of each group and label, as a lottery does on average.
+    """
+    rng, stratum = np.random.default_rng(_SEED), 2 * cell + y
+    order = np.lexsort((rng.random(len(scores)), stratum, scores))
+    starts = np.flatnonzero(np.append(True, (np.diff(scores[order]) != 0) | (np.diff(stratum[order]) != 0)))
+    sizes = np.diff(starts, append=len(order))
+    within = (np.arange(len(order)) - np.repeat(starts, sizes) + rng.random(len(order))) / np.repeat(sizes, sizes)
+    line, place = order[np.lexsort((within, scores[order]))], np.empty(len(order))
+    each = np.ones(len(line)) if weights is None else weights[line]
+    place[line] = (np.cumsum(each) - each / 2) / each.sum()
+    return place
+
+
+def quantiles(values: Array, weights: Array, shares: Array) -> Array:
+    """Where a share falls exactly between two values, their mean. Whole-number weights act as repeated rows."""
+    order = np.argsort(values)
+    order = order[weights[order] > 0]
+    below = np.cumsum(weights[order]) / weights.sum()
+    lower, upper = (values[order[np.searchsorted(below, shares + slack)]] for slack in (-_ROUNDING, _ROUNDING))
+    return (lower + upper) / 2

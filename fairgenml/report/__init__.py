@@ -1,6 +1,5 @@
 """The report's plots, as matplotlib figures. Each takes an `Audit`, or the plain data of its JSON."""
 
-from fairgenml.report._alternatives_plot import plot_alternatives
 from fairgenml.report._audit_plots import (
     plot_calibration,
     plot_gaps,
@@ -9,9 +8,13 @@ from fairgenml.report._audit_plots import (
     plot_periods,
     plot_roc,
 )
-from fairgenml.report._effects_plot import plot_effects
-from fairgenml.report._importances_plot import plot_importances
-from fairgenml.report._search_plots import plot_pareto_front, plot_progress
+from fairgenml.report._model_plots import (
+    plot_alternatives,
+    plot_effects,
+    plot_importances,
+    plot_pareto_front,
+    plot_progress,
+)
 
 __all__ = [
     "plot_alternatives",

@@ -1,4 +1,4 @@
-"""x"""
+"""Plots of what an audit measured: ratios, gaps, rates, ROC curves, calibration and periods."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from fairgenml._types import Json
 from fairgenml.report._drawing import (
     BLUE,
     GREY,
+    GRID,
     INK,
     MARKERS,
     ORANGE,
@@ -19,33 +20,105 @@ from fairgenml.report._drawing import (
     VERMILION,
     column,
     label,
+    legend_below,
+    name_rows,
     new_figure,
     new_grid,
 )
 from fairgenml.report._numbers import (
+    FOUR_FIFTHS,
     MAIN_GAPS,
     NAME_WIDTH,
+    chart_rows,
     matched_of,
     metrics_of,
     numbers_of,
-    pick_view,
+    pick_title,
     rows_of,
     short_name,
+    titles_of,
 )
-from fairgenml.report._opening import chart_rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-MOST_GROUPS = 60  # in a plot, the largest; more could not be read, and the tables have all
+# More of each could not be read, and the tables have all.
+MOST_GROUPS, _MOST_RATIOS, _MOST_PANELS, _MOST_TICKS = 60, 40, 12, 8
 _GAP_TITLES = {"dp": "Demographic parity (DP)", "eo": "Equalised odds (EO)", "abroca": "ROC curves (ABROCA)"}
-_RATES = (
+_RATES = (  # each one's column, the column that says whether a group counts, and its title
     ("selection_rate", "in_dp", "Selection rate"),
     ("tpr", "in_tpr_gap", "True positive rate"),
     ("fpr", "in_fpr_gap", "False positive rate"),
 )
-_MOST_ROWS, _MOST_TICKS = 40, 8
-_MOST_PANELS = 12
+
+
+def plot_impact_ratios(audit: Any) -> Figure:
+    """Each attribute's impact ratios with their intervals, and the baseline's; of many, the lowest and the largest.
+
+    Parameters
+    ----------
+    audit : Audit or dict
+        An audit, or the plain data of its JSON.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_impact_ratios
+    >>> X, approved, s = make_loans(2_000)
+    >>> plot_impact_ratios(audit(None, approved, s)).savefig("ratios.png")
+    """
+    numbers = numbers_of(audit)
+    if not (chart := chart_rows(numbers, numbers["attributes"], _MOST_RATIOS)):
+        raise InputError("There are no impact ratios to draw: they need two groups with enough rows, and a selection.")
+    return draw_ratios(numbers, chart)
+
+
+def draw_ratios(numbers: Json, chart: dict[str, list[Json]]) -> Figure:
+    """`chart` has the groups to draw, as `chart_rows` gives them."""
+    lines, matched = sum(len(rows) + 1 for rows in chart.values()), matched_of(numbers)
+    margin, line_height = 0.85 if matched else 0.6, min(0.3, max(2.6 / lines, 0.165))
+    figure, [panel] = new_figure(5.6, margin + lines * line_height)
+    names: list[str] = []
+    titles, legend = [], {}
+    for title, rows in chart.items():
+        titles.append(len(names))
+        places, ratios = len(names) + 1 + np.arange(len(rows)), column(rows, "impact_ratio")
+        names += [label(title, NAME_WIDTH), *(label(row["group"], NAME_WIDTH) for row in rows)]
+        if matched:
+            before = _baseline_ratios(numbers, matched, title, rows)
+            [legend["Model"]] = panel.plot([], "o", color=BLUE, markersize=6)
+            [legend[SAME_RATE]] = panel.plot(before, places, "s", color=ORANGE, markersize=6)
+        flagged = (column(rows, "below_four_fifths") > 0) & (not numbers["labels"]["favourable_assumed"])
+        colours = np.where(flagged, VERMILION, BLUE)
+        highs = np.nan_to_num(column(rows, "impact_ratio_high"), nan=2 * ratios.max())
+        panel.hlines(places, column(rows, "impact_ratio_low"), highs, colors=colours, linewidth=2, zorder=3)
+        faces = ["white" if row["reference"] else colour for row, colour in zip(rows, colours, strict=True)]
+        panel.scatter(ratios, places, 34, faces, edgecolors=colours, zorder=4)
+    panel.axvline(FOUR_FIFTHS, color=INK, linestyle="--", linewidth=0.8)
+    panel.axvline(1, color=GREY, linewidth=0.8)
+    panel.set(ylim=(lines - 0.4, -0.5), xlabel="Impact ratio", yticks=range(lines), yticklabels=names)
+    panel.set_xlim(max(min(panel.get_xlim()[0], 0.75), -0.02), max(panel.get_xlim()[1], 1.03))
+    panel.locator_params(axis="x", nbins=7, steps=[1, 2, 10])
+    panel.tick_params(axis="y", length=0)
+    panel.spines["left"].set_visible(False)
+    for place in titles:
+        panel.get_yticklabels()[place].set_fontweight("bold")
+    if legend:
+        figure.legend(legend.values(), list(legend), loc="outside lower right", ncols=2, frameon=False, fontsize=9)
+    return figure
+
+
+def _baseline_ratios(numbers: Json, matched: Json, title: str, rows: list[Json]) -> list[float]:
+    """`rows` ends with the model's reference. Unless the user chose it, the baseline has its own highest rate."""
+    rates = {row["group"]: row["baseline_selection_rate"] for row in rows_of(matched["changes"], title) if row["in_dp"]}
+    standard = rates[rows[-1]["group"]] if title in numbers["reference"] else max(rates.values())
+    return [rates[row["group"]] / (standard or np.nan) for row in rows]
 
 
 def plot_gaps(audit: Any) -> Figure:
@@ -72,7 +145,7 @@ def plot_gaps(audit: Any) -> Figure:
     >>> plot_gaps(result).savefig("gaps.png")
     """
     numbers = numbers_of(audit)
-    titles = list(numbers["unknown"])
+    titles = titles_of(numbers)
     drawn = [
         ("Baseline", numbers["baseline"], ORANGE, "white", "s"),
         (SAME_RATE, matched_of(numbers), ORANGE, ORANGE, "s"),
@@ -92,11 +165,12 @@ def plot_gaps(audit: Any) -> Figure:
             panel.plot(column(rows, "chance"), places + shift, "|", color=INK, markersize=10, mew=1.5, label=chance)
         for place in places[np.isnan(column(rows, "value"))]:
             panel.annotate("undefined", (0.5, place), xycoords=("axes fraction", "data"), ha="center", color=GREY)
-        panel.set(xlim=(0, max(panel.get_xlim()[1], 0.05)), ylim=(len(titles) - 0.5, -0.5))
+        panel.set_xlim(0, max(panel.get_xlim()[1], 0.05))
         panel.set_title(_GAP_TITLES[metric], fontsize=10)
-        panel.grid(axis="x", color="#e8e8e8")
-    panels[0].set_yticks(places, [label(title, 36) for title in titles])
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+        panel.grid(axis="x", color=GRID)
+    name_rows(panels[0], [label(title, 36) for title in titles])
+    handles, names = panels[0].get_legend_handles_labels()
+    legend_below(figure, handles, names, 4)
     return figure
 
 
@@ -126,12 +200,12 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
     >>> plot_group_rates(result, "sex").savefig("rates.png")
     """
     numbers = numbers_of(audit)
-    title = pick_view(numbers, attribute)
+    title = pick_title(numbers, attribute)
     if not (rows := [row for row in rows_of(numbers["by_group"], title) if row["selection_rate"] is not None]):
         raise InputError(f"There are no rates to draw by {title}: every group has fewer than five people.")
     rows = [rows[position] for position in np.sort(np.argsort(-column(rows, "rows"), kind="stable")[:MOST_GROUPS])]
     places = np.arange(len(rows))
-    rates = _RATES[: None if "tpr" in rows[0] else 1]
+    rates = _RATES if numbers["outcomes"] else _RATES[:1]
     figure, panels = new_figure(9, 1.2 + len(rows) * (0.3 if len(rows) < 15 else 0.19), 1, len(rates), sharey=True)
     for name, part, face in (("Baseline", numbers["baseline"], "white"), (SAME_RATE, matched_of(numbers), ORANGE)):
         if part:
@@ -150,14 +224,14 @@ def plot_group_rates(audit: Any, attribute: str | None = None) -> Figure:
                 panel.hlines(places[chosen], *ends, color=colour, linewidth=1.5)
                 style = {"color": colour, "mfc": face, "markersize": 5, "clip_on": False}
                 panel.plot(column(rows, rate)[chosen], places[chosen], "o", label=meaning, **style)
-        panel.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        panel.set_xlim(0, 1)
         panel.set_title(name, fontsize=10)
         panel.xaxis.set_major_formatter("{x:.0%}")
-        panel.grid(color="#e8e8e8")
+        panel.grid(color=GRID)
         legend |= {name: handle for handle, name in zip(*panel.get_legend_handles_labels(), strict=True)}
     names = [f"{label(short_name(row['group'], numbers['attributes']), 44)} ({row['rows']:,.0f})" for row in rows]
-    panels[0].set_yticks(places, names)
-    figure.legend(legend.values(), list(legend), loc="outside lower center", ncols=4, frameon=False)
+    name_rows(panels[0], names)
+    legend_below(figure, legend.values(), legend, 4)
     return figure
 
 
@@ -187,7 +261,7 @@ def plot_roc(audit: Any, attribute: str | None = None) -> Figure:
     >>> plot_roc(result, "ethnicity").savefig("roc.png")
     """
     numbers = numbers_of(audit)
-    title = pick_view(numbers, attribute)
+    title = pick_title(numbers, attribute)
     roc = numbers["roc"][title]
     if roc is None:
         raise InputError(f"There are no ROC curves by {title}: they need outcomes, scores and two large groups.")
@@ -208,145 +282,6 @@ def plot_roc(audit: Any, attribute: str | None = None) -> Figure:
     panel.set(xlim=(0, 1), ylim=(0, 1.01), xlabel="False positive rate", ylabel="True positive rate")
     panel.set_title(f"By {label(title, 44)}", fontsize=10)
     panel.legend(*zip(*legend, strict=True), loc="lower right", fontsize=8.5, edgecolor="none")
-    return figure
-
-
-def plot_impact_ratios(audit: Any) -> Figure:
-    """Each attribute's impact ratios with their intervals, and the baseline's; of many, the lowest and the largest.
-
-    Parameters
-    ----------
-    audit : Audit or dict
-        An audit, or the plain data of its JSON.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        A new figure.
-
-    Examples
-    --------
-    >>> from fairgenml import audit
-    >>> from fairgenml.datasets import make_loans
-    >>> from fairgenml.report import plot_impact_ratios
-    >>> X, approved, s = make_loans(2_000)
-    >>> plot_impact_ratios(audit(None, approved, s)).savefig("ratios.png")
-    """
-    numbers = numbers_of(audit)
-    if not (chart := chart_rows(numbers, numbers["attributes"], _MOST_ROWS)):
-        raise InputError("There are no impact ratios to draw: they need two groups with enough rows, and a selection.")
-    return draw_ratios(numbers, chart)
-
-
-def draw_ratios(numbers: Json, chart: dict[str, list[Json]]) -> Figure:
-    lines, matched = sum(len(rows) + 1 for rows in chart.values()), matched_of(numbers)
-    figure, [panel] = new_figure(5.6, 0.6 + 0.25 * bool(matched) + lines * min(0.3, max(2.6 / lines, 0.165)))
-    names: list[str] = []
-    titles, legend = [], {}
-    for title, rows in chart.items():
-        titles.append(len(names))
-        places, ratios = len(names) + 1 + np.arange(len(rows)), column(rows, "impact_ratio")
-        names += [label(title, NAME_WIDTH), *(label(row["group"], NAME_WIDTH) for row in rows)]
-        if matched:
-            before = _baseline_ratios(numbers, matched, title, rows)
-            [legend["Model"]] = panel.plot([], "o", color=BLUE, markersize=6)
-            [legend[SAME_RATE]] = panel.plot(before, places, "s", color=ORANGE, markersize=6)
-        flagged = (column(rows, "below_four_fifths") > 0) & (not numbers["labels"]["favourable_assumed"])
-        colours = np.where(flagged, VERMILION, BLUE)
-        highs = np.nan_to_num(column(rows, "impact_ratio_high"), nan=2 * ratios.max())
-        panel.hlines(places, column(rows, "impact_ratio_low"), highs, colors=colours, linewidth=2, zorder=3)
-        faces = ["white" if row["reference"] else colour for row, colour in zip(rows, colours, strict=True)]
-        panel.scatter(ratios, places, 34, faces, edgecolors=colours, zorder=4)
-    panel.axvline(0.8, color=INK, linestyle="--", linewidth=0.8)
-    panel.axvline(1, color=GREY, linewidth=0.8)
-    panel.set(ylim=(lines - 0.4, -0.5), xlabel="Impact ratio", yticks=range(lines), yticklabels=names)
-    panel.set_xlim(max(min(panel.get_xlim()[0], 0.75), -0.02), max(panel.get_xlim()[1], 1.03))
-    panel.locator_params(axis="x", nbins=7, steps=[1, 2, 10])
-    panel.tick_params(axis="y", length=0)
-    panel.spines["left"].set_visible(False)
-    for place in titles:
-        panel.get_yticklabels()[place].set_fontweight("bold")
-    if legend:
-        figure.legend(legend.values(), list(legend), loc="outside lower right", ncols=2, frameon=False, fontsize=9)
-    return figure
-
-
-def _baseline_ratios(numbers: Json, matched: Json, title: str, rows: list[Json]) -> list[float]:
-    """`rows` ends with the model's reference. Unless the user chose it, the baseline has its own highest rate."""
-    rates = {row["group"]: row["baseline_selection_rate"] for row in rows_of(matched["changes"], title) if row["in_dp"]}
-    standard = rates[rows[-1]["group"]] if title in numbers["reference"] else max(rates.values())
-    return [rates[row["group"]] / (standard or np.nan) for row in rows]
-
-
-def plot_periods(audit: Any, attribute: str | None = None) -> Figure:
-    """Selection rates, impact ratios and gaps in each period, with intervals, and the drift of the scores.
-
-    Parameters
-    ----------
-    audit : Audit or dict
-        An audit with `period`, or the plain data of its JSON.
-    attribute : str, default=None
-        One sensitive attribute. By default the groups are the intersections of all. The six largest are drawn.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        A new figure.
-
-    Examples
-    --------
-    >>> from fairgenml import audit
-    >>> from fairgenml.datasets import make_loans
-    >>> from fairgenml.report import plot_periods
-    >>> X, approved, s = make_loans(5_000)
-    >>> result = audit(None, approved, s, period=X["applied_on"].dt.year)
-    >>> plot_periods(result, "sex").savefig("periods.png")
-    """
-    numbers = numbers_of(audit)
-    title, periods = pick_view(numbers, attribute), numbers["periods"]
-    if not periods:
-        raise InputError("This audit has no periods. Pass period, a label for each row, to audit(...).")
-    names, drifts = periods["names"], "psi" in periods["overall"][0]
-    figure, panels = new_figure(9, 5.6, 2, 2, sharex=True) if drifts else new_figure(9, 3.3, 1, 3, sharex=True)
-    counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
-    largest = sorted(counted, key=lambda row: (not row["reference"], -row["rows"]))[: len(PALETTE)]
-
-    def draw(
-        panel: Any, rows: list[Json], value: str, ends: tuple[str, str] | None, shift: float = 0, **style: Any
-    ) -> Any:
-        across = np.array([names.index(row["period"]) for row in rows]) + shift
-        if ends:
-            panel.vlines(across, *(column(rows, end) for end in ends), color=style["color"], linewidth=1, alpha=0.6)
-        return panel.plot(across, column(rows, value), markersize=4, linewidth=1.2, **style)[0]
-
-    legend = []
-    for number, group in enumerate(row["group"] for row in largest):
-        rows = [row for row in rows_of(periods["by_group"], title) if row["group"] == group and row["in_dp"]]
-        style: Json = {"color": PALETTE[number], "marker": MARKERS[number], "shift": 0.06 * (number - len(largest) / 2)}
-        for panel, value in zip(panels, ("selection_rate", "impact_ratio"), strict=False):
-            line = draw(panel, rows, value, (f"{value}_low", f"{value}_high"), **style)
-        legend.append((line, label(short_name(group, numbers["attributes"]), 34)))
-    for metric, colour, shift in (("dp", INK, -0.04), ("eo", GREY, 0.04)):
-        if rows := [row for row in rows_of(periods["gaps"], title) if row["metric"] == metric]:
-            draw(panels[2], rows, "value", ("low", "high"), shift, color=colour, marker="o", label=metric.upper())
-    if drifts:
-        draw(panels[3], periods["overall"], "psi", None, color=INK, marker="o", label="All rows")
-        draw(panels[3], periods["overall"], "psi_chance", None, color=GREY, linestyle=":", label="Chance alone")
-    panels[0].yaxis.set_major_formatter("{x:.0%}")
-    panels[1].axhline(0.8, color=INK, linestyle="--", linewidth=0.8)
-    ticks = np.arange(len(names))[:: -int(np.ceil(len(names) / _MOST_TICKS))]
-    headings = "Selection rate", "Impact ratio", "Gaps", "Drift of the scores from the first period (PSI)"
-    for panel, heading in zip(panels, headings, strict=False):
-        panel.set_title(heading, fontsize=10)
-        panel.set_xticks(
-            ticks, [label(names[place], 16) for place in ticks], rotation=40, ha="right", rotation_mode="anchor"
-        )
-        panel.grid(axis="y", color="#e8e8e8")
-    for panel in panels[2:]:
-        panel.set_ylim(0, max(panel.get_ylim()[1], 0.1))
-        panel.legend(fontsize=8.5, frameon=False)
-    if legend:
-        figure.legend(*zip(*legend, strict=True), loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return figure
 
 
@@ -377,7 +312,7 @@ def plot_calibration(audit: Any, attribute: str | None = None) -> Figure:
     >>> plot_calibration(model.audit(*make_loans(2_000, random_state=1), n_resamples=99)).savefig("calibration.png")
     """
     numbers = numbers_of(audit)
-    titles = numbers["attributes"] if attribute is None else [pick_view(numbers, attribute)]
+    titles = numbers["attributes"] if attribute is None else [pick_title(numbers, attribute)]
     curves: dict[tuple[str | None, str], dict[str, list[Any]]] = {}
     for row in numbers["calibration"]:
         if row["attribute"] in (None, *titles):
@@ -386,7 +321,7 @@ def plot_calibration(audit: Any, attribute: str | None = None) -> Figure:
         raise InputError("This audit has no calibration. That needs outcomes, probabilities and 50 rows.")
     groups = {(row["attribute"], row["group"]): row for row in numbers["by_group"]}
     largest = sorted(curves, key=lambda each: -groups.get(each, numbers)["rows"])[:_MOST_PANELS]
-    figure, panels = new_grid(len(largest), 4 if largest[6:] else 3, 2.5, sharex=True, sharey=True)
+    figure, panels = new_grid(len(largest), 4 if len(largest) > 6 else 3, 2.5, sharex=True, sharey=True)
     overall = {
         "brier": metrics_of(numbers)["brier"]["value"],
         "baseline_brier": numbers["baseline"] and metrics_of(numbers["baseline"])["brier"]["value"],
@@ -407,3 +342,80 @@ def plot_calibration(audit: Any, attribute: str | None = None) -> Figure:
     figure.supylabel("Observed rate, with its 95% interval", fontsize=9)
     panels[0].legend(frameon=False, fontsize=9, loc="upper left")
     return figure
+
+
+def plot_periods(audit: Any, attribute: str | None = None) -> Figure:
+    """Selection rates, impact ratios and gaps in each period, with intervals, and the drift of the scores.
+
+    Parameters
+    ----------
+    audit : Audit or dict
+        An audit with `period`, or the plain data of its JSON.
+    attribute : str, default=None
+        One sensitive attribute. By default the groups are the intersections of all. The six largest are drawn.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure.
+
+    Examples
+    --------
+    >>> from fairgenml import audit
+    >>> from fairgenml.datasets import make_loans
+    >>> from fairgenml.report import plot_periods
+    >>> X, approved, s = make_loans(5_000)
+    >>> result = audit(None, approved, s, period=X["applied_on"].dt.year)
+    >>> plot_periods(result, "sex").savefig("periods.png")
+    """
+    numbers = numbers_of(audit)
+    title, periods = pick_title(numbers, attribute), numbers["periods"]
+    if not periods:
+        raise InputError("This audit has no periods. Pass period, a label for each row, to audit(...).")
+    names, drifts = periods["names"], "psi" in periods["overall"][0]
+    figure, panels = new_figure(9, 5.6, 2, 2, sharex=True) if drifts else new_figure(9, 3.3, 1, 3, sharex=True)
+    counted = [row for row in rows_of(numbers["by_group"], title) if row["in_dp"]]
+    largest = sorted(counted, key=lambda row: (not row["reference"], -row["rows"]))[: len(PALETTE)]
+
+    legend = []
+    for number, group in enumerate(row["group"] for row in largest):
+        rows = [row for row in rows_of(periods["by_group"], title) if row["group"] == group and row["in_dp"]]
+        style: Json = {"color": PALETTE[number], "marker": MARKERS[number], "shift": 0.06 * (number - len(largest) / 2)}
+        for panel, value in zip(panels, ("selection_rate", "impact_ratio"), strict=False):
+            line = _draw_over_time(panel, names, rows, value, f"{value}_", **style)
+        legend.append((line, label(short_name(group, numbers["attributes"]), 34)))
+    for metric, colour, shift in (("dp", INK, -0.04), ("eo", GREY, 0.04)):
+        if rows := [row for row in rows_of(periods["gaps"], title) if row["metric"] == metric]:
+            style = {"color": colour, "marker": "o", "label": metric.upper(), "shift": shift}
+            _draw_over_time(panels[2], names, rows, "value", "", **style)
+    if drifts:
+        overall = periods["overall"]
+        _draw_over_time(panels[3], names, overall, "psi", None, color=INK, marker="o", label="All rows")
+        _draw_over_time(panels[3], names, overall, "psi_chance", None, color=GREY, linestyle=":", label="Chance alone")
+    panels[0].yaxis.set_major_formatter("{x:.0%}")
+    panels[1].axhline(FOUR_FIFTHS, color=INK, linestyle="--", linewidth=0.8)
+    ticks = np.arange(len(names))[:: -int(np.ceil(len(names) / _MOST_TICKS))]
+    headings = "Selection rate", "Impact ratio", "Gaps", "Drift of the scores from the first period (PSI)"
+    for panel, heading in zip(panels, headings, strict=False):
+        panel.set_title(heading, fontsize=10)
+        panel.set_xticks(
+            ticks, [label(names[place], 16) for place in ticks], rotation=40, ha="right", rotation_mode="anchor"
+        )
+        panel.grid(axis="y", color=GRID)
+    for panel in panels[2:]:
+        panel.set_ylim(0, max(panel.get_ylim()[1], 0.1))
+        panel.legend(fontsize=8.5, frameon=False)
+    if legend:
+        figure.legend(*zip(*legend, strict=True), loc="outside upper center", ncols=3, frameon=False, fontsize=9)
+    return figure
+
+
+def _draw_over_time(
+    panel: Any, periods: list[str], rows: list[Json], value: str, ends: str | None, shift: float = 0, **style: Any
+) -> Any:
+    """The line of one column. `ends` is what comes before "low" and "high" in the columns of its interval."""
+    across = np.array([periods.index(row["period"]) for row in rows]) + shift
+    if ends is not None:
+        low, high = column(rows, f"{ends}low"), column(rows, f"{ends}high")
+        panel.vlines(across, low, high, color=style["color"], linewidth=1, alpha=0.6)
+    return panel.plot(across, column(rows, value), markersize=4, linewidth=1.2, **style)[0]

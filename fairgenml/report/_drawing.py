@@ -1,10 +1,11 @@
-"""What all plots share: colours, safe labels, and embedding in a page."""
+"""What all plots share: colours, figures, marks, safe labels, and embedding in a page."""
 
 from __future__ import annotations
 
 import base64
 import io
 import warnings
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
 MARKERS = "osD^vP"
-GREY, INK = "#9a9a9a", "#222222"
+GREY, INK, GRID = "#9a9a9a", "#222222", "#e8e8e8"
 SAME_RATE = "Baseline at the same selection rate"
 
 
@@ -47,6 +48,16 @@ def new_grid(count: int, most_across: int, height: float, **options: Any) -> tup
         panels[place].remove()
         panels[place - columns].tick_params(labelbottom=True)
     return figure, panels[:count]
+
+
+def name_rows(panel: Any, names: list[str]) -> None:
+    """The rows 0, 1, 2 and so on of a panel, from the top down."""
+    panel.set_yticks(range(len(names)), names)
+    panel.set_ylim(len(names) - 0.5, -0.5)
+
+
+def legend_below(figure: Figure, handles: Iterable[Any], names: Iterable[str], columns: int, **options: Any) -> None:
+    figure.legend(handles, list(names), loc="outside lower center", ncols=columns, frameon=False, **options)
 
 
 def label(text: object, most: int = 60) -> str:

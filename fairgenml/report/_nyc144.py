@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import pandas as pd
 
 from fairgenml._types import Json
-from fairgenml.report._numbers import clipped, rows_of, selected_side
+from fairgenml.report._numbers import clipped, ratio, rows_of, titles_of
 from fairgenml.report._page import render
-from fairgenml.report._prose import ratio
+from fairgenml.report._prose import selected_side
 from fairgenml.report._terminal import table as aligned
 
-UNKNOWN = "(unknown)"
+_UNKNOWN = "(unknown)"
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Table:
 
 def tables(numbers: Json) -> list[Table]:
     """From an audit whose attributes are sex, and then race or ethnicity."""
-    sex, race, both = numbers["unknown"]
+    sex, race, both = titles_of(numbers)
     names = [[row["group"] for row in rows_of(numbers["by_group"], title)] for title in (sex, race)]
     crossed = {f"{sex}={first}, {race}={second}": [first, second] for first in names[0] for second in names[1]}
     figures = ["Applicants", "Selected", "Selection rate", "Impact ratio"]
@@ -68,11 +68,11 @@ def tables(numbers: Json) -> list[Table]:
                 "favoured": row["favoured"],
                 "rate": row["selection_rate"],
                 "ratio": row["impact_ratio"],
-                "note": small if not row["in_dp"] else "Highest rate" * (row["impact_ratio"] == 1),
+                "note": small if not row["in_dp"] else "Highest rate" if row["impact_ratio"] == 1 else "",
             }
             for row in rows_of(numbers["by_group"], title)
         ]
-        unknown = {"levels": [UNKNOWN] * len(categories), "rows": numbers["unknown"][title]}
+        unknown = {"levels": [_UNKNOWN] * len(categories), "rows": numbers["unknown"][title]}
         rows.append(dict.fromkeys(rows[0] if rows else ()) | unknown | {"note": "In no category of this table"})
         found.append(Table(heading, categories, figures, rows))
     return found
@@ -87,7 +87,6 @@ def as_text(numbers: Json) -> str:
     for each in tables(numbers):
         rows = [[clipped(cell, 42) for cell in row[:-1]] for row in each.shown()]
         blocks.append("\n".join(aligned([[*each.categories, *each.figures], *rows], len(each.categories))))
-    share = numbers["settings"]["min_share"]
-    return "\n\n".join(
-        [*blocks, f"A category under {100 * share:g}% of the rows has no ratio."][: None if share else -1]
-    )
+    if share := numbers["settings"]["min_share"]:
+        blocks.append(f"A category under {100 * share:g}% of the rows has no ratio.")
+    return "\n\n".join(blocks)

@@ -1,21 +1,31 @@
-"""An audit in plain sentences: what changed, what it cost, and what is uncertain."""
+"""An audit in plain sentences: which rows it measured, what changed, what that cost, and what is uncertain."""
 
 from __future__ import annotations
 
+import re
+import textwrap
+
 from fairgenml._types import Json
-from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.report._numbers import (
     MAIN_GAPS,
+    NAME_WIDTH,
     NAMES,
     against_highest,
-    ends_by_bound,
+    change_of,
+    clipped,
+    compared,
     extremes,
+    figure,
+    interval_of,
     matched_of,
     metrics_of,
-    outcome_of,
+    people,
+    ratio,
     rows_of,
     short_name,
+    titles_of,
 )
+from fairgenml.report._verdict import bound_clauses
 
 _MEANINGS = {
     "dp_ratio": "the lowest impact ratio",
@@ -25,66 +35,84 @@ _MEANINGS = {
 }
 
 
-def figure(value: float | None, pattern: str = ".3f") -> str:
-    return "undefined" if value is None else format(value, pattern)
+def scope(numbers: Json) -> str:
+    """Which rows were measured, and which outcome is counted."""
+    labels, note, cut = numbers["labels"], numbers["rows_note"], numbers["cut"]
+    text = f"Measured on {numbers['rows']:,} rows" + (f" ({note})" if note else "")
+    text += f". The positive class is {labels['positive']!r}" + (f" (a score above {_cut_off(cut)})" if cut else "")
+    if labels["favourable_assumed"]:
+        text += (
+            ", and selection rates and ratios are of that outcome. Which outcome people want was not given: set "
+            "favourable_label (--favourable)."
+        )
+    else:
+        text += f"; the favourable outcome is {labels['favourable']!r}."
+    if numbers["effective_rows"]:
+        text += f" Every figure is weighted, and the rows are worth about {numbers['effective_rows']:,.0f} equal ones."
+    if numbers["persons"]:
+        text += f" The rows are those of {numbers['persons']:,} persons, which every interval and test allows for."
+    return text
 
 
-def ratio(value: float | None, decimals: int = 2, limit: float = 0.8) -> str:
-    """With more decimals where rounding would put it on the limit, or across: 0.7996 is not 0.80."""
-    if value is not None and abs(value - limit) > 1e-12:
-        while decimals < 8 and (round(value, decimals) - limit) * (value - limit) <= 0:
-            decimals += 1
-    return figure(value, f".{decimals}f")
+def short_scope(numbers: Json, with_note: bool = True) -> str:
+    """The same in fewer words, with the selection rate."""
+    labels, note, cut = numbers["labels"], numbers["rows_note"], numbers["cut"]
+    text = f"Measured on {numbers['rows']:,} {'weighted rows' if numbers['effective_rows'] else 'rows'}"
+    if numbers["persons"]:
+        text += f" of {numbers['persons']:,} persons"
+    if note and with_note:
+        text += f" ({textwrap.shorten(note, 70, placeholder='…')})"
+    if not numbers["outcomes"]:
+        text += ", with no outcomes"
+    text += f". {metrics_of(numbers)['selection_rate']['value']:.1%} "
+    if cut:
+        text += f"score {selected_side(numbers)} {_cut_off(cut)}"
+    else:
+        outcome = "outcome" if labels["favourable_assumed"] else "favourable outcome"
+        text += f"get the {outcome} {clipped(repr(labels['favourable']), NAME_WIDTH)}"
+    return f"{text}; if unwanted, set favourable_label (--favourable)." if labels["favourable_assumed"] else f"{text}."
 
 
-def people(count: float | None) -> str:
-    """To the nearest person; but weights that add up to 1 leave only fractions of one."""
-    return figure(count, "z.2g" if count is not None and abs(count) < 1 else "z,.0f")
+def _cut_off(cut: Json) -> str:
+    return f"the median, {cut['value']:g}" if cut["median"] else f"{cut['value']:g}"
 
 
-def p_value(value: float | None) -> str:
-    return "" if value is None else f"{value:.3f}" if value >= 0.001 else "<0.001"
+def outcome_of(numbers: Json) -> str:
+    """What a selection rate counts, in words that pass no judgement where the user has not."""
+    labels = numbers["labels"]
+    return f"the outcome {labels['favourable']!r}" if labels["favourable_assumed"] else "the favourable outcome"
 
 
-def interval_of(row: Json, pattern: str = ".3f") -> str:
-    value, low, high = (figure(row[end], pattern) for end in ("value", "low", "high"))
-    return f"{value} (95% interval {low} to {high})"
+def selected_side(numbers: Json) -> str:
+    """The side of a cut-off that a selection rate counts."""
+    return "above" if numbers["labels"]["favourable"] == numbers["labels"]["positive"] else "at or below"
+
+
+def warnings_of(numbers: Json) -> list[str]:
+    """Those that put the figures in doubt come first."""
+    search, baseline = numbers["search"], numbers["baseline"]
+    levelled = " ".join(baseline["levelling_down"].values()) if baseline else ""
+    of_search = [*search["alarms"], *search["winner"]["warnings"]] if search else []
+    return list(dict.fromkeys(filter(None, [*numbers["alarms"], *of_search, levelled])))
+
+
+def first_sentence(text: str, letters: int) -> str:
+    shortened = textwrap.shorten(re.split(r"(?<=\.) (?=[A-Z])", text)[0], letters, placeholder="…")
+    return re.sub(r" \([^)]*…$", "…", shortened)  # half a parenthesis says nothing
 
 
 def findings(numbers: Json) -> dict[str, list[str]]:
     """Paragraphs under their headings, with each attribute before the intersections."""
-    changed, titles = numbers["baseline"] is not None, list(numbers["unknown"])
-    checks = ["; ".join(clauses) + "." for clauses in bounds(numbers)]
-    found = [*filter(None, [" ".join(selection(numbers))]), *(_found(numbers, title) for title in titles), *checks]
+    changed, titles = numbers["baseline"] is not None, titles_of(numbers)
+    found = [" ".join(selection(numbers))] if changed else []
+    found += [_gaps_found(numbers, title) for title in titles]
+    found += ["; ".join(clauses) + "." for clauses in bound_clauses(numbers)]
+    cost = " ".join(performance(numbers) + _gained_and_lost(numbers))
     return {
         "What changed" if changed else "What was found": found,
-        "What it cost" if changed else "How well it predicts": [
-            " ".join(performance(numbers) + calibration(numbers) + own_metrics(numbers) + _moves(numbers))
-        ],
+        "What it cost" if changed else "How well it predicts": [cost],
         "What is uncertain": [f"By {title}: {' '.join(_doubts(numbers, title))}" for title in titles],
     }
-
-
-def scope(numbers: Json) -> str:
-    labels, note, cut = numbers["labels"], numbers["rows_note"], numbers["cut"]
-    favourable = f"; the favourable outcome is {labels['favourable']!r}."
-    if labels["favourable_assumed"]:
-        favourable = (
-            ", and selection rates and ratios are of that outcome. Which outcome people want was not given: set "
-            "favourable_label (--favourable)."
-        )
-    above = f" (a score above {'the median, ' * cut['median']}{cut['value']:g})" if cut else ""
-    weighted = ""
-    if numbers["effective_rows"]:
-        weighted = (
-            f" Every figure is weighted, and the rows are worth about {numbers['effective_rows']:,.0f} equal ones."
-        )
-    if numbers["persons"]:
-        weighted += f" The rows are those of {numbers['persons']:,} persons, which every interval and test allows for."
-    return (
-        f"Measured on {numbers['rows']:,} rows{f' ({note})' if note else ''}. "
-        f"The positive class is {labels['positive']!r}{above}{favourable}{weighted}"
-    )
 
 
 def selection(numbers: Json) -> list[str]:
@@ -103,120 +131,25 @@ def selection(numbers: Json) -> list[str]:
 
 
 def gap_clauses(numbers: Json, title: str) -> dict[str, str]:
-    """One for each main gap that is defined. A change is told only against the baseline at the same selection rate."""
-    now, matched, clauses = metrics_of(numbers, title), matched_of(numbers), {}
+    """One for each main gap that is defined, with its change from the baseline."""
+    now, clauses = metrics_of(numbers, title), {}
     for metric, meaning in _MEANINGS.items():
         if metric not in now or (value := now[metric]["value"]) is None:
             continue
-        before = metrics_of(matched, title)[metric]["value"] if matched else None
-        if before is None or figure(before) == figure(value):
-            clauses[metric] = f"{meaning} is {'unchanged at ' * (before is not None)}{value:.3f}"
-        elif surely_changed(numbers, title, metric):
-            clauses[metric] = f"{meaning} {'fell' if value < before else 'rose'} from {before:.3f} to {value:.3f}"
+        change = change_of(numbers, title, metric)
+        if change is None:
+            words = f"is {value:.3f}"
+        elif change.direction == "none":
+            words = f"is unchanged at {value:.3f}"
+        elif change.direction == "unsure":
+            words = f"is {value:.3f} against {change.before:.3f}, which may be noise"
         else:
-            clauses[metric] = f"{meaning} is {value:.3f} against {before:.3f}, which may be noise"
+            words = f"{'rose' if change.direction == 'up' else 'fell'} from {change.before:.3f} to {value:.3f}"
+        clauses[metric] = f"{meaning} {words}"
     return clauses
 
 
-def surely_changed(numbers: Json, title: str, metric: str) -> bool:
-    """From the baseline at the same selection rate. With no paired interval, the two intervals must not overlap."""
-    matched = numbers["baseline"]["matched"]
-    for row in rows_of(matched["gap_changes"], title):
-        if row["metric"] == metric:
-            return row["low"] is not None and row["low"] * row["high"] > 0
-    old, now = (metrics_of(part, title)[metric] for part in (matched, numbers))
-    return bool(old["high"] < now["low"] or now["high"] < old["low"])
-
-
-def bounds(numbers: Json) -> list[list[str]]:
-    """Each bound's verdict, then what qualifies it."""
-    return [_bound_clauses(_as_one(ends)) for ends in ends_by_bound(numbers).values()]
-
-
-def _as_one(ends: list[Json]) -> Json:
-    """A range by its broken end, or else by both, as surely as the less sure."""
-    worst = min(ends, key=lambda end: (end["met"], end["sure"]))
-    if not worst["met"]:
-        return worst
-    first, *others = (end["constraint"] for end in ends)
-    return worst | {"constraint": " and ".join([first, *(text.removeprefix(f"{worst['metric']} ") for text in others)])}
-
-
-def _bound_clauses(check: Json) -> list[str]:
-    if check["unchecked"]:
-        return [f"The bound {check['constraint']} was NOT checked: {check['unchecked']}"]
-    verdict = f"The bound {check['constraint']} is {'met' if check['met'] else 'NOT met'}"
-    verdict += f" in the latest period, {check['period']}" if check["period"] else " on these rows"
-    if check["value"] is None:
-        return [f"{verdict}, where it is undefined"]
-    wider, value = check["with_left_out"], ratio(check["value"], 3, check["limit"])
-    value += "" if check["baseline"] is None else f" against {check['baseline']:.3f}"
-    spans = not (check["sure"] or wider or check["by_regression"] is not None)
-    clauses = [f"{verdict}, at {value}" + ", though its interval spans the bound" * spans]
-    if check["by_regression"] is not None:
-        clauses.append(f"by regression it is {ratio(check['by_regression'], 3, check['limit'])}, which breaks it")
-    if check["matched"] is not None:
-        clauses.append(f"the baseline at the same selection rate has {check['matched']:.3f}")
-    if left_out := check["left_out"]:
-        clauses.append(f"{len(left_out)} group(s) are too small to count in full")
-    if wider:
-        clauses.append(f"with them it is {interval_of(wider)}")
-    return clauses
-
-
-def performance(numbers: Json) -> list[str]:
-    now, baseline, matched = metrics_of(numbers), numbers["baseline"], matched_of(numbers)
-    if not numbers["outcomes"]:
-        return ["No outcomes were given, so nothing is known of how often the decisions are right."]
-    if baseline is None:
-        return [
-            f"Accuracy is {interval_of(now['accuracy'], '.1%')}, and MCC, where 0 is guessing and 1 is perfect, is "
-            f"{now['mcc']['value']:.3f}."
-        ]
-    own, (accuracy, mcc) = (
-        metrics_of(baseline)["accuracy"]["value"],
-        (now[name]["value"] for name in ("accuracy", "mcc")),
-    )
-    if not matched:
-        return [
-            f"Accuracy is {accuracy:.1%}, and MCC {mcc:.3f}. At its own cut-off, the baseline's accuracy is {own:.1%}."
-        ]
-    old = {name: row["value"] for name, row in metrics_of(matched).items()}
-    interval = "".join(
-        f" (a change of {100 * row['low']:+.1f} to {100 * row['high']:+.1f} points, with 95% confidence)"
-        for row in matched["cost"]
-        if row["metric"] == "accuracy"
-    )
-    sentences = [
-        f"At the same selection rate, accuracy went from {old['accuracy']:.1%} to {accuracy:.1%}{interval}, and MCC "
-        f"from {old['mcc']:.3f} to {mcc:.3f}."
-    ]
-    if f"{own:.1%}" != f"{old['accuracy']:.1%}":
-        sentences.append(f"At its own cut-off, the baseline's accuracy is {own:.1%}.")
-    return sentences
-
-
-def calibration(numbers: Json) -> list[str]:
-    own, old = (
-        (metrics_of(part).get("brier", {}) if part else {}).get("value") for part in (numbers, numbers["baseline"])
-    )
-    against = "" if old is None else f", against the baseline's {old:.4f}"
-    return [] if own is None else [f"The Brier score, in which lower is better, is {own:.4f}{against}."]
-
-
-def own_metrics(numbers: Json) -> list[str]:
-    """The user's functions, and the cost, which only they can define."""
-    before = metrics_of(matched_of(numbers) or numbers["baseline"]) if numbers["baseline"] else {}
-    there = "at the same selection rate" if matched_of(numbers) else "at its own cut-off"
-    return [
-        f"{NAMES.get(name, f'Your metric {name}')} is {figure(row['value'])}"
-        + (f", and the baseline's {there} {figure(before[name]['value'])}." if before else ".")
-        for name, row in metrics_of(numbers).items()
-        if name not in NAMES or name == "cost"
-    ]
-
-
-def _found(numbers: Json, title: str) -> str:
+def _gaps_found(numbers: Json, title: str) -> str:
     clauses = "; ".join(gap_clauses(numbers, title).values())
     if not clauses:
         return f"By {title}, no gap can be measured: fewer than two groups have enough rows."
@@ -235,7 +168,68 @@ def _found(numbers: Json, title: str) -> str:
     return words + f"reference group's rate. Against the highest rate, the lowest ratio would be {lowest}."
 
 
-def _moves(numbers: Json) -> list[str]:
+def intersections(numbers: Json) -> str | None:
+    """In one line, where there are several attributes."""
+    title = titles_of(numbers)[-1]
+    if title in numbers["attributes"] or not (rows := compared(numbers, title)):
+        return None
+    below, lowest = sum(row["below_four_fifths"] for row in rows), metrics_of(numbers)["dp_ratio"]["value"]
+    standard = ", against the highest" if numbers["reference"] and title not in numbers["reference"] else ""
+    return f"Intersections{standard}: {below or 'none'} of {len(rows) + 1} below 0.8; the lowest is {ratio(lowest)}."
+
+
+def performance(numbers: Json) -> list[str]:
+    """How often the decisions are right, how good the probabilities are, and the user's own metrics."""
+    return [*_accuracy(numbers), *_brier(numbers), *_own_metrics(numbers)]
+
+
+def _accuracy(numbers: Json) -> list[str]:
+    if not numbers["outcomes"]:
+        return ["No outcomes were given, so nothing is known of how often the decisions are right."]
+    now, baseline, matched = metrics_of(numbers), numbers["baseline"], matched_of(numbers)
+    accuracy, mcc = now["accuracy"]["value"], now["mcc"]["value"]
+    if baseline is None:
+        ranged = interval_of(now["accuracy"], ".1%")
+        return [f"Accuracy is {ranged}, and MCC, where 0 is guessing and 1 is perfect, is {mcc:.3f}."]
+    usual = f"{metrics_of(baseline)['accuracy']['value']:.1%}"
+    at_own_cut = f"At its own cut-off, the baseline's accuracy is {usual}."
+    if not matched:
+        return [f"Accuracy is {accuracy:.1%}, and MCC {mcc:.3f}. {at_own_cut}"]
+    old = {name: row["value"] for name, row in metrics_of(matched).items()}
+    interval = "".join(
+        f" (a change of {100 * row['low']:+.1f} to {100 * row['high']:+.1f} points, with 95% confidence)"
+        for row in matched["cost"]
+        if row["metric"] == "accuracy"
+    )
+    at_same_rate = (
+        f"At the same selection rate, accuracy went from {old['accuracy']:.1%} to {accuracy:.1%}{interval}, and MCC "
+        f"from {old['mcc']:.3f} to {mcc:.3f}."
+    )
+    return [at_same_rate] if usual == f"{old['accuracy']:.1%}" else [at_same_rate, at_own_cut]
+
+
+def _brier(numbers: Json) -> list[str]:
+    def score_of(part: Json | None) -> float | None:
+        return metrics_of(part).get("brier", {}).get("value") if part else None
+
+    now, old = score_of(numbers), score_of(numbers["baseline"])
+    against = "" if old is None else f", against the baseline's {old:.4f}"
+    return [] if now is None else [f"The Brier score, in which lower is better, is {now:.4f}{against}."]
+
+
+def _own_metrics(numbers: Json) -> list[str]:
+    """The user's functions, and the cost, which only they can define."""
+    before = metrics_of(matched_of(numbers) or numbers["baseline"]) if numbers["baseline"] else {}
+    there = "at the same selection rate" if matched_of(numbers) else "at its own cut-off"
+    return [
+        f"{NAMES.get(name, f'Your metric {name}')} is {figure(row['value'])}"
+        + (f", and the baseline's {there} {figure(before[name]['value'])}." if before else ".")
+        for name, row in metrics_of(numbers).items()
+        if name not in NAMES or name == "cost"
+    ]
+
+
+def _gained_and_lost(numbers: Json) -> list[str]:
     """Over all rows, so that each attribute's table adds up to the same."""
     sentences: dict[str, str] = {}
     for where, part in (
@@ -251,14 +245,6 @@ def _moves(numbers: Json) -> list[str]:
     return list(sentences.values())
 
 
-def the_rest(numbers: Json, part: Json, title: str) -> Json | None:
-    """Who gained and lost among the people that an attribute's table has no figures for, unless they are too few."""
-    shown = [row for row in rows_of(part["changes"], title) if row["gained"] is not None]
-    if part["gained"] is None or numbers["rows"] - sum(row["rows"] for row in shown) < FEWEST_PEOPLE:
-        return None
-    return {name: part[name] - sum(row[name] for row in shown) for name in ("gained", "lost")}
-
-
 def _doubts(numbers: Json, title: str) -> list[str]:
     now, sentences = metrics_of(numbers, title), []
     if (dp := now["dp"])["value"] is not None:
@@ -266,7 +252,7 @@ def _doubts(numbers: Json, title: str) -> list[str]:
             f"DP lies between {dp['low']:.3f} and {dp['high']:.3f} with 95% confidence; at these group sizes chance "
             f"alone would show about {figure(dp['chance'])}."
         )
-    verdicts = {metric: _verdict(now[metric]) for metric in MAIN_GAPS if metric in now}
+    verdicts = {metric: _against_chance(now[metric]) for metric in MAIN_GAPS if metric in now}
     for verdict in dict.fromkeys(verdicts.values()):
         sentences.append(verdict.format(", ".join(each.upper() for each in verdicts if verdicts[each] == verdict)))
     groups = rows_of(numbers["by_group"], title)
@@ -281,7 +267,8 @@ def _doubts(numbers: Json, title: str) -> list[str]:
     return sentences
 
 
-def _verdict(row: Json) -> str:
+def _against_chance(row: Json) -> str:
+    """A sentence with a place for the names of the gaps that it is true of."""
     if row["value"] is None:
         return "Undefined, for lack of rows or scores: {}."
     if row["p_value"] <= 0.05:

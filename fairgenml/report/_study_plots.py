@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Json
-from fairgenml.report._drawing import MARKERS, PALETTE, label, new_figure
-from fairgenml.report._study_findings import metric_name
+from fairgenml.report._drawing import GRID, MARKERS, PALETTE, label, legend_below, name_rows, new_figure
+from fairgenml.report._numbers import metric_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -74,7 +74,7 @@ def _with_legend(figure: Figure, styles: Json, shown: pd.Series) -> Figure:
     names = [label(name, 60) for name in styles]
     columns = int(np.clip(figure.get_figwidth() * 11 // (6 + max(map(len, names), default=0)), 1, 4))
     figure.set_figheight(figure.get_figheight() + 0.22 * ((len(names) - 1) // columns))
-    figure.legend(handles, names, loc="outside lower center", ncols=columns, frameon=False)
+    legend_below(figure, handles, names, columns)
     return figure
 
 
@@ -116,10 +116,10 @@ def _shares(runs: pd.DataFrame, chosen: pd.DataFrame, styles: Json) -> Figure:
         places = np.arange(shares.shape[1])
         for shift, (setup, row) in zip(np.linspace(-0.3, 0.3, len(shares) + 2)[1:-1], shares.iterrows(), strict=True):
             panel.plot(row, places + shift, styles[setup][1], color=styles[setup][0], markersize=5, clip_on=False)
-        panel.set_yticks(places, [label(name, 24) for name in shares])
-        panel.set(xlim=(0, 1), ylim=(len(places) - 0.5, -0.5), xlabel="Share of runs")
+        name_rows(panel, [label(name, 24) for name in shares])
+        panel.set(xlim=(0, 1), xlabel="Share of runs")
         panel.xaxis.set_major_formatter("{x:.0%}")
-        panel.grid(color="#e8e8e8")
+        panel.grid(color=GRID)
     return _with_legend(figure, styles, runs["setup"])
 
 

@@ -6,46 +6,42 @@ import math
 import textwrap
 
 from fairgenml._types import Json
-from fairgenml.report import _opening, _prose
+from fairgenml.report import _prose
 from fairgenml.report._numbers import (
-    alternative_of,
     clipped,
     extremes,
+    failing_against_highest,
+    interval_of,
     latest_ratio,
+    lowest_and_largest,
     matched_of,
     metrics_of,
+    p_value,
+    people,
+    ratio,
     rows_of,
-    weightiest,
 )
-from fairgenml.report._opening import failing_against_highest
-from fairgenml.report._prose import p_value, people, ratio
-from fairgenml.report._verdict import headline
+from fairgenml.report._verdict import alternative_of, bound_clauses, headline
 
 _WIDTH, _NAME = 100, 38  # letters in a line, and in a user's name for a column or a group
 _MOST_GROUPS, _MOST_WARNINGS = 8, 3  # groups of each attribute; the report has all
 
 
 def as_text(numbers: Json) -> str:
-    lines = [*_wrapped(_opening.short_scope(numbers)), "", f"{headline(numbers)}."]
+    lines = [*_wrapped(_prose.short_scope(numbers)), "", f"{headline(numbers)}."]
     if alternative := alternative_of(numbers):
         lines[:0] = _wrapped(f"{alternative}.")
-    for first, *others in _prose.bounds(numbers):
+    for first, *others in bound_clauses(numbers):
         lines += _wrapped(first, "  ") + [f"    {clause}" for clause in others]
-    warnings = _opening.warnings_of(numbers)
+    warnings = _prose.warnings_of(numbers)
     for text in warnings[:_MOST_WARNINGS]:
-        lines += _wrapped(f"Warning: {_opening.first_sentence(text, 2 * _WIDTH)}")
+        lines += _wrapped(f"Warning: {_prose.first_sentence(text, 2 * _WIDTH)}")
     if more := warnings[_MOST_WARNINGS:]:
         lines.append(f"The report has {len(more)} more warning(s).")
     for title in numbers["attributes"]:
-        lines += ["", *table(_groups(numbers, title)), *(f"  {line}" for line in _remarks(numbers, title))]
+        lines += ["", *table(_groups(numbers, title)), *(f"  {line}" for line in _lines_below(numbers, title))]
     lines.append("")
-    closing = (
-        _opening.intersections(numbers),
-        *_prose.selection(numbers),
-        *_prose.performance(numbers),
-        *_prose.calibration(numbers),
-        *_prose.own_metrics(numbers),
-    )
+    closing = (_prose.intersections(numbers), *_prose.selection(numbers), *_prose.performance(numbers))
     for text in filter(None, closing):
         lines += _wrapped(text)
     return "\n".join(lines)
@@ -61,13 +57,13 @@ def table(rows: list[list[str]], text_columns: int = 1) -> list[str]:
 
 def _groups(numbers: Json, title: str) -> list[list[str]]:
     rows = sorted(rows_of(numbers["by_group"], title), key=lambda row: (not row["in_dp"], row["selection_rate"] or 0))
-    chosen = weightiest(rows, _MOST_GROUPS)
+    chosen = lowest_and_largest(rows, _MOST_GROUPS)
     shown = [row for row in rows if row in chosen or row["reference"]]
     cells = [[f"By {clipped(title, _NAME - 1)}", "rows", "selected", "ratio", "95% interval", "shortfall", "p"]]
     for row in shown:
         rate = "" if row["selection_rate"] is None else f"{row['selection_rate']:.1%}"
         own = [f"  {clipped(row['group'], _NAME)}", f"{row['rows']:,.0f}", rate]
-        cells.append(own + _compared(row, chosen=title in numbers["reference"]))
+        cells.append(own + _against_reference(row, named_reference=title in numbers["reference"]))
     if more := len(rows) - len(shown):
         cells.append([f"  and {more} more"])
     if unknown := numbers["unknown"][title]:
@@ -75,28 +71,28 @@ def _groups(numbers: Json, title: str) -> list[list[str]]:
     return [row + [""] * (len(cells[0]) - len(row)) for row in cells]
 
 
-def _compared(row: Json, chosen: bool) -> list[str]:
+def _against_reference(row: Json, named_reference: bool) -> list[str]:
     if not row["in_dp"] or row["selection_rate"] is None:
         return ["", "too small"]
     if row["impact_ratio"] is None:
         return ["", "undefined"]
     if row["reference"]:
-        return ["", "reference" if chosen else "highest"]
+        return ["", "reference" if named_reference else "highest"]
     interval = f"{row['impact_ratio_low']:.2f} to {row['impact_ratio_high'] or math.inf:.2f}"
     return [ratio(row["impact_ratio"], 3), interval, people(row["shortfall"]), p_value(row["p_value"])]
 
 
-def _remarks(numbers: Json, title: str) -> list[str]:
+def _lines_below(numbers: Json, title: str) -> list[str]:
     clauses, gaps = _prose.gap_clauses(numbers, title), metrics_of(numbers, title)
     if matched_of(numbers):
         lines = [clause for metric, clause in clauses.items() if metric != "abroca"]
     else:
         levels = [f"{metric.upper()} {gaps[metric]['value']:.3f}" for metric in clauses if metric != "dp_ratio"]
-        lines = [f"gaps: {', '.join(levels)}"] * bool(levels)
+        lines = [f"gaps: {', '.join(levels)}"] if levels else []
     if highest := failing_against_highest(numbers, title):
         lines.append(f"against the highest rate, the lowest ratio would be {highest}")
     if latest := latest_ratio(numbers, title):
-        value = "undefined" if latest["value"] is None else _prose.interval_of(latest)
+        value = "undefined" if latest["value"] is None else interval_of(latest)
         lines.append(f"in {clipped(latest['period'], 20)}, the lowest ratio is {value}")
     if title == numbers["probable"] and (pair := extremes(numbers, title)):
         lowest = pair[0]
