@@ -285,7 +285,10 @@ def _importances_of_current(fitted: Fitted, X: Any, remarks: Remarks) -> dict[st
 
 
 def _seen_in_training(fitted: Fitted, matrix: Array, people: People) -> str | None:
-    """Which rows these are, if the model has seen any. One without a sketch knows only all its rows, in their order."""
+    """In words, which of these rows the model was trained on, if any.
+
+    A model with no sketch of its training rows recognises only the whole table, in its order.
+    """
     if fitted.training_rows:
         share = fitted.training_rows.share_of(matrix[people.everyone.row])
     elif not people.has_outcomes or people.groups is None:
@@ -338,9 +341,8 @@ def _measurable(terms: Sequence[Term], record: Record, people: People, remarks: 
     def can_measure(term: Term) -> bool:
         if not people.has_outcomes or (term.fairness and not _has_groups(record, people, term.attribute)):
             return False
-        return (
-            term.takes_weights or not (people.grouping(term.attribute) if term.fairness else people.everyone).weighted
-        )
+        grouping = people.grouping(term.attribute) if term.fairness else people.everyone
+        return term.takes_weights or not grouping.weighted
 
     measured = list(filter(can_measure, terms))
     if left := [name for name in record.own_metrics if all(name != term.subject for term in measured)]:
@@ -371,9 +373,8 @@ def _count_reasons(
     # The frame has the model's names by now, and may have more columns than an array that it was fitted on.
     X = frame.iloc[rows] if predictor.named else frame.iloc[rows][predictor.names]
     silent = Remarks(silent=True)  # and no check of the batch, since refused rows are unlike the usual ones
-    lines = Reasons.of(predictor, X, encode(X, predictor.columns, silent), X.index, wording, silent).details(
-        _TOP_REASONS
-    )
+    reasons = Reasons.of(predictor, X, encode(X, predictor.columns, silent), X.index, wording, silent)
+    lines = reasons.details(_TOP_REASONS)
     share = people.weights[rows][lines.index] / people.weights[rows].sum()
     kinds = {"first": lines["rank"] == 1, "given": True, "blank": lines["value"].astype(str) == BLANK}
     shares = pd.DataFrame({kind: np.where(holds, share, 0) for kind, holds in kinds.items()})

@@ -83,7 +83,7 @@ def among_persons(rows: Array, persons: Array, spread: Array, variance: Array) -
     """
     with np.errstate(invalid="ignore", divide="ignore"):
         measured = np.minimum(np.where(spread > 1e-12, spread / np.maximum(variance, 0), persons), rows)
-    doubt = (ndtri(0.975) / stdtrit(np.maximum(persons - 1, 1), 0.975)) ** 2
+    doubt = (Z / stdtrit(np.maximum(persons - 1, 1), (1 + LEVEL) / 2)) ** 2
     return np.maximum(np.minimum(measured, persons), doubt * measured)
 
 

@@ -1,29 +1,21 @@
-"""Sample weights and probable groups."""
-
-import json
+"""How rows add up by group: with weights, with probable groups, and with several rows a person."""
 
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from audit_helpers import QUICK, TABLE, in_full, of_probabilities, page_of, proxied
 from fairlearn.metrics import demographic_parity_ratio, equalized_odds_difference
 from helpers import applications
-from scipy.special import ndtr, softmax
+from scipy.special import ndtr
 from sklearn.metrics import matthews_corrcoef, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
 from fairgenml import FairGenMLWarning, InputError, audit
-from fairgenml.cli import main
 
-TABLE = applications()
 FRAMES = ("summary", "by_attribute", "by_group", "by_period", "baseline_summary", "matched_summary", "changes")
 PEOPLE = ["people", "positives", "favoured", "shortfall", "shortfall_low", "shortfall_high", "gained", "lost"]
-QUICK = {"favourable_label": 1, "n_resamples": 19}
-
-
-def in_full(table, **settings):
-    given = {"s": table[["race", "sex"]], "baseline_pred": table["old"], "baseline_score": table["old_score"]}
-    given |= {"reference": {"race": "White"}, "period": table["quarter"], "min_group_size": 2, "min_share": 0.045}
-    return audit(table["y"], y_score=table["score"], cut="median", **given | QUICK | settings)
+PERSONS = applications(600)
 
 
 def assert_same(first, second, leave_out):
@@ -83,7 +75,7 @@ def test_a_group_whose_weights_are_all_zero_is_absent():
     assert list(result.by_group.loc["race"].index) == ["Asian", "Black", "White"]
     assert result.unknown["race"] == 0
     assert result.to_dict()["rows"] == (TABLE["race"] != "Other").sum()
-    assert ">Other<" not in result.to_html()
+    assert ">Other<" not in page_of(result)
 
 
 @pytest.mark.slow
@@ -107,35 +99,6 @@ def test_intervals_against_the_reference_cover_the_truth(design):
     assert pd.DataFrame(covered).mean().between(0.91, 0.995).all(), pd.DataFrame(covered).mean()
 
 
-@pytest.mark.parametrize(
-    ("weights", "message"),
-    [
-        (np.where(TABLE.index == 7, -1, 1), "negative in 1 rows, first at index 7"),
-        (np.where(TABLE.index == 7, np.nan, 1), "missing or not a finite number.*index 7"),
-        (np.zeros(len(TABLE)), "0 in every row"),
-        (np.ones(5), "sample_weight has 5"),
-    ],
-)
-def test_bad_weights_are_refused(weights, message):
-    with pytest.raises(InputError, match=message):
-        in_full(TABLE, sample_weight=weights)
-
-
-def proxied(rows, seed, by):
-    """Calibrated probabilities, and decisions that go `by` the true group or by those probabilities."""
-    rng = np.random.default_rng(seed)
-    probabilities = pd.DataFrame(
-        softmax(rng.normal([1.2, 0, -0.5], 1.8, (rows, 3)), axis=1), columns=["white", "black", "other"]
-    )
-    race = (rng.random((rows, 1)) > probabilities.cumsum(axis=1).to_numpy()[:, :2]).sum(axis=1)
-    chance = 0.8 - (0.2 * (race == 1) if by == "group" else 0.45 * probabilities["black"].to_numpy())
-    return probabilities, (rng.random(rows) < chance) * 1, chance[race == 1].mean() / chance[race == 0].mean()
-
-
-def of_probabilities(probabilities, approved, **settings):
-    return audit(None, approved, group_probabilities=probabilities, reference={"group": "white"}, **QUICK | settings)
-
-
 def test_probable_groups_are_weighted_by_their_probabilities_and_crossed_with_the_recorded():
     probabilities, approved, _ = proxied(len(TABLE), 0, "probability")
     probabilities[:40] = np.nan
@@ -153,34 +116,12 @@ def test_probable_groups_are_weighted_by_their_probabilities_and_crossed_with_th
     assert result.unknown == {"sex": 0, "group": 40, "sex × group": 40}
     alone = audit(None, approved, TABLE["sex"], sample_weight=weights, **QUICK).by_group
     pd.testing.assert_frame_equal(result.by_group.loc[["sex"], alone.columns], alone, check_dtype=False)
-    assert "Groups are estimated from probabilities" in result.to_html().partition("<details")[0]
+    assert "Groups are estimated from probabilities" in page_of(result).partition("<details")[0]
 
 
 def test_certain_probabilities_are_recorded_groups():
     certain = in_full(TABLE, s=None, group_probabilities=pd.get_dummies(TABLE["race"]), reference="White")
     assert_same(certain, in_full(TABLE, s=TABLE["race"].rename("group"), reference="White"), lambda _: False)
-
-
-def test_each_estimate_finds_the_true_ratio_under_its_own_assumption_and_not_under_the_other():
-    for by, right, wrong in (
-        ("probability", "impact_ratio", "regression_ratio"),
-        ("group", "regression_ratio", "impact_ratio"),
-    ):
-        probabilities, approved, truth = proxied(100_000, 0, by)
-        row = of_probabilities(probabilities, approved).by_group.loc["group", "black"]
-        assert row[right] == pytest.approx(truth, abs=0.015)
-        assert abs(row[wrong] - truth) > 0.08
-
-
-@pytest.mark.parametrize(("bound", "code"), [(0.8, 1), (0.65, 0)])
-def test_a_bound_that_the_second_estimate_breaks_is_not_sure(tmp_path, capsys, bound, code):
-    probabilities, approved, _ = proxied(10_000, 0, "group")
-    probabilities.assign(approved=approved).to_parquet(tmp_path / "t.parquet")
-    flags = f"--prediction approved --group-probabilities white black other --reference white --bound dp_ratio={bound}"
-    command = ["audit", str(tmp_path / "t.parquet"), *flags.split()]
-    assert (main(command), main([*command, "--sure"])) == (0, code)
-    printed = capsys.readouterr()
-    assert ("met, but not surely" in printed.out, "By regression it is 0.7" in printed.err) == (code, code)
 
 
 @pytest.mark.slow
@@ -192,46 +133,93 @@ def test_the_interval_of_a_probable_groups_ratio_covers_the_truth():
     assert sum(row["impact_ratio_low"] <= truth <= row["impact_ratio_high"] for row in rows) >= 93
 
 
-def test_a_small_probability_in_every_row_is_a_small_group_and_gives_no_regression():
-    probabilities = pd.DataFrame({"white": [0.6] * 3_000, "black": 0.395, "other": 0.005})
-    table = of_probabilities(probabilities, TABLE["approved"]).by_group.loc["group"]
-    assert table["in_dp"].tolist() == [True, True, False]
-    assert table["regression_ratio"].isna().all()
+def of_persons(table, **settings):
+    given = {"baseline_pred": table["old"], "baseline_score": table["old_score"], "period": table["quarter"]}
+    given |= {"X": table[["score"]], "min_group_size": 10, "n_resamples": 19}
+    return audit(table["y"], table["approved"], table["race"], table["score"], **given | settings)
 
 
-def test_a_column_of_probabilities_can_be_unknown():
-    probabilities, approved, _ = proxied(3_000, 0, "group")
-    kept, dropped = (of_probabilities(probabilities, approved, unknown=each) for each in (None, ["other"]))
-    assert dropped.unknown == {"group": round(probabilities["other"].sum())}
-    with pytest.raises(InputError, match="fewer than two known groups"):
-        of_probabilities(probabilities, approved, unknown=["other", "black"])
-    columns = ["impact_ratio", "regression_ratio"]
-    pd.testing.assert_frame_equal(dropped.by_group[columns], kept.by_group[columns][:2])
-
-
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda table: table * 100, "divide them by 100"),
-        (lambda table: table[["white", "black"]], "a column for every group"),
-        (lambda table: table.assign(white=table["white"] + 1, black=table["black"] - 1), "from 0 to 1"),
-        (lambda table: table.assign(black=table["black"].mask(table.index == 5)), "Column 'black'.*missing.*index 5"),
-        (lambda table: table["black"], "a named column for each group"),
-        (lambda table: table[::-1], "indexes of y_pred and group_probabilities differ"),
-    ],
-)
-def test_bad_probabilities_are_refused(spoil, message):
-    with pytest.raises(InputError, match=message):
-        of_probabilities(spoil(proxied(3_000, 0, "group")[0]), TABLE["approved"])
-
-
-def test_probabilities_come_from_a_file_as_percentages(tmp_path, capsys):
-    probabilities, approved, _ = proxied(500, 0, "group")
-    shown = probabilities.map("{:.4%}".format).rename(columns={"other": "other, or mixed"})
-    shown.assign(approved=approved).to_csv(tmp_path / "t.csv", index=False)
-    flags = ["--group-probabilities", 'white,black,"other, or mixed"', "--reference", "white", "--json"]
-    assert main(["audit", str(tmp_path / "t.csv"), "--prediction", "approved", *flags]) == 0
-    ratios = [row["impact_ratio"] for row in json.loads(capsys.readouterr().out)["by_group"]]
-    assert ratios == pytest.approx(
-        of_probabilities(probabilities, approved).by_group["impact_ratio"].tolist(), abs=1e-5
+@pytest.mark.parametrize(("favourable", "weighted"), [(1, False), (0, True)])
+def test_five_rows_a_person_are_as_sure_as_one(favourable, weighted):
+    table = PERSONS.assign(weight=1 + PERSONS.index % 3 if weighted else 1).query("race != 'Other'")
+    five = table.loc[table.index.repeat(5)].reset_index()
+    once, often = (
+        of_persons(rows, favourable_label=favourable, sample_weight=rows["weight"], groups=persons, n_resamples=299)
+        for rows, persons in ((table, None), (five, five["index"]))
     )
+    counts = [
+        "rows",
+        "people",
+        "positives",
+        "favoured",
+        "gained",
+        "lost",
+        "shortfall",
+        "shortfall_low",
+        "shortfall_high",
+        "p_value",  # it rounds the effective counts
+    ]
+    for name in ("by_group", "changes", "by_period"):
+        ours, expected = (getattr(each, name).drop(columns=counts, errors="ignore") for each in (often, once))
+        assert ours.pop("persons").tolist() == getattr(once, name)["rows"].tolist()
+        if name != "by_period":  # where five rows a person bring more groups up to min_group_size
+            pd.testing.assert_frame_equal(ours, expected, atol=0.005, rtol=0.01)
+    assert often.by_period["psi_chance"].tolist() == pytest.approx(once.by_period["psi_chance"].tolist(), rel=0.15)
+    pd.testing.assert_frame_equal(often.summary.iloc[:, :4], once.summary.iloc[:, :4], atol=0.02)
+    for part in ("cost", "gap_changes"):
+        ours, expected = (pd.DataFrame(each.to_dict()["baseline"]["matched"][part]) for each in (often, once))
+        pd.testing.assert_frame_equal(ours, expected, atol=0.03)
+    assert often.proxies["strength"].tolist() == pytest.approx(once.proxies["strength"].tolist())
+
+
+def visits(rng, persons=150, alike=0.6):
+    """One to nine rows a person. Half of the men are selected, and 42.1% of the women."""
+    who = np.repeat(np.arange(persons), rng.integers(1, 10, persons))
+    merit = np.sqrt(alike) * rng.normal(size=persons)[who] + np.sqrt(1 - alike) * rng.normal(size=len(who))
+    return merit - 0.2 * (who % 2), np.array(["male", "female"])[who % 2], who
+
+
+@pytest.mark.parametrize("alike", [0.3, 0.9])
+def test_the_errors_are_the_cluster_robust_ones(alike):
+    score, sex, who = visits(np.random.default_rng(0), 2_000, alike)
+    row = audit(s=sex, y_score=score, cut=0, groups=who, reference="male", n_resamples=19).by_group.loc["s", "female"]
+    design, robust = sm.add_constant(1.0 * (sex == "male")), {"cov_type": "cluster", "cov_kwds": {"groups": who}}
+    of_rate, of_score = (sm.OLS(each, design).fit(**robust).bse for each in (1.0 * (score > 0), score / score.std()))
+    assert row["selection_rate_high"] - row["selection_rate_low"] == pytest.approx(3.92 * of_rate[0], rel=0.01)
+    assert row["smd_high"] - row["smd_low"] == pytest.approx(3.92 * of_score[1], rel=0.01)
+
+
+def test_intervals_cover_only_with_the_persons():
+    rng, truth, covered = np.random.default_rng(0), ndtr(-0.2) / 0.5, []
+    for _ in range(80):
+        score, sex, who = visits(rng, alike=0.9)
+        results = (audit(None, score > 0, sex, groups=each, reference="male", n_resamples=19) for each in (who, None))
+        covered.append(
+            [low <= truth <= high for low, high in (each.summary.loc["dp_ratio", ["low", "high"]] for each in results)]
+        )
+    with_persons, without = np.mean(covered, axis=0)
+    assert with_persons >= 0.9
+    assert without <= 0.8
+
+
+def test_one_row_each_changes_nothing_and_a_missing_person_is_refused():
+    assert of_persons(PERSONS, groups=PERSONS.index).to_json() == of_persons(PERSONS).to_json()
+    with pytest.raises(InputError, match="groups is missing in 1 rows"):
+        of_persons(PERSONS, groups=[None, *range(599)])
+
+
+def test_a_group_of_three_persons_does_not_count_however_many_rows_they_have():
+    few = PERSONS.index < 60
+    result = of_persons(
+        PERSONS.assign(race=PERSONS["race"].mask(few, "Few")), groups=np.where(few, PERSONS.index % 3, PERSONS.index)
+    )
+    [row] = [row for row in result.to_dict()["by_group"] if row["group"] == "Few"]
+    assert (row["rows"], row["persons"], row["in_dp"], row["selection_rate"]) == (60, 3, False, None)
+
+
+def test_a_few_large_clusters_are_no_persons_and_widen_the_intervals():
+    rng, branch = np.random.default_rng(0), np.arange(4_000) % 4
+    decisions, sex = rng.random(4_000) < 0.2 + 0.2 * branch, rng.choice(["female", "male"], 4_000)
+    row = audit(None, decisions, sex, groups=branch, n_resamples=19).to_dict()["by_group"][0]
+    assert row["in_dp"]
+    assert row["selection_rate_low"] < 0.3 < 0.7 < row["selection_rate_high"]

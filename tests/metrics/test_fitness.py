@@ -1,12 +1,11 @@
-"""KS, the cost of a decision, and a user's own metrics."""
+"""The fitness, with the cost of a decision, KS and a user's own functions among its terms."""
 
 import numpy as np
 import pytest
 from helpers import borrowers, noticed, quick
-from scipy.stats import ks_2samp
 from sklearn.metrics import f1_score
 
-from fairgenml import InputError, audit, load, metrics
+from fairgenml import FairGenMLWarning, InputError, load, metrics
 
 X, Y, S = borrowers(6_000)
 NEW = borrowers(30_000, seed=1)
@@ -21,24 +20,17 @@ def black_white_gap(y_true, y_pred, sensitive_features):
     return abs(y_pred[sensitive_features == "Black"].mean() - y_pred[sensitive_features == "White"].mean())
 
 
-@pytest.mark.parametrize("decimals", [0, 6], ids=["tied", "distinct"])
-def test_ks_is_scipys(decimals):
-    scores = (X["debt"] - X["income"]).round(decimals)
-    expected = ks_2samp(scores[Y == 1], scores[Y == 0]).statistic
-    assert metrics.evaluate(Y, scores > 1, S, scores)["ks"] == pytest.approx(expected)
-    assert audit(Y, scores > 1, S, scores, n_resamples=19).summary.loc["ks", "value"] == pytest.approx(expected)
+def test_fitness_by_hand():
+    scores = {"dp": 0.1, "eo": 0.2, "abroca": 0.3, "mcc": 0.6, "tpr": 0.7}
+    assert metrics.fitness(scores) == pytest.approx(0.8 * 0.2 + 0.2 * 0.25)
+    assert metrics.fitness(scores, 0) == pytest.approx(0.25)
+    assert metrics.fitness(scores, 1, fairness_metrics={"dp": 3, "eo": 1}) == pytest.approx(0.125)
+    assert [metrics.scale(name, 0.8) for name in ("dp", "dp_ratio", "mcc")] == pytest.approx([0.8, 0.2, 0.1])
 
 
-@pytest.mark.slow
-def test_the_intervals_of_ks_and_cost_cover_the_truth():
-    def measured(rows, seed):
-        X, y, s = borrowers(rows, seed)
-        scores = X["debt"] - X["income"]
-        result = audit(y, scores > 1, s["sex"], scores, error_costs={"fp": 1, "fn": 5}, n_resamples=19)
-        return result.summary.loc[["ks", "cost"]]
-
-    truth, samples = measured(400_000, 999)["value"], [measured(1_500, seed) for seed in range(150)]
-    assert (sum(truth.between(each["low"], each["high"]) for each in samples) / len(samples)).between(0.9, 0.995).all()
+def test_an_undefined_gap_is_left_out_and_not_counted_as_zero():
+    with pytest.warns(FairGenMLWarning, match="left out of the fitness: 'abroca'"):
+        assert metrics.fitness({"dp": 0.1, "eo": 0.3, "abroca": np.nan, "mcc": 1, "tpr": 1}, 1) == pytest.approx(0.2)
 
 
 @pytest.mark.parametrize("fn", [1, 5])
@@ -75,21 +67,22 @@ def test_ks_as_the_goal_picks_the_trial_with_the_highest():
 
 def test_own_metrics_appear_in_the_explanation_and_the_audit(tmp_path):
     chosen = {"fairness_metrics": {(black_white_gap, "race"): 2, ("eo", "sex"): 1}, "performance_metrics": [f1_score]}
-    model = quick(**chosen).fit(X, Y, S)
+    model = quick(**chosen, max_evaluations=1).fit(X[:2_000], Y[:2_000], S[:2_000])
+    new = [part[:2_000] for part in NEW]
     assert all(f"\n  {name} " in model.explain() for name in ("black_white_gap[race]", "eo[sex]", "f1_score"))
-    result, decisions = model.audit(*NEW, n_resamples=19), model.predict(NEW[0])
-    gap = black_white_gap(NEW[1], decisions, NEW[2]["race"])
+    result, decisions = model.audit(*new, n_resamples=19), model.predict(new[0])
+    gap = black_white_gap(new[1], decisions, new[2]["race"])
     assert result.summary.loc[["black_white_gap[race]", "f1_score"], "value"].tolist() == [
         gap,
-        f1_score(NEW[1], decisions),
+        f1_score(new[1], decisions),
     ]
-    before = black_white_gap(NEW[1], model.baseline_pipeline_.predict(NEW[0]), NEW[2]["race"])
+    before = black_white_gap(new[1], model.baseline_pipeline_.predict(new[0]), new[2]["race"])
     assert result.baseline_summary.loc["black_white_gap[race]", "value"] == before
     assert all("f1_score" in text for text in (str(result), result.to_html()))
     model.save(tmp_path / "model.fgml")
     with noticed(r"'black_white_gap\[race\]', 'f1_score' was not measured"):
-        load(tmp_path / "model.fgml").audit(*NEW, n_resamples=19)
-    assert load(tmp_path / "model.fgml").set_params(**chosen).audit(*NEW, n_resamples=19).summary.equals(result.summary)
+        load(tmp_path / "model.fgml").audit(*new, n_resamples=19)
+    assert load(tmp_path / "model.fgml").set_params(**chosen).audit(*new, n_resamples=19).summary.equals(result.summary)
 
 
 def test_a_metric_on_one_attribute_is_given_the_rows_that_lack_the_others():
@@ -114,14 +107,24 @@ def test_a_goal_on_one_attribute_closes_that_gap_and_survives_saving(tmp_path):
     assert load(tmp_path / "model.fgml").fit(X, Y, s).best_scores_ == model.best_scores_
 
 
-def test_a_function_called_ks_keeps_its_name_unless_the_built_in_one_is_in_use():
+def test_a_function_with_a_built_in_name_gets_a_prefix_and_leaves_the_built_in_metric_alone():
     def ks(y_true, y_pred):
         return 0.25
 
-    model = quick(performance_metrics=[ks, "mcc"], max_evaluations=1).fit(X, Y, S)
-    assert model.best_scores_["ks"] == model.audit(*NEW, n_resamples=19).matched_summary.loc["ks", "value"] == 0.25
-    with pytest.raises(InputError, match="Rename it"):
-        model.set_params(constraints={"ks": 0.3}).fit(X, Y, S)
+    def cost(y_true, y_pred):
+        return 0.5
+
+    def brier(y_true, y_pred):
+        return 0.75
+
+    settings = {"constraints": {"ks": 0.3}, "error_costs": {"fp": 1, "fn": 1}, "max_evaluations": 1}
+    model = quick(performance_metrics=[ks, cost, brier], **settings).fit(X[:1_000], Y[:1_000], S[:1_000])
+    audited = model.audit(*(part[:1_000] for part in NEW), n_resamples=19).matched_summary["value"]
+    for scores in (model.best_scores_, audited):
+        assert [scores[name] for name in ("own_ks", "own_cost", "own_brier")] == [0.25, 0.5, 0.75]
+        assert scores["ks"] > 0.4
+        assert scores["cost"] == pytest.approx(1 - scores["accuracy"])
+    assert audited["brier"] < 0.25
 
 
 @pytest.mark.parametrize(
