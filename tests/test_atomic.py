@@ -1,16 +1,14 @@
-"""Files are written whole, and a set of them all or none."""
+"""A file is written whole or not at all."""
 
 import errno
 import os
-import signal
-import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from fairgenml import _atomic
-from fairgenml._atomic import write_atomically, write_together
+from fairgenml._atomic import write_atomically
 
 
 def contents(folder):
@@ -28,53 +26,35 @@ def open_in_excel(monkeypatch, path):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", refusing)
-    monkeypatch.setattr(_atomic, "_PAUSES", (0,))
     return held
 
 
-@pytest.mark.parametrize("name", ["a", "c", "d"])
-def test_a_file_that_is_open_leaves_the_whole_set_as_it_was(tmp_path, monkeypatch, name):
-    write_together({tmp_path / each: "old" for each in "acd"})
-    held, files = open_in_excel(monkeypatch, tmp_path / name), {tmp_path / each: "new" for each in "abcd"}
-    with pytest.raises(PermissionError, match=rf"Cannot replace .*{name}: Access is denied.*Excel") as caught:
-        write_together(files)
-    assert "space" not in caught.value.strerror.replace(str(tmp_path), "")
-    assert contents(tmp_path) == dict.fromkeys("acd", b"old")
+def test_a_file_that_is_open_is_named_and_stays_as_it_was(tmp_path, monkeypatch):
+    write_atomically(tmp_path / "new/a", "old")
+    held = open_in_excel(monkeypatch, tmp_path / "new/a")
+    with pytest.raises(PermissionError, match=r"Cannot replace .*a: Access is denied.*Excel"):
+        write_atomically(tmp_path / "new/a", "new")
+    assert contents(tmp_path / "new") == {"a": b"old"}
     held.clear()
-    write_together(files)
-    assert contents(tmp_path) == dict.fromkeys("abcd", b"new")
+    write_atomically(tmp_path / "new/a", "new")
+    assert contents(tmp_path / "new") == {"a": b"new"}
 
 
-def test_a_file_that_is_held_for_a_moment_is_waited_for(tmp_path, monkeypatch):
-    held = open_in_excel(monkeypatch, tmp_path / "a")
-    monkeypatch.setattr(_atomic.time, "sleep", lambda _: held.clear())
-    write_atomically(tmp_path / "a", "new")
-    assert contents(tmp_path) == {"a": b"new"}
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP", "SIGINT"])
-def test_a_signal_during_a_write_stops_the_program_once_the_set_is_whole(tmp_path, name):
-    program = f"""
-import os, pathlib, signal
-from fairgenml._atomic import write_together
-signal.signal(signal.{name}, signal.default_int_handler if "{name}" == "SIGINT" else signal.SIG_DFL)
-os.fsync = lambda _: os.kill(os.getpid(), signal.{name})
-write_together(dict.fromkeys([pathlib.Path({str(tmp_path)!r}, each) for each in "ab"], "new"))
-print("went on")
-"""
-    done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)
-    assert (done.returncode, done.stdout) == (-getattr(signal, name), b"")
-    assert contents(tmp_path) == dict.fromkeys("ab", b"new")
-
-
-@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])
-def test_a_callers_signal_handler_is_left_as_found(tmp_path, monkeypatch, handler):
-    during, before = [], signal.signal(signal.SIGTERM, handler)
-    monkeypatch.setattr(os, "fsync", lambda _: during.append(signal.getsignal(signal.SIGTERM)))
-    try:
+def test_ctrl_c_during_a_write_leaves_the_earlier_file_and_no_draft(tmp_path, monkeypatch):
+    write_atomically(tmp_path / "a", "old")
+    monkeypatch.setattr(os, "fsync", mock.Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
         write_atomically(tmp_path / "a", "new")
-    finally:
-        after = signal.signal(signal.SIGTERM, before)
-    assert after == handler
-    assert (during == [handler]) == (handler != signal.SIG_DFL)
+    assert contents(tmp_path) == {"a": b"old"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs named pipes and links")
+def test_a_pipe_and_a_link_are_written_through_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with open(os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        write_atomically(tmp_path / "pipe", "through")
+        assert reader.read() == "through"
+    (tmp_path / "link").symlink_to("a")
+    write_atomically(tmp_path / "link", "new")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "a").read_text() == "new"

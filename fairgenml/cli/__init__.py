@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from fairgenml._atomic import AlreadyExists, may_replace
 from fairgenml._errors import InputError, SearchError, explained
 from fairgenml.cli._messages import in_flags, printed_remarks
 from fairgenml.cli._parser import build_parser
@@ -16,7 +15,7 @@ __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. It returns 0, or 1 for a broken bound or failed cell, 2 for an error and 130 if Ctrl-C stops it.
+    """Run a command. It returns 0, or 1 for a broken bound or failed run, 2 for an error and 130 if Ctrl-C stops it.
 
     In `fit` and `demo` a first Ctrl-C only ends the search. The best model so far is written as usual.
     """
@@ -24,21 +23,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
-    replacing = getattr(arguments, "overwrite", True) or getattr(arguments, "extend", False)
-    with printed_remarks(arguments), may_replace(replacing):
+    with printed_remarks(arguments):
         try:
-            return import_module(f"fairgenml.cli._{arguments.command}").run(arguments)
+            module = import_module(f"fairgenml.cli.{arguments.module}")
+            return getattr(module, f"{arguments.command}_command")(arguments)
         except BrokenPipeError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (InputError, SearchError) as error:
             problem = in_flags(str(explained(error)), arguments)
-        except AlreadyExists as error:
-            said = f"{error} was written while this command ran, and is left as it is."
-            problem = _with_notes(error, f"{said} Add --overwrite to replace it, or choose another --out.")
         except OSError as error:
             said = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(explained(error))
-            problem = _with_notes(error, said)
+            problem = " ".join([said, *getattr(error, "__notes__", ())])
         except MemoryError:
             problem = "There is not enough memory. Use fewer rows, columns or jobs."
         except KeyboardInterrupt:
@@ -46,7 +42,3 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 130
     print(f"fairgenml: error: {problem}", file=sys.stderr)
     return 2
-
-
-def _with_notes(error: BaseException, message: str) -> str:
-    return " ".join([message, *getattr(error, "__notes__", ())])

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 from fairgenml._errors import LOG, FairGenMLWarning, Notice
 
-_PHRASES = {
+_PHRASES = {  # what a message says in Python's terms, and the same in flags
     r'bins=\{"(.*?)": \[25, 61\]\}': r'--bins "\1=25,61"',
     r'give the column the dtype "category"': "name the column with --categorical",
     r"\buse_sensitive=True": "--use-sensitive",
@@ -44,11 +44,11 @@ _PHRASES = {
     r"Restore those to resume it, or choose another path": "Restore those to resume, or start again with --overwrite",
     r"\bof X\b|\bfrom X\b": "of the table",
 }
-_SAME_NAME = re.compile(
+_SAME_NAME = re.compile(  # arguments whose flags differ only in their dashes
     r"\b(time_budget|max_evaluations|min_group_size|mcc_floor|test_size|fairness_metrics|performance_metrics"
     r"|min_share|group_probabilities|max_loss|error_costs|use_sensitive)\b"
 )
-_COLUMNS = {
+_COLUMNS = {  # arguments that are columns of a file, each with the flag that names it
     "y": "target",
     "y_true": "target",
     "y_pred": "prediction",

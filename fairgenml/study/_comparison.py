@@ -4,30 +4,41 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
-from fairgenml._errors import InputError, Remarks, check_number, listing
+from fairgenml._errors import InputError, check_number, listing
 from fairgenml._plain import strict
 from fairgenml._types import Json
 from fairgenml.auditing._audit import Target, deliver
 from fairgenml.data._frames import find_columns
 from fairgenml.report import _study
-from fairgenml.study._columns import direction, under_usual_names
-from fairgenml.study._fronts import Axes, compare_fronts
-from fairgenml.study._paired import FAMILIES, UNKNOWN_SHARE, best_folds, overlap_of, paired_table
-from fairgenml.study._protocol import check_comparable, describe_protocol, mixed_versions
+from fairgenml.study._config import sweep_name
 from fairgenml.study._results import (
     Results,
-    as_numbers,
+    Table,
+    check_comparable,
     choose_metrics,
     commonest_warning,
+    describe_protocol,
+    direction,
     find_setup,
     read_results,
-    with_descriptions,
+    under_usual_names,
+    version_warning,
+    with_types,
 )
-from fairgenml.study._summaries import rank, summarise
-from fairgenml.study._sweeps import method_of
+from fairgenml.study._statistics import (
+    UNKNOWN_SHARE,
+    Axes,
+    best_folds,
+    compare_fronts,
+    overlap_of,
+    paired_table,
+    rank,
+    summarise,
+)
 from fairgenml.tables._reading import FileOptions
 from fairgenml.tables._writing import to_csv
 
@@ -43,6 +54,11 @@ _UNITS = {
     "seed": f"The stars and the findings rest on each seed's mean over its folds. {_BY_SEED}",
     "best_fold": "The stars and the findings rest on each seed's fold of lowest fitness, which flatters every setup. "
     + _BY_SEED,
+}
+_FAMILIES = {  # of Bonferroni's correction: the columns that its comparisons share, and the family in words
+    "dataset": (["dataset"], "a data set's metrics times its compared setups"),
+    "metric": (["dataset", "metric"], "the setups compared on one metric of one data set"),
+    "all": ([], "every comparison in this report"),
 }
 _USUAL_AXES = ("dp", "accuracy")
 
@@ -236,7 +252,7 @@ class Comparison:
 
 
 def compare(
-    results: Results | Sequence[Results],
+    results: Table | Sequence[Table] | Results,
     baseline: str,
     *,
     metrics: Sequence[str] | None = None,
@@ -293,99 +309,93 @@ def compare(
       setup metric  difference  significant
     0  ours     dp        -0.1         True
     """
-    options: Json = {"metrics": metrics, "unit": unit, "family": family, "level": level, "test_size": test_size}
-    options |= {"front": front, "gaps": gaps, "lower_is_better": lower_is_better, "higher_is_better": higher_is_better}
-    return compare_files(results, baseline, FileOptions(), options)
-
-
-def compare_files(
-    results: Results | Sequence[Results], baseline: str, reading: FileOptions, options: Json
-) -> Comparison:
-    unit, level, remarks = options["unit"], options["level"], Remarks()
-    _check(options)
-    runs, failed, generations, records = read_results(results, reading, remarks)
-    baseline, metrics = find_setup(baseline, runs), choose_metrics(runs, options["metrics"])
-    runs = under_usual_names(runs)
+    _check_options(unit, family, level, gaps)
+    read = results if isinstance(results, Results) else read_results(results, FileOptions())
+    baseline, metrics = find_setup(baseline, read.runs), choose_metrics(read.runs, metrics)
+    runs, remarks = under_usual_names(read.runs), read.remarks
     if unit == "best_fold" and "fitness" not in runs:
         raise InputError("The best fold is that of lowest fitness, but the results have no column fitness. Add it.")
-    directions = _directions(runs, options)
-    axes = _axes(runs, directions, options)
-    for option in ("lower_is_better", "higher_is_better"):
-        named = find_columns(options[option], runs, option)
-        if idle := [name for name in named if name not in (*metrics, *(axes or ())[:2])]:
-            raise InputError(f"{listing(idle)} has a direction, but is not compared. Add it to the metrics.")
-    numeric = {*metrics, "fitness", *(axes or ())[:2]}
-    runs = with_descriptions(runs.assign(**{name: as_numbers(runs[name]) for name in numeric if name in runs}))
-    check_comparable(runs, records)
-    for message in mixed_versions(records):
+    stated = _stated_directions(runs, lower_is_better, higher_is_better)
+    directions = {name: direction(name) for name in runs} | stated
+    axes = _axes(runs, directions, front, gaps)
+    compared = [*metrics, axes.gap, axes.value] if axes else metrics
+    if unused := [name for name in stated if name not in compared]:
+        raise InputError(f"{listing(unused)} has a direction, but is not compared. Add it to the metrics.")
+    runs = with_types(runs, [*compared, "fitness"])
+    check_comparable(runs, read.records)
+    if message := version_warning(read.records):
         remarks.warn(message)
 
-    overlaps = {name: overlap_of(part, options["test_size"]) for name, part in runs.groupby("dataset", sort=False)}
-    table = paired_table(runs, baseline, metrics, overlaps, options)
-    if unit == "fold" and (untested := table["dataset"][table["note"].str.contains(UNKNOWN_SHARE, regex=False)]).size:
+    overlaps = {name: overlap_of(part, test_size) for name, part in runs.groupby("dataset", sort=False)}
+    table = paired_table(runs, baseline, metrics, overlaps, unit=unit, family=_FAMILIES[family][0], level=level)
+    untested = table["dataset"][table["note"].str.contains(UNKNOWN_SHARE, regex=False)]
+    if unit == "fold" and len(untested):
         remarks.warn(f"No difference on {listing(untested.unique())} is tested. {UNKNOWN_SHARE}")
     directions = {name: directions[name] for name in metrics}
+    # A best fold stands for its whole seed, so the other folds that failed are not counted against it.
+    ranked, failed = (best_folds(runs), read.failed[:0]) if unit == "best_fold" else (runs, read.failed)
+    for_figures = runs.drop(columns=["genome", "warnings", "notices"], errors="ignore")
     tables = {
         "comparisons": table,
-        "ranks": rank(best_folds(runs), directions, failed[:0])
-        if unit == "best_fold"
-        else rank(runs, directions, failed),
-        "summary": summarise(runs, failed),
-        "runs": runs.drop(columns=["genome", "warnings", "notices"], errors="ignore").assign(
-            method=runs["setup"].map(method_of)
-        ),
-        "generations": pd.DataFrame() if generations is None else generations,
+        "ranks": rank(ranked, directions, failed),
+        "summary": summarise(runs, read.failed),
+        "runs": for_figures.assign(method=runs["setup"].map(sweep_name)),
+        "generations": read.generations,
     }
     if axes:
-        tables["fronts"], tables["equal_gap"] = compare_fronts(runs, axes, options["gaps"], overlaps, level)
+        tables["fronts"], tables["equal_gap"] = compare_fronts(runs, axes, gaps, overlaps, level)
+
     numbers = {name: each.astype(object).where(each.notna(), None).to_dict("records") for name, each in tables.items()}
     described = {
         "baseline": baseline,
         "unit": unit,
         "level": level,
-        "method": _method(table, options),
-        "protocol": describe_protocol(runs, overlaps, records),
+        "method": _tests_in_words(table, unit, family, level),
+        "protocol": describe_protocol(runs, overlaps, read.records),
         "notices": [*remarks, *filter(None, [commonest_warning(runs)])],
         "directions": directions,
-        "axes": axes and axes._asdict(),
+        "axes": axes._asdict() if axes else None,
     }
     return Comparison(table, strict(numbers | described))
 
 
-def _check(options: Json) -> None:
-    for name, known in (("unit", _UNITS), ("family", FAMILIES)):
-        if options[name] not in known:
-            raise InputError(f"{name} must be one of {', '.join(known)}, not {options[name]!r}.")
-    check_number("level", options["level"], 1e-6, 0.5)
-    if options["gaps"] is not None:
-        if not pd.api.types.is_list_like(options["gaps"]) or not len(options["gaps"]):
-            raise InputError(f"gaps must be a list of numbers, such as [0.02, 0.05], not {options['gaps']!r}.")
-        for gap in options["gaps"]:
+def _check_options(unit: str, family: str, level: float, gaps: Any) -> None:
+    for name, given, known in (("unit", unit, _UNITS), ("family", family, _FAMILIES)):
+        if given not in known:
+            raise InputError(f"{name} must be one of {', '.join(known)}, not {given!r}.")
+    check_number("level", level, 1e-6, 0.5)
+    if gaps is not None:
+        if not pd.api.types.is_list_like(gaps) or not len(gaps):
+            raise InputError(f"gaps must be a list of numbers, such as [0.02, 0.05], not {gaps!r}.")
+        for gap in gaps:
             check_number("Each of gaps", gap, -1e12)
 
 
-def _directions(runs: pd.DataFrame, options: Json) -> dict[str, int]:
-    lower, higher = (find_columns(options[name], runs, name) for name in ("lower_is_better", "higher_is_better"))
+def _stated_directions(runs: pd.DataFrame, lower: Sequence[str], higher: Sequence[str]) -> dict[str, int]:
+    lower, higher = find_columns(lower, runs, "lower_is_better"), find_columns(higher, runs, "higher_is_better")
     if both := [name for name in lower if name in higher]:
         raise InputError(f"{listing(both)} is named as better both when lower and when higher. Keep one.")
-    return {name: direction(name) for name in runs} | dict.fromkeys(lower, -1) | dict.fromkeys(higher, 1)
+    return dict.fromkeys(lower, -1) | dict.fromkeys(higher, 1)
 
 
-def _axes(runs: pd.DataFrame, directions: dict[str, int], options: Json) -> Axes | None:
-    """Where nothing says otherwise, the first is taken for a gap and the second for a measure of performance."""
-    swept = any(method_of(name) != name for name in runs["setup"].unique()) and set(_USUAL_AXES) <= set(runs)
-    if options["front"] is None and options["gaps"] is None and not swept:
+def _axes(
+    runs: pd.DataFrame, directions: dict[str, int], front: Sequence[str] | None, gaps: Sequence[float] | None
+) -> Axes | None:
+    """Of the fronts, if there are any. Where a direction is unknown, a gap is better lower, and performance higher."""
+    swept = any(sweep_name(name) != name for name in runs["setup"].unique()) and set(_USUAL_AXES) <= set(runs)
+    if front is None and gaps is None and not swept:
         return None
-    names = find_columns(_USUAL_AXES if options["front"] is None else options["front"], runs, "front")
+    names = find_columns(_USUAL_AXES if front is None else front, runs, "front")
     if len(names) != 2:
         raise InputError(f"front names {listing(names)}. Give a gap and a measure of performance, as dp and accuracy.")
-    return Axes(names[0], names[1], directions[names[0]] or -1, directions[names[1]] or 1)
+    gap, value = names
+    return Axes(gap, value, gap_direction=directions[gap] or -1, value_direction=directions[value] or 1)
 
 
-def _method(table: pd.DataFrame, options: Json) -> str:
-    sizes, level = " or ".join(map(str, sorted(set(table["family_size"])))), options["level"]
+def _tests_in_words(table: pd.DataFrame, unit: str, family: str, level: float) -> str:
+    sizes = " or ".join(map(str, sorted(set(table["family_size"]))))
     return (
-        f"{_UNITS[options['unit']]} Tests are two-sided. Bonferroni's adjustment holds the family-wise error at "
-        f"{level * 100:g}%; a family is {FAMILIES[options['family']][1]}: {sizes} test(s). Intervals, at "
+        f"{_UNITS[unit]} Tests are two-sided. Bonferroni's adjustment holds the family-wise error at "
+        f"{level * 100:g}%; a family is {_FAMILIES[family][1]}: {sizes} test(s). Intervals, at "
         f"{100 - level * 100:g}% and unadjusted, and the effect size, Cohen's dz, are of setup minus baseline."
     )

@@ -77,6 +77,17 @@ def delivered(out):
     return set(load(out / "model.fgml").trials_["seconds"])
 
 
+def test_a_result_is_replaced_only_on_request(fit, out, capsys):
+    before, seconds = contents(out), pd.read_csv(out / "trials.csv")["seconds"].tolist()
+    assert fit("") == fit("--extend --alpha 0.1") == 2
+    assert "already exists. Add --extend" in capsys.readouterr().err
+    assert contents(out) == before
+    assert fit("--extend --max-evaluations 4") == 0
+    assert pd.read_csv(out / "trials.csv")["seconds"].tolist()[:-2] == seconds
+    assert fit("--overwrite --alpha 0.1") == 0
+    assert load(out / "model.fgml").alpha == 0.1
+
+
 @pytest.mark.parametrize("typo", ["--alpha 8", "--learners lihgtgbm", "--constraint dp:race=0.1"])
 def test_a_typo_under_overwrite_changes_nothing(fit, stopped, out, typo):
     before = contents(out)

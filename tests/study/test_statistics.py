@@ -1,4 +1,4 @@
-"""What a referee reads: the corrected test, the ranks, the fronts and the figures."""
+"""The paired tests, the ranks and the fronts, against SciPy, statsmodels and simulations."""
 
 import json
 import re
@@ -7,16 +7,105 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
+from study_helpers import grid, results, swept
 
-from fairgenml import FairGenMLWarning, InputError
+from fairgenml import FairGenMLWarning
 from fairgenml.cli import main
 from fairgenml.study import compare
-from fairgenml.study._fronts import Axes, compare_fronts
+from fairgenml.study._statistics import Axes, compare_fronts, paired_test
 
 
-def grid(setups, datasets=("one",), seeds=2, folds=5):
-    index = pd.MultiIndex.from_product([datasets, setups, range(seeds), range(folds)])
-    return index.to_frame(index=False, name=["dataset", "setup", "seed", "fold"])
+def by_seed(table, metric):
+    return table.groupby(["setup", "seed"])[metric].mean().unstack("setup")
+
+
+def row_of(comparison, setup, metric):
+    return comparison.table.set_index(["setup", "metric"]).loc[setup, metric]
+
+
+def test_tests_equal_scipy_and_the_correction_equals_statsmodels():
+    table = results()
+    comparison = compare(table, "base", unit="seed")
+    dp, mcc, row = by_seed(table, "dp"), by_seed(table, "mcc"), row_of(comparison, "a", "dp")
+    reference = stats.ttest_rel(dp["a"], dp["base"])
+    assert (row["test"], row["pairs"], row["significant"]) == ("t-test", 12, True)
+    assert row["p_value"] == pytest.approx(reference.pvalue)
+    assert (row["difference_low"], row["difference_high"]) == pytest.approx(tuple(reference.confidence_interval()))
+    assert (row["mean"], row["sd"]) == pytest.approx((dp["a"].mean(), dp["a"].std()))
+    assert row["percent_change"] == pytest.approx(100 * (dp["a"].mean() / dp["base"].mean() - 1))
+    skewed = row_of(comparison, "a", "mcc")
+    assert (skewed["test"], skewed["p_value"]) == (
+        "wilcoxon",
+        pytest.approx(stats.wilcoxon(mcc["a"], mcc["base"]).pvalue),
+    )
+    adjusted = multipletests(comparison.table["p_value"], method="bonferroni")[1]
+    assert comparison.table["p_adjusted"].tolist() == pytest.approx(adjusted.tolist())
+
+
+@pytest.mark.parametrize(("family", "size"), [("dataset", 6), ("metric", 2), ("all", 12)])
+def test_the_family_is_stated(family, size):
+    comparison = compare(results(datasets=("one", "two")), "base", family=family)
+    assert set(comparison.table["family_size"]) == {size}
+    assert f": {size} test(s)" in comparison.to_markdown()
+
+
+def test_the_corrected_test_follows_nadeau_and_bengio():
+    table = results(folds=5)
+    difference = table.query("setup == 'b'")["dp"].to_numpy() - table.query("setup == 'base'")["dp"].to_numpy()
+    t = difference.mean() / np.sqrt((1 / 60 + 1 / 4) * difference.var(ddof=1))
+    row = row_of(compare(table, "base"), "b", "dp")
+    assert (row["test"], row["p_value"]) == ("corrected t-test", pytest.approx(2 * stats.t.sf(abs(t), 59)))
+
+
+def test_equal_methods_are_seldom_significant_though_every_seed_reuses_the_rows(tmp_path, capsys):
+    """On each data set, each of two methods is right about a random four fifths of the same 200 rows."""
+    rng, table = np.random.default_rng(0), results(seeds=10, folds=5, setups=("base", "a"), datasets=range(30))
+    right, splits = rng.random((30, 2, 200)) < 0.8, np.array([rng.permutation(200) for _ in range(10)])
+    table = table.iloc[:, :4].assign(accuracy=right[:, :, splits.reshape(10, 5, 40)].mean(axis=-1).ravel())
+    table.to_csv(tmp_path / "r.csv", index=False)
+    assert main(["stats", str(tmp_path / "r.csv"), "--baseline", "base", "--json"]) == 0
+    assert sum(row["significant"] for row in json.loads(capsys.readouterr().out)) <= 3
+    assert compare(table, "base", unit="seed").table["significant"].sum() >= 24
+
+
+def test_the_best_fold_is_that_of_lowest_fitness():
+    table = results()
+    best = table.loc[table.query("setup == 'a'").groupby("seed")["fitness"].idxmin()]
+    assert row_of(compare(table, "base", unit="best_fold"), "a", "dp")["mean"] == pytest.approx(best["dp"].mean())
+
+
+@pytest.mark.slow
+def test_the_family_wise_error_stays_at_five_percent():
+    """Each data set is one family of true null hypotheses, half of them on heavy-tailed metrics."""
+    table = results(seeds=15, folds=1, datasets=range(200))[["dataset", "setup", "seed", "fold"]]
+    rng = np.random.default_rng(0)
+    table = table.assign(normal=rng.normal(size=len(table)), heavy=rng.standard_t(2, len(table)))
+    found = compare(table, "base", unit="seed").table.assign(uncorrected=lambda rows: rows["p_value"] <= 0.05)
+    wrong = found.groupby("dataset")[["significant", "uncorrected"]].any().mean()
+    assert 0.01 < wrong["significant"] < 0.05 + 2 * np.sqrt(0.05 * 0.95 / 200) < wrong["uncorrected"]
+
+
+@pytest.mark.slow
+def test_the_interval_of_the_effect_size_covers():
+    found = pd.DataFrame([paired_test(draw, None, 0.05) for draw in np.random.default_rng(0).normal(0.8, 1, (300, 8))])
+    assert ((found["effect_low"] <= 0.8) & (found["effect_high"] >= 0.8)).mean() == pytest.approx(0.95, abs=0.03)
+
+
+def test_identical_columns_missing_pairs_and_too_few_runs_get_plain_statements():
+    table = results(seeds=4).assign(tpr=0.5, f1=lambda rows: 0.5 + 0.1 * (rows["setup"] == "a"))
+    comparison = compare(table.query("setup != 'b' or seed != 0 or fold != 1"), "base", unit="seed")
+    assert row_of(comparison, "a", "tpr")[["note", "p_value"]].tolist() == [
+        "Identical to the baseline in every pair.",
+        1,
+    ]
+    assert "Too few pairs" in row_of(comparison, "a", "f1")["note"]
+    unpaired = row_of(comparison, "b", "dp")
+    assert unpaired["note"].startswith("1 run(s) lack a partner")
+    assert unpaired["baseline_mean"] == pytest.approx(
+        by_seed(table.query("seed > 0 or fold != 1"), "dp")["base"].mean()
+    )
+    assert "at least two pairs" in compare(results(seeds=1), "base", unit="seed").to_markdown()
 
 
 def test_a_difference_on_these_rows_alone_is_significant_only_by_the_papers_test():
@@ -64,13 +153,6 @@ def test_wilcoxon_sees_ties_and_not_the_noise_of_floats():
     assert row["p_value"] != pytest.approx(stats.wilcoxon((before + gain) / 190 - before / 190).pvalue)
 
 
-@pytest.fixture(scope="module")
-def study():
-    table, rng = grid(["base", "a", "b"], ["one", "two", "three"]), np.random.default_rng(0)
-    dp = rng.normal(0.3, 0.02, len(table)) - 0.2 * (table["setup"] == "a")
-    return table.assign(dp=dp, accuracy=rng.normal(0.8, 0.02, len(table)), brier=rng.random(len(table)))
-
-
 def test_ranks_equal_scipys_and_the_best_is_bold_in_one_labelled_table(study):
     comparison = compare(study, "base", lower_is_better=["brier"])
     for metric, sign in (("dp", 1), ("accuracy", -1), ("brier", 1)):
@@ -87,67 +169,16 @@ def test_ranks_equal_scipys_and_the_best_is_bold_in_one_labelled_table(study):
     assert compare(study, "base").ranks.query("metric == 'brier'")["rank"].isna().all()
 
 
-def test_a_long_table_goes_on_over_the_page_under_its_metric():
-    table = grid([f"m{number}" for number in range(60)], seeds=1, folds=2)
-    latex = compare(table.assign(dp=np.arange(120) / 200), "m0", unit="fold").to_latex()
-    continued = latex.split(r"\label{tab:results-part-2}")[1].split(r"\midrule")[1].split(r"\bottomrule")[0]
-    assert continued.strip().startswith(r"DP $\downarrow$ & m50 &")
-    assert len(continued.strip().splitlines()) == 10
-
-
 def test_a_data_set_that_a_setup_lacks_is_left_out_of_the_mean_rank(study):
     ranks = compare(study.query("setup != 'a' or dataset == 'one'"), "base").ranks.query("metric == 'dp'")
     on_one = ranks.query("dataset == 'one'")
     assert on_one["mean_rank"].tolist() == on_one["rank"].tolist()
 
 
-def test_a_mean_of_some_runs_only_says_so(study):
-    comparison = compare(study.assign(eo=study["dp"].where((study["seed"] == 0) & (study["fold"] == 0))), "base")
-    assert comparison.to_markdown().count("(1 of 10 runs)") == 9
-    assert "one split" not in comparison.to_markdown()
-
-
-def test_failed_runs_are_counted_where_their_setup_is_ranked(study):
-    fails = (study["setup"] == "a") & (study["dataset"] == "one") & (study["fold"] > 0)
-    comparison = compare(study.assign(status=np.where(fails, "failed", "ok")), "base", metrics=["dp"])
-    assert comparison.summary["failed"].tolist() == [0, 8, *[0] * 7]
-    assert "8 failed run(s) are left out, of 'a'" in comparison.to_markdown()
-    assert comparison.to_markdown().count("(2 of 10 runs)") == 1
-
-
 def test_the_summary_has_mean_accuracy_and_largest_dp(study):
     summary = compare(study, "base").summary.set_index(["dataset", "setup"])
     runs = study.query("dataset == 'two' and setup == 'b'")
     assert summary.loc["two", "b"].tolist() == pytest.approx([10, runs["accuracy"].mean(), runs["dp"].max()])
-
-
-def test_headers_in_capitals_and_words_mean_the_same(study):
-    clean = study.assign(test_share=0.3, status=np.where(study.index == 3, "failed", "ok"))
-    found, expected = (
-        compare(table, "base")
-        for table in (clean.rename(columns={"dp": "DP", "test_share": "Test share", "status": "Status"}), clean)
-    )
-    assert found.summary.equals(expected.summary)
-    assert found.ranks["rank"].equals(expected.ranks["rank"])
-    assert found.table["corrected_p_adjusted"].equals(expected.table["corrected_p_adjusted"])
-
-
-def test_the_page_opens_with_the_findings_and_then_the_protocol(study):
-    page = compare(study.assign(selection_rate=np.where(study["setup"] == "a", 0.02, 0.4)), "base").to_html()
-    said = ["On one, a has lower DP (by 0.", "selects 2% of the rows against 40%", "2 seed(s) and 5 fold(s)", "<img"]
-    places = [page.index(text) for text in said]
-    assert places == sorted(places)
-
-
-def swept(rng, noise, datasets=("one",), seeds=2):
-    """Accuracy is 0.8 + DP / 2 for one method, 0.02 less for the other, and 0.1 less at a point that is beaten."""
-    points = {"a[x=1]": 0.02, "a[x=2]": 0.1, "a[x=3]": 0.06, "b[x=1]": 0.04, "b[x=2]": 0.2}
-    table = grid(list(points), datasets, seeds)
-    dp, loss = (
-        table["setup"].map(points),
-        0.02 * table["setup"].str.startswith("b") + 0.1 * (table["setup"] == "a[x=3]"),
-    )
-    return table.assign(dp=rng.normal(dp, noise), accuracy=rng.normal(0.8 + dp / 2 - loss, noise / 10))
 
 
 def test_methods_are_compared_on_their_fronts_at_equal_gaps():
@@ -176,40 +207,3 @@ def test_the_interval_at_equal_gap_covers_when_the_gap_itself_is_noisy():
     axes, overlaps = Axes("dp", "accuracy", -1, 1), dict.fromkeys(range(100), 0.0)
     _, equal = compare_fronts(table.assign(split_seed=table["seed"]), axes, [0.06], overlaps, 0.05)
     assert 0.89 <= ((equal["low"] <= 0.83) & (equal["high"] >= 0.83)).mean() < 1
-
-
-@pytest.mark.parametrize(
-    ("options", "message"),
-    [({"front": ["dp"]}, "Give a gap and a measure"), ({"front": ["dq", "accuracy"]}, "'dq'"), ({"gaps": 0.1}, "list")],
-)
-def test_axes_that_make_no_front_are_refused(study, options, message):
-    with pytest.raises(InputError, match=message):
-        compare(study, "base", **options)
-
-
-def test_figures_leave_out_the_runs_that_lack_their_columns(study):
-    ours = study.query("setup == 'a'").assign(learner="trees", rows_kept=0.5, columns_kept=1, columns='{"age": true}')
-    figures = compare([study.query("setup != 'a'"), ours], "base").figures()
-    for name in ("learners", "data_selection", "columns"):
-        assert [text.get_text() for text in figures[name].legends[0].texts] == ["a"]
-        assert [line.get_xdata().tolist() for line in figures[name].axes[0].lines] == [[1]]
-
-
-def test_the_command_writes_fronts_and_survives_an_empty_column_of_generations(tmp_path):
-    table = swept(np.random.default_rng(0), 0.01)
-    table.to_csv(tmp_path / "results.csv", index=False)
-    table.assign(generation=0, eo=np.nan).to_csv(tmp_path / "generations.csv", index=False)
-    command = ["stats", str(tmp_path), "--baseline", "a[x=1]", "--front", "dp,accuracy", "--gaps", "0.05,0.1"]
-    assert main([*command, "--out", str(tmp_path / "stats")]) == 0
-    assert {"fronts.svg", "generations.svg", "stats_ranks.csv"} <= {
-        each.name for each in (tmp_path / "stats").iterdir()
-    }
-    assert pd.read_csv(tmp_path / "stats" / "stats_equal_gap.csv")["gap"].tolist() == [0.05, 0.05, 0.1, 0.1]
-
-
-def test_warnings_that_differ_only_in_their_figures_are_counted_together():
-    said = [["No fit.", "No fit."], ["No fit."], *([f"It selects {share}%."] for share in (1.5, 12, 0.3))]
-    table = grid(["base", "ours"], seeds=1).assign(accuracy=np.linspace(0.7, 0.8, 10))
-    table["warnings"] = [None] * 5 + [json.dumps(each) for each in said]
-    expected = "5 of 10 runs warned. The commonest warning, in 3, with the first one's figures: It selects 1.5%."
-    assert expected in compare(table, "base").to_markdown()

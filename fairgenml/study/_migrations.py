@@ -1,4 +1,4 @@
-"""A stored cell of an earlier format, as today's. Nothing else in this package knows of those formats."""
+"""A stored run of an earlier format, as today's. Nothing else in this package knows of those formats."""
 
 from __future__ import annotations
 
@@ -15,39 +15,43 @@ from fairgenml._types import Array, Json
 from fairgenml.data._large_numbers import Merging, are_codes, offset_for
 from fairgenml.data._values import EXACT_IN_DOUBLE, Levels, key, spell
 from fairgenml.data._written import Written, days
-from fairgenml.study._config import idle_in_protocol
-from fairgenml.study._methods import without_idle
-from fairgenml.study._sources import Task
+from fairgenml.study._config import ineffective_in_protocol
+from fairgenml.study._datasets import LoadedDataset
+from fairgenml.study._methods import METHODS
+from fairgenml.study._setups import without_ineffective
 
 _MOST_CATEGORIES = {"0.1.0": 250, "0.2.0": 1_000}  # by the releases that wrote format 1
-_DIGESTS: WeakKeyDictionary[Task, dict[str, str]] = WeakKeyDictionary()  # each serves many cells
+_DIGESTS: WeakKeyDictionary[LoadedDataset, dict[str, str]] = WeakKeyDictionary()  # by release; each serves many runs
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|no|number)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$")
 
 
-def from_format_1(record: Json, task: Task | None, setup_now: Json | None = None) -> Json:
-    """`task` and `setup_now` are what the cell's names now stand for, if a configuration is at hand.
+def from_format_1(record: Json, dataset: LoadedDataset | None, setup_now: Json) -> Json:
+    """`dataset` and `setup_now` are what the run's names now stand for; None and {} with no configuration at hand.
 
     Settings that had no effect are taken out, as the user must now take them out of the configuration. Its
     searches used their whole budget, which the configuration may now say.
     """
     data, setup, protocol = (record["definition"][part] for part in ("data", "setup", "protocol"))
     release = "0.1.0" if record["versions"]["fairgenml"] == "0.1.0" else "0.2.0"
-    if task is not None and release not in _DIGESTS.setdefault(task, {}):
-        _DIGESTS[task][release] = _digest(task, release)
-    if (setup_now or {}).get("evolution", {}).get("patience") == "none":
+    if dataset is not None and release not in _DIGESTS.setdefault(dataset, {}):
+        _DIGESTS[dataset][release] = _digest(dataset, release)
+    if setup_now.get("evolution", {}).get("patience") == "none":
         setup = setup | {"evolution": setup.get("evolution", {}) | {"patience": "none"}}
+    ineffective = ineffective_in_protocol(protocol)
     definition = {
-        "data": task.definition() if task and data == _DIGESTS[task][release] else {f"matrix of {release}": data},
-        "setup": without_idle(setup),
-        "protocol": {name: value for name, value in protocol.items() if name not in idle_in_protocol(protocol)},
+        "data": dataset.definition()
+        if dataset and data == _DIGESTS[dataset][release]
+        else {f"matrix of {release}": data},
+        "setup": without_ineffective(setup) if setup["method"] in METHODS else setup,
+        "protocol": {name: value for name, value in protocol.items() if name not in ineffective},
     }
     return {"predictions": False} | record | {"format": 2, "definition": definition}
 
 
-def _digest(task: Task, release: str) -> str:
+def _digest(dataset: LoadedDataset, release: str) -> str:
     """Format 1 did not digest the table, but the matrix that its releases made of it. So their rules are kept here."""
     described, columns = [], []
-    for name, values in task.data.X.items():
+    for name, values in dataset.data.X.items():
         description, encoded = _encoded(values, release)
         if _is_identifier(name, description[0], values, encoded):
             continue
@@ -57,24 +61,24 @@ def _digest(task: Task, release: str) -> str:
             described.append((name, *description))
             columns.append(encoded)
     levels, codes = {}, []
-    cell: Array = np.zeros(len(task.data.y), np.int64)
-    for name, names, code in _attributes(task):
+    cell: Array = np.zeros(len(dataset.data.y), np.int64)
+    for name, names, code in _attributes(dataset):
         levels[name], cell = names, pd.factorize(cell * (len(names) + 1) + code + 1, sort=True)[0]
         codes.append(code)
     cell_levels = np.column_stack(codes)[np.unique(cell, return_index=True)[1]]
     inner = hashlib.sha256(repr((described, levels)).encode())
-    for array in (*columns, task.data.y, cell, cell_levels):
+    for array in (*columns, dataset.data.y, cell, cell_levels):
         inner.update(np.nan_to_num(np.asarray(array, "<f4"), nan=np.inf).tobytes())
-    digest = hashlib.sha256(f"{inner.hexdigest()}{task.favourable}".encode())
-    digest.update(b"" if task.clusters is None else task.clusters.astype("<i8").tobytes())
+    digest = hashlib.sha256(f"{inner.hexdigest()}{dataset.favourable}".encode())
+    digest.update(b"" if dataset.clusters is None else dataset.clusters.astype("<i8").tobytes())
     return digest.hexdigest()
 
 
-def _attributes(task: Task) -> Iterator[tuple[str, list[str], Array]]:
+def _attributes(dataset: LoadedDataset) -> Iterator[tuple[str, list[str], Array]]:
     """A word such as Unknown was a group like any other."""
-    for name, groups in task.data.s.items():
-        if name in task.recorded:
-            levels = Levels.of(task.recorded[name])
+    for name, groups in dataset.data.s.items():
+        if name in dataset.recorded:
+            levels = Levels.of(dataset.recorded[name])
             yield name, list(map(spell, levels.values)), levels.codes
         else:
             yield name, groups.cat.categories.tolist(), groups.cat.codes.to_numpy(int)

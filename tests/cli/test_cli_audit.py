@@ -1,13 +1,39 @@
-"""The tables of New York City's Local Law 144."""
+"""The command `audit`, and the tables of New York City's Local Law 144."""
+
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import applications
+from helpers import applications, run
 
 from fairgenml.cli import main
 
+AUDIT = "--target truth --prediction guess --sensitive group --resamples 19"
 FORMULA = "=1+1<b>"
+
+
+@pytest.fixture
+def decisions(tmp_path):
+    guess = np.concatenate([np.arange(100) < 50, np.arange(100) < 40]).astype(int)
+    table = pd.DataFrame({"truth": np.arange(200) % 2, "guess": guess, "group": np.repeat(["NA", "EU"], 100)})
+    table.to_csv(tmp_path / "decisions.csv", index=False)
+    return tmp_path / "decisions.csv"
+
+
+@pytest.mark.parametrize(
+    ("bound", "code"), [("dp=0.1", 0), ("dp_ratio:group=0.8", 0), ("dp=0.09", 1), ("abroca=0.5", 1)]
+)
+def test_audit_is_a_gate(decisions, capsys, bound, code):
+    assert run("audit", decisions, AUDIT, "--json --bound", bound) == code
+    printed = capsys.readouterr()
+    assert [row["group"] for row in json.loads(printed.out)["by_group"]] == ["EU", "NA"]
+    assert ("bound broken" in printed.err) == bool(code)
+
+
+def test_audit_writes_a_report_once(decisions, tmp_path):
+    assert [run("audit", decisions, AUDIT, "--out", tmp_path / "out") for _ in range(2)] == [0, 2]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["report.html", "summary.json"]
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +49,7 @@ def hiring():
     return table.assign(score=(table["score"] * 20).round(), result=result).rename(columns={"sex": "mf"})
 
 
-def run(table, folder, flags):
+def nyc_144(table, folder, flags):
     table.to_csv(folder / "applicants.csv", index=False)
     fixed = ["--preset", "nyc-144", "--resamples", "19", "--out", str(folder / "out")]
     return main(["audit", str(folder / "applicants.csv"), *fixed, *flags.split()])
@@ -39,7 +65,7 @@ def run(table, folder, flags):
     ],
 )
 def test_the_three_tables_equal_pandas(hiring, tmp_path, capsys, flags, rate, share):
-    assert run(hiring, tmp_path, f"--sensitive race --sensitive mf --unknown Declined {flags}") == 0
+    assert nyc_144(hiring, tmp_path, f"--sensitive race --sensitive mf --unknown Declined {flags}") == 0
     selected = hiring["score"] > hiring["score"].median() if rate == "Scoring rate" else hiring["result"] == "hired"
     known = pd.DataFrame(
         {"Sex": hiring["mf"], "Race or ethnicity": hiring["race"].replace({"Declined": None, FORMULA: f"'{FORMULA}"})}
@@ -73,7 +99,7 @@ def test_the_three_tables_equal_pandas(hiring, tmp_path, capsys, flags, rate, sh
     ],
 )
 def test_what_would_make_the_tables_wrong_is_refused(hiring, tmp_path, capsys, flags, message):
-    assert run(hiring, tmp_path, flags) == 2
+    assert nyc_144(hiring, tmp_path, flags) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
 
@@ -81,5 +107,5 @@ def test_what_would_make_the_tables_wrong_is_refused(hiring, tmp_path, capsys, f
 def test_an_earlier_table_is_not_replaced(hiring, tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "out/nyc-144-sex.csv").write_text("signed")
-    assert run(hiring, tmp_path, "--score score --sensitive race --sensitive mf") == 2
+    assert nyc_144(hiring, tmp_path, "--score score --sensitive race --sensitive mf") == 2
     assert (tmp_path / "out/nyc-144-sex.csv").read_text() == "signed"
