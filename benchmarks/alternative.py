@@ -1,26 +1,23 @@
-"""The search for a less discriminatory alternative: python benchmarks/alternative.py PART
+"""The search for a less discriminatory alternative: python benchmarks/alternative.py PART ...
 
-`proxy` and `shuffled` read the US mortgages that docs/benchmarks.md describes from --data. The others need no data.
+`proxy` and `shuffled` read the US mortgages that docs/benchmarks.md describes. `margins` needs no data.
 """
 
 from __future__ import annotations
 
-import argparse
 import time
-import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from bounds import draw
-from census import doubts_its_bound
+from common import doubts_its_bound, run_parts
 from lightgbm import LGBMClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier
+from tasks import invented, read_parquet
 from threadpoolctl import threadpool_limits
 
-from fairgenml import FairAutoML, FairGenMLWarning, audit
+from fairgenml import FairAutoML, audit
 
 ATTRIBUTES = ["race", "ethnicity", "sex"]
 CONTROLS = {"race": "White", "ethnicity": "NonHispanic", "sex": "Male"}
@@ -36,9 +33,9 @@ CASES = {  # the attributes, whether the added column is there, and the settings
 }
 
 
-def mortgages(path: Path, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
+def mortgages(seed: int) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
     """Shuffled, with a column `tract` that is two standard deviations higher for Black applicants."""
-    table = pd.read_parquet(path).sample(frac=1, random_state=seed)
+    table = read_parquet("hmda").sample(frac=1, random_state=seed)
     y, X = table.pop("high_priced"), table.select_dtypes("number").copy()
     X["tract"] = 2.0 * (table["race"] == "Black") + np.random.default_rng(seed).normal(size=len(y))
     return X, y, table[ATTRIBUTES]
@@ -70,32 +67,30 @@ def on_new_rows(model: FairAutoML, X: pd.DataFrame, y: pd.Series, race: pd.Serie
     }
 
 
-def proxy(arguments: argparse.Namespace) -> None:
-    runs, rows = [], arguments.rows or 100_000
+def proxy(rows: int = 100_000, runs: int = 3, seconds: float = 60) -> None:
+    results = []
     for case, (attributes, added, settings) in CASES.items():
-        for seed in range(arguments.runs or 3):
-            X, y, s = mortgages(arguments.data, seed)
+        for seed in range(runs):
+            X, y, s = mortgages(seed)
             X, started = X if added else X.drop(columns="tract"), time.monotonic()
-            model = lender(arguments.seconds or 60, seed, attributes, **settings)
+            model = lender(seconds, seed, attributes, **settings)
             model.fit(X[:rows], y[:rows], s[attributes][:rows])
             found = {"improved": model.improved_, "weight": model.best_genome_["column_weights"].get("tract", 0.0)}
             found |= {"seconds": time.monotonic() - started, "genomes": len(model.trials_)}
-            runs.append({"case": case} | found | on_new_rows(model, X[rows:], y[rows:], s["race"][rows:]))
-            print(runs[-1], flush=True)
-    print(
-        pd.DataFrame(runs).groupby("case", sort=False).agg(["mean", "min", "max"]).T.astype(float).round(4).to_string()
-    )
+            results.append({"case": case} | found | on_new_rows(model, X[rows:], y[rows:], s["race"][rows:]))
+            print(results[-1], flush=True)
+    spread = pd.DataFrame(results).groupby("case", sort=False).agg(["mean", "min", "max"])
+    print(spread.T.astype(float).round(4).to_string())
 
 
-def shuffled(arguments: argparse.Namespace) -> None:
+def shuffled(rows: int = 40_000, runs: int = 20, seconds: float = 20) -> None:
     """Race is dealt out at random, so no gain is real."""
-    rows, runs = arguments.rows or 40_000, arguments.runs or 20
     for train_on_groups in (False, True):
         claimed = 0
         for seed in range(runs):
-            X, y, s = mortgages(arguments.data, seed)
+            X, y, s = mortgages(seed)
             race = pd.Series(np.random.default_rng([seed, 1]).permutation(s["race"]), s.index, name="race")
-            model = lender(arguments.seconds or 20, seed, ["race"], train_on_groups=train_on_groups)
+            model = lender(seconds, seed, ["race"], train_on_groups=train_on_groups)
             claimed += model.fit(X[:rows], y[:rows], race[:rows]).improved_
             print(model.explain().splitlines()[0], flush=True)
         print(f"train_on_groups={train_on_groups}: a gain is claimed in {claimed} of {runs} runs")
@@ -103,7 +98,7 @@ def shuffled(arguments: argparse.Namespace) -> None:
 
 def sample(design: str, rows: int, seed: int) -> dict[str, object]:
     """The arguments of `fit`, for four groups of which the first is the reference."""
-    X, y, s = draw(rows, 4, seed)
+    X, y, s = invented(rows, 4, seed)
     group, rng = s["a0"] + 2 * s["a1"], np.random.default_rng([seed, 1])
     if design == "probabilities":
         odds = np.exp(2 * (2 * np.eye(4)[group] + rng.normal(size=(rows, 4)))) * np.bincount(group)
@@ -125,27 +120,15 @@ def keeps_its_bound(design: str, rows: int, seed: int) -> dict[str, object]:
     return {"design": design, "warned": doubts_its_bound(model), "held": true["dp_ratio"] >= 0.8, **true}
 
 
-def margins(arguments: argparse.Namespace) -> None:
+def margins(rows: int = 12_000, runs: int = 60) -> None:
     """How often a bound on the ratio to a reference group holds on the population."""
     designs = ("plain", "weights", "probabilities")
-    wanted = [(design, arguments.rows or 12_000, seed) for design in designs for seed in range(arguments.runs or 60)]
+    wanted = [(design, rows, seed) for design in designs for seed in range(runs)]
     with ThreadPoolExecutor(2) as pool:
-        runs = pd.DataFrame(pool.map(lambda each: keeps_its_bound(*each), wanted))
+        results = pd.DataFrame(pool.map(lambda each: keeps_its_bound(*each), wanted))
     summary = {"held": ["sum", "size"], "dp_ratio": "mean", "selection_rate": "mean"}
-    print(runs.groupby(["design", "warned"]).agg(summary).round(3).to_string())
-
-
-def main() -> None:
-    parts = {part.__name__: part for part in (proxy, shuffled, margins)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--data", type=Path, help="hmda.parquet")
-    for flag, kind in (("--rows", int), ("--runs", int), ("--seconds", float)):
-        parser.add_argument(flag, type=kind)
-    arguments = parser.parse_args()
-    warnings.simplefilter("ignore", FairGenMLWarning)
-    parts[arguments.part](arguments)
+    print(results.groupby(["design", "warned"]).agg(summary).round(3).to_string())
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(__doc__, [proxy, shuffled, margins], rows=int, runs=int, seconds=float)

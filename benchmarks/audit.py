@@ -1,22 +1,22 @@
-"""The audit's coverage by simulation, and its time and memory on a million rows."""
+"""The audit's coverage by simulation, and its time and memory on a million rows: python benchmarks/audit.py PART ..."""
 
 from __future__ import annotations
 
-import argparse
 import itertools
 import resource
 import time
-import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from common import run_parts
 from scipy.special import expit, ndtr, ndtri, softmax
 
-from fairgenml import FairGenMLWarning, audit
+from fairgenml import audit
 
 
-def speed(everything: bool) -> None:
+def speed(everything: bool = False) -> None:
+    """`everything` adds weights, probable groups and 12 periods."""
     rng, rows = np.random.default_rng(0), 1_000_000
     s = pd.DataFrame({name: rng.choice(list("abcde")[:size], rows) for name, size in (("a", 2), ("b", 3), ("c", 5))})
     y = rng.integers(0, 2, rows)
@@ -32,7 +32,7 @@ def speed(everything: bool) -> None:
     print(f"1,000,000 rows, 30 groups: {time.monotonic() - started:.1f} s, peak memory {peak:.2f} GB")
 
 
-def coverage(runs: int) -> None:
+def coverage(runs: int = 1_000) -> None:
     """Scores are normal, and the last group's positives score lower by a handicap, so the true gaps are known."""
     grid = ndtri((np.arange(20_000) + 0.5) / 20_000)
     for sizes in ((300, 150), (600, 300, 200, 120, 100, 100)):
@@ -56,7 +56,7 @@ def coverage(runs: int) -> None:
             )
 
 
-def weighted(runs: int) -> None:
+def weighted(runs: int = 1_000) -> None:
     """Three groups of about 1,500 rows. Scores are normal, and those of b are lower by a handicap."""
     designs = {
         "no weights": lambda score, rng: np.ones(len(score)),
@@ -87,7 +87,7 @@ def weighted(runs: int) -> None:
         )
 
 
-def probable(runs: int) -> None:
+def probable(runs: int = 1_000) -> None:
     """Calibrated probabilities of three groups for 5,000 people, whose decisions go by those or by the true group."""
 
     def draw(rows: int, by: str, rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
@@ -112,7 +112,7 @@ def probable(runs: int) -> None:
         print(f"Decisions go by {by}, true ratio {truth:.3f}: {means.round(3).to_dict()}", flush=True)
 
 
-def persons(runs: int) -> None:
+def persons(runs: int = 1_000) -> None:
     """One to nine rows a person, which share 70% of their variance. The truth is an audit of 200,000 persons."""
 
     def audited(count: int, named: bool, rng: np.random.Generator) -> pd.DataFrame:
@@ -139,15 +139,4 @@ def persons(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("speed", "coverage", "weighted", "probable", "persons"))
-    parser.add_argument("--runs", type=int, default=1_000)
-    parser.add_argument("--everything", action="store_true", help="time weights, probable groups and 12 periods too")
-    warnings.simplefilter("ignore", FairGenMLWarning)
-    arguments = parser.parse_args()
-    if arguments.part == "speed":
-        speed(arguments.everything)
-    else:
-        {"coverage": coverage, "weighted": weighted, "probable": probable, "persons": persons}[arguments.part](
-            arguments.runs
-        )
+    run_parts(__doc__, [speed, coverage, weighted, probable, persons], runs=int, everything=bool)

@@ -1,32 +1,24 @@
 """The best accuracy under a bound, judged on a population: python benchmarks/census.py --out DIR
 
 A search sees 30,000 people and is scored on 332,900 others, who give nearly its true accuracy and gap. Each run's
-figures are kept in DIR, so a second call does only what is missing, and peers.py reuses them.
+figures are kept in DIR, and peers.py reuses them.
 """
 
 from __future__ import annotations
 
 import argparse
-import hashlib
-import json
-import time
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from common import Figures, doubts_its_bound, kept, seconds_of
+from tasks import census, census_split
 
-from fairgenml import FairAutoML, FairGenMLWarning
-from fairgenml.datasets import Dataset, load_census
-
-Figures = dict[str, Any]
-TRAINING_ROWS = 30_000
-
-warnings.simplefilter("ignore", FairGenMLWarning)
+from fairgenml import FairAutoML
 
 
 @dataclass(frozen=True)
@@ -63,24 +55,9 @@ CASES = {
 }
 
 
-@cache
-def _load(part: str) -> Dataset:
-    return load_census(part=part)
-
-
-def split(case: Case, draw: int) -> tuple[Dataset, Dataset]:
-    """The training rows, which depend on `draw` alone, and the population."""
-    pool, population = (
-        Dataset(X if case.are_inputs else X.drop(columns=list(s)), y, s[list(case.attributes)])
-        for X, y, s in map(_load, ("pool", "population"))
-    )
-    rows = np.random.default_rng(draw).permutation(len(pool.y))[:TRAINING_ROWS]
-    return Dataset(*(part.iloc[rows] for part in pool)), population
-
-
 def score(case: Case, decisions: np.ndarray) -> Figures:
     """What the decisions do to the population. It does without fairgenml.metrics, which a search optimises."""
-    _, y, s = _load("population")
+    _, y, s = census("population")
     people = s.assign(y=y, selected=np.asarray(decisions, float))
     rates = people.groupby(list(case.attributes))["selected"].mean()
     by_outcome = people.groupby([*case.attributes, "y"])["selected"].mean().unstack()
@@ -95,31 +72,23 @@ def score(case: Case, decisions: np.ndarray) -> Figures:
     }
 
 
-def cached(out: Path, case: Case, draw: int, run_name: str, run: Callable[[], Figures]) -> Figures:
-    """The figures of a run, from its file in `out` if there is one."""
-    path = out / f"{case.name}_draw{draw}_{run_name}.json"
-    if not path.exists():
-        figures = {"case": case.name, "draw": draw, **run()}
-        out.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(figures, indent=1) + "\n")
-    return json.loads(path.read_text())
+def kept_run(out: Path, case: Case, draw: int, name: str, run: Callable[[], Figures]) -> Figures:
+    return {"case": case.name, "draw": draw} | kept(out, f"{case.name}_draw{draw}_{name}", run)
 
 
-def _search(case: Case, draw: int, seconds: float, settings: dict[str, Any]) -> Figures:
-    train, population = split(case, draw)
+def _search(case: Case, draw: int, seconds: float) -> Figures:
+    train, population = census_split(case.attributes, draw, case.are_inputs)
     goal = {"alpha": 0, "performance_metrics": ["accuracy"], "mcc_floor": 0, "constraints": {case.metric: case.bound}}
-    usual = {"use_sensitive": case.are_inputs, "random_state": 0, "verbose": False}
-    chosen: dict[str, Any] = {**goal, **usual, **settings}
-    started = time.monotonic()
-    model = FairAutoML(seconds, **chosen).fit(*train)
-    speed = {"seconds": time.monotonic() - started, "genomes": int((model.trials_["status"] == "ok").sum())}
+    model = FairAutoML(seconds, use_sensitive=case.are_inputs, random_state=0, verbose=False, **goal)
+    took = seconds_of(model.fit, *train)
+    speed = {"seconds": took, "genomes": int((model.trials_["status"] == "ok").sum())}
     said = {"warned": doubts_its_bound(model), "chance": min(model.constraint_chances_.values())}
     return score(case, model.predict(population.X)) | speed | said
 
 
 def _matched(case: Case, draw: int, share: float) -> Figures:
     """Plain LightGBM on the same rows and columns, cut to select the same share of the population."""
-    train, population = split(case, draw)
+    train, population = census_split(case.attributes, draw, case.are_inputs)
     settings: dict[str, Any] = {"use_sensitive": case.are_inputs, "random_state": 0, "verbose": False}
     plain = FairAutoML(None, max_evaluations=1, train_on_groups=case.are_inputs, **settings).fit(*train)
     scores = plain.baseline_pipeline_.predict_proba(population.X)[:, 1]
@@ -129,7 +98,7 @@ def _matched(case: Case, draw: int, share: float) -> Figures:
 def like_for_like(out: Path, runs: pd.DataFrame) -> pd.DataFrame:
     """Each case's means over the draws, beside those of the baseline at each run's selection rate."""
     matched = [
-        cached(out, CASES[case], draw, f"matched_{share:.6f}", partial(_matched, CASES[case], draw, share))
+        kept_run(out, CASES[case], draw, f"matched_{share:.6f}", partial(_matched, CASES[case], draw, share))
         for case, draw, share in runs[["case", "draw", "selected"]].itertuples(index=False)
     ]
     both = runs.assign(kept=runs["excess"] == 0).join(pd.DataFrame(matched).add_prefix("baseline_"))
@@ -137,24 +106,12 @@ def like_for_like(out: Path, runs: pd.DataFrame) -> pd.DataFrame:
     return both.groupby("case", sort=False).agg(shown | {"kept": "sum", "warned": "sum"})
 
 
-def doubts_its_bound(model: FairAutoML) -> bool:
-    return not model.constraints_met_ or any("may not hold" in notice for notice in model.notices_)
-
-
-def run_fairgenml(
-    out: Path, seconds: float = 60, draws: int = 3, cases: Iterable[str] = CASES, label: str = "", **settings: Any
-) -> pd.DataFrame:
-    """Search each case on each draw, and print and return a row for each run.
-
-    `settings` go to FairAutoML, and override the benchmark's own. A kept run is reused if its budget, settings and
-    `label` are the same, so give a label to a variant that settings do not describe, such as a patched search.
-    """
-    digest = hashlib.sha256(repr(sorted(settings.items())).encode()).hexdigest()[:8] if settings else ""
-    run_name = "_".join(filter(None, ["fairgenml", f"{seconds:g}s", label, digest]))
+def run_fairgenml(out: Path, seconds: float, draws: int, cases: Iterable[str]) -> pd.DataFrame:
+    """Search each case on each draw, and print and return a row for each run."""
     runs = []
     for case in (CASES[name] for name in cases):
         for draw in range(draws):
-            run = cached(out, case, draw, run_name, partial(_search, case, draw, seconds, settings))
+            run = kept_run(out, case, draw, f"fairgenml_{seconds:g}s", partial(_search, case, draw, seconds))
             print(
                 f"{case.title}, draw {draw}: {describe(run)}; {run['genomes']} genomes in {run['seconds']:.0f} s"
                 + f"; chance {run['chance']:.0%}"

@@ -2,26 +2,27 @@
 
 The tasks are those of jobs.py, and every system seeks AUC alone, with its defaults. AutoGluon pins its own libraries,
 so give it an environment of its own: pip install . "autogluon.tabular[lightgbm,catboost,xgboost]" "flaml[automl]"
-Each run's figures are kept in DIR, so a second call does only what is missing.
+Each run's figures are kept in DIR.
 """
 
 from __future__ import annotations
 
 import argparse
-import json
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import pandas as pd
-from jobs import TASKS, with_categories
+from common import kept
 from lightgbm import LGBMClassifier
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
+from tasks import TASKS, with_categories
 
 from fairgenml import FairAutoML
 from fairgenml.datasets import Dataset
@@ -88,13 +89,11 @@ def main() -> None:
     parser.add_argument("--seconds", nargs="+", type=float, default=[5, 10, 60])
     parser.add_argument("--draw", type=int, default=1)
     given, runs = parser.parse_args(), []
-    given.out.mkdir(parents=True, exist_ok=True)
     tasks = [task for task in TASKS if task != "census_race_sex"]  # only its groups differ from census_sex
     for system, seconds, task in product(given.systems, given.seconds, tasks):
-        path = given.out / f"{system}_{task}_draw{given.draw}_{seconds:g}s.json"
-        if not path.exists():
-            path.write_text(json.dumps(run(system, task, given.draw, seconds)) + "\n")
-        runs.append({"system": system, "budget": seconds, "task": task} | json.loads(path.read_text()))
+        name = f"{system}_{task}_draw{given.draw}_{seconds:g}s"
+        figures = kept(given.out, name, partial(run, system, task, given.draw, seconds))
+        runs.append({"system": system, "budget": seconds, "task": task} | figures)
     table = pd.DataFrame(runs)
     means = table.groupby(["system", "budget"])[["took", "auc"]].mean()
     print(table.pivot(index=["system", "budget"], columns="task", values="auc").join(means).round(4).to_string())

@@ -1,62 +1,223 @@
 """The most accurate model under a bound, against other fairness libraries: python benchmarks/peers.py --out DIR
 
 The cases are those of census.py, on its first draw. Each peer also runs with tighter bounds, so that the systems can
-be compared at an equal true gap. Each run is kept in DIR, so a second call does only what is missing. Run census.py
-first with the same DIR and budget, and its searches are reused.
+be compared at an equal true gap. Each run is kept in DIR. Run census.py first with the same DIR and budget, and its
+searches are reused.
+
+Each peer is set up as its own manual advises, around one LightGBM that is tuned inside the training rows. It is fitted
+to a problem and a bound, and returns the function that decides the test rows. The manuals ask that thresholds be set
+on rows that the learner has not seen. Out-of-fold scores give that with no row held back.
 """
 
 from __future__ import annotations
 
 import argparse
+import logging
 import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import census
+import numpy as np
 import pandas as pd
-import tasks
-from census import CASES, Case, Figures
-from peer_plots import plot_census, plot_tasks
-from peer_systems import PEERS, Problem
+from census import CASES, Case
+from common import Figures
+from fairlearn.postprocessing import ThresholdOptimizer
+from fairlearn.reductions import DemographicParity, EqualizedOdds, ExponentiatedGradient
+from lightgbm import LGBMClassifier
+from sklearn.base import BaseEstimator, clone
+from sklearn.cluster import KMeans
+from sklearn.metrics import log_loss
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.preprocessing import OrdinalEncoder
+from tasks import census_split
 
 from fairgenml.datasets import Dataset
 
-SYSTEMS = ("fairgenml", *PEERS)
-UNBOUNDED = "LightGBM"
+Decide = Callable[[], np.ndarray]
+
+_CANDIDATES: list[dict[str, Any]] = [
+    {"num_leaves": 31},
+    {"num_leaves": 12, "n_estimators": 150, "colsample_bytree": 0.4, "cat_smooth": 30, "max_cat_threshold": 128},
+    {"num_leaves": 6, "learning_rate": 0.05},
+]
+_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)  # shuffled, as bank's rows are in order of time
+_FEWEST_ROWS = 100  # a smaller intersection seldom has the 30 held-out rows that a scored gap needs
+_MOST_BANDS = 4  # OxonFair tries 30 thresholds for each group in every combination
+_CONSTRAINTS = {"dp": "demographic_parity", "eo": "equalized_odds"}
 # The shares of the bound that a peer is given in turn. Setting thresholds anew takes a second, and refitting a minute.
 FACTORS = (1, 0.9, 0.75, 0.5, 0.25, 0.1)
 REFIT_FACTORS = (1, 0.5, 0.1)
-# Gaps over many intersections are far wider than those between two groups, even by chance.
-NARROW, WIDE = {"dp": (0.02, 0.1), "eo": (0.02, 0.05)}, {"dp": (0.1, 0.2), "eo": (0.15, 0.3)}
-FOLDS = {"adult_sex": 2, "german_age": 5}  # the others get one: there ExponentiatedGradient takes minutes a fit
+UNBOUNDED = "LightGBM"
 
 
-class Tuned:
-    """One split with its tuned LightGBM. A peer's time includes the tuning, as fairgenml's includes the search."""
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The rows as the peers take them, with the tuned LightGBM fitted to all training rows."""
 
-    def __init__(self, train: Dataset, test: Dataset, groups_are_inputs: bool) -> None:
-        started = time.process_time()
-        self.problem = Problem.of(train, test, groups_are_inputs)
-        self.seconds = time.process_time() - started
-        self.index = test.y.index
+    X: np.ndarray
+    y: np.ndarray
+    groups: np.ndarray
+    X_test: np.ndarray
+    test_groups: np.ndarray
+    groups_are_inputs: bool
+    learner: LGBMClassifier
+    out_of_fold: np.ndarray  # a column of probabilities for each class
 
-    def run(self, peer: str, metric: str, bound: float) -> tuple[pd.Series, float]:
-        """The peer's decisions on the test rows, and the CPU seconds that fitting took."""
-        started = time.process_time()
-        decide = PEERS[peer](self.problem, metric, bound)
-        seconds = self.seconds + time.process_time() - started
-        return pd.Series(decide(), index=self.index), seconds
+    @classmethod
+    def of(cls, train: Dataset, test: Dataset, groups_are_inputs: bool) -> Problem:
+        text = list(train.X.select_dtypes(exclude="number"))
+        encoder = OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=np.nan).fit(train.X[text])
+        X, X_test = (
+            np.hstack([encoder.transform(part.X[text]), part.X.drop(columns=text)]) if text else part.X.to_numpy(float)
+            for part in (train, test)
+        )
+        y = train.y.to_numpy()
+        plain = LGBMClassifier(categorical_column=list(range(len(text))), n_jobs=1, verbosity=-1, random_state=0)
+        learners = [clone(plain).set_params(**candidate) for candidate in _CANDIDATES]
+        scores = [_out_of_fold(learner, X, y) for learner in learners]
+        best = np.argmin([log_loss(y, each) for each in scores])
+        groups, test_groups = _intersections(train, test)
+        return cls(X, y, groups, X_test, test_groups, groups_are_inputs, learners[best].fit(X, y), scores[best])
+
+    @cached_property
+    def test_scores(self) -> np.ndarray:
+        return np.asarray(self.learner.predict_proba(self.X_test))
+
+
+def _out_of_fold(learner: LGBMClassifier, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return cross_val_predict(learner, X, y, cv=_FOLDS, method="predict_proba")
+
+
+def _intersections(train: Dataset, test: Dataset) -> list[np.ndarray]:
+    """The peers fail on a group that has one label only, so such groups and the smallest join the largest."""
+    names = [pd.Series(list(map(str, part.s.itertuples(index=False, name=None)))) for part in (train, test)]
+    counts = pd.crosstab(names[0], train.y.to_numpy())
+    kept = counts[(counts.sum(axis=1) >= _FEWEST_ROWS) & (counts.min(axis=1) >= 5)].sum(axis=1)
+    return [kept.sort_values(ascending=False).index.get_indexer(each).clip(0) for each in names]
+
+
+def lightgbm(problem: Problem, metric: str, bound: float) -> Decide:
+    return lambda: problem.test_scores.argmax(axis=1)
+
+
+def exponentiated_gradient(problem: Problem, metric: str, bound: float) -> Decide:
+    """fairlearn bounds each group's distance from the overall rate, so half the bound limits highest minus lowest."""
+    moment = {"dp": DemographicParity, "eo": EqualizedOdds}[metric](difference_bound=bound / 2)
+    reduction = ExponentiatedGradient(clone(problem.learner), moment)
+    reduction.fit(problem.X, problem.y, sensitive_features=problem.groups)
+    return lambda: reduction.predict(problem.X_test, random_state=0)
+
+
+class _GivenScores(BaseEstimator):
+    """Stands for the learner where the rows are already its probabilities."""
+
+    def fit(self, scores: np.ndarray, y: np.ndarray) -> _GivenScores:
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict_proba(self, scores: np.ndarray) -> np.ndarray:
+        return scores
+
+
+def threshold_optimizer(problem: Problem, metric: str, bound: float) -> Decide:
+    """It relaxes demographic parity by `tol`; equalized odds it can only aim to meet exactly."""
+    optimizer = ThresholdOptimizer(
+        estimator=_GivenScores(),
+        constraints=_CONSTRAINTS[metric],
+        predict_method="predict_proba",
+        tol=bound if metric == "dp" else None,
+    )
+    optimizer.fit(problem.out_of_fold, problem.y, sensitive_features=problem.groups)
+    return lambda: optimizer.predict(problem.test_scores, sensitive_features=problem.test_groups, random_state=0)
+
+
+def error_parity(problem: Problem, metric: str, bound: float) -> Decide:
+    """Its tolerance is the largest difference between two groups, as the bound is."""
+    from error_parity import RelaxedThresholdOptimizer
+
+    optimizer = RelaxedThresholdOptimizer(
+        predictor=lambda scores: scores[:, 1], constraint=_CONSTRAINTS[metric], tolerance=bound, seed=0
+    )
+    optimizer.fit(problem.out_of_fold, problem.y, group=problem.groups)
+    return lambda: optimizer(problem.test_scores, group=problem.test_groups)
+
+
+def oxonfair(problem: Problem, metric: str, bound: float) -> Decide:
+    """It picks the bound's point on a frontier, which serves every bound."""
+    from oxonfair import DataDict, group_metrics
+
+    predictor, gap, test_rows = _oxonfair_frontier(problem, metric)
+    predictor.fit(group_metrics.accuracy, gap, bound, recompute=False)
+    return lambda: predictor.predict(DataDict(np.zeros(len(problem.X_test)), test_rows(), problem.test_groups))
 
 
 @cache
-def tuned_census(case: Case) -> Tuned:
-    return Tuned(*census.split(case, 0), case.are_inputs)
+def _oxonfair_frontier(problem: Problem, metric: str) -> tuple[Any, Any, Callable[[], np.ndarray]]:
+    """Each band of groups gets a threshold. Where the task withholds the groups, a second LightGBM infers the band.
+
+    OxonFair is given rows that hold the learner's two probabilities, and then the probability of each band.
+    """
+    from oxonfair import DataDict, FairPredictor, group_metrics
+
+    logging.getLogger("oxonfair").setLevel(logging.ERROR)
+    gap = group_metrics.pos_pred_rate.max_diff if metric == "dp" else group_metrics.equalized_odds_max
+    band = _bands(problem)
+    if problem.groups_are_inputs:
+        membership, inferrer = np.eye(band.max() + 1)[band[problem.groups]], None
+    else:
+        inferrer = clone(problem.learner).fit(problem.X, band[problem.groups])
+        membership = _out_of_fold(inferrer, problem.X, band[problem.groups])
+
+    @cache
+    def test_rows() -> np.ndarray:
+        known = np.eye(band.max() + 1)[band[problem.test_groups]]
+        return np.hstack([problem.test_scores, known if inferrer is None else inferrer.predict_proba(problem.X_test)])
+
+    predictor = FairPredictor(
+        lambda rows: rows[:, :2].copy(),
+        DataDict(problem.y, np.hstack([problem.out_of_fold, membership]), problem.groups),
+        inferred_groups=lambda rows: rows[:, 2:].copy(),
+        **({"threshold": 0} if inferrer is None else {}),  # known bands need no further class for "uncertain"
+    )
+    return predictor.fit(group_metrics.accuracy, gap, 1), gap, test_rows
 
 
-def run_census_peer(peer: str, case: Case, factor: float) -> Figures:
-    decisions, seconds = tuned_census(case).run(peer, case.metric, factor * case.bound)
-    return census.score(case, decisions.to_numpy()) | {"cpu_seconds": seconds}
+def _bands(problem: Problem) -> np.ndarray:
+    """OxonFair's grid is exponential in the groups, and takes minutes on five.
+
+    So groups of like base rate share one of four thresholds, while the bound is still taken over all groups.
+    """
+    rates = np.bincount(problem.groups, problem.y) / np.bincount(problem.groups)
+    return KMeans(min(_MOST_BANDS, len(rates)), n_init=10, random_state=0).fit_predict(np.sqrt(rates)[:, None])
+
+
+PEERS: dict[str, Callable[[Problem, str, float], Decide]] = {
+    "ExponentiatedGradient": exponentiated_gradient,
+    "ThresholdOptimizer": threshold_optimizer,
+    "error-parity": error_parity,
+    "OxonFair": oxonfair,
+    "LightGBM": lightgbm,
+}
+SYSTEMS = ("fairgenml", *PEERS)
+
+
+@cache
+def tuned(case: Case) -> tuple[Problem, float]:
+    """With the CPU seconds that the tuning took. A peer's time includes them, as fairgenml's includes the search."""
+    train, population = census_split(case.attributes, 0, case.are_inputs)
+    started = time.process_time()
+    return Problem.of(train, population, case.are_inputs), time.process_time() - started
+
+
+def run_peer(peer: str, case: Case, factor: float) -> Figures:
+    (problem, tuning), started = tuned(case), time.process_time()
+    decide = PEERS[peer](problem, case.metric, factor * case.bound)
+    seconds = tuning + time.process_time() - started
+    return census.score(case, decide()) | {"cpu_seconds": seconds}
 
 
 def is_due(peer: str, case: Case, factor: float, earlier: list[Figures]) -> bool:
@@ -68,7 +229,7 @@ def is_due(peer: str, case: Case, factor: float, earlier: list[Figures]) -> bool
     return factor == 1 or peer != UNBOUNDED
 
 
-def run_census(out: Path, systems: list[str], cases: list[str], factors: list[float], seconds: float) -> pd.DataFrame:
+def run_all(out: Path, systems: list[str], cases: list[str], factors: list[float], seconds: float) -> pd.DataFrame:
     """A row for each run. `factor` is the share of the bound that the system was asked for."""
     runs: list[Figures] = []
     if "fairgenml" in systems:
@@ -76,7 +237,7 @@ def run_census(out: Path, systems: list[str], cases: list[str], factors: list[fl
     for factor in sorted({1, *factors}, reverse=True):
         for case in (CASES[name] for name in cases):
             for peer in (name for name in systems if name in PEERS and is_due(name, case, factor, runs)):
-                run = census.cached(out, case, 0, f"{peer}_x{factor:g}", partial(run_census_peer, peer, case, factor))
+                run = census.kept_run(out, case, 0, f"{peer}_x{factor:g}", partial(run_peer, peer, case, factor))
                 took = f"{run['cpu_seconds']:.0f} CPU s"
                 print(f"{case.title}, {peer} × {factor:g}: {census.describe(run)}; {took}", flush=True)
                 runs.append(run | {"system": peer, "factor": factor})
@@ -132,78 +293,6 @@ def table_in_hindsight(runs: pd.DataFrame) -> str:
     return census_table(runs, cell, {"Bounds kept": [f"{(each == 0).sum()} of {len(each)}" for each in excesses]})
 
 
-def compare_on_census(arguments: argparse.Namespace) -> None:
-    runs = run_census(arguments.out, arguments.systems, arguments.cases, arguments.tighten, arguments.seconds)
-    print("\nAccuracy at the true gap, given the bound as it is. Bold breaks the bound.\n")
-    print(table_as_asked(runs))
-    print("\nThe most accurate run that truly keeps the bound, and the share of the bound that it was given.\n")
-    print(table_in_hindsight(runs))
-    plot_census(runs).savefig(arguments.out / "peers.png")
-
-
-@cache
-def tuned_fold(task: str, fold: int, bound: float) -> Tuned:
-    """One for each bound, so that every run's time includes OxonFair's frontier."""
-    return Tuned(*list(tasks.folds(task))[fold], task in tasks.PUBLISHED)
-
-
-def run_fold(system: str, task: str, metric: str, bound: float, fold: int, budget: float) -> pd.DataFrame:
-    if system == "fairgenml":
-        goal = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ("accuracy",), "constraints": {metric: bound}}
-        predictions, speed = tasks.run_fold(task, fold, budget, **goal)
-        return predictions.assign(seconds=speed["seconds"])
-    decisions, seconds = tuned_fold(task, fold, bound).run(system, metric, bound)
-    return pd.DataFrame({"fold": fold, "prediction": decisions, "probability": decisions, "seconds": seconds})
-
-
-def run_folds(arguments: argparse.Namespace, system: str, task: str, metric: str, bound: float) -> Figures:
-    """Predictions are kept, not figures, since german_age's folds are scored together."""
-    name = f"fairgenml_{arguments.seconds:g}s" if system == "fairgenml" else system
-    parts = []
-    for fold in range(5 if arguments.all_folds else FOLDS.get(task, 1)):
-        path = arguments.out / f"{task}-{metric}-{bound:g}_fold{fold}_{name}.parquet"
-        if not path.exists():
-            run_fold(system, task, metric, bound, fold, arguments.seconds).to_parquet(path, compression="zstd")
-        parts.append(pd.read_parquet(path))
-    predictions = pd.concat(parts)
-    means = tasks.score(task, predictions).mean()
-    run = {"task": task, "metric": metric, "bound": bound, "system": system, "gap": means[metric]}
-    run |= {"accuracy": means["accuracy"], "mcc": means["mcc"], "seconds": predictions["seconds"].mean()}
-    print(*(f"{each:.4g}" if isinstance(each, float) else each for each in run.values()), flush=True)
-    return run
-
-
-def table_of_tasks(runs: pd.DataFrame) -> str:
-    """A case is a task and a bound. The most accurate system that keeps the bound on held-out rows wins it."""
-    runs = runs.assign(excess=(runs["gap"] - runs["bound"]).clip(0))
-    winners = runs[runs["excess"] == 0].groupby(["task", "metric", "bound"])["accuracy"].idxmax()
-    rows = [
-        [
-            system,
-            f"{(own['excess'] == 0).sum()} of {len(own)}",
-            str(own.index.isin(winners).sum()),
-            *(f"{own[column].mean():.3f}" for column in ("excess", "accuracy", "mcc")),
-            f"{own['seconds'].median():.0f} {'s' if system == 'fairgenml' else 'CPU s'}",
-        ]
-        for system, own in runs.groupby("system", sort=False)
-    ]
-    return markdown(
-        ["System", "Bounds kept", "Cases won", "Mean excess", "Mean accuracy", "Mean MCC", "Median time"], rows
-    )
-
-
-def compare_on_tasks(arguments: argparse.Namespace) -> None:
-    runs = pd.DataFrame(
-        run_folds(arguments, system, task, metric, bound)
-        for task in arguments.tasks or tasks.TASKS
-        for metric, bounds in (WIDE if task in tasks.PUBLISHED else NARROW).items()
-        for bound in bounds
-        for system in arguments.systems
-    )
-    print("\n" + table_of_tasks(runs))
-    plot_tasks(runs).savefig(arguments.out / "peers-tasks.png")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
@@ -213,12 +302,12 @@ def main() -> None:
     parser.add_argument(
         "--tighten", type=float, nargs="*", choices=FACTORS, default=FACTORS, help="shares of the bound"
     )
-    small = parser.add_argument_group("the five small tasks, scored on held-out folds")
-    small.add_argument("--tasks", nargs="*", choices=tasks.TASKS, help="compare on these, or all five, not on census")
-    small.add_argument("--all-folds", action="store_true", help="five folds of every task, which takes hours")
     arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    (compare_on_census if arguments.tasks is None else compare_on_tasks)(arguments)
+    runs = run_all(arguments.out, arguments.systems, arguments.cases, arguments.tighten, arguments.seconds)
+    print("\nAccuracy at the true gap, given the bound as it is. Bold breaks the bound.\n")
+    print(table_as_asked(runs))
+    print("\nThe most accurate run that truly keeps the bound, and the share of the bound that it was given.\n")
+    print(table_in_hindsight(runs))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ Times are CPU seconds, over all threads. The refusal also gives the time on the 
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import io
 import tempfile
@@ -13,11 +12,11 @@ import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from common import run_parts
 from pyarrow import csv
 
 from fairgenml import FairAutoML
@@ -28,7 +27,7 @@ from fairgenml.datasets import make_loans
 from fairgenml.tables._reading import FileOptions, read_table
 
 
-def read(rows: int, folder: Path) -> None:
+def read(rows: int = 2_000_000) -> None:
     """Every column, as `fit` reads them, against pandas.read_csv with no settings but the separator.
 
     pandas then leaves dates and formatted numbers as text, so it does less of the work.
@@ -56,38 +55,38 @@ def read(rows: int, folder: Path) -> None:
         ),
     }
     for name, (table, settings) in tables.items():
-        path = folder / "table.csv"
+        path = "table.csv"
         (made := table()).to_csv(path, index=False, **settings)
-        theirs = _seconds(partial(pd.read_csv, path, sep=settings.get("sep", ",")))
-        ours = _seconds(partial(read_table, path, made.columns[:1].tolist(), FileOptions(), Remarks()))
+        theirs = _cpu_seconds(partial(pd.read_csv, path, sep=settings.get("sep", ",")))
+        ours = _cpu_seconds(partial(read_table, path, made.columns[:1].tolist(), FileOptions(), Remarks()))
         print(f"{name}: {ours:.2f} s, pandas {pd.__version__} {theirs:.2f} s, ratio {ours / theirs:.1f}", flush=True)
 
 
-def commands(rows: int, folder: Path) -> None:
+def commands(rows: int = 2_000_000) -> None:
     """Whole commands, less their imports, against pyarrow's reading of the file."""
-    model, table = folder / "model.fgml", folder / "loans.csv"
+    model, table = "model.fgml", "loans.csv"
     settings = {"time_budget": None, "max_evaluations": 3, "n_jobs": 1, "random_state": 0, "verbose": False}
     FairAutoML(learners=["logistic_regression"], **settings).fit(*make_loans(3_000)).save(model)
     X, y, _ = make_loans(rows, random_state=1)
     X.assign(approved=y, decided=(X["credit_score"] > X["credit_score"].median()) * 1).to_csv(table, index=False)
-    print(f"pyarrow reads {rows:,} rows in {_seconds(partial(csv.read_csv, table)):.2f} s")
-    print(f"pandas in {_seconds(partial(pd.read_csv, table)):.2f} s")
+    print(f"pyarrow reads {rows:,} rows in {_cpu_seconds(partial(csv.read_csv, table)):.2f} s")
+    print(f"pandas in {_cpu_seconds(partial(pd.read_csv, table)):.2f} s")
     for command in (
-        ["predict", model, table, "--id", "application_id", "--out", folder / "scored.csv", "--overwrite"],
+        ["predict", model, table, "--id", "application_id", "--out", "scored.csv", "--overwrite"],
         ["audit", table, "--target", "approved", "--prediction", "decided", "--sensitive", "sex"],
     ):
-        print(f"{command[0]}: {_seconds(partial(_run, command, 0)):.2f} s", flush=True)
+        print(f"{command[0]}: {_cpu_seconds(partial(_run, command, 0)):.2f} s", flush=True)
 
 
-def refusal(rows: int, folder: Path) -> None:
-    """A file of one row more than the limit, and nearly as many bytes as a file may have. It ignores --rows."""
-    with (folder / "long.csv").open("w") as file:
+def refusal() -> None:
+    """A file of one row more than the limit, and nearly as many bytes as a file may have."""
+    with open("long.csv", "w") as file:
         file.write("y,p,sex,note\n")
         line = f'1,0,female,"{"a, b" * 20}"\n'
         file.writelines([line, *[line * 1_000] * (ROWS // 1_000)])
     started = time.perf_counter()
-    command = ["audit", folder / "long.csv", "--target", "y", "--prediction", "p", "--sensitive", "sex"]
-    took = _seconds(partial(_run, command, 2), repeats=1)
+    command = ["audit", "long.csv", "--target", "y", "--prediction", "p", "--sensitive", "sex"]
+    took = _cpu_seconds(partial(_run, command, 2), repeats=1)
     print(f"{ROWS + 1:,} rows are refused in {took:.1f} s, or {time.perf_counter() - started:.1f} s on the clock")
 
 
@@ -97,7 +96,7 @@ def _run(command: list[Any], expected: int) -> None:
     assert code == expected, said.getvalue()
 
 
-def _seconds(call: Callable[[], object], repeats: int = 2) -> float:
+def _cpu_seconds(call: Callable[[], object], repeats: int = 2) -> float:
     """The least of the repeats, which leaves out imports."""
     took = []
     for _ in range(repeats):
@@ -108,12 +107,6 @@ def _seconds(call: Callable[[], object], repeats: int = 2) -> float:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (read, commands, refusal)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    parser.add_argument("--rows", type=int, default=2_000_000)
-    arguments = parser.parse_args()
     warnings.simplefilter("ignore")
-    for part in arguments.parts:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[part](arguments.rows, Path(folder))
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        run_parts(__doc__, [read, commands, refusal], rows=int)

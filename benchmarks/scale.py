@@ -7,12 +7,15 @@ from __future__ import annotations
 
 import argparse
 import json
+import threading
 import time
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pandas as pd
-from memory import watch_memory
+import psutil
 from scipy.special import expit
 
 from fairgenml import FairAutoML, SearchError, metrics
@@ -38,6 +41,26 @@ def people(rows: int, seed: int) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]
     return X, pd.Series(draw.random(rows) < expit(log_odds)).astype(int), pd.DataFrame(s)
 
 
+@contextmanager
+def watch_memory() -> Iterator[list[float]]:
+    """Yield a list that fills with readings of resident gigabytes, summed over this process and its workers."""
+    readings: list[float] = []
+    done, me = threading.Event(), psutil.Process()
+
+    def watch() -> None:
+        while not done.wait(0.2):
+            with suppress(psutil.Error):
+                readings.append(sum(each.memory_info().rss for each in [me, *me.children(recursive=True)]) / 1e9)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield readings
+    finally:
+        done.set()
+        watcher.join()
+
+
 def measure(rows: int, seconds: float, seed: int, bound: float | None = None) -> dict[str, object]:
     goal = {"alpha": 0, "performance_metrics": ["mcc"], "constraints": {"dp": bound}} if bound else {}
     table, model = people(rows, 1 + seed), FairAutoML(seconds, random_state=seed, favourable_label=1, **goal)
@@ -54,7 +77,7 @@ def measure(rows: int, seconds: float, seed: int, bound: float | None = None) ->
     figures = metrics.evaluate(y, (probability >= model.threshold_).astype(int), s, probability)
     return {
         "seconds": taken,
-        "peak_gb": max(memory.values()),
+        "peak_gb": max(memory),
         "trained_on": int(model.instance_mask_.sum()),
         "genomes": model.trials_["status"].value_counts().to_dict(),
         "fitness": metrics.fitness(figures),

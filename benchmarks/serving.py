@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import argparse
-import sys
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -14,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tasks import folds
+from common import run_parts, seconds_of
+from tasks import first_fold
 
-from fairgenml import Evolution, FairAutoML, Notice
-from fairgenml._errors import Remarks
-from fairgenml.learners.fitted._boosters import predict_lightgbm
+from fairgenml import Evolution, FairAutoML
+from fairgenml.datasets import load_adult
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "default, 60 s": {"time_budget": 60},
@@ -28,20 +25,16 @@ _SETTINGS: dict[str, dict[str, Any]] = {
 
 
 def row() -> None:
-    """Medians over 1,000 rows. The learners' own time is their libraries' on a row that is already prepared."""
+    """Medians over 1,000 rows."""
     for name, model, X in _models():
-        predictor, X = model.best_pipeline_, X[:1_000]
-        own = _median_ms(
-            lambda calls: [call() for call in calls], [_bare_calls(predictor, X[n : n + 1]) for n in range(len(X))]
-        )
+        X = X[:1_000]
         forms = {
             "dict": X.to_dict("records"),
             "Series": [each for _, each in X.iterrows()],
             "DataFrame": [X[n : n + 1] for n in range(len(X))],
         }
-        took = {form: _median_ms(model.predict, rows) for form, rows in forms.items()}
-        figures = "; ".join(f"{form} {ms:.2f} ms ({ms - own:+.2f})" for form, ms in took.items())
-        print(f"{name}, {len(predictor.members)} learner(s): their own time {own:.2f} ms; {figures}")
+        figures = "; ".join(f"{form} {_median_ms(model.predict, rows):.2f} ms" for form, rows in forms.items())
+        print(f"{name}, {len(model.best_pipeline_.members)} learner(s): {figures}")
 
 
 def reasons() -> None:
@@ -88,33 +81,14 @@ def _models() -> Iterator[tuple[str, FairAutoML, pd.DataFrame]]:
 @cache
 def _fitted(name: str) -> tuple[FairAutoML, pd.DataFrame]:
     """On Adult's first fold, with its held-out rows."""
-    train, test = next(folds("adult"))[:2]
+    train, test = first_fold(load_adult())
     settings = _SETTINGS[name] if "time_budget" in _SETTINGS[name] else _SETTINGS[name] | {"max_evaluations": 12}
     return FairAutoML(**settings, favourable_label=1, random_state=0, verbose=False).fit(*train), test.X
 
 
-def _bare_calls(predictor: Any, row: pd.DataFrame) -> list[Callable[[], Any]]:
-    matrix, _ = predictor.inputs.encode(row, Remarks(silent=True))
-    calls = [partial(learner._predict, learner._prepare(matrix[:, columns])) for learner, columns in predictor.members]
-    return calls + (
-        [partial(predict_lightgbm, shift.trees, matrix, raw_score=True)] if (shift := predictor.rule.shift) else []
-    )
-
-
 def _median_ms(function: Callable[[Any], Any], arguments: Sequence[Any]) -> float:
-    seconds = []
-    for each in arguments:
-        started = time.perf_counter()
-        function(each)
-        seconds.append(time.perf_counter() - started)
-    return 1_000 * float(np.median(seconds))
+    return 1_000 * float(np.median([seconds_of(function, each) for each in arguments]))
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", Notice)
-    parts = {part.__name__: part for part in (row, reasons, onnx)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="+", choices=parts)
-    for part in parser.parse_args().parts:
-        parts[part]()
-        sys.stdout.flush()
+    run_parts(__doc__, [row, reasons, onnx])

@@ -11,7 +11,8 @@ import time
 from dataclasses import replace
 
 import numpy as np
-from jobs import TASKS
+from common import print_with_means
+from tasks import TASKS
 from threadpoolctl import threadpool_limits
 
 from fairgenml import FairAutoML
@@ -31,7 +32,7 @@ BATCH = 25  # a generation and its mean
 
 def compare(task: str) -> dict[str, float]:
     settings, quiet = Settings.check(FairAutoML(favourable_label=1).get_params()), Remarks(silent=True)
-    data = settings.check_data(Rows(*TASKS[task](1)[0], None, None, None), quiet, [])
+    data = settings.check_data(Rows(*TASKS[task](1)[0]), quiet, [])
     folds, attributes = make_folds(3, data, None, 0)[0], list(data.groups.levels)
     space, trainer = settings.space(data, len(folds[0][0])), Trainer(data, settings.learners, 0)
     scores = [trainer.score_fold(space.decode(space.starts("lightgbm")[0]), fold, math.inf, True)[0] for fold in folds]
@@ -57,8 +58,5 @@ def compare(task: str) -> dict[str, float]:
 
 
 if __name__ == "__main__":
-    import pandas as pd
-
     with threadpool_limits(1):
-        table = pd.DataFrame({task: compare(task) for task in TASKS}).T
-    print(table.round(4).to_string(), table.mean().round(4).to_dict(), sep="\n")
+        print_with_means("fitness", {task: compare(task) for task in TASKS})
