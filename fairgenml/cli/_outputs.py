@@ -45,7 +45,7 @@ def write_files(files: Mapping[Path, bytes | str], *, replace: bool) -> None:
                 with replacing(path):
                     if not replace:
                         _reserve(path)
-                    if not (replace and path.exists()):
+                    if not replace or not path.exists():  # there is no earlier file to put back
                         undo.callback(path.unlink, missing_ok=True)
                     elif place < len(drafts):
                         earlier.append(path.replace(draft.with_suffix(".old")))

@@ -104,7 +104,10 @@ def run_experiment(
             store.merge(Path(other).expanduser())
         runs = [] if merge else experiment.missing(shard, retry_failed)
         results, started, remarks = store.write_tables(), time.monotonic(), Remarks()
-        finishing = experiment.on_cluster(runs, scheduler) if scheduler and runs else experiment.here(runs, n_jobs)
+        if scheduler and runs:
+            finishing = experiment.run_on_cluster(runs, scheduler)
+        else:
+            finishing = experiment.run_here(runs, n_jobs)
         with closing(finishing):
             for count, (run, finished) in enumerate(finishing, 1):
                 store.add(run, finished)
@@ -200,13 +203,13 @@ class _Experiment:
             return [run for run in self.runs_of(shard) if not self.store.succeeded(run)]
         return [run for run in self.runs_of(shard) if run not in self.store.records]
 
-    def here(self, runs: list[RunKey], n_jobs: int) -> Generator[tuple[RunKey, Finished], None, None]:
+    def run_here(self, runs: list[RunKey], n_jobs: int) -> Generator[tuple[RunKey, Finished], None, None]:
         # A search would take a first Ctrl-C as its deadline, and its short result must not be stored as a full one.
         with on_interrupt(_stop):
             for run in runs:
                 yield run, self._work(run, n_jobs)(self.datasets[run.dataset])
 
-    def on_cluster(self, runs: list[RunKey], address: str) -> Generator[tuple[RunKey, Finished], None, None]:
+    def run_on_cluster(self, runs: list[RunKey], address: str) -> Generator[tuple[RunKey, Finished], None, None]:
         """Each data set is sent once, and each run takes one worker thread."""
         require_extra("dask", "A scheduler", "distributed")
         import dask
@@ -220,7 +223,7 @@ class _Experiment:
             ) from error
         with client:
             client.wait_for_workers(1)
-            # Dask keeps one replica of what is scattered, and loses it with its worker. It can repeat a task.
+            # As a task, which Dask repeats if a worker is lost. What is scattered would be lost with that worker.
             with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
                 sent = {
                     name: client.submit(cloudpickle.loads, cloudpickle.dumps(self.datasets[name]), pure=False)

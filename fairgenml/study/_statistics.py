@@ -109,6 +109,7 @@ def _paired_row(
 
 
 def _with_bonferroni(table: pd.DataFrame, family: list[str], level: float) -> pd.DataFrame:
+    """Both tests get an adjusted p-value and a verdict. The columns of the corrected one stay at the end."""
     beside = [name for name in table if name.startswith("corrected_") or name == "splits"]
     table, corrected = table.drop(columns=beside), table[beside]
     table["family_size"] = table.groupby(family)["metric"].transform("size") if family else len(table)
@@ -144,12 +145,12 @@ def paired_test(differences: Array, overlap: float | None, level: float) -> Json
     else:
         spread, scale = differences.std(ddof=1), math.sqrt(1 / count + (overlap or 0))
         t = differences.mean() / (spread * scale)
-        reach = _half_width(differences, overlap or 0, level)
+        half_width = _half_width(differences, overlap or 0, level)
         result |= {
             "test": "t-test" if overlap is None else "corrected t-test",
             "p_value": 2 * stats.t.sf(abs(t), count - 1),
-            "difference_low": differences.mean() - reach,
-            "difference_high": differences.mean() + reach,
+            "difference_low": differences.mean() - half_width,
+            "difference_high": differences.mean() + half_width,
             "effect_size": t * scale,
             "effect_low": _noncentrality(t, count - 1, 1 - level / 2) * scale,
             "effect_high": _noncentrality(t, count - 1, level / 2) * scale,
@@ -176,8 +177,8 @@ def _noncentrality(t: float, freedom: int, share: float) -> float:
     def excess(centre: float) -> float:
         return float(np.nan_to_num(stats.nct.cdf(t, freedom, centre), nan=float(centre < t))) - share
 
-    reach = 10 + 5 * abs(t)
-    return float(optimize.brentq(excess, t - reach, t + reach, xtol=1e-6))
+    span = 10 + 5 * abs(t)
+    return float(optimize.brentq(excess, t - span, t + span, xtol=1e-6))
 
 
 def _side_by_side(rows: pd.DataFrame, setups: Sequence[str], metric: str, index: Sequence[str]) -> pd.DataFrame:
@@ -319,7 +320,7 @@ def _usual_gaps(fronts: list[_Front], sign: int) -> list[float]:
     """From the least gap that two methods reach, to the least at which all have their best point."""
     if not fronts:
         return []
-    low = sorted(front.points.min() for front in fronts)[:2][-1]
+    low = max(sorted(front.points.min() for front in fronts)[:2])
     high = max(front.points.max() for front in fronts)
     steps = np.ceil(np.linspace(low, high, _USUAL_GAPS) * 10**_GAP_DECIMALS - 1e-9)
     return (sign * np.unique(steps) / 10**_GAP_DECIMALS).tolist()
@@ -328,20 +329,26 @@ def _usual_gaps(fronts: list[_Front], sign: int) -> list[float]:
 def _at_one_gap(
     values: dict[str, pd.Series | None], direction: int, overlap: float | None, level: float, pairs: int
 ) -> list[Json]:
+    """A row for each method, with its difference from the best one. Those are adjusted for so many `pairs`."""
     reached = {method: own for method, own in values.items() if own is not None and len(own)}
     rows: dict[str, Json] = {method: {"method": method, "significant": False} for method in values}
     leader = max(reached, key=lambda method: direction * reached[method].mean(), default="")
     for method, own in reached.items():
-        reach = _half_width(own.to_numpy(), overlap, level)
-        rows[method] |= {"value": own.mean(), "low": own.mean() - reach, "high": own.mean() + reach, "leader": leader}
+        half_width = _half_width(own.to_numpy(), overlap, level)
+        rows[method] |= {
+            "value": own.mean(),
+            "low": own.mean() - half_width,
+            "high": own.mean() + half_width,
+            "leader": leader,
+        }
         rows[method]["splits"] = len(own)
         if method != leader:
             behind = (own - reached[leader]).dropna()
-            reach = _half_width(behind.to_numpy(), overlap, level / pairs)
+            half_width = _half_width(behind.to_numpy(), overlap, level / pairs)
             rows[method] |= {
                 "difference": behind.mean(),
-                "difference_low": behind.mean() - reach,
-                "difference_high": behind.mean() + reach,
-                "significant": bool(-direction * behind.mean() > reach),
+                "difference_low": behind.mean() - half_width,
+                "difference_high": behind.mean() + half_width,
+                "significant": bool(-direction * behind.mean() > half_width),
             }
     return list(rows.values())
