@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_limits
 from fairgenml import FairAutoML
 from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
-from fairgenml.decision._evolve import FULL, evolved, judged
-from fairgenml.decision._genes import Genes
+from fairgenml.decision._evolve import FULL, losses_of, run_cma
 from fairgenml.decision._rate import settle
+from fairgenml.decision._weights import Genes
 from fairgenml.evaluation._folds import make_folds, pool_scores, tested_rows
 from fairgenml.evaluation._group_model import GROUP_FOLDS, GroupModel, fit_group_fold
 from fairgenml.evaluation._trainer import Trainer
@@ -44,13 +44,13 @@ def compare(task: str) -> dict[str, float]:
     assert objective.rate is not None
     genes = Genes(replace(rows, baseline=output), objective.rate)
     start, started = np.zeros(genes.size), time.perf_counter()
-    path, ranks = evolved(genes, objective, start, FULL, 0, math.inf)
-    took, generator, anchor = time.perf_counter() - started, np.random.default_rng(0), genes.exactly(start, objective)
+    path, ranks = run_cma(genes, objective, start, FULL, 0, math.inf)
+    took, generator, anchor = time.perf_counter() - started, np.random.default_rng(0), genes.sweep(start, objective)
     best = unweighted = ranks.penalised_fitness()[0]
     for spread in np.resize(SPREADS, len(path) - 1):
         drawn = generator.normal(0, spread, (BATCH, genes.size))
         drawn[:, : len(data.columns)] = np.abs(drawn[:, : len(data.columns)]).clip(max=0.99)
-        loss, short = judged(genes, drawn, anchor)
+        loss, short = losses_of(genes, drawn, anchor)
         best = min(best, (loss + short.penalised_fitness()).min())
     count = BATCH * (len(path) - 1)
     found = {"rows": len(data.y), "genes": genes.size, "genomes": count, "a_second": count / took}

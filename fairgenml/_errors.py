@@ -210,12 +210,12 @@ def require_openmp(module: str) -> None:
     try:
         import_module(module)
     except (OSError, ValueError) as error:  # LightGBM raises the first, and XGBoost the second
-        if (better := explained(error)) is error:
+        if (better := with_openmp_remedy(error)) is error:
             raise
         raise better from error
 
 
-def explained(error: BaseException) -> BaseException:
+def with_openmp_remedy(error: BaseException) -> BaseException:
     """The same error, or one with the remedy if it is the system's complaint that OpenMP is missing."""
     if not _NO_OPENMP.search(str(error)):
         return error

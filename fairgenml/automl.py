@@ -18,10 +18,10 @@ from fairgenml._types import Json
 from fairgenml.data._frames import one_of
 from fairgenml.data._rows import Rows
 from fairgenml.metrics._fitness import MetricChoice, own_terms
-from fairgenml.model._alternatives import BASELINE
-from fairgenml.model._description import describe_effects, describe_importances, describe_search
-from fairgenml.model._explanation import explain
+from fairgenml.model._effects import describe_effects
+from fairgenml.model._explanation import describe_importances, describe_search, explain
 from fairgenml.model._file import dump_model, read_model
+from fairgenml.model._fitted import BASELINE
 from fairgenml.model._serving import ServingMixin
 
 # The search, the audit and the report are imported where they are used, so that a server loads none of them.
@@ -385,7 +385,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
         ['value', 'low', 'high', 'chance', 'p_value']
         """
         from fairgenml.auditing._of_model import audit_model
-        from fairgenml.auditing._scope import Scope
+        from fairgenml.auditing._people import Scope
 
         fitted = self._checked
         scope = Scope(reference, unknown, sample_weight, group_probabilities, min_share, period, groups)

@@ -109,7 +109,7 @@ class Moody(ClassifierMixin, BaseEstimator):
     def fit(self, X, y):
         if self.log:
             with Path(self.log).open("a") as file:
-                file.write(f"{os.getpid()} {self.C} {X.shape} {X.sum():.6f} {y.sum()}\n")
+                file.write(f"{os.getpid()} {self.C} {X.shape} {np.asarray(X).sum():.6f} {y.sum()}\n")
         if self.mood == "raises" or (self.mood == "fails on all rows" and len(X) == 3_000):
             raise ArithmeticError("the moon is in the wrong phase")
         if self.mood == "dies":
@@ -133,6 +133,10 @@ def applications(rows=3_000, seed=0):
     table = {"race": race, "sex": sex, "y": (merit + rng.normal(size=rows) > 0) * 1, "score": score}
     table |= {"approved": (score > 0.45) * 1, "old_score": old_score, "old": (old_score > 0.6) * 1}
     return pd.DataFrame(table | {"quarter": rng.choice(["2023Q4", "2024Q1", "2024Q2"], rows)})
+
+
+TABLE = applications()
+QUICK = {"favourable_label": 1, "n_resamples": 19}  # settings of an audit
 
 
 def borrowers(rows, seed=0):
@@ -201,3 +205,9 @@ def gone(processes):
             return False
 
     return not any(map(alive, processes))
+
+
+def page_of(result):
+    """For checks of its text. The plots are drawn but not rendered, which would take most of the time."""
+    with mock.patch("fairgenml.report._page.as_data_uri", return_value="data:,"):
+        return result.to_html()

@@ -61,8 +61,8 @@ def test_an_exported_model_runs_where_only_onnxruntime_is_installed(tmp_path, mo
 def test_the_commands_run(page, result, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "experiments", tmp_path / "experiments")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("fairgenml.cli._demo._TRAINING_ROWS", 2_000)
-    monkeypatch.setattr("fairgenml.cli._demo._TEST_ROWS", 1_000)
+    monkeypatch.setattr("fairgenml.cli._fit._TRAINING_ROWS", 2_000)
+    monkeypatch.setattr("fairgenml.cli._fit._TEST_ROWS", 1_000)
     script = re.sub(r"--time-budget \d+", "--max-evaluations 3", blocks(page, "sh")[0].replace("\\\n", ""))
     for line in script.replace("fairgenml demo", "fairgenml demo --time-budget 5").splitlines():
         assert main(shlex.split(line)[1:]) == 0, line

@@ -8,7 +8,7 @@ import pytest
 from helpers import FIXTURES, quick, run
 
 from fairgenml import InputError, load
-from fairgenml._errors import explained
+from fairgenml._errors import with_openmp_remedy
 from fairgenml.datasets import make_loans
 from fairgenml.parallel._workers import run_task
 
@@ -34,9 +34,9 @@ def no_openmp(tmp_path, monkeypatch):
 )
 def test_each_system_gets_its_own_remedy_for_openmp(monkeypatch, platform, remedy):
     monkeypatch.setattr(sys, "platform", platform)
-    assert remedy in str(explained(OSError(COMPLAINTS[platform])))
+    assert remedy in str(with_openmp_remedy(OSError(COMPLAINTS[platform])))
     other = OSError("libstdc++.so.6: cannot open shared object file")
-    assert explained(other) is other
+    assert with_openmp_remedy(other) is other
 
 
 def test_a_worker_and_a_prediction_say_that_openmp_is_missing(no_openmp, capsys):

@@ -14,11 +14,12 @@ LAYERS = [
     {"parallel"},
     {"auditing", "model"},
     {"report"},
-    {"learners", "contrastive"},
+    {"contrastive"},
+    {"learners"},
     {"datasets"},
     {"tables"},
     {"metrics", "data"},
-    {"_atomic", "_errors", "_plain", "_seeds", "_settings", "_signals", "_types"},
+    {"_atomic", "_errors", "_plain", "_settings", "_types"},
 ]
 DEPTH = {part: depth for depth, parts in enumerate(LAYERS) for part in parts}
 

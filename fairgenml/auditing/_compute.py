@@ -18,7 +18,7 @@ from fairgenml.auditing._people import People
 from fairgenml.auditing._proxies import find_proxies
 from fairgenml.auditing._summary import Options, summarise
 from fairgenml.auditing._verdicts import check_bounds, why_meaningless
-from fairgenml.data._attributes import PROBABLE, PROBABLE_CAVEAT
+from fairgenml.data._groups import PROBABLE, PROBABLE_CAVEAT
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import describe_left_out
 from fairgenml.metrics._definitions import FAIRNESS

@@ -21,28 +21,24 @@ from fairgenml.auditing._compute import compute
 from fairgenml.auditing._grouping import Output
 from fairgenml.auditing._people import People, Scope, gather
 from fairgenml.auditing._summary import Options
-from fairgenml.data._arrow import is_arrow_table
-from fairgenml.data._attributes import PROBABLE
+from fairgenml.data._clusters import joined
 from fairgenml.data._copies import first_copies
-from fairgenml.data._frames import as_series, has_names, indexed_like, names_columns, sensitive_table
-from fairgenml.data._persons import joined
+from fairgenml.data._frames import as_series, has_names, indexed_like, is_arrow_table, names_columns, sensitive_table
+from fairgenml.data._groups import PROBABLE, unknown_values
 from fairgenml.data._schema import encode
 from fairgenml.data._training import with_small_groups_unnamed
 from fairgenml.data._training_data import fingerprint
-from fairgenml.data._unknowns import unknown_values
 from fairgenml.data._values import FEWEST_PEOPLE, Levels
 from fairgenml.metrics._bounds import Bound, parse_constraints, parse_max_loss
 from fairgenml.metrics._definitions import FAIRNESS, ON_FAVOURABLE, WITHOUT_OUTCOMES
 from fairgenml.metrics._fitness import Term
-from fairgenml.model._centres import affordable_rows
-from fairgenml.model._current import ScoreColumn
-from fairgenml.model._description import describe_effects, describe_importances, describe_search
-from fairgenml.model._fitted import Fitted
-from fairgenml.model._importances import importances_of_current
+from fairgenml.model._current import ScoreColumn, importances_of_current
+from fairgenml.model._effects import describe_effects
+from fairgenml.model._explanation import describe_importances, describe_search
+from fairgenml.model._fitted import Fitted, Record
+from fairgenml.model._influence import affordable_rows
 from fairgenml.model._predictor import Predictor
-from fairgenml.model._reasons import BLANK, Reasons, wording_of
-from fairgenml.model._record import Record
-from fairgenml.model._wording import Wording
+from fairgenml.model._reasons import BLANK, Reasons, Wording, wording_of
 
 _ALL_SEEN = "the rows that the model was trained on"
 _QUOTED = re.compile(r"""(?<!\w)('(\\.|[^'\\])*'|"(\\.|[^"\\])*")""")  # as repr writes text
@@ -369,7 +365,9 @@ def _count_reasons(
     refused = np.flatnonzero((model.selected != labels.favours_positive) & (people.weights > 0))
     if labels.favourable is None or len(refused) < FEWEST_PEOPLE:
         return None
-    rows = np.random.default_rng(0).permutation(refused)[: min(affordable_rows(predictor.parts), _MOST_EXPLAINED)]
+    rows = np.random.default_rng(0).permutation(refused)[
+        : min(affordable_rows(predictor.members_and_shift), _MOST_EXPLAINED)
+    ]
     # The frame has the model's names by now, and may have more columns than an array that it was fitted on.
     X = frame.iloc[rows] if predictor.named else frame.iloc[rows][predictor.names]
     silent = Remarks(silent=True)  # and no check of the batch, since refused rows are unlike the usual ones

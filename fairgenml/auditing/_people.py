@@ -15,21 +15,21 @@ import pandas as pd
 from fairgenml._errors import Remarks, check_number
 from fairgenml._types import Array
 from fairgenml.auditing._grouping import Grouping, Output
-from fairgenml.data._attributes import (
+from fairgenml.data._clusters import cluster_codes, count_people
+from fairgenml.data._frames import as_series, check_aligned, indexed_like
+from fairgenml.data._groups import (
     PROBABLE,
+    Bins,
+    Groups,
     known_groups,
     notice_no_reference,
     reference_groups,
     reference_intersection,
     too_small_a_reference,
 )
-from fairgenml.data._frames import as_series, check_aligned, indexed_like
-from fairgenml.data._groups import Bins, Groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._periods import Periods
-from fairgenml.data._persons import count_people
-from fairgenml.data._splits import cluster_codes
-from fairgenml.data._weights import ROUNDING, check_weights, probability_table
+from fairgenml.data._rows import ROUNDING, check_weights, probability_table
 from fairgenml.metrics._definitions import Costs, parse_costs
 from fairgenml.metrics._scores import scores_fall
 

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from fairgenml._errors import InputError, SearchError, explained
+from fairgenml._errors import InputError, SearchError, with_openmp_remedy
 from fairgenml.cli._messages import in_flags, printed_remarks
 from fairgenml.cli._parser import build_parser
 
@@ -31,9 +31,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return 141
         except (InputError, SearchError) as error:
-            problem = in_flags(str(explained(error)), arguments)
+            problem = in_flags(str(with_openmp_remedy(error)), arguments)
         except OSError as error:
-            said = f"{error.filename}: {error.strerror}." if error.filename else error.strerror or str(explained(error))
+            said = (
+                f"{error.filename}: {error.strerror}."
+                if error.filename
+                else error.strerror or str(with_openmp_remedy(error))
+            )
             problem = " ".join([said, *getattr(error, "__notes__", ())])
         except MemoryError:
             problem = "There is not enough memory. Use fewer rows, columns or jobs."

@@ -17,7 +17,7 @@ from fairgenml._errors import LOG, InputError, Remarks, check_number
 from fairgenml._settings import Evolution
 from fairgenml._types import Json
 from fairgenml.auditing._audit import Audit
-from fairgenml.auditing._scope import Scope, gather
+from fairgenml.auditing._people import Scope, gather
 from fairgenml.automl import FairAutoML, load
 from fairgenml.cli._inputs import (
     file_options,
@@ -28,19 +28,18 @@ from fairgenml.cli._inputs import (
     shared_settings,
 )
 from fairgenml.cli._outputs import refuse_existing, report_failures, uninterrupted, write_files
+from fairgenml.data._clusters import hold_out
 from fairgenml.data._frames import as_numbers
 from fairgenml.data._inference import learn_columns
 from fairgenml.data._labels import Labels
-from fairgenml.data._splits import hold_out
+from fairgenml.data._rows import Rows
 from fairgenml.data._training_data import TrainingData
 from fairgenml.datasets import make_loans
 from fairgenml.model._effects import effects_in_words
 from fairgenml.model._file import dump_model
-from fairgenml.model._wording import check_wording, read_wording
-from fairgenml.search._checkpoint import CannotResume, seconds_spent
-from fairgenml.search._current import named_columns
-from fairgenml.search._lock import locked
-from fairgenml.search._settings import Rows, Settings
+from fairgenml.model._reasons import check_wording, read_wording
+from fairgenml.search._checkpoint import CannotResume, locked, seconds_spent
+from fairgenml.search._settings import Settings, named_columns
 from fairgenml.tables._writing import check_folder, to_csv
 
 _RESULTS = (

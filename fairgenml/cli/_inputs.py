@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, nearest
 from fairgenml._types import Json
-from fairgenml.data._attributes import PROBABLE
+from fairgenml.data._groups import PROBABLE
 from fairgenml.data._schema import Column
 from fairgenml.data._values import key
 from fairgenml.tables._reading import FileOptions, read_table

@@ -17,10 +17,9 @@ from fairgenml.model._fitted import Fitted
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._reasons import Reasons, check_top, wording_of
 from fairgenml.tables._files import TableFile
-from fairgenml.tables._header import Request
-from fairgenml.tables._plain import numbers_if_lossless
 from fairgenml.tables._reading import FileOptions, has_zones, read_sheet, values_of
-from fairgenml.tables._writing import check_output, keeps_types, to_file
+from fairgenml.tables._sheets import Request
+from fairgenml.tables._writing import check_output, keeps_types, numbers_if_lossless, to_file
 
 _USUAL_TOP = 4  # reasons, where --wording or --details implies them
 _DETAILS = ("column", "value", "typical", "log_odds")
@@ -59,7 +58,7 @@ def predict_command(arguments: Namespace) -> int:
 
 
 def export_command(arguments: Namespace) -> int:
-    from fairgenml.model._export import export_onnx  # here, so that predict does not load it
+    from fairgenml.model._onnx import export_onnx  # here, so that predict does not load it
 
     promised = TableFile.named(arguments.out)
     if promised.packing or promised.ending not in (".onnx", ".bin", ".tmp", ""):

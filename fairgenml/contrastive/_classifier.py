@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from fairgenml._errors import InputError, Remarks, listing, require_extra
-from fairgenml._seeds import check_random_state, draw_seed
+from fairgenml._settings import check_random_state, draw_seed
 from fairgenml._types import Array, Json
 from fairgenml.data._frames import one_of
 from fairgenml.data._groups import Groups

@@ -66,10 +66,6 @@ class Written:
     def of_value(cls, name: str, value: Any, kind: str) -> Written:
         return cls(name, kind, [value], np.zeros(1, int), *parse([value], kind))
 
-    @property
-    def cells(self) -> Any:  # FORWARD: study/_earlier.py, which should say `given`
-        return self.given
-
     @cached_property
     def sizes(self) -> Array:
         """How many rows have each value."""
@@ -358,6 +354,3 @@ def _without_placeholders(dates: Array) -> Array:
     years = _years_of(dates)
     placeholder = (dates >= _PLACEHOLDERS[0]) & (dates <= _PLACEHOLDERS[1])
     return np.asarray(dates[~placeholder & (years >= _CANDIDATES.min()) & (years <= _CANDIDATES.max())])
-
-
-from fairgenml.data._parsing import days  # noqa: E402, F401 FORWARD

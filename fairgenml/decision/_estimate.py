@@ -20,7 +20,6 @@ from scipy.stats import rankdata
 from fairgenml._errors import listing
 from fairgenml._plain import two_figures
 from fairgenml._types import Array
-from fairgenml.auditing._thin_groups import with_thin_groups
 from fairgenml.decision._evolve import FULL, evolve
 from fairgenml.decision._figures import Sweep
 from fairgenml.decision._objective import BEYOND_SAMPLING, Objective
@@ -30,9 +29,9 @@ from fairgenml.decision._rate import baseline_metrics
 from fairgenml.decision._weights import OperatingPoint
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts, divide
-from fairgenml.metrics._matching import in_line
-from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
-from fairgenml.metrics._weighted import WeightedCounts
+from fairgenml.metrics._definitions import FAIRNESS, RATE_GAPS, RATES
+from fairgenml.metrics._intervals import WeightedCounts, with_thin_groups
+from fairgenml.metrics._scores import in_line
 
 PARTS = 4  # each costs a whole evolution, on the other three quarters of the rows
 _SELDOM = 2  # standard deviations above the mean
@@ -40,7 +39,6 @@ _NEARLY = 0.9  # of a margin; an evolved rule misses the rest by the jitter of h
 _USUAL_GAP = 1 / 3  # of the room that a bound leaves. No model makes rates equal, so rows are counted for this gap
 _MOST_NAMED = 3
 _SUREST = 0.99  # a few hundred simulations cannot check a chance beyond this
-_BASIS = {"tpr": "positives", "fpr": "negatives", "precision": "predicted positives"}
 
 
 class Estimate(NamedTuple):
@@ -221,10 +219,10 @@ def _small_groups(sweep: Sweep, bound: Bound) -> str | None:
         )
     short: dict[int, tuple[float, str]] = {}
     for rate, errors in zip(comparison.rates_behind(bound.metric), noisy.errors, strict=True):
-        basis = np.ravel(counts.fraction(rate)[1])
+        basis, among_which = np.ravel(counts.fraction(rate)[1]), RATES[rate].among.replace("_", " ")
         for group, error in zip(np.flatnonzero(comparison.counted(rate)).tolist(), errors[0], strict=True):
             factor, rows = (error / max(level, 1e-6)) ** 2, counts.rows[group]
-            among = f" ({basis[group]:,.0f} {_BASIS[rate]})" if rate in _BASIS else ""
+            among = "" if among_which == "rows" else f" ({basis[group]:,.0f} {among_which})"
             text = f"{names[group]!r} has {rows:,.0f} rows{among} and would need about {two_figures(factor * rows):,}"
             if factor > 1:
                 short[group] = max(short.get(group, (0, "")), (factor, text))

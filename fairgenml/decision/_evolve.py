@@ -19,8 +19,8 @@ from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._ranking import UNRANKED, Rank, fitness, rank, shortfalls
 from fairgenml.decision._weights import Genes, Histograms, OperatingPoint, Solution, Weights
 from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._definitions import FROM_SCORES
 from fairgenml.metrics._fitness import Term, scale, weigh
-from fairgenml.metrics._names import FROM_SCORES
 
 _POPULATION, _LEAST_GENERATIONS, _GENERATIONS_A_GENE = 24, 20, 3
 _MANY_ROWS = 10_000  # on fewer, the noise of the rows is reached sooner, and generations fall with their root

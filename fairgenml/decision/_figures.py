@@ -15,11 +15,10 @@ from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._uncertainty import NoisyGap, SideBySide, rate_inflation, standard_error
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._counts import Counts, divide
+from fairgenml.metrics._definitions import FROM_SCORES, METRICS, subject_of
+from fairgenml.metrics._evidence import RatioChanges
 from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._matching import cut_selecting
-from fairgenml.metrics._names import FROM_SCORES, METRICS, subject_of
-from fairgenml.metrics._paired import RatioChanges
-from fairgenml.metrics._roc import Curve, group_curves, widest_pair
+from fairgenml.metrics._scores import Curve, cut_selecting, group_curves, widest_pair
 
 STRIPS = 48  # of an ROC curve; coarser than for the ABROCA that users read, since this one only steers
 _MOST_PAIRED = 16  # of those curves, each with each; the furthest from the mean curve
@@ -167,7 +166,7 @@ class Sweep(Figures):
     @property
     def free_of_cut(self) -> list[str]:
         """The names in the table of the metrics that no cut changes."""
-        return [name for name in self.table if name.partition("[")[0] in FROM_SCORES and name not in self.own]
+        return [name for name in self.table if name.partition("[")[0] in FROM_SCORES]
 
     def group_ratios(self) -> dict[str, float]:
         """At the first threshold, under names such as ratio[race=Black]. A chosen reference group has none."""

@@ -10,14 +10,12 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks, listing
 from fairgenml._types import Array
-from fairgenml.data._attributes import notice_no_reference, reference_intersection, too_small_a_reference
+from fairgenml.data._groups import notice_no_reference, reference_intersection, too_small_a_reference
 from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._costs import Costs
-from fairgenml.metrics._counts import Comparison, Counts
-from fairgenml.metrics._decisions import describe_left_out
+from fairgenml.metrics._counts import Comparison, Counts, describe_left_out
+from fairgenml.metrics._definitions import FAIRNESS, ON_FAVOURABLE, RATE_GAPS, Costs
 from fairgenml.metrics._fitness import Term, weigh
-from fairgenml.metrics._names import FAIRNESS, ON_FAVOURABLE, RATE_GAPS
 
 # The model is a refit or an average of those that were scored, and the luckiest of several. So its figures stray from
 # their estimates by about a fifth more than sampling alone would make them.

@@ -12,7 +12,7 @@ from fairgenml._types import Array
 from fairgenml.data._groups import Groups
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._counts import Counts
-from fairgenml.metrics._roc import Curve
+from fairgenml.metrics._scores import Curve
 from fairgenml.model._rule import Calibration
 
 _BINS = 512  # scores are pooled in these for calibration, so that its cost does not grow with the rows

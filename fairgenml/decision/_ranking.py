@@ -10,8 +10,8 @@ import numpy as np
 from fairgenml._types import Array
 from fairgenml.decision._figures import Figures
 from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._definitions import FAIRNESS, RATE_GAPS
 from fairgenml.metrics._fitness import weigh
-from fairgenml.metrics._names import FAIRNESS, RATE_GAPS
 
 # The fitness that a unit of a gap's margin is worth. Closing a wide gap costs a tenth to a third of a unit of accuracy;
 # making small groups' noisy rates quite equal costs many times that, for little. The firm part is worth more.

@@ -18,8 +18,8 @@ from fairgenml.decision._out_of_fold import BaselineOutput, OutOfFold
 from fairgenml.decision._ranking import margin
 from fairgenml.decision._weights import OperatingPoint, Weights
 from fairgenml.metrics._counts import Counts
+from fairgenml.metrics._definitions import DEFINITIONS, FROM_SCORES
 from fairgenml.metrics._fitness import Term, weigh
-from fairgenml.metrics._names import FROM_SCORES
 
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 402)[1:-1])) / 2  # steps of at most 0.4%, and finer toward both ends
 _SHARES_FOR_OWN_METRICS = 24  # a user's function takes rows, not counts, and is called once for each
@@ -98,7 +98,7 @@ def _best_share(plain: OutOfFold, objective: Objective, shares: Array, terms: li
     mcc = measure("mcc", total)
     floor = replace(objective, bounds=[], baseline={"mcc": float(mcc.max())})
     # Costs and accuracy say for themselves what an error is worth. TPR alone would select everyone.
-    priced = all(term.name in ("cost", "accuracy", "balanced_accuracy", "f1") or term.function for term in terms)
+    priced = all(term.function or DEFINITIONS[term.name].prices_errors for term in terms)
     allowed = np.flatnonzero(mcc >= min(floor.least_mcc if priced else max(floor.floor, floor.least_mcc), mcc.max()))
     if any(term.function for term in terms):
         allowed = allowed[np.linspace(0, len(allowed) - 1, _SHARES_FOR_OWN_METRICS).round().astype(int)]

@@ -16,10 +16,10 @@ from fairgenml._types import Array, Json
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.metrics import _influence
-from fairgenml.metrics._counts import Comparison, Counts, divide
-from fairgenml.metrics._matching import selecting
-from fairgenml.metrics._names import FROM_SCORES
-from fairgenml.metrics._paired import Paired, RatioChanges, clear_falls, critical
+from fairgenml.metrics._counts import Comparison, Counts, divide, rows_in_rate
+from fairgenml.metrics._definitions import FROM_SCORES
+from fairgenml.metrics._evidence import Paired, RatioChanges, clear_falls, critical
+from fairgenml.metrics._scores import selecting
 
 _DRAWS = 256  # quasi-random, which is worth several times as many random ones
 
@@ -155,8 +155,9 @@ def rate_inflation(rate: str, rows: OutOfFold, selected: Array, group: Array, co
     Weights do so if the rarer decision has the larger ones, and clusters as far as what they share reaches a gap.
     """
     counted = comparison.counted(rate)
-    basis = {"tpr": rows.y, "fpr": ~rows.y, "precision": selected}.get(rate, True) & np.append(counted, False)[group]
-    hit, weights = (rows.y if rate == "precision" else selected)[basis], rows.weights[basis]
+    hit, among = rows_in_rate(rate, rows.y, selected)
+    basis = among & np.append(counted, False)[group]
+    hit, weights = hit[basis], rows.weights[basis]
     group, count = (np.cumsum(counted) - 1)[group[basis]], int(counted.sum())
     totals = np.bincount(group, weights, count)
     rates = divide(np.bincount(group, hit * weights, count), totals)

@@ -25,7 +25,7 @@ from fairgenml.decision._ranking import Rank
 from fairgenml.learners._log_odds import log_odds
 from fairgenml.metrics._counts import Counts
 from fairgenml.metrics._fitness import Term
-from fairgenml.metrics._matching import cut_selecting
+from fairgenml.metrics._scores import cut_selecting
 from fairgenml.model._rule import LEAST_SUM, Calibration, DecisionRule, Shift, reweigh
 
 LEAST_WEIGHT = 0.01  # of a column. Trees still split on it, so 0 is kept for one that is not read

@@ -12,10 +12,10 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from fairgenml._errors import InputError, check_number
 from fairgenml._types import Array
-from fairgenml.data._splits import deal
+from fairgenml.data._clusters import deal
 from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._out_of_fold import Membership, OutOfFold
-from fairgenml.model._average import mean_score
+from fairgenml.learners._log_odds import mean_score
 
 Fold = tuple[Array, Array]  # training rows, rising, and test rows
 _FEW_CLUSTERS = 500  # below this they need balancing, which is too slow for more

@@ -19,12 +19,12 @@ from scipy import sparse
 
 from fairgenml._errors import OutOfTime
 from fairgenml._types import Array
+from fairgenml.data._clusters import deal
 from fairgenml.data._groups import Groups
-from fairgenml.data._splits import deal
 from fairgenml.data._training_data import TrainingData
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.decision._out_of_fold import Membership
-from fairgenml.learners.fitted._trees import lightgbm_blocks, lightgbm_booster
+from fairgenml.learners._trees import lightgbm_blocks, lightgbm_booster
 
 GROUP_FOLDS = 3
 _LEAVES, _STEP = 8, 0.3

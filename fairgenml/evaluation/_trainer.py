@@ -14,8 +14,7 @@ from scipy.special import expit
 from fairgenml._types import Array, Json
 from fairgenml.data._training_data import TrainingData
 from fairgenml.evaluation._folds import Fold, FoldScores
-from fairgenml.learners._base import EncodedTable, Learner, TrainingSet
-from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners._base import EncodedTable, FittedLearner, Learner, TrainingSet
 
 _STRONGEST_TILT = 4.0  # keeps 2% of one label in a group; with fewer, that label is all but gone
 # Relatives share feature masks, so a worker keeps the tables of the latest: 80 MB of them, but from 2 to 12.

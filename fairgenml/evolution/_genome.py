@@ -19,8 +19,7 @@ from fairgenml.data._preparation import CHOICES
 from fairgenml.decision._weights import LOW_WEIGHT
 from fairgenml.evaluation._trainer import Bits, KeepRates, PipelineSpec
 from fairgenml.learners._additive import Additive
-from fairgenml.learners._base import Learner, Shape
-from fairgenml.learners._dimensions import Range, Space
+from fairgenml.learners._base import Learner, Range, Shape, Space
 
 _MOST_CHANGED = 0.1  # the share of a mask that one mutation may touch, as in Simões and Correia
 _SWITCH_OFF = 0.1  # the chance that mutating a mask switches it off; rare, since it discards what was learned

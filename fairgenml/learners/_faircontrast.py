@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from fairgenml._errors import InputError, check_number, nearest
 from fairgenml._types import Array, Json
-from fairgenml.data._percentiles import blurred
+from fairgenml.data._distributions import blurred
 from fairgenml.learners._base import Choice, FittedLearner, Learner, Range, Shape, Space, TrainingSet
 
 if TYPE_CHECKING:

@@ -21,7 +21,7 @@ from torch.optim.adam import adam
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.data._splits import hold_out
+from fairgenml.data._clusters import hold_out
 from fairgenml.learners._faircontrast import Network, Ramps, Recipe
 
 _VALIDATION_SHARE = 0.1  # of the rows, for early stopping, as in scikit-learn's MLPClassifier

@@ -9,9 +9,8 @@ import numpy as np
 
 from fairgenml._errors import InputError, Notice, Remarks, check_number, listing, warn
 from fairgenml._types import Array
-from fairgenml.data._attributes import known_groups
 from fairgenml.data._frames import as_series, check_aligned, indexed_like, sensitive_table
-from fairgenml.data._groups import Bins, Groups
+from fairgenml.data._groups import Bins, Groups, known_groups
 from fairgenml.data._labels import Labels, obvious_positive
 from fairgenml.metrics._counts import Comparison, Counts, describe_left_out, performance
 from fairgenml.metrics._definitions import FROM_SCORES, METRICS

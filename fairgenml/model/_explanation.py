@@ -15,8 +15,8 @@ from fairgenml._errors import listing
 from fairgenml._plain import strict
 from fairgenml._types import Json
 from fairgenml.metrics._bounds import parse_max_loss
+from fairgenml.metrics._definitions import FROM_SCORES
 from fairgenml.metrics._evidence import ratio_change, reasons, verdict
-from fairgenml.metrics._names import FROM_SCORES
 from fairgenml.model._fitted import Fitted, Record
 
 _MOVED = 0.01  # of the selection rate; less may come from tied scores
@@ -327,6 +327,3 @@ def _at_searched(record: Record) -> str:
 
 def _figure(value: float) -> str:
     return "undefined" if math.isnan(value) else f"{value:.3f}"
-
-
-from fairgenml.model._effects import describe_effects  # noqa: E402, F401 FORWARD

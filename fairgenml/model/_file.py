@@ -18,10 +18,10 @@ import pandas as pd
 from fairgenml._errors import InputError, warn
 from fairgenml._plain import strict
 from fairgenml._types import Array, Json
+from fairgenml.data._copies import RowSketch
 from fairgenml.data._labels import Labels
 from fairgenml.data._limits import check_bytes
 from fairgenml.data._preparation import Preparation
-from fairgenml.data._row_digests import RowSketch
 from fairgenml.data._schema import Column
 from fairgenml.learners._base import FittedLearner, Layout
 from fairgenml.learners._lightgbm import FittedLightGBM

@@ -10,11 +10,11 @@ import pandas as pd
 
 from fairgenml._plain import plain
 from fairgenml._types import Array, Json
+from fairgenml.data._copies import RowSketch
 from fairgenml.data._groups import Bins, check_bins
-from fairgenml.data._row_digests import RowSketch
 from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._bounds import parse_max_loss
-from fairgenml.metrics._names import FITNESS, METRICS
+from fairgenml.metrics._definitions import FITNESS, METRICS
 from fairgenml.model._current import CurrentModel
 from fairgenml.model._predictor import Predictor
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Array
-from fairgenml.data._percentiles import PERCENTILES
+from fairgenml.data._distributions import PERCENTILES
 from fairgenml.data._schema import Column
 from fairgenml.learners._base import FittedLearner
 

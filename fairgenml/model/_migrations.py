@@ -12,11 +12,10 @@ from scipy.special import logit, ndtri
 from sklearn.isotonic import IsotonicRegression
 
 from fairgenml._types import Array, Json
-from fairgenml.data._labels import obvious_positive
-from fairgenml.data._percentiles import PERCENTILES
-from fairgenml.data._profile import span_of
-from fairgenml.data._row_digests import RowSketch
-from fairgenml.data._wanted import wanted_label
+from fairgenml.data._copies import RowSketch
+from fairgenml.data._distributions import PERCENTILES
+from fairgenml.data._inference import span_of
+from fairgenml.data._labels import obvious_positive, wanted_label
 from fairgenml.learners._base import FittedLearner
 from fairgenml.learners._lightgbm import FittedLightGBM
 from fairgenml.learners._neighbours import FittedNeighbours

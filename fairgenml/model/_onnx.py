@@ -12,8 +12,8 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, require_extra
 from fairgenml._types import Array
+from fairgenml.data._distributions import PERCENTILES
 from fairgenml.data._labels import Labels
-from fairgenml.data._percentiles import PERCENTILES
 from fairgenml.data._schema import MOST_CATEGORIES, Column, complete, read_matrix
 from fairgenml.data._values import key
 from fairgenml.model._fitted import Fitted

@@ -16,9 +16,9 @@ from threadpoolctl import ThreadpoolController
 
 from fairgenml._errors import Remarks
 from fairgenml._types import Array, Json
+from fairgenml.data._distributions import PERCENTILES, invent_rows
 from fairgenml.data._labels import Labels
 from fairgenml.data._new_rows import Inputs
-from fairgenml.data._percentiles import PERCENTILES, invent_rows
 from fairgenml.data._schema import Column
 from fairgenml.learners._base import FittedLearner
 from fairgenml.learners._log_odds import Contributions, log_odds, mean_score
@@ -91,8 +91,6 @@ class Predictor(ClassifierMixin, BaseEstimator):
     def members_and_shift(self) -> list[Member]:
         shift = self.rule.shift
         return self.members + (members_of(shift.learner, len(self.columns)) if shift else [])
-
-    parts = members_and_shift  # FORWARD: by hand, in auditing's count_reasons
 
     def fit(self, X: Any = None, y: Any = None) -> Predictor:
         """Do nothing, as scikit-learn's FrozenEstimator does: the rule belongs to the fit that it has."""

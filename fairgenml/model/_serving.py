@@ -14,8 +14,8 @@ from fairgenml._atomic import write_atomically
 from fairgenml._errors import InputError, Remarks, check_number, warn
 from fairgenml._types import Array
 from fairgenml.data._frames import as_series, check_aligned, indexed_like
-from fairgenml.data._weights import check_weights
-from fairgenml.metrics._matching import cut_selecting
+from fairgenml.data._rows import check_weights
+from fairgenml.metrics._scores import cut_selecting
 from fairgenml.model._effects import effects_table
 from fairgenml.model._fitted import Fitted
 from fairgenml.model._onnx import export_onnx

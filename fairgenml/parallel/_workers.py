@@ -14,7 +14,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from fairgenml._errors import InputError, OutOfTime, explained
+from fairgenml._errors import InputError, OutOfTime, with_openmp_remedy
 
 T = TypeVar("T")
 Task: TypeAlias = Callable[[Any, float], T]  # of a shared value, and a deadline on the worker's monotonic clock
@@ -34,7 +34,7 @@ DIED: Reply[Any] = Reply("died", reason="its worker process died, perhaps for la
 
 
 def failure(error: BaseException) -> Reply[Any]:
-    return Reply("failed", reason=f"{type(error).__name__}: {explained(error)}"[:_LONGEST_REASON])
+    return Reply("failed", reason=f"{type(error).__name__}: {with_openmp_remedy(error)}"[:_LONGEST_REASON])
 
 
 def run_task(task: Task[T], value: object, seconds_left: float) -> Reply[T]:

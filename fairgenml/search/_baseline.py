@@ -16,8 +16,8 @@ from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._out_of_fold import BaselineOutput
 from fairgenml.evaluation._folds import by_row, tested_rows
 from fairgenml.evolution._population import Proposal
-from fairgenml.learners._own import seeded, weighted
-from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners._base import FittedLearner
+from fairgenml.learners._own import OwnLearner, seeded, weighted
 from fairgenml.metrics._counts import Counts, performance
 from fairgenml.metrics._scores import scores_fall
 from fairgenml.model._current import CurrentModel, ScoreColumn
@@ -32,6 +32,9 @@ from fairgenml.search._trials import Archive, Trial
 _TOO_GOOD = 0.995  # an AUC that outcomes about people do not reach, unless columns together give them away
 _FAR_ABOVE = 0.03  # of AUC; tuning seldom gains so much on a plain LightGBM, and scoring one's own training rows does
 _NO_MODEL = "Interrupted before the baseline was fitted, so there is no model."
+_GIVEN_A_FRAME = (
+    "\nYour own learner is given a DataFrame. If it needs an array, pass make_pipeline(VarianceThreshold(), learner)."
+)
 _ROWS_FOR_DRIFT = 100_000
 _CUTS = 400  # at which a column of scores is tried, where the user gives none
 HELD_BACK = 0.3  # of the rows, whose groups test a gain over the user's baseline
@@ -179,7 +182,8 @@ def fit_baseline(run: Run, problem: Problem) -> tuple[Archive, FittedLearner]:
         if not run.checkpoint.find(problem.stage, proposal.genome):
             run.checkpoint.add(problem.stage, failures[-1], budget.elapsed)
     reasons = "; ".join(f"{trial.genome.learner}: {trial.reason}" for trial in failures)
-    raise SearchError(f"Every learner failed, so there is no model. {reasons}")
+    own = any(isinstance(learner, OwnLearner) for learner in problem.space.learners.values())
+    raise SearchError(f"Every learner failed, so there is no model. {reasons}{_GIVEN_A_FRAME if own else ''}")
 
 
 def _check_signal(run: Run, problem: Problem, archive: Archive) -> None:

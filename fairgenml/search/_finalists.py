@@ -16,12 +16,12 @@ import numpy as np
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._copies import RowSketch
 from fairgenml.decision._evolve import ADAPT
 from fairgenml.decision._out_of_fold import Optimism
 from fairgenml.evaluation._folds import FoldScores, make_folds
 from fairgenml.evaluation._trainer import feature_mask
-from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._budget import seconds_on_other_rows
 from fairgenml.search._problem import Baseline, Problem

@@ -13,8 +13,8 @@ from fairgenml._types import Json
 from fairgenml.data._labels import Labels
 from fairgenml.decision._uncertainty import Gain
 from fairgenml.metrics._bounds import Bound
+from fairgenml.metrics._definitions import FAIRNESS
 from fairgenml.metrics._evidence import holds
-from fairgenml.metrics._names import FAIRNESS
 from fairgenml.search._trials import Trial
 from fairgenml.search._verdict import Verdict
 

@@ -10,8 +10,8 @@ import numpy as np
 from fairgenml._types import Json
 from fairgenml.data._released import released_readings
 from fairgenml.data._rows import Rows
+from fairgenml.data._training import BASELINE_OUTPUT
 from fairgenml.data._training_data import Reading, TrainingData
-from fairgenml.data._withholding import BASELINE_OUTPUT
 from fairgenml.decision._weights import Weights
 from fairgenml.evaluation._trainer import KeepRates
 from fairgenml.evolution._genome import Genome, GenomeSpace, as_gene

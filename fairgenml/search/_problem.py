@@ -11,7 +11,7 @@ import numpy as np
 
 from fairgenml._errors import InputError, Remarks
 from fairgenml._types import Array
-from fairgenml.data._splits import hold_out
+from fairgenml.data._clusters import hold_out
 from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._estimate import PARTS
 from fairgenml.decision._objective import Objective
@@ -28,7 +28,7 @@ from fairgenml.evaluation._folds import (
 )
 from fairgenml.evaluation._trainer import Trainer
 from fairgenml.evolution._genome import GenomeSpace
-from fairgenml.learners._boosting import LightGBM
+from fairgenml.learners._lightgbm import LightGBM
 from fairgenml.model._current import CurrentModel
 
 LEAST_SIGNAL = 2.5  # standard errors of the baseline's AUC above 0.5; labels that are pure noise pass 0.6% of the time

@@ -12,7 +12,7 @@ import pandas as pd
 from fairgenml._errors import InputError, Remarks, SearchError
 from fairgenml._types import Array, Json
 from fairgenml.data._rows import Rows
-from fairgenml.data._withholding import BASELINE_OUTPUT
+from fairgenml.data._training import BASELINE_OUTPUT
 from fairgenml.decision._evolve import FULL, evolve, front_unfairness, trace_front
 from fairgenml.decision._objective import Rate
 from fairgenml.decision._weights import OperatingPoint

@@ -13,18 +13,17 @@ import pandas as pd
 
 from fairgenml._plain import library_versions, plain
 from fairgenml._types import Json
-from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._copies import RowSketch
 from fairgenml.decision._evolve import front_among, front_unfairness, traced_bound, undominated
 from fairgenml.decision._rate import AS_BASELINE
 from fairgenml.evaluation._folds import tested_rows
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import feature_mask
 from fairgenml.learners._additive import Additive
-from fairgenml.learners._classic import Logistic
+from fairgenml.learners._logistic import Logistic
 from fairgenml.metrics import _evidence
 from fairgenml.metrics._bounds import Bound
-from fairgenml.model._fitted import Fitted
-from fairgenml.model._record import BaselineRecord, Record, RunRecord
+from fairgenml.model._fitted import BaselineRecord, Fitted, Record, RunRecord
 from fairgenml.search._finalists import Final
 from fairgenml.search._findings import Standing, doubts_of, evidence_of, why_it_won
 from fairgenml.search._problem import CurrentScores

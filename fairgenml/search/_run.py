@@ -15,7 +15,7 @@ from rich.text import Text
 
 from fairgenml._errors import Remarks
 from fairgenml.evolution._population import Proposal
-from fairgenml.model._record import DataRecord
+from fairgenml.model._fitted import DataRecord
 from fairgenml.parallel._scheduler import Job, run_jobs
 from fairgenml.parallel._workers import Reply, Shared, T, Worker
 from fairgenml.search._budget import Budget, Reserve

@@ -18,15 +18,13 @@ from sklearn.utils import _safe_indexing
 
 from fairgenml._errors import Remarks
 from fairgenml._types import Array
-from fairgenml.data._arrow import is_arrow_table
-from fairgenml.data._attributes import known_groups
-from fairgenml.data._frames import names_columns
+from fairgenml.data._clusters import cluster_codes
+from fairgenml.data._frames import is_arrow_table, names_columns
+from fairgenml.data._groups import known_groups
 from fairgenml.data._labels import Labels
 from fairgenml.data._new_rows import Inputs
-from fairgenml.data._rows import Rows
-from fairgenml.data._splits import cluster_codes
+from fairgenml.data._rows import Rows, check_weights
 from fairgenml.data._training_data import TrainingData
-from fairgenml.data._weights import check_weights
 from fairgenml.evaluation._folds import Fold, users_folds
 from fairgenml.evaluation._trainer import PipelineSpec, Trainer
 from fairgenml.search._settings import Settings, needs_fitting

@@ -20,7 +20,7 @@ from fairgenml.evaluation._group_model import GroupTrees, fit_group_fold
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome
 from fairgenml.evolution._population import Proposal
-from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners._base import FittedLearner
 from fairgenml.parallel._scheduler import Job, in_workers
 from fairgenml.search._problem import Baseline, Problem
 from fairgenml.search._trials import Archive, Fit, Trial

@@ -13,8 +13,7 @@ from fairgenml._settings import draw_seed
 from fairgenml.data._rows import Rows
 from fairgenml.evaluation._folds import make_folds, tested_rows
 from fairgenml.evaluation._trainer import Trainer
-from fairgenml.model._fitted import Fitted
-from fairgenml.model._record import DataRecord
+from fairgenml.model._fitted import DataRecord, Fitted
 from fairgenml.parallel._scheduler import open_workers
 from fairgenml.search._baseline import HELD_BACK, fit_baseline, score_current, score_frozen
 from fairgenml.search._budget import Budget, on_interrupt

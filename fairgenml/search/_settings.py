@@ -19,22 +19,19 @@ from fairgenml._settings import Evolution, check_random_state
 from fairgenml._types import Json
 from fairgenml.data._frames import as_frame
 from fairgenml.data._groups import Bins
-from fairgenml.data._monotone import check_monotone
 from fairgenml.data._preparation import MOST_INDICATORS
 from fairgenml.data._rows import Rows
-from fairgenml.data._training import DATA_SETTINGS, check_training_data
+from fairgenml.data._training import DATA_SETTINGS, check_monotone, check_training_data
 from fairgenml.data._training_data import TrainingData
 from fairgenml.decision._objective import Objective
 from fairgenml.evolution._genome import GenomeSpace
 from fairgenml.learners._additive import Additive
 from fairgenml.learners._base import Learner, Shape
-from fairgenml.learners._families import family_of, settings_of
 from fairgenml.learners._own import weight_parameter
-from fairgenml.learners._registry import resolve_learners
+from fairgenml.learners._registry import family_of, resolve_learners, settings_of
 from fairgenml.metrics._bounds import parse_constraints, parse_max_loss
-from fairgenml.metrics._costs import parse_costs, require_costs
+from fairgenml.metrics._definitions import check_attribute, parse_costs, require_costs, subject_of
 from fairgenml.metrics._fitness import parse_terms
-from fairgenml.metrics._names import check_attribute, subject_of
 from fairgenml.search._code_digest import code_digest
 
 _FREE_ON_RESUME = ("time_budget", "max_evaluations", "n_jobs", "verbose", "checkpoint", "patience")
@@ -131,14 +128,9 @@ class Settings:
             )
         bounds = parse_constraints(self.constraints, attributes) + self.objective.bounds
         built_in = [term.name for term in terms if not term.function] + [bound.metric for bound in bounds]
-        costs = self.objective.costs
-        require_costs(costs, built_in)
+        require_costs(self.objective.costs, built_in)
         for term in terms:
             check_attribute(term.attribute, attributes, "fairness_metrics")
-            if term.function and term.name in ([*built_in, "cost"] if costs else built_in):
-                raise InputError(
-                    f"Your function {term.name} has the name of a built-in metric that is in use. Rename it."
-                )
             if term.function and not term.takes_weights and (data.weighted or data.chances is not None):
                 raise InputError(
                     f"Your metric {term.name} takes no sample_weight, so it cannot count weighted rows or probable "

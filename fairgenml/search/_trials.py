@@ -18,7 +18,7 @@ from fairgenml.evaluation._folds import FoldScores
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.evolution._genome import Genome, GenomeSpace
 from fairgenml.evolution._population import Proposal
-from fairgenml.learners.fitted._base import FittedLearner
+from fairgenml.learners._base import FittedLearner
 from fairgenml.parallel._workers import Reply
 from fairgenml.search._problem import Baseline
 

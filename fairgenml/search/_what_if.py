@@ -14,7 +14,7 @@ from fairgenml.decision._estimate import ratios_selecting
 from fairgenml.evaluation._folds import FoldScores
 from fairgenml.evaluation._trainer import PipelineSpec
 from fairgenml.learners._additive import Additive
-from fairgenml.learners._boosting import LightGBM, column_share
+from fairgenml.learners._lightgbm import LightGBM, column_share
 from fairgenml.parallel._scheduler import in_workers
 from fairgenml.search._problem import Baseline, Problem, effective_rows
 from fairgenml.search._run import Run, cause

@@ -15,21 +15,19 @@ from scipy.special import expit
 from fairgenml._errors import Remarks
 from fairgenml._plain import plain
 from fairgenml._types import Array, Json
-from fairgenml.data._persons import count_people
+from fairgenml.data._clusters import count_people
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.decision._weights import LEAST_WEIGHT, MANY_TIED, OperatingPoint
 from fairgenml.evaluation._group_model import GroupModel
 from fairgenml.evaluation._trainer import Bits, KeepRates, PipelineSpec, Trainer, feature_mask
+from fairgenml.learners._additive import FittedScorecard
+from fairgenml.learners._base import FittedLearner
 from fairgenml.learners._log_odds import log_odds
-from fairgenml.learners.fitted._base import FittedLearner
-from fairgenml.learners.fitted._scorecard import FittedScorecard
 from fairgenml.metrics._counts import Counts
-from fairgenml.metrics._matching import selecting
-from fairgenml.metrics._roc import Curve
-from fairgenml.model._average import Average, Member
-from fairgenml.model._centres import Sample
-from fairgenml.model._predictor import Predictor
-from fairgenml.model._record import WinnerRecord
+from fairgenml.metrics._scores import Curve, selecting
+from fairgenml.model._fitted import WinnerRecord
+from fairgenml.model._influence import Sample
+from fairgenml.model._predictor import Average, Member, Predictor
 from fairgenml.search._findings import Standing
 
 _ROWS_FOR_MEAN_SHIFT = 20_000  # enough for two decimals in all but the smallest groups
@@ -134,13 +132,13 @@ class Winner:
         """Some of those rows, and each model's scores of them. None if there is no time for a quarter."""
         rows = np.random.default_rng(0).permutation(among[self.trainer.instance_mask(None)[among]])[:most]
         batches = (self.trainer.data.matrix[each] for each in np.array_split(rows, 1 + len(rows) // _ROWS_A_BATCH))
-        found = [[model._scores(batch) for model in models] for batch in batches if seconds_left() > 0]
+        found = [
+            [model.predictor.shifted_scores(batch.compress(model.columns, axis=1)) for model in models]
+            for batch in batches
+            if seconds_left() > 0
+        ]
         scores = np.hstack([np.empty((len(models), 0)), *map(np.array, found)])
         return (rows[: scores.shape[1]], scores) if scores.shape[1] >= len(rows) / 4 else None
-
-    def _scores(self, matrix: Array) -> Array:
-        matrix = matrix.compress(self.columns, axis=1)
-        return self.predictor.rule.shifted(self.predictor.learner.scores(matrix), matrix)
 
     @cached_property
     def instance_mask(self) -> Array:

@@ -16,8 +16,8 @@ from fairgenml._errors import InputError, check_number, nearest
 from fairgenml._plain import plain
 from fairgenml._types import Json
 from fairgenml.metrics import fitness
+from fairgenml.metrics._definitions import FAIRNESS, FROM_SCORES, METRICS, subject_of
 from fairgenml.metrics._fitness import parse_terms
-from fairgenml.metrics._names import FAIRNESS, FROM_SCORES, METRICS, subject_of
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 _DEFAULTS: Json = {

@@ -19,15 +19,15 @@ from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from fairgenml import datasets
 from fairgenml._errors import InputError, Remarks, check_number, listing, nearest
 from fairgenml._types import Array, Json
+from fairgenml.data._clusters import cluster_codes, deal, hold_out
 from fairgenml.data._frames import as_frame, find_columns
 from fairgenml.data._labels import obvious_positive
+from fairgenml.data._parsing import days
 from fairgenml.data._rows import Rows
 from fairgenml.data._schema import encode
-from fairgenml.data._splits import cluster_codes, deal, hold_out
 from fairgenml.data._training import check_training_data
 from fairgenml.data._training_data import TrainingData
 from fairgenml.data._values import Levels
-from fairgenml.data._written import days
 from fairgenml.datasets import Dataset
 from fairgenml.evaluation._folds import Fold, stratified_folds
 from fairgenml.study._config import Protocol, RunKey, check_keys, refuse_ineffective
@@ -242,6 +242,3 @@ def _sample(size: int, y: pd.Series, people: pd.Series | None) -> Array:
     if not len(chosen):
         raise InputError(f"rows is {size:,}, which is less than one person's rows. Raise it, or correct groups.")
     return np.flatnonzero(np.isin(codes, chosen))
-
-
-load_task = load_dataset  # FORWARD

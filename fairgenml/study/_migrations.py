@@ -12,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from fairgenml._types import Array, Json
-from fairgenml.data._large_numbers import Merging, are_codes, offset_for
+from fairgenml.data._inference import Merging, are_codes, offset_for
+from fairgenml.data._parsing import days
 from fairgenml.data._values import EXACT_IN_DOUBLE, Levels, key, spell
-from fairgenml.data._written import Written, days
+from fairgenml.data._written import Written
 from fairgenml.study._config import ineffective_in_protocol
 from fairgenml.study._datasets import LoadedDataset
 from fairgenml.study._methods import METHODS
@@ -104,7 +105,7 @@ def _encoded(values: pd.Series, release: str) -> tuple[tuple, Array]:
 
 def _is_plain(written: Written) -> Array:
     pattern = r"\d{4}-\d\d-\d\d.*" if written.kind == "date" else r"[+-]?[\d.]+(e[+-]?\d+)?|true|false"
-    return np.array([not isinstance(cell, str) or bool(re.fullmatch(pattern, key(cell))) for cell in written.cells])
+    return np.array([not isinstance(each, str) or bool(re.fullmatch(pattern, key(each))) for each in written.given])
 
 
 def _categories(levels: Levels, release: str = "0.2.0") -> tuple[tuple, Array]:

@@ -19,7 +19,7 @@ from fairgenml._errors import InputError, Remarks, listing, nearest
 from fairgenml._types import Json
 from fairgenml.data._frames import as_frame, find_columns
 from fairgenml.data._values import Levels, spell
-from fairgenml.metrics._names import FITNESS, LOWER_IS_BETTER, METRICS
+from fairgenml.metrics._definitions import FITNESS, LOWER_IS_BETTER, METRICS
 from fairgenml.study._config import KEYS, Protocol, RunKey
 from fairgenml.study._run import BY_ATTRIBUTE, COLUMNS, MAIN_METRICS, OTHER_METRICS
 from fairgenml.study._setups import DIGEST

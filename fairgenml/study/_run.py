@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from fairgenml import metrics
-from fairgenml._errors import Notice, Remarks, collected_warnings, explained, notice
+from fairgenml._errors import Notice, Remarks, collected_warnings, notice, with_openmp_remedy
 from fairgenml._plain import strict
 from fairgenml._types import Json
-from fairgenml.auditing._summary import chance_values
-from fairgenml.metrics._decisions import Decisions
-from fairgenml.metrics._names import FAIRNESS, METRICS, subject_of
-from fairgenml.metrics._weighted import WeightedCounts
+from fairgenml.metrics._definitions import FAIRNESS, METRICS, subject_of
+from fairgenml.metrics._intervals import WeightedCounts, chance_values
+from fairgenml.metrics._public import Decisions
 from fairgenml.study._config import KEYS, Protocol, RunKey
 from fairgenml.study._datasets import LoadedDataset, Split
 from fairgenml.study._methods import Outcome, Selection
@@ -44,7 +43,9 @@ class Finished(NamedTuple):
 
     @classmethod
     def failed(cls, run: RunKey, error: BaseException) -> Finished:
-        return cls(run._asdict() | {"status": "failed", "error": f"{type(error).__name__}: {explained(error)}"}, [])
+        return cls(
+            run._asdict() | {"status": "failed", "error": f"{type(error).__name__}: {with_openmp_remedy(error)}"}, []
+        )
 
 
 def do_run(

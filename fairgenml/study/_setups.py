@@ -32,7 +32,7 @@ from fairgenml.contrastive import FairContrastClassifier
 from fairgenml.data._frames import find_columns
 from fairgenml.data._preparation import Preparation
 from fairgenml.datasets import Dataset
-from fairgenml.learners._layout import Layout
+from fairgenml.learners._base import Layout
 from fairgenml.learners._own import seeded
 from fairgenml.metrics._bounds import parse_constraints
 from fairgenml.search._code_digest import code_digest, source_digest

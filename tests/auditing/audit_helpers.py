@@ -1,16 +1,12 @@
 """Audits that several test files make."""
 
-from unittest import mock
-
 import numpy as np
 import pandas as pd
-from helpers import applications
+from helpers import QUICK, TABLE, applications
 from scipy.special import softmax
 
 from fairgenml import audit
 
-TABLE = applications()
-QUICK = {"favourable_label": 1, "n_resamples": 19}
 THOUSAND = applications(1_000)
 FOUR_FIFTHS = {"dp_ratio": 0.8}
 
@@ -42,9 +38,3 @@ def proxied(rows, seed, by):
 
 def of_probabilities(probabilities, approved, **settings):
     return audit(None, approved, group_probabilities=probabilities, reference={"group": "white"}, **QUICK | settings)
-
-
-def page_of(result):
-    """For checks of its text. The plots are drawn but not rendered, which would take most of the time."""
-    with mock.patch("fairgenml.report._page.as_data_uri", return_value="data:,"):
-        return result.to_html()

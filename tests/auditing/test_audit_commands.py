@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from audit_helpers import QUICK, TABLE, THOUSAND, of_probabilities, proxied
-from helpers import run
+from audit_helpers import THOUSAND, of_probabilities, proxied
+from helpers import QUICK, TABLE, run
 
 from fairgenml import audit
 from fairgenml.cli import main

@@ -6,8 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from audit_helpers import QUICK, TABLE
-from helpers import borrowers, from_counts, quick, run
+from helpers import QUICK, TABLE, borrowers, from_counts, quick, run
 
 from fairgenml import audit
 

@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from audit_helpers import QUICK, TABLE, by_race_and_sex, of_decisions, page_of
-from helpers import applications, from_counts, noticed
+from audit_helpers import by_race_and_sex, of_decisions
+from helpers import QUICK, TABLE, applications, from_counts, noticed, page_of
 from scipy import stats
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss, roc_auc_score

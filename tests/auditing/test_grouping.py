@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from audit_helpers import QUICK, TABLE, in_full, of_probabilities, page_of, proxied
+from audit_helpers import in_full, of_probabilities, proxied
 from fairlearn.metrics import demographic_parity_ratio, equalized_odds_difference
-from helpers import applications
+from helpers import QUICK, TABLE, applications, page_of
 from scipy.special import ndtr
 from sklearn.metrics import matthews_corrcoef, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint

@@ -5,8 +5,8 @@ import warnings
 
 import numpy as np
 import pytest
-from audit_helpers import FOUR_FIFTHS, page_of
-from helpers import borrowers, quick
+from audit_helpers import FOUR_FIFTHS
+from helpers import borrowers, page_of, quick
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 

@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from audit_helpers import FOUR_FIFTHS, QUICK, TABLE, THOUSAND, of_decisions, page_of
+from audit_helpers import FOUR_FIFTHS, THOUSAND, of_decisions
 from fairlearn.metrics import demographic_parity_difference, demographic_parity_ratio
-from helpers import decided, from_counts, noticed
+from helpers import QUICK, TABLE, decided, from_counts, noticed, page_of
 
 from fairgenml import InputError, audit, metrics
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from audit_helpers import QUICK, TABLE, by_race_and_sex, in_full, of_decisions, of_probabilities, proxied
-from helpers import from_counts, noticed
+from audit_helpers import by_race_and_sex, in_full, of_decisions, of_probabilities, proxied
+from helpers import QUICK, TABLE, from_counts, noticed
 
 from fairgenml import InputError, audit
 

@@ -10,7 +10,7 @@ from helpers import run
 
 from fairgenml import FairAutoML, load, metrics
 from fairgenml.auditing._audit import Audit
-from fairgenml.data._splits import hold_out
+from fairgenml.data._clusters import hold_out
 from fairgenml.datasets import make_loans
 
 
@@ -62,7 +62,7 @@ def test_a_mistake_gives_one_message(folder, tmp_path, capsys, flags, message):
 def test_the_demo_approves_as_many_as_its_baseline_with_a_smaller_gap(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "fairgenml-demo").mkdir()
-    monkeypatch.setattr("fairgenml.cli._demo.FairAutoML", partial(FairAutoML, max_evaluations=12))  # not by the clock
+    monkeypatch.setattr("fairgenml.cli._fit.FairAutoML", partial(FairAutoML, max_evaluations=12))  # not by the clock
     assert run("demo --time-budget 600") == 0
     assert "Measured on 8,000 rows (held-out" in capsys.readouterr().out
     assert (tmp_path / "fairgenml-demo-2" / "report.html").exists()

@@ -7,7 +7,7 @@ from helpers import heritage_members
 from fairgenml import InputError
 from fairgenml.datasets import load_heritage_health
 from fairgenml.study import run_experiment
-from fairgenml.study._sources import load_task
+from fairgenml.study._datasets import load_dataset
 
 
 @pytest.fixture
@@ -56,5 +56,5 @@ def test_it_can_be_prepared_as_song_et_al_do(members, tmp_path):
     assert list(X) == ["no_Claims", "no_Providers"]
     assert X["no_Claims"].tolist() == (kept["no_Claims"] > kept["no_Claims"].median()).tolist()
     assert (s["sex"] == "male").tolist() == (kept["sexMALE"] == 1).tolist()
-    task = load_task("heritage_health", {"path": ".", "binarise": True, "sensitive": ["age", "sex"]}, tmp_path)
+    task = load_dataset("heritage_health", {"path": ".", "binarise": True, "sensitive": ["age", "sex"]}, tmp_path)
     assert (task.data.X.equals(X), list(task.data.s)) == (True, ["age", "sex"])

@@ -11,7 +11,7 @@ import pytest
 
 from fairgenml import FairAutoML, InputError, datasets, metrics
 from fairgenml.datasets import _public
-from fairgenml.study._sources import load_task
+from fairgenml.study._datasets import load_dataset
 
 BANK = b'"age";"marital";"y"\n22;"single";"yes"\n61;"married";"no"\n'
 PEOPLE = pd.DataFrame(
@@ -102,7 +102,7 @@ def test_census_names_its_parts(tmp_path):
 
 def test_an_experiment_can_name_census(tmp_path):
     pd.concat([PEOPLE] * 50).to_parquet(tmp_path / "ACSIncome.test.parquet")
-    task = load_task("census", {"path": ".", "sensitive": "race"}, tmp_path)
+    task = load_dataset("census", {"path": ".", "sensitive": "race"}, tmp_path)
     assert (task.data.X.shape, list(task.data.s), task.favourable) == ((200, 10), ["race"], 1)
 
 

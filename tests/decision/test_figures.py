@@ -19,9 +19,8 @@ from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import BaselineOutput
 from fairgenml.decision._uncertainty import SideBySide
 from fairgenml.evaluation._folds import FoldScores, pool_scores
-from fairgenml.metrics._costs import Costs
+from fairgenml.metrics._definitions import METRICS, RATE_GAPS, Costs
 from fairgenml.metrics._fitness import parse_terms
-from fairgenml.metrics._names import METRICS, RATE_GAPS
 
 X, Y, S = borrowers(6_000)
 COSTS = {"fp": 1, "fn": 5}

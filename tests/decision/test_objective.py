@@ -12,8 +12,8 @@ from fairgenml import FairGenMLWarning, InputError, metrics
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._ranking import rank
 from fairgenml.metrics._bounds import parse_constraints
+from fairgenml.metrics._definitions import FAIRNESS, GAPS, METRICS, PERFORMANCE
 from fairgenml.metrics._fitness import parse_terms
-from fairgenml.metrics._names import FAIRNESS, GAPS, METRICS, PERFORMANCE
 
 ACCURATE = {"alpha": 0, "mcc_floor": 0, "performance_metrics": ["accuracy"], "max_evaluations": 12}
 

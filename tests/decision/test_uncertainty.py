@@ -12,8 +12,8 @@ from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._uncertainty import NoisyGap
 from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._definitions import METRICS, RATE_GAPS
 from fairgenml.metrics._fitness import parse_terms
-from fairgenml.metrics._names import METRICS, RATE_GAPS
 
 TWO = Groups.of(pd.DataFrame({"s": [0, 1]}), None, Remarks())
 

@@ -17,9 +17,8 @@ from fairgenml import Evolution, InputError, load
 from fairgenml._errors import Remarks
 from fairgenml.data._rows import Rows
 from fairgenml.data._training import check_training_data
-from fairgenml.evaluation._masks import Bits
-from fairgenml.evaluation._trainer import PipelineSpec, Trainer, feature_mask
-from fairgenml.evolution._space import GenomeSpace
+from fairgenml.evaluation._trainer import Bits, PipelineSpec, Trainer, feature_mask
+from fairgenml.evolution._genome import GenomeSpace
 from fairgenml.learners._base import Shape
 from fairgenml.learners._registry import resolve_learners
 

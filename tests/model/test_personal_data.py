@@ -11,7 +11,7 @@ from helpers import debtors, quick
 from sklearn.neighbors import KNeighborsClassifier
 
 from fairgenml import Evolution
-from fairgenml.data._row_digests import RowSketch
+from fairgenml.data._copies import RowSketch
 from fairgenml.learners._base import Shape
 from fairgenml.learners._registry import family_of, resolve_learners
 

@@ -4,17 +4,14 @@ import base64
 import html
 import re
 from functools import cache
-from unittest import mock
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
-from helpers import applications
+from helpers import QUICK, applications
 
 from fairgenml import audit
 
-TABLE = applications()
-QUICK = {"favourable_label": 1, "n_resamples": 19}
 LONG = "applicant_race_as_reported_on_the_form_" * 5
 
 
@@ -56,12 +53,6 @@ def crowded():
 def whole_page(make):
     """Of `usual` or `crowded`."""
     return make().to_html()
-
-
-def page_of(result):
-    """For checks of its text. The plots are drawn but not rendered, which would take most of the time."""
-    with mock.patch("fairgenml.report._page.as_data_uri", return_value="data:,"):
-        return result.to_html()
 
 
 def first_screen(result):

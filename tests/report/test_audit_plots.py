@@ -4,8 +4,9 @@ import json
 
 import numpy as np
 import pytest
+from helpers import QUICK, TABLE
 from matplotlib.figure import Figure
-from report_helpers import QUICK, TABLE, usual
+from report_helpers import usual
 
 from fairgenml import InputError, audit, report
 

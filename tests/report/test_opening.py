@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 import pytest
-from helpers import applications, decided, from_counts, in_chromium
-from report_helpers import QUICK, crowded, first_screen, first_screen_of, plots_in, usual, whole_page
+from helpers import QUICK, applications, decided, from_counts, in_chromium
+from report_helpers import crowded, first_screen, first_screen_of, plots_in, usual, whole_page
 
 from fairgenml import audit
 from fairgenml.report._opening import opening

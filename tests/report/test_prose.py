@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 import pytest
-from helpers import decided
-from report_helpers import QUICK, TABLE, first_screen, page_of
+from helpers import QUICK, TABLE, decided, page_of
+from report_helpers import first_screen
 
 from fairgenml import audit
 

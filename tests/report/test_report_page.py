@@ -4,8 +4,8 @@ import html
 import re
 
 import pytest
-from helpers import in_chromium
-from report_helpers import page_of, plots_in, usual, whole_page
+from helpers import in_chromium, page_of
+from report_helpers import plots_in, usual, whole_page
 
 from fairgenml import Evolution, FairAutoML
 

@@ -1,8 +1,8 @@
 """How a bound's verdict is worded."""
 
 import pytest
-from helpers import from_counts
-from report_helpers import QUICK, first_screen
+from helpers import QUICK, from_counts
+from report_helpers import first_screen
 
 from fairgenml import audit
 

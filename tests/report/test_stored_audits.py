@@ -4,8 +4,7 @@ import copy
 import json
 
 import pytest
-from helpers import FIXTURES
-from report_helpers import QUICK, TABLE
+from helpers import FIXTURES, QUICK, TABLE
 
 from fairgenml import InputError, audit, report
 from fairgenml.report._page import render_report

@@ -3,8 +3,7 @@
 import re
 
 import pandas as pd
-from helpers import applications
-from report_helpers import QUICK
+from helpers import QUICK, applications
 
 from fairgenml import audit
 

@@ -79,7 +79,7 @@ def test_a_name_or_flag_that_cannot_be_honoured_is_refused(scoring, monkeypatch,
 
 def test_predict_carries_identifiers_as_they_are_and_takes_postgres_times(new_loans, tmp_path, monkeypatch):
     model, X = fitted_with("logistic_regression"), new_loans.X[:3]
-    monkeypatch.setattr("fairgenml.cli._saved_model.read_model", lambda *_: model._fitted)
+    monkeypatch.setattr("fairgenml.cli._predict.read_model", lambda *_: model._fitted)
     table = pa.Table.from_pandas(X.assign(applied_on=X["applied_on"].dt.strftime("%Y-%m-%d 00:00:00+00")))
     carried = {
         "long": [LONG, None, -LONG],

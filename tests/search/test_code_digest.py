@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-from data_helpers import fit_once, people
+from helpers import debtors, quick
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import fbeta_score
 from sklearn.pipeline import make_pipeline
@@ -17,7 +17,7 @@ from fairgenml.search._code_digest import code_digest
 
 def test_an_edited_metric_does_not_resume_with_stale_scores(tmp_path):
     def fit(metric):
-        return fit_once(*people(), performance_metrics=[metric], checkpoint=tmp_path / "checkpoint")
+        return quick(max_evaluations=1, performance_metrics=[metric], checkpoint=tmp_path / "run").fit(*debtors())
 
     first = fit(lambda y, selected: (y == selected).mean())
     assert fit(lambda y, selected: (y == selected).mean()).trials_["seconds"].equals(first.trials_["seconds"])

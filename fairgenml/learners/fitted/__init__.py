@@ -1,1 +1,0 @@
-# FORWARD fairgenml.learners

@@ -1,7 +1,0 @@
-# FORWARD fairgenml.learners._base
-# ruff: noqa
-import sys
-
-from fairgenml.learners._base import FittedLearner
-
-sys.modules[__name__] = sys.modules["fairgenml.learners._base"]
