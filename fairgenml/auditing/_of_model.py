@@ -365,9 +365,8 @@ def _count_reasons(
     refused = np.flatnonzero((model.selected != labels.favours_positive) & (people.weights > 0))
     if labels.favourable is None or len(refused) < FEWEST_PEOPLE:
         return None
-    rows = np.random.default_rng(0).permutation(refused)[
-        : min(affordable_rows(predictor.members_and_shift), _MOST_EXPLAINED)
-    ]
+    most = min(affordable_rows(predictor.members_and_shift), _MOST_EXPLAINED)
+    rows = np.random.default_rng(0).permutation(refused)[:most]
     # The frame has the model's names by now, and may have more columns than an array that it was fitted on.
     X = frame.iloc[rows] if predictor.named else frame.iloc[rows][predictor.names]
     silent = Remarks(silent=True)  # and no check of the batch, since refused rows are unlike the usual ones

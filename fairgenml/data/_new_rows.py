@@ -64,7 +64,7 @@ class Inputs(NamedTuple):
         return self.renamed(self.table(X, remarks), self._needed, remarks)
 
     def renamed(self, table: pd.DataFrame, needed: Iterable[str], remarks: Remarks) -> pd.DataFrame:
-        names = _match_names(table.columns, needed, self.names, remarks)
+        names = matched_names(table.columns, needed, self.names, remarks)
         return table.rename(columns=names) if names else table
 
     def table(self, X: Any, remarks: Remarks, also_needed: Iterable[str] = ()) -> pd.DataFrame:
@@ -128,7 +128,7 @@ class Inputs(NamedTuple):
 
     def _completed(self, row: dict[str, Any], is_series: bool, remarks: Remarks) -> dict[str, Any]:
         """A row that lacks some of the model's names, with those that it spells otherwise; or refused."""
-        names = _match_names(row, self._needed, self.names, remarks)
+        names = matched_names(row, self._needed, self.names, remarks)
         row = {names.get(name, name): value for name, value in row.items()}
         if is_series and self.named and row.keys().isdisjoint(self.names):
             raise InputError(
@@ -177,7 +177,7 @@ def _of_columns(X: Any) -> pd.DataFrame:
         raise InputError(f"X is a dict of columns that make no table ({error}). Give each one value a row.") from None
 
 
-def _match_names(
+def matched_names(
     given: Collection[str], needed: Iterable[str], known: Collection[str], remarks: Remarks
 ) -> dict[str, str]:
     """The `given` names that stand for absent `needed` ones, each with that name. `known` are all the model's."""

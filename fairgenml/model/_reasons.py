@@ -13,7 +13,7 @@ import pandas as pd
 
 from fairgenml._errors import InputError, Remarks, check_number, listing, nearest
 from fairgenml._types import Array
-from fairgenml.data._names import respelt
+from fairgenml.data._new_rows import matched_names
 from fairgenml.data._schema import read_matrix
 from fairgenml.data._values import same_name
 from fairgenml.model._predictor import Predictor
@@ -159,7 +159,7 @@ def _pairs_by_column(given: Mapping[Any, Any] | pd.Series, offered: list[str]) -
     """Each usual wording and the one for a blank. Columns are matched to the `offered` as those of new rows are."""
     entries, known = [(str(label), text) for label, text in given.items()], set(offered)
     inexact = dict.fromkeys(label for label, _ in entries if label not in known)
-    names = respelt(inexact, offered, offered, Remarks(silent=True)) if inexact else {}
+    names = matched_names(inexact, offered, offered, Remarks(silent=True)) if inexact else {}
     pairs: dict[str, list[str]] = {}
     for label, text in entries:
         name, pair = names.get(label, label), text if isinstance(text, tuple | list) else [text, text]
