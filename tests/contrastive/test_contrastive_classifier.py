@@ -139,7 +139,7 @@ print(fairgenml.load("model.fgml").predict(X).sum(), pickle.load(open("alone.pic
 for asking in (fairgenml.contrastive.FairContrastClassifier(), fairgenml.FairAutoML(learners=["faircontrast"])):
     try:
         asking.fit(X, y, s)
-    except ImportError as error:
+    except fairgenml.InputError as error:
         print(error)
 """
     run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
