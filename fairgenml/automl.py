@@ -503,7 +503,7 @@ class FairAutoML(ServingMixin, ClassifierMixin, BaseEstimator):
             return super()._repr_html_inner()
         from fairgenml.report._page import render_model_card
 
-        return render_model_card(self._describe_search())
+        return render_model_card(self._describe_search(), self._checked.record.goal_metrics)
 
     def _repr_mimebundle_(self, **_: Any) -> Json:
         return {"text/plain": repr(self), "text/html": self._repr_html_inner()}

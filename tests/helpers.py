@@ -24,9 +24,10 @@ from sklearn.linear_model import LogisticRegression
 from fairgenml import Evolution, FairAutoML
 from fairgenml.cli import main
 from fairgenml.datasets import make_loans
+from fairgenml.learners._registry import BUILT_IN
 
 FIXTURES = Path(__file__).parent / "fixtures"
-LEARNERS = ["lightgbm", "logistic_regression", "random_forest", "extra_trees", "xgboost", "knn", "faircontrast"]
+LEARNERS = list(BUILT_IN)
 
 
 def quick(**settings):

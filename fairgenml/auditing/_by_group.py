@@ -16,6 +16,7 @@ from fairgenml.auditing._summary import rate_gap_row
 from fairgenml.data._periods import Periods
 from fairgenml.data._values import FEWEST_PEOPLE
 from fairgenml.metrics._counts import divide
+from fairgenml.metrics._definitions import OUTCOME_RATES
 from fairgenml.metrics._intervals import WeightedCounts, Z, auc_interval, difference_intervals, ratio_intervals, wilson
 from fairgenml.metrics._scores import Curve, quantiles, rows_by_group, widest_pair
 
@@ -63,7 +64,7 @@ def _rate_columns(grouping: Grouping, counts: WeightedCounts) -> Json:
     if grouping.has_outcomes:
         columns["positives"] = grouping.as_people(counts.counts.positives)
     columns["favoured"] = grouping.as_people(favoured.counts.predicted_positives)
-    rates = ["base_rate", "selection_rate", "tpr", "fpr", "precision"] if grouping.has_outcomes else ["selection_rate"]
+    rates = ["base_rate", "selection_rate", *OUTCOME_RATES] if grouping.has_outcomes else ["selection_rate"]
     for rate in rates:
         columns |= _one_rate(rate, rate, favoured if rate == "selection_rate" else counts)
     return columns

@@ -32,14 +32,14 @@ class Learner(ABC):
 
     name: str  # as users give it in `learners`
     preprocessing: tuple[str, ...] = ("imputer", "scaler", "encoder")  # the steps whose methods the search chooses
-    styles: tuple[str, ...] = ()  # hyperparameters that change the kind of errors that it makes
+    styles: tuple[str, ...] = ()  # hyperparameters that change its kind of errors; the average tries each value of them
     extra: str | None = None  # the extra of fairgenml that must be installed for it
     slow_imports: tuple[str, ...] = ()  # modules that workers import first, so that no fit is charged for it
     baseline_classes: tuple[str, ...] = ()  # the search starts from the settings of a user's baseline of such a class
-    trusted_types: tuple[str, ...] = ()  # for a `FittedSklearn`: the full names of classes that `load` may build
+    trusted_types: tuple[str, ...] = ()  # for a `FittedSklearn`: all that `skops.io.get_untrusted_types` names
     uses_groups = False  # whether its training reads the rows' groups
-    obeys_monotone = True  # whether `fit` follows `training.directions`
-    takes_weights = True  # whether `fit` follows `training.weights`
+    obeys_monotone = False  # True only if `fit` follows `training.directions`; otherwise `monotone` leaves it out
+    takes_weights = False  # True only if `fit` follows `training.weights`; otherwise a notice says that it did not
     always_slow = False  # whether even its cheapest useful settings cost far more than the baseline
 
     @abstractmethod
@@ -162,8 +162,8 @@ class FittedLearner(ABC):
     def _export(self, graph: Graph, prepared: Tensor) -> Tensor:
         raise InputError(
             f"The model holds the learner {type(self.estimator).__name__}, which cannot be converted to ONNX. Fit "
-            "again with learners from lightgbm, additive, xgboost, logistic_regression, random_forest, extra_trees "
-            "and faircontrast, or take a trial of one of those with from_trial."
+            "again with the default learners, or take a trial of another learner with from_trial. The manual's page on "
+            "production lists those that can."
         )
 
     def _prepare(self, matrix: Array) -> Any:

@@ -32,7 +32,6 @@ class FairContrast(Learner):
     extra = "torch"
     slow_imports = ("fairgenml.learners._faircontrast_training",)
     always_slow = uses_groups = True
-    obeys_monotone = takes_weights = False
     preprocessing = ("imputer", "encoder")  # its ramps do the scaling
 
     def space(self, shape: Shape) -> Space:

@@ -31,6 +31,7 @@ class RandomForest(Learner):
     slow_imports = ("sklearn.ensemble",)
     _class_name = "RandomForestClassifier"
     baseline_classes = (_class_name,)
+    obeys_monotone = takes_weights = True
     _split_cost = 3e-9
 
     def space(self, shape: Shape) -> Space:

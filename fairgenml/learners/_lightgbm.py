@@ -47,6 +47,7 @@ class LightGBM(Learner):
     styles: tuple[str, ...] = ("categories", "extra_trees", "early_stopping")
     slow_imports = ("lightgbm",)
     baseline_classes: tuple[str, ...] = ("LGBMClassifier", "HistGradientBoostingClassifier")
+    obeys_monotone = takes_weights = True
 
     def space(self, shape: Shape) -> Space:
         space: Space = {

@@ -25,6 +25,7 @@ class Logistic(Learner):
     name = "logistic_regression"
     slow_imports = ("sklearn.linear_model",)
     baseline_classes = ("LogisticRegression",)
+    obeys_monotone = takes_weights = True
 
     def space(self, shape: Shape) -> Space:
         return {"C": Range(0.001, 100.0, log=True)}

@@ -21,7 +21,6 @@ class Neighbours(Learner):
     slow_imports = ("sklearn.neighbors",)
     baseline_classes = ("KNeighborsClassifier",)
     trusted_types = ("sklearn.neighbors._classification.KNeighborsClassifier",)
-    obeys_monotone = takes_weights = False
 
     def space(self, shape: Shape) -> Space:
         most = int(np.clip(shape.rows // 10, 5, 150))

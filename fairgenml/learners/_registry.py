@@ -20,7 +20,7 @@ from fairgenml.learners._own import OwnLearner, as_fitted, innermost
 from fairgenml.learners._sklearn import FittedSklearn
 from fairgenml.learners._xgboost import XGBoost
 
-# Users read these names in FairAutoML's docstring, the help of --learners and docs/search.md.
+# A test holds that users can read each name in FairAutoML's docstring, the help of --learners and docs/search.md.
 BUILT_IN: dict[str, Learner] = {
     family.name: family()
     for family in (LightGBM, Logistic, Additive, RandomForest, ExtraTrees, Neighbours, XGBoost, FairContrast)

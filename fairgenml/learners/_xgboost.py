@@ -31,6 +31,7 @@ class XGBoost(Learner):
     extra = "xgboost"
     preprocessing = ("imputer", "encoder")
     baseline_classes = ("XGBClassifier",)
+    obeys_monotone = takes_weights = True
 
     def space(self, shape: Shape) -> Space:
         return {

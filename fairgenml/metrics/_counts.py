@@ -77,7 +77,7 @@ class Counts:
 
     def fraction(self, rate: str) -> tuple[Array, Array]:
         """The numerator and denominator of one of the `RATES`."""
-        hits, among = RATES[rate]
+        hits, among = RATES[rate].hits, RATES[rate].among
         return hits(self), getattr(self, among)
 
     def rate(self, rate: str) -> Array:

@@ -6,6 +6,7 @@ To add a metric that follows from confusion counts, add an entry there:
 - a gap gives the `rates` that it compares between groups.
 
 A rate that is not yet in `RATES` goes there first. ABROCA, AUC, KS, the ratio and the cost also have code of their own.
+An audit's metrics draw from one seeded generator, so a new gap moves the later ones' p-values within their noise.
 """
 
 from __future__ import annotations
@@ -30,6 +31,7 @@ class Proportion(NamedTuple):
 
     hits: Callable[[Counts], Array]  # a sum of some of tp, fp, fn and tn
     among: Literal["rows", "positives", "negatives", "predicted_positives", "predicted_negatives"]
+    title: str  # of a column in a report
 
     @property
     def among_predicted(self) -> bool:
@@ -43,12 +45,12 @@ class Proportion(NamedTuple):
 
 
 RATES = {
-    "selection_rate": Proportion(lambda c: c.tp + c.fp, among="rows"),
-    "base_rate": Proportion(lambda c: c.positives, among="rows"),
-    "accuracy": Proportion(lambda c: c.tp + c.negatives - c.fp, among="rows"),
-    "tpr": Proportion(lambda c: c.tp, among="positives"),
-    "fpr": Proportion(lambda c: c.fp, among="negatives"),
-    "precision": Proportion(lambda c: c.tp, among="predicted_positives"),
+    "selection_rate": Proportion(lambda c: c.tp + c.fp, "rows", "Selection rate"),
+    "base_rate": Proportion(lambda c: c.positives, "rows", "Observed rate"),
+    "accuracy": Proportion(lambda c: c.tp + c.negatives - c.fp, "rows", "Accuracy"),
+    "tpr": Proportion(lambda c: c.tp, "positives", "TPR"),
+    "fpr": Proportion(lambda c: c.fp, "negatives", "FPR"),
+    "precision": Proportion(lambda c: c.tp, "predicted_positives", "Precision"),
 }
 # Where people want the negative class, a gap that is `on_favourable` compares the second rate in place of the first.
 WITH_CLASSES_SWAPPED = {"tpr": "fpr", "fpr": "tpr"}
@@ -69,7 +71,8 @@ class Metric:
     lower_is_better: bool = False  # of a measure of performance; of a gap it always is
     from_scores: bool = False  # whether it needs scores, and no cut changes it
     on_favourable: bool = False  # whether it counts the outcome that people want, in place of the positive class
-    prices_errors: bool = False  # whether its best cut may stand below the floor on MCC; TPR's would select everyone
+    # True if it counts both kinds of error, as accuracy does. Its best cut then serves even below the floor on MCC.
+    prices_errors: bool = False
     acronym: bool = False  # whether its name is written in capitals
 
 
@@ -129,6 +132,10 @@ LOWER_IS_BETTER = _names(lambda metric: metric.kind == "gap" or metric.lower_is_
 FROM_SCORES = _names(lambda metric: metric.from_scores)
 WITHOUT_OUTCOMES = _names(lambda metric: metric.rates == ("selection_rate",))
 ON_FAVOURABLE = _names(lambda metric: metric.on_favourable)
+# The rates that a gap compares and that need outcomes, which an audit gives for each group
+OUTCOME_RATES = tuple(
+    rate for rate in RATES if rate != "selection_rate" and any(rate in DEFINITIONS[gap].rates for gap in GAPS)
+)
 ACRONYMS = _names(lambda metric: metric.acronym)
 FITNESS = ("fitness", "unfairness", "error")  # the fitness and its two halves, which tables give beside the metrics
 

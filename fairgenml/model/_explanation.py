@@ -23,7 +23,7 @@ _MOVED = 0.01  # of the selection rate; less may come from tied scores
 _MOST_GROUPS = _MOST_COLUMNS = 12  # so that the explanation fits on one screen
 _MOST_NAMES = 20  # in one list
 _MOST_POINTS = 1_500  # in a plot, beside the leaders
-_SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
+_ALWAYS_SHOWN = ("selection_rate", "fitness", "dp", "dp_ratio", "eo", "abroca", "mcc", "tpr", "accuracy", "auc", "ks")
 _KEPT = "Training rows kept"
 _ENDS = {
     "converged": "ended by itself, once further gain was within noise",
@@ -153,8 +153,9 @@ def _estimates(record: Record) -> list[str]:
     winner = record.winner
     columns = {"baseline": record.baseline.scores, "at the model's rate": winner.matched, "model": winner.scores}
     shown = {title: scores for title, scores in columns.items() if scores}
-    names = [name for name in _SHOWN if name in winner.scores]
+    names = [name for name in (*_ALWAYS_SHOWN, *record.goal_metrics) if name in winner.scores]
     names += [name for name in winner.scores if "[" in name or name == "cost" or name in record.own_metrics]
+    names = list(dict.fromkeys(names))
     width = max(map(len, names))
     lines = [
         f"The search's own cross-validated estimates{_at_searched(record)} (audit new rows for evidence):",

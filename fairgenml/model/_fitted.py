@@ -14,7 +14,7 @@ from fairgenml.data._copies import RowSketch
 from fairgenml.data._groups import Bins, check_bins
 from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._bounds import parse_max_loss
-from fairgenml.metrics._definitions import FITNESS, METRICS
+from fairgenml.metrics._definitions import DEFINITIONS, FITNESS, METRICS
 from fairgenml.model._current import CurrentModel
 from fairgenml.model._predictor import Predictor
 
@@ -98,6 +98,14 @@ class Record:
     def own_metrics(self) -> list[str]:
         """The names under which the user's functions were scored."""
         return [name for name in self.winner.scores if name.partition("[")[0] not in (*METRICS, "cost", *FITNESS)]
+
+    @property
+    def goal_metrics(self) -> list[str]:
+        """The built-in metrics that the fitness, `constraints` or `max_loss` name without an attribute."""
+        named = [*(subject for subject, _ in self.settings["constraints"] or ()), *(self.settings["max_loss"] or ())]
+        for chosen in (self.settings["fairness_metrics"], self.settings["performance_metrics"]):
+            named += [chosen] if isinstance(chosen, str) else chosen or ()
+        return [name for name in DEFINITIONS if name in named and name in self.winner.scores]
 
     @property
     def caveats(self) -> list[str]:

@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fairgenml._settings import restore_settings
 from fairgenml._types import Json
 from fairgenml.metrics import _evidence
-from fairgenml.metrics._definitions import ACRONYMS
+from fairgenml.metrics._definitions import ACRONYMS, OUTCOME_RATES, RATES
 from fairgenml.report import _audit_plots, _model_plots, _numbers, _prose
 from fairgenml.report._drawing import as_data_uri
 from fairgenml.report._opening import opening
@@ -67,9 +67,9 @@ def render_card(numbers: Json) -> str:
     return render("audit_card.html", audit=numbers, opening=opening(numbers))
 
 
-def render_model_card(search: Json) -> str:
-    """A fitted model in a notebook."""
-    return render("model_card.html", search=search)
+def render_model_card(search: Json, goal: list[str]) -> str:
+    """A fitted model in a notebook, with the usual metrics and those of its `goal`."""
+    return render("model_card.html", search=search, goal=goal)
 
 
 def render(template: str, **values: Any) -> str:
@@ -88,6 +88,7 @@ def _environment() -> Environment:
     environment.filters |= {function.__name__: function for function in _FILTERS}
     environment.globals |= {function.__name__: function for function in _FUNCTIONS}
     environment.globals |= {"names": _numbers.NAMES, "acronyms": ACRONYMS, "as_call": _as_call}
+    environment.globals |= {"outcome_rates": {name: RATES[name] for name in OUTCOME_RATES}}
     return environment
 
 

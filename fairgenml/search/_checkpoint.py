@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
 from fairgenml.evolution._genome import Genome
+from fairgenml.metrics._definitions import METRICS
 from fairgenml.search._migrations import MIGRATIONS
 from fairgenml.search._trials import Trial
 
@@ -74,6 +75,12 @@ class Checkpoint:
         return any(each and each.point.weights.by_label for each in solutions)
 
     @property
+    def _lacks_a_metric(self) -> bool:
+        """Whether its trials were scored before one of today's metrics was added."""
+        solutions = (each.trial.solution for each in self._stored if not each.inherited)
+        return any(each and set(METRICS) - each.point.metrics.keys() for each in solutions)
+
+    @property
     def learners(self) -> list[str]:
         return [each.trial.genome.learner for each in self._stored]
 
@@ -91,7 +98,7 @@ class Checkpoint:
             migrate = migration(stored["data"][0]) if self._to_migrate else None
             _check_identity(stored | ({"data": now["data"]} if migrate else {}), now, self._file.name)
             unchecked = bool(code) and python not in self._code  # the user's code may have changed
-            if migrate or unchecked:
+            if migrate or unchecked or self._lacks_a_metric:
                 self._stored = list(_inherited(self._stored, migrate or (lambda genome: genome)))
                 header["carried"] = [each._asdict() | {"trial": each.trial.to_json()} for each in self._stored]
         self._file.truncate(self._intact_bytes)

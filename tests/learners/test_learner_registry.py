@@ -1,8 +1,10 @@
 """A family is whole once it is listed, and a user's baseline finds its family."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
-from helpers import borrowers, quick
+from helpers import borrowers, quick, run
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.model_selection import FixedThresholdClassifier
@@ -11,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from xgboost import XGBClassifier
 
-from fairgenml import load
+from fairgenml import FairAutoML, InputError, load
 from fairgenml.learners._base import Learner, Range, Shape
 from fairgenml.learners._registry import BUILT_IN, family_of, settings_of
 from fairgenml.learners._sklearn import FittedSklearn
@@ -20,6 +22,7 @@ from fairgenml.learners._sklearn import FittedSklearn
 class Bayes(Learner):
     name = "bayes"
     trusted_types = ("sklearn.naive_bayes.GaussianNB",)
+    takes_weights = True
 
     def space(self, shape):
         return {"var_smoothing": Range(1e-9, 1e-3, log=True)}
@@ -43,6 +46,25 @@ def test_a_new_family_is_searched_stored_and_explained_once_it_is_listed(monkeyp
     loaded = load(tmp_path / "model.fgml")
     assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
     assert loaded.reasons(dict.fromkeys(X, 0) | {"debt": 4}, top=1).iloc[0, 0] == "debt"
+
+
+def test_a_new_family_is_not_taken_to_obey_monotone(monkeypatch):
+    monkeypatch.setitem(BUILT_IN, Bayes.name, Bayes())
+    with pytest.raises(InputError, match="'bayes' cannot keep a column monotone"):
+        quick(learners=["bayes"], monotone={"debt": 1}).fit(*borrowers(600))
+
+
+def test_users_can_read_the_name_of_every_family(capsys):
+    with pytest.raises(SystemExit):
+        run("fit --help")
+    manual = (Path(__file__).parents[2] / "docs" / "search.md").read_text(encoding="utf-8")
+    for text in (FairAutoML.__doc__, capsys.readouterr().out, manual):
+        assert [name for name in BUILT_IN if name not in text] == []
+
+
+def test_no_two_families_claim_one_class_of_baseline():
+    claimed = [name for learner in BUILT_IN.values() for name in learner.baseline_classes]
+    assert sorted(claimed) == sorted(set(claimed))
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def awkward(new_loans):
 @pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "knn"])
 def test_the_graph_decides_as_predict_does(learner, awkward, tmp_path):
     model = fitted_with(learner)
-    assert model.best_genome_["shift"]
+    assert bool(model.best_genome_["shift"]) == (learner != "additive")
     check(model, awkward, tmp_path, 1e-6 if learner in ("xgboost", "faircontrast") else 1e-12)
     assert [each.name for each in onnx.load(tmp_path / "model.onnx").graph.input] == model.best_genome_["columns"]
     assert [part.shape for part in answers(tmp_path / "model.onnx", awkward[:0])] == [(0,), (0,)]

@@ -35,7 +35,7 @@ def check_unchanged_by_use(model, rows):
     assert all(vars(model)[name] is value for name, value in attributes.items())
 
 
-@pytest.mark.parametrize("learner", [*LEARNERS, "additive"])
+@pytest.mark.parametrize("learner", LEARNERS)
 def test_predicting_and_explaining_change_nothing(learner, new_loans):
     check_unchanged_by_use(pickle.loads(pickle.dumps(fitted_with(learner))), new_loans.X[:3])
 
@@ -72,7 +72,7 @@ def test_a_row_sums_to_its_log_odds_alone_and_in_a_batch(learner, new_loans, cap
     predictor = model.best_pipeline_  # and they add up before the last rounding is shared out
     matrix, _ = predictor.inputs.encode(rows, Remarks())
     found = predictor.rule.contributions(predictor.learner.contributions(matrix, matrix), matrix)
-    assert predictor.rule.shift
+    assert bool(predictor.rule.shift) == (learner != "additive")
     assert found.base + found.parts.sum(axis=1) == pytest.approx(margin, abs=1e-5)
 
 

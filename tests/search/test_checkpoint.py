@@ -1,10 +1,12 @@
 """A search that is killed, interrupted or extended: real processes, real signals, and a real limit on file size."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -173,3 +175,15 @@ def test_a_full_disk_gives_a_clear_error_and_spoils_nothing(model, tmp_path):
     assert (tmp_path / "model.fgml").read_bytes() == before
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.fgml", "run"]
     assert len(quick(checkpoint=tmp_path / "run" / "checkpoint", max_evaluations=20).fit(*DATA).trials_) == 20
+
+
+def test_trials_that_were_stored_before_a_metric_was_added_are_scored_again(tmp_path):
+    path = tmp_path / "checkpoint"
+    first = quick(checkpoint=path).fit(*DATA).trials_
+    header, *records = (json.loads(line.rpartition(b" ")[0]) for line in path.read_bytes().splitlines())
+    del records[0]["trial"]["solution"]["metrics"]["f1"]
+    texts = [json.dumps(each, separators=(",", ":")).encode() for each in (header, *records)]
+    path.write_bytes(b"".join(b"%s %08x\n" % (text, zlib.crc32(text)) for text in texts))
+    resumed = quick(checkpoint=path).fit(*DATA).trials_
+    assert resumed["genome"].equals(first["genome"])
+    assert resumed["f1"][0] == first["f1"][0]

@@ -232,3 +232,12 @@ def test_the_explanation_agrees_with_the_masks(loans):
     assert f"{model.threshold_:.3f}" in text
     assert "Sensitive columns as inputs: none" in text
     assert "search's own cross-validated estimates" in text
+
+
+def test_explain_and_the_notebooks_card_show_the_metrics_of_the_goal(model, loans):
+    goal = {"fairness_metrics": "predictive_parity", "constraints": {"f1": 0.1}, "max_loss": {"precision": 0.2}}
+    fitted = quick(max_evaluations=1, **goal).fit(*loans)
+    for name, title in (("predictive_parity", "Precision gap"), ("f1", "F1"), ("precision", "Precision")):
+        assert re.search(rf"^  {name} .* {fitted.best_scores_[name]:.3f}$", fitted.explain(), re.M)
+        assert f"<th>{title}</th>" in fitted._repr_html_inner()
+        assert f"\n  {name} " not in model.explain()
