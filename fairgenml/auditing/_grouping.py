@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 
 from fairgenml._types import Array, Json
 from fairgenml.data._values import FEWEST_PEOPLE
-from fairgenml.metrics._counts import Comparison, Counts, divide
+from fairgenml.metrics._counts import Counts, GroupComparison, divide
 from fairgenml.metrics._definitions import WITHOUT_OUTCOMES, Costs
 from fairgenml.metrics._intervals import Tally, WeightedCounts, Z, among_persons
 from fairgenml.metrics._scores import Curve, group_curves, rows_by_group
@@ -60,11 +60,11 @@ class Grouping:
     costs: Costs | None
 
     @cached_property
-    def comparison(self) -> Comparison:
+    def comparison(self) -> GroupComparison:
         """Whether a group counts is settled by its rows, and not by their weights, whose scale is arbitrary."""
         by_outcome = np.bincount(self.group * 2 + self.y, self.probability, 2 * len(self.names))
         negatives, positives = by_outcome.reshape(-1, 2).round(6).T
-        return Comparison(
+        return GroupComparison(
             membership=np.eye(len(self.names)),
             positives=positives,
             negatives=negatives,

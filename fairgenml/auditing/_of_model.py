@@ -36,7 +36,7 @@ from fairgenml.model._current import ScoreColumn, importances_of_current
 from fairgenml.model._effects import describe_effects
 from fairgenml.model._explanation import describe_importances, describe_search
 from fairgenml.model._fitted import Fitted, Record
-from fairgenml.model._influence import affordable_rows
+from fairgenml.model._influence import rows_to_explain
 from fairgenml.model._predictor import Predictor
 from fairgenml.model._reasons import BLANK, Reasons, Wording, wording_of
 
@@ -365,7 +365,7 @@ def _count_reasons(
     refused = np.flatnonzero((model.selected != labels.favours_positive) & (people.weights > 0))
     if labels.favourable is None or len(refused) < FEWEST_PEOPLE:
         return None
-    most = min(affordable_rows(predictor.members_and_shift), _MOST_EXPLAINED)
+    most = min(rows_to_explain(predictor.members_and_shift), _MOST_EXPLAINED)
     rows = np.random.default_rng(0).permutation(refused)[:most]
     # The frame has the model's names by now, and may have more columns than an array that it was fitted on.
     X = frame.iloc[rows] if predictor.named else frame.iloc[rows][predictor.names]

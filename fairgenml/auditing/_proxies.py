@@ -47,12 +47,12 @@ def find_proxies(frame: pd.DataFrame, people: People, used: list[str] | None, se
 def _binned(sample: pd.DataFrame) -> dict[str, Array]:
     """Each column that a model could read, as the numbers of its bins."""
     binned, silent = dict[str, Array](), Remarks(silent=True)
-    for name, cells in sample.items():
+    for name, given in sample.items():
         try:
-            for column in learn_columns(cells.to_frame(), silent)[0]:
+            for column in learn_columns(given.to_frame(), silent)[0]:
                 binned[column.name] = _bins(encode(sample, [column], silent)[:, 0], column.kind == "category")
         except InputError:  # a style or a century that nothing shows moves only the edges of bins
-            readings = (Written.of(cells, kind).values(0) for kind in ("number", "date"))
+            readings = (Written.of(given, kind).values(0) for kind in ("number", "date"))
             binned[str(name)] = _bins(min(readings, key=lambda values: np.isnan(values).sum()), False)
     return binned
 

@@ -11,7 +11,7 @@ from scipy import stats
 from fairgenml._types import Array, Json
 from fairgenml.auditing._grouping import Grouping, Output
 from fairgenml.auditing._people import People
-from fairgenml.metrics._counts import Comparison, Counts, divide
+from fairgenml.metrics._counts import Counts, GroupComparison, divide
 from fairgenml.metrics._definitions import DEFINITIONS, FAIRNESS, PERFORMANCE
 from fairgenml.metrics._fitness import Term
 from fairgenml.metrics._intervals import (
@@ -71,7 +71,7 @@ def _gap_rows(grouping: Grouping, output: Output, resamples: int, rng: np.random
     return rows
 
 
-def rate_gap_row(metric: str, comparison: Comparison, by_group: WeightedCounts) -> Json:
+def rate_gap_row(metric: str, comparison: GroupComparison, by_group: WeightedCounts) -> Json:
     """A gap or ratio that follows from counts, with its interval."""
     value = float(comparison.disparity(metric, by_group.counts))
     if np.isnan(value):

@@ -191,8 +191,7 @@ def _hold_out(table: pd.DataFrame, model: FairAutoML, arguments: Namespace) -> t
     check_number("--test-size", share, 0.01, 0.9)
     check_number("--seed", arguments.seed, 0, 2**32 - 1, whole=True)
     data = _as_in_fit(table, model, arguments)  # so that a person's rows, and a row's copies, stay on one side here too
-    stratum = data.y.astype(int) * data.groups.n_cells + data.groups.cell
-    held = hold_out(stratum, data.clusters, share, np.random.default_rng(arguments.seed))
+    held = hold_out(data.stratum, data.clusters, share, np.random.default_rng(arguments.seed))
     note = f"a stratified {share:.0%} of {arguments.data.name}, held out with seed {arguments.seed}"
     return table[~held], table[held], note
 

@@ -23,7 +23,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from fairgenml._types import Array
-from fairgenml.data._texts import TEXT, filtered, joined, layout, matches, split_at
+from fairgenml.data._texts import TEXT, concatenated, filtered, layout, matches, split_at
 from fairgenml.data._values import key
 
 SECONDS_A_DAY = 86_400
@@ -231,7 +231,7 @@ def _convert_numbers(texts: pa.Array, patterns: Patterns, found: Array) -> Array
             if some.any():
                 rows, letters = patterns.spread(some), set("".join(compress(patterns.distinct, some)))
                 digits = _bare(filtered(texts, rows), style, letters)
-                found[:, style][rows] = (joined(digits, exponent) if exponent else digits).cast(pa.float64())
+                found[:, style][rows] = (concatenated(digits, exponent) if exponent else digits).cast(pa.float64())
         if (negative := chosen & np.signbit(meant[:, style])).any():
             found[:, style] *= patterns.spread(np.where(negative, -1.0, 1.0))
     if alike.any():

@@ -22,7 +22,7 @@ _VALUES_A_BLOCK = 250_000  # so that the steps' interim results stay in the proc
 LARGEST = 1e30  # of a prepared number, which keeps it finite in single precision
 
 
-class Steps(NamedTuple):
+class PreparationArrays(NamedTuple):
     """A preparation as arrays over all columns at once. A source is an input column, and a place a dense one.
 
     All but positions and the table have the shape (columns, 1).
@@ -85,7 +85,7 @@ class Preparation:
         return np.maximum(self.indicators, 1)
 
     @cached_property
-    def steps(self) -> Steps:
+    def steps(self) -> PreparationArrays:
         indicators, sources = np.array(self.indicators), np.repeat(np.arange(len(self.widths)), self.widths)
         places, single = np.flatnonzero(indicators[sources]), np.flatnonzero(indicators == 0)
         starts, sizes = (
@@ -94,7 +94,7 @@ class Preparation:
         )
         lengths = sizes[sizes > 0]
         tables = [[*self.lookups[each], np.nan] for each in single[sizes > 0]]
-        return Steps(
+        return PreparationArrays(
             places,
             sources[places],
             (places - starts[sources[places]]).astype(np.float32)[:, None],

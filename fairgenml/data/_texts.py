@@ -46,7 +46,7 @@ def filtered(texts: pa.Array, wanted: Array) -> pa.Array:
     return texts if wanted.all() else pc.filter(texts, wanted)
 
 
-def joined(*parts: str | pa.Array) -> pa.Array:
+def concatenated(*parts: str | pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(
         *(pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, ""))
     )

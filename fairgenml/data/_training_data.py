@@ -60,6 +60,11 @@ class TrainingData:
     turned: bool = False  # whether words, and not the user, say that people want the negative class
     held_back: Array | None = None  # the rows whose groups the search must not see
 
+    @property
+    def stratum(self) -> Array:
+        """Each row's label and cell as one number, by which splits are stratified."""
+        return self.y * self.groups.n_cells + self.groups.cell
+
     def take(self, rows: Array) -> TrainingData:
         names = ("matrix", "y", "clusters", "given_clusters", "weights", "chances", "held_back")
         by_row = {name: getattr(self, name) for name in names}
@@ -77,8 +82,7 @@ class TrainingData:
 
     def holding_back(self, share: float, seed: int) -> TrainingData:
         """With the groups of an even share of the rows made unknown. Their columns and labels stay."""
-        groups, stratum = self.groups, self.y * self.groups.n_cells + self.groups.cell
-        held = hold_out(stratum, self.clusters, share, np.random.default_rng([seed, 1]))
+        groups, held = self.groups, hold_out(self.stratum, self.clusters, share, np.random.default_rng([seed, 1]))
         cell_levels = np.vstack([groups.cell_levels, np.full(len(groups.levels), -1)])
         groups = Groups(groups.levels, cell_levels, np.where(held, groups.n_cells, groups.cell))
         chances = self.chances

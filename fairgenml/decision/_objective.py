@@ -13,7 +13,7 @@ from fairgenml._types import Array
 from fairgenml.data._groups import notice_no_reference, reference_intersection, too_small_a_reference
 from fairgenml.data._training_data import TrainingData
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import Comparison, Counts, describe_left_out
+from fairgenml.metrics._counts import Counts, GroupComparison, describe_left_out
 from fairgenml.metrics._definitions import FAIRNESS, ON_FAVOURABLE, RATE_GAPS, Costs
 from fairgenml.metrics._fitness import Term, weigh
 
@@ -55,7 +55,7 @@ class Objective:
     users_baseline: bool = False
     effort: float = 1.0  # times the usual generations of weights
     # `on_rows` fills in the next three, and `settle` the rest.
-    comparisons: dict[str | None, Comparison] = field(default_factory=dict)  # by attribute; None for intersections
+    comparisons: dict[str | None, GroupComparison] = field(default_factory=dict)  # by attribute; None for intersections
     undefined_bounds: list[Bound] = field(default_factory=list)  # on an EO with one half, which `bounds` has instead
     chance_mcc: float = 0.0
     rate: Rate | None = None  # None cuts the learner's own score at one half
@@ -215,7 +215,7 @@ def _comparisons(
     min_group_size: int,
     costs: Costs | None,
     remarks: Remarks,
-) -> dict[str | None, Comparison]:
+) -> dict[str | None, GroupComparison]:
     """For each attribute, and under None for the intersections. Small groups of the `named` get a notice."""
     entries, groups, comparisons = data.entries(tested), data.groups, {}
     y, cell, weights = data.y[tested][entries.place], entries.cell, entries.weights
@@ -224,7 +224,9 @@ def _comparisons(
     for attribute in (*groups.levels, None):
         partition = groups.partition(attribute)
         membership, names = partition.membership(), partition.names
-        comparison = Comparison.of(y, cell, membership, min_group_size, data.labels.favours_positive, entries.chances)
+        comparison = GroupComparison.of(
+            y, cell, membership, min_group_size, data.labels.favours_positive, entries.chances
+        )
         weighted = (sums[0].merged(membership), sums[1].merged(membership)) if sums else None
         name = data.references.get(attribute) if attribute else of_intersections
         place = names.index(name) if name in names else None

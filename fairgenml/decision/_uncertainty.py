@@ -16,7 +16,7 @@ from fairgenml._types import Array, Json
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.metrics import _influence
-from fairgenml.metrics._counts import Comparison, Counts, divide, rows_in_rate
+from fairgenml.metrics._counts import Counts, GroupComparison, divide, rows_in_rate
 from fairgenml.metrics._definitions import FROM_SCORES
 from fairgenml.metrics._evidence import Paired, RatioChanges, clear_falls, critical
 from fairgenml.metrics._scores import selecting
@@ -40,7 +40,7 @@ class NoisyGap:
     reference: int | None = None  # of a ratio; by default it is against the highest rate
 
     @classmethod
-    def of(cls, comparison: Comparison, metric: str, by_cell: Counts) -> NoisyGap:
+    def of(cls, comparison: GroupComparison, metric: str, by_cell: Counts) -> NoisyGap:
         ratio, rates, overall, errors = metric == "dp_ratio", [], [], []
         by_group = by_cell.merged(comparison.membership).toward(comparison.favours_positive or not ratio)
         for rate in comparison.rates_behind(metric):
@@ -115,7 +115,7 @@ def _normal_draws(count: int) -> Array:
 
 
 def standard_error(
-    metric: str, rows: OutOfFold, selected: Array, comparison: Comparison, pair: Sequence[Array], paired: bool
+    metric: str, rows: OutOfFold, selected: Array, comparison: GroupComparison, pair: Sequence[Array], paired: bool
 ) -> float:
     """The root of a sum of squared influences: how far each independent unit, a row or a cluster, moves the metric.
 
@@ -149,7 +149,7 @@ def standard_error(
     return float(np.sqrt(corners @ slopes**2) * widened)
 
 
-def rate_inflation(rate: str, rows: OutOfFold, selected: Array, group: Array, comparison: Comparison) -> Array:
+def rate_inflation(rate: str, rows: OutOfFold, selected: Array, group: Array, comparison: GroupComparison) -> Array:
     """The factor that widens the error of each counted group's rate, beyond that at Kish's effective size.
 
     Weights do so if the rarer decision has the larger ones, and clusters as far as what they share reaches a gap.

@@ -43,7 +43,7 @@ _OUTSIDE = 0.2  # the price of a gene's squared distance beyond its range, where
 _BAND, _FOR_LIMITS = 4.0, 0.3
 _RATE_UNIT = 0.2  # of the gene for a selection rate that is free, as a share of the rarer decision
 _BINS, _ROWS_FOR_RANGE, _PADDING = 256, 256, 0.15  # the bins span the scores of a few rows, and so much more
-_CELLS_A_BLOCK = 130_000  # genomes times rows; so many scores stay in a core's cache
+_VALUES_A_BLOCK = 130_000  # genomes times rows; so many scores stay in a core's cache
 MANY_TIED = 0.004  # of the rows. Where more share one score, they are taken to be tied, and no cut parts them
 
 
@@ -230,7 +230,7 @@ class Genes:
     def histograms(self, genomes: Array) -> Array:
         """Genomes by cells by labels by bins of falling score."""
         rows, width, found = len(self._starts), 2 * self.rows.groups.n_cells * self._bins, []
-        for block in np.array_split(genomes, min(1 + len(genomes) * rows // _CELLS_A_BLOCK, len(genomes))):
+        for block in np.array_split(genomes, min(1 + len(genomes) * rows // _VALUES_A_BLOCK, len(genomes))):
             scores = self.scores(block)
             few = scores[:, :: max(rows // _ROWS_FOR_RANGE, 1)]
             top, span = few.max(axis=1, keepdims=True), np.ptp(few, axis=1, keepdims=True) + np.float32(1e-3)

@@ -64,7 +64,8 @@ def make_folds(cv: Any, data: TrainingData, X: Any, seed: int, thorough: bool = 
     if thorough:
         repeats = max(repeats, min(_THOROUGH_ROWS // len(data.y), _THOROUGH_REPEATS))
     generator = np.random.default_rng(seed)
-    search, *fresh = (check_folds(_stratified(data, count, generator), data.y) for _ in range(1 + repeats))
+    splits = (stratified_folds(data.stratum, data.y, data.clusters, count, generator) for _ in range(1 + repeats))
+    search, *fresh = (check_folds(folds, data.y) for folds in splits)
     return search, [fold for folds in fresh for fold in folds]
 
 
@@ -81,7 +82,7 @@ def pooled_rows(data: TrainingData, folds: Sequence[Fold]) -> Array:
 def pooled_parts(data: TrainingData, folds: Sequence[Fold], count: int, seed: int) -> Array:
     """An even part for each pooled score. A row that is tested several times, and its cluster, lie in one part."""
     tested = tested_rows(folds)
-    stratum = (data.y * data.groups.n_cells + data.groups.cell)[tested]
+    stratum = data.stratum[tested]
     clusters = None if data.clusters is None else np.unique(data.clusters[tested], return_inverse=True)[1]
     enough = clusters is not None and clusters.max() + 1 >= count
     turn = deal(stratum, clusters if enough else None, np.random.default_rng(seed))
@@ -115,11 +116,6 @@ def by_row(folds: Sequence[Fold], values: Sequence[Array], rows: int) -> Array:
     for (_, test), own in zip(folds, values, strict=True):
         placed[test] = own
     return placed
-
-
-def _stratified(data: TrainingData, count: int, generator: np.random.Generator) -> list[Fold]:
-    """By label and then by group."""
-    return stratified_folds(data.y * data.groups.n_cells + data.groups.cell, data.y, data.clusters, count, generator)
 
 
 def stratified_folds(

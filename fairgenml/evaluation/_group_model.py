@@ -129,9 +129,8 @@ def _outputs(groups: Groups, attributes: Sequence[str]) -> tuple[Array, Array]:
 
 def _folds(data: TrainingData, seed: int) -> Array:
     """Each row's fold. They are not the user's, which may leave rows untested."""
-    stratum = data.y * data.groups.n_cells + data.groups.cell
     enough = data.clusters is not None and data.clusters.max() + 1 >= GROUP_FOLDS
-    return deal(stratum, data.clusters if enough else None, np.random.default_rng(seed)) % GROUP_FOLDS
+    return deal(data.stratum, data.clusters if enough else None, np.random.default_rng(seed)) % GROUP_FOLDS
 
 
 def _new_booster(data: TrainingData, matrix: Array, seed: int) -> lightgbm.Booster:

@@ -18,7 +18,7 @@ from fairgenml.learners._base import EncodedTable, FittedLearner, Learner, Train
 
 _STRONGEST_TILT = 4.0  # keeps 2% of one label in a group; with fewer, that label is all but gone
 # Relatives share feature masks, so a worker keeps the tables of the latest: 80 MB of them, but from 2 to 12.
-_CACHED_CELLS, _FEWEST_TABLES, _MOST_TABLES = 20_000_000, 2, 12
+_CACHED_VALUES, _FEWEST_TABLES, _MOST_TABLES = 20_000_000, 2, 12
 _CACHED_SHUFFLES = 4  # keep-rates are drawn with four seeds
 
 
@@ -137,7 +137,7 @@ class Trainer:
 
     @cached_property
     def _tables(self) -> Callable[[Bits | None], EncodedTable]:
-        room = int(np.clip(_CACHED_CELLS // self.data.matrix.size, _FEWEST_TABLES, _MOST_TABLES))
+        room = int(np.clip(_CACHED_VALUES // self.data.matrix.size, _FEWEST_TABLES, _MOST_TABLES))
         return lru_cache(room)(partial(_masked_table, self.data))
 
     @cached_property

@@ -76,7 +76,7 @@ class Additive(LightGBM):
         for own, part in zip(edges, parts, strict=True):
             used = np.flatnonzero(np.diff(part[: len(own) + 1]))
             columns.append(Steps(own[used], part[[*used, len(own), -1]]))
-        return FittedScorecard(Card(float(base[0]), columns))
+        return FittedScorecard(Scorecard(float(base[0]), columns))
 
 
 def _in_steps(table: EncodedTable) -> tuple[list[Array], EncodedTable]:
@@ -141,7 +141,7 @@ class Steps(NamedTuple):
         return Tree(np.full(len(left), column), thresholds, {}, np.zeros(len(left), bool), left, right, self.log_odds)
 
 
-class Card(NamedTuple):
+class Scorecard(NamedTuple):
     """The log-odds are the base, plus one entry of each column's table."""
 
     base: float
@@ -166,7 +166,7 @@ class FittedScorecard(FittedLearner):
             edges = np.unique(np.concatenate([np.empty(0), *(steps.edges for steps in own)]))
             values = np.append(edges, [np.inf, np.nan])
             merged.append(Steps(edges, sum((steps.at(values) for steps in own), np.zeros(len(values))) / len(members)))
-        return cls(Card(float(np.mean([member.estimator.base for member, _ in members])), merged))
+        return cls(Scorecard(float(np.mean([member.estimator.base for member, _ in members])), merged))
 
     def trees(self) -> list[Tree]:
         """The first is one leaf, with the base."""
@@ -178,10 +178,10 @@ class FittedScorecard(FittedLearner):
         return json.dumps({"base": self.estimator.base, "columns": columns}).encode()
 
     @staticmethod
-    def parse(content: bytes) -> Card:
+    def parse(content: bytes) -> Scorecard:
         stored = json.loads(content)
         columns = [Steps(np.array(each["edges"], float), np.array(each["log_odds"])) for each in stored["columns"]]
-        return Card(stored["base"], columns)
+        return Scorecard(stored["base"], columns)
 
     def _predict(self, prepared: Array) -> Array:
         return self._link(sum(map(Steps.at, self.estimator.columns, prepared.T), self.estimator.base))
@@ -194,7 +194,7 @@ class FittedScorecard(FittedLearner):
         base, columns = self.estimator
         return np.column_stack([*map(Steps.at, columns, prepared.T), np.full(len(prepared), base)])
 
-    def _weighted(self, weights: Array) -> Card:
+    def _weighted(self, weights: Array) -> Scorecard:
         pairs = zip(self.estimator.columns, weights, strict=True)
         return self.estimator._replace(columns=[Steps(steps.edges, steps.log_odds * weight) for steps, weight in pairs])
 

@@ -1,6 +1,6 @@
 """Train FairContrast's encoder and head together, on rows that are paired across groups. It imports PyTorch.
 
-Groups are codes from 0, and -1 where unknown. A cell is the rows of one group and label. A batch holds n anchors and
+Groups are codes from 0, and -1 where unknown. A stratum is the rows of one group and label. A batch holds n anchors and
 then their n partners, in the same order. All chance comes from one numpy generator, never from PyTorch's.
 """
 
@@ -140,13 +140,13 @@ def _batches(rows: Examples, privileged: int, recipe: Recipe, generator: np.rand
 
 
 def _training_weights(rows: Examples, privileged: int, recipe: Recipe, generator: np.random.Generator) -> Array:
-    """The weight that training gives a row of each cell. Validation must match it, or it would undo the pairing."""
+    """The weight that training gives a row of each stratum. Validation must match it, or it would undo the pairing."""
     if not recipe.pairs:
         return np.ones(len(rows.y))
-    cell = _cells(rows.group, rows.favoured)
-    sizes = np.bincount(cell)
-    drawn = np.bincount(cell[draw_partners(rows.group, rows.favoured, privileged, generator)], minlength=len(sizes))
-    return 1 - recipe.partner_share + recipe.partner_share * drawn[cell] / sizes[cell]
+    stratum = _strata(rows.group, rows.favoured)
+    sizes = np.bincount(stratum)
+    drawn = np.bincount(stratum[draw_partners(rows.group, rows.favoured, privileged, generator)], minlength=len(sizes))
+    return 1 - recipe.partner_share + recipe.partner_share * drawn[stratum] / sizes[stratum]
 
 
 def most_favoured(group: Array, favoured: Array) -> int:
@@ -163,15 +163,15 @@ def can_cross(group: Array, favoured: Array, privileged: int) -> bool:
 
 
 def draw_partners(group: Array, favoured: Array, privileged: int, generator: np.random.Generator) -> Array:
-    """A favoured privileged row gets a favoured row of another group; any other row, one of its own cell.
+    """A favoured privileged row gets a favoured row of another group; any other row, one of its own stratum.
 
-    A row is its own partner only where it is alone in its cell.
+    A row is its own partner only where it is alone in its stratum.
     """
-    cell = _cells(group, favoured)
-    order, sizes = np.argsort(cell, kind="stable"), np.bincount(cell)
-    first, place = (np.cumsum(sizes) - sizes)[cell], np.argsort(order)
-    onward = 1 + generator.integers(np.maximum(sizes[cell] - 1, 1))
-    partner = order[first + (place - first + onward) % sizes[cell]]
+    stratum = _strata(group, favoured)
+    order, sizes = np.argsort(stratum, kind="stable"), np.bincount(stratum)
+    first, place = (np.cumsum(sizes) - sizes)[stratum], np.argsort(order)
+    onward = 1 + generator.integers(np.maximum(sizes[stratum] - 1, 1))
+    partner = order[first + (place - first + onward) % sizes[stratum]]
     if can_cross(group, favoured, privileged):
         anchors = np.flatnonzero(favoured & (group == privileged))
         partner[anchors] = generator.choice(len(group), len(anchors), p=_chances(group, favoured, privileged))
@@ -193,7 +193,7 @@ def _count(group: Array, favoured: Array) -> tuple[Array, Array]:
     return np.bincount(group + 1, minlength=2)[1:], np.bincount(group + 1, favoured, minlength=2)[1:]
 
 
-def _cells(group: Array, favoured: Array) -> Array:
+def _strata(group: Array, favoured: Array) -> Array:
     return 2 * (group + 1) + favoured
 
 

@@ -19,7 +19,7 @@ from fairgenml.learners._trees import Tree
 
 _MOST_LEAVES = 64  # the bits of the widest integer
 _MOST_BITS = 2_048  # leaves times columns; the time for a tree grows with these, and a walk's does not
-_CELLS_A_BLOCK = 200_000  # rows times trees; so many masks stay in a core's cache
+_VALUES_A_BLOCK = 200_000  # rows times trees; so many masks stay in a core's cache
 _FEWEST_ROWS = 16  # in a block; a lone row's values numpy would add in pairs, and not in order
 
 
@@ -82,7 +82,7 @@ class LeafMasks:
         """Blocks are of one size, so that they can share their arrays; `take` needs "clip" to write into one."""
         bins = [_bins(matrix[:, column.position], column.edges) for column in self._columns]
         count, width = self._values.shape
-        size = min(max(_CELLS_A_BLOCK // count, _FEWEST_ROWS), len(matrix))
+        size = min(max(_VALUES_A_BLOCK // count, _FEWEST_ROWS), len(matrix))
         left_open, masks = np.empty((2, size, count), type(self._all))
         places, values = np.empty((count, size), np.intp), np.empty((count, size))
         sums, starts = np.empty((len(matrix), self._outputs)), width * np.arange(count)[:, None] - 1

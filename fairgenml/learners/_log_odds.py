@@ -12,7 +12,7 @@ from fairgenml._types import Array
 
 SQUEEZE = 1e-4  # keeps the log-odds of a forest's 0 and 1 finite
 _MOST_REFERENCE_ROWS = 20  # each costs two scorings for every column of every row that is explained
-_CELLS_A_BATCH = 2_000_000
+_VALUES_A_BATCH = 2_000_000
 _NEAR = 1e-7  # nearer to the base than this, a secant would be mostly rounding
 
 
@@ -62,7 +62,7 @@ def sample_shapley(function: Callable[[Array], Array], matrix: Array, reference:
     forward = np.array([rng.permutation(width) for _ in reference])  # the step at which each column turns
     turns, starts = np.vstack([forward, width - 1 - forward]), np.vstack([reference, reference])
     bases, parts = np.tile(function(reference), 2), np.zeros(matrix.shape)
-    walks, walks_a_batch = len(matrix) * len(turns), max(_CELLS_A_BATCH // width**2, 1)
+    walks, walks_a_batch = len(matrix) * len(turns), max(_VALUES_A_BATCH // width**2, 1)
     for first in range(0, walks, walks_a_batch):
         row, walk = np.divmod(np.arange(first, min(first + walks_a_batch, walks)), len(turns))
         turned = turns[walk, None, :] <= np.arange(width)[:, None]

@@ -1,4 +1,4 @@
-"""Confusion counts by group, and the metrics that follow from them. `Comparison` says which groups enter a gap.
+"""Confusion counts by group, and the metrics that follow from them. `GroupComparison` picks the groups for a gap.
 
 The last axis is the group. Any axes before it, such as thresholds or resamples, are carried through.
 """
@@ -125,7 +125,7 @@ def performance(name: str, total: Counts, favours_positive: bool = True, costs: 
 
 
 @dataclass(frozen=True)
-class Comparison:
+class GroupComparison:
     """Which groups enter which gap. It is fixed from the labels, whatever a classifier decides."""
 
     membership: Array  # cells by groups
@@ -147,7 +147,7 @@ class Comparison:
         min_group_size: int,
         favours_positive: bool,
         chances: Array | None = None,
-    ) -> Comparison:
+    ) -> GroupComparison:
         """With `chances`, each entry is that share of a row."""
         counts = Counts.of(y, y, cell, len(membership), chances).merged(membership)
         return cls(membership, counts.positives.round(6), counts.negatives.round(6), min_group_size, favours_positive)
@@ -241,7 +241,7 @@ class Comparison:
 
 
 def describe_left_out(
-    comparison: Comparison, names: list[str] | None, all_rows: int, *, outcomes: bool = True
+    comparison: GroupComparison, names: list[str] | None, all_rows: int, *, outcomes: bool = True
 ) -> str | None:
     """The groups that are too small for a gap, with their share of the rows.
 

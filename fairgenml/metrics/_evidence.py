@@ -19,7 +19,7 @@ from scipy.special import ndtri
 
 from fairgenml._errors import listing
 from fairgenml._types import Array, Json
-from fairgenml.metrics._counts import Comparison, divide, rows_in_rate
+from fairgenml.metrics._counts import GroupComparison, divide, rows_in_rate
 
 _PRIOR = 0.5  # rows of each group on which the two are taken to disagree, each way, or no change would seem certain
 _BY_CHANCE = 0.025  # of a false claim, or of a false fall: one end of a 95% interval, shared among all the tests
@@ -79,7 +79,7 @@ class Paired(NamedTuple):
     clusters: Array | None = None
     repeats: float = 1.0  # how many times each row is listed
 
-    def against_control(self, comparison: Comparison) -> RatioChanges:
+    def against_control(self, comparison: GroupComparison) -> RatioChanges:
         """The changes in which to look for a fall. With no reference group, a majority stands in for one.
 
         At the same selection rate, one group's gain comes from the majority. Against a small group with a higher rate
@@ -92,7 +92,7 @@ class Paired(NamedTuple):
             return self.changes(replace(comparison, reference=largest))
         return changes
 
-    def changes(self, comparison: Comparison, rate: str = "selection_rate") -> RatioChanges:
+    def changes(self, comparison: GroupComparison, rate: str = "selection_rate") -> RatioChanges:
         """Of the share that is favoured: among all, or for "tpr" and "fpr" among the positives or the negatives.
 
         Ratios are against the reference group or, without one, against each classifier's own highest share.

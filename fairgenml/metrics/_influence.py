@@ -9,13 +9,13 @@ from __future__ import annotations
 import numpy as np
 
 from fairgenml._types import Array
-from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._counts import Counts, GroupComparison
 
 _PADDING = 0.5  # rows added to each corner of the confusion matrix, or a rate of 0 or 1 would seem certain
 _STEP = 1e-4  # in rows, for the slopes
 
 
-def corner_slopes(metric: str, total: Counts, comparison: Comparison) -> tuple[Array, Array]:
+def corner_slopes(metric: str, total: Counts, comparison: GroupComparison) -> tuple[Array, Array]:
     """The counts of TN, FP, FN and TP, and the metric's slope in each."""
 
     def measure(tn: Array, fp: Array, fn: Array, tp: Array) -> Array:
@@ -26,7 +26,7 @@ def corner_slopes(metric: str, total: Counts, comparison: Comparison) -> tuple[A
     return corners, (np.array(stepped) - measure(*corners)) / _STEP
 
 
-def of_decisions(metric: str, y: Array, selected: Array, weights: Array | None, comparison: Comparison) -> Array:
+def of_decisions(metric: str, y: Array, selected: Array, weights: Array | None, comparison: GroupComparison) -> Array:
     """On a measure of performance that follows from counts."""
     total = Counts.of_all(y, selected, weights)
     influence = corner_slopes(metric, total, comparison)[1][2 * y + selected]

@@ -19,7 +19,7 @@ from scipy.special import betaincinv, ndtri, stdtrit
 
 from fairgenml._types import Array
 from fairgenml.metrics._bounds import Bound
-from fairgenml.metrics._counts import EACH_KIND, Comparison, Counts, divide
+from fairgenml.metrics._counts import EACH_KIND, Counts, GroupComparison, divide
 from fairgenml.metrics._definitions import RATE_GAPS
 from fairgenml.metrics._scores import Curve
 
@@ -179,7 +179,7 @@ def ratio_intervals(hits: Array, size: Array, z: float = Z) -> tuple[Array, Arra
         return lower, 1 / lower.T
 
 
-def rate_gap_interval(metric: str, comparison: Comparison, by_group: WeightedCounts) -> tuple[float, float]:
+def rate_gap_interval(metric: str, comparison: GroupComparison, by_group: WeightedCounts) -> tuple[float, float]:
     """For one of the `RATE_GAPS`, between the groups that count."""
     if metric == "dp_ratio":
         hits, size = by_group.toward(comparison.favours_positive).effective("selection_rate")
@@ -220,7 +220,7 @@ def _tukey(n_groups: int, families: int = 1) -> float:
 
 
 def chance_values(
-    metric: str, comparison: Comparison, by_group: WeightedCounts, resamples: int, rng: np.random.Generator
+    metric: str, comparison: GroupComparison, by_group: WeightedCounts, resamples: int, rng: np.random.Generator
 ) -> Array:
     """The metric after shuffling who is in which group, among the rows that each of its rates is taken over.
 
@@ -248,7 +248,7 @@ class WithLeftOut(NamedTuple):
     high: float
 
 
-def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: WeightedCounts) -> WithLeftOut | None:
+def with_thin_groups(bound: Bound, comparison: GroupComparison, by_cell: WeightedCounts) -> WithLeftOut | None:
     """With the groups that have enough rows, but too few positives or negatives. None if that changes nothing."""
     if not _limits_a_defined_gap(bound, comparison):
         return None
@@ -256,7 +256,7 @@ def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: WeightedCoun
     thin = large & ~np.all([comparison.counted(rate) for rate in comparison.rates_behind(bound.metric)], axis=0)
     if not thin.any():
         return None
-    wider = Comparison(
+    wider = GroupComparison(
         comparison.membership[:, large],
         comparison.positives[large],
         comparison.negatives[large],
@@ -268,7 +268,7 @@ def with_thin_groups(bound: Bound, comparison: Comparison, by_cell: WeightedCoun
 
 
 def with_small_groups(
-    bound: Bound, comparison: Comparison, by_group: WeightedCounts, small: Array
+    bound: Bound, comparison: GroupComparison, by_group: WeightedCounts, small: Array
 ) -> WithLeftOut | None:
     """With the `small` groups, which have too few rows. The ends are the best and the worst that the rates allow.
 
@@ -296,5 +296,5 @@ def with_small_groups(
     return WithLeftOut(np.flatnonzero(small), float(value), float(least), float(most))
 
 
-def _limits_a_defined_gap(bound: Bound, comparison: Comparison) -> bool:
+def _limits_a_defined_gap(bound: Bound, comparison: GroupComparison) -> bool:
     return bound.metric in RATE_GAPS and bound.limits_unfairness and bool(comparison.rates_behind(bound.metric))

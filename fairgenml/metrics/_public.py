@@ -12,7 +12,7 @@ from fairgenml._types import Array
 from fairgenml.data._frames import as_series, check_aligned, indexed_like, sensitive_table
 from fairgenml.data._groups import Bins, Groups, known_groups
 from fairgenml.data._labels import Labels, obvious_positive
-from fairgenml.metrics._counts import Comparison, Counts, describe_left_out, performance
+from fairgenml.metrics._counts import Counts, GroupComparison, describe_left_out, performance
 from fairgenml.metrics._definitions import FROM_SCORES, METRICS
 from fairgenml.metrics._scores import Curve, falling_scores, group_curves, score_column, scores_fall, widest_pair
 
@@ -274,9 +274,11 @@ class Decisions:
     def counts(self) -> Counts:
         return Counts.of(self.y, self.selected, self.groups.cell, self.groups.n_cells)
 
-    def comparison(self, attribute: str | None = None) -> Comparison:
+    def comparison(self, attribute: str | None = None) -> GroupComparison:
         membership = self.groups.partition(attribute).membership()
-        return Comparison.of(self.y, self.groups.cell, membership, self.min_group_size, self.labels.favours_positive)
+        return GroupComparison.of(
+            self.y, self.groups.cell, membership, self.min_group_size, self.labels.favours_positive
+        )
 
     def measure(self, attribute: str | None = None) -> dict[str, float]:
         """Every metric, over the intersections or one attribute's groups."""

@@ -13,7 +13,7 @@ from fairgenml.data._distributions import PERCENTILES
 from fairgenml.data._schema import Column
 from fairgenml.learners._base import FittedLearner
 
-_MOST_CELLS = 2_000_000  # that a `Sample` holds
+_MOST_VALUES = 2_000_000  # that a `Sample` holds
 _WORK = 8_000_000  # rows times leaves, which is a second or two
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_BY_SAMPLING = 200, 10_000, 100  # that are explained; the last if not exactly
 _ROWS_A_BIN = 12
@@ -33,7 +33,7 @@ class Sample(NamedTuple):
     @classmethod
     def of(cls, matrix: Array, columns: Array, weights: Array) -> Sample:
         counted = np.flatnonzero(weights)
-        rows = np.random.default_rng(0).permutation(counted)[: max(_MOST_CELLS // int(columns.sum()), _FEWEST_ROWS)]
+        rows = np.random.default_rng(0).permutation(counted)[: max(_MOST_VALUES // int(columns.sum()), _FEWEST_ROWS)]
         return cls(matrix[rows].compress(columns, axis=1), weights[rows])
 
     def mean_parts(self, parts_of: Callable[[Array], Array], columns: Sequence[Column], count: int) -> Array:
@@ -48,7 +48,7 @@ class Sample(NamedTuple):
         return np.array(means)
 
 
-def affordable_rows(members: Sequence[tuple[FittedLearner, list[int]]]) -> int:
+def rows_to_explain(members: Sequence[tuple[FittedLearner, list[int]]]) -> int:
     """How many rows these learners can explain in a second or two."""
     if not all(learner.has_exact_contributions for learner, _ in members):
         return _ROWS_BY_SAMPLING

@@ -33,7 +33,7 @@ _END = "\x1f"  # pads a text to a fixed number of words; no category holds it, s
 _OTHER_SPACES = "\t\xa0"
 _ROWS = 2 * MOST_CATEGORIES  # invented for the check, so that every category has its turn
 _TOLERANCE = 1e-5  # on a probability; XGBoost and FairContrast work in single precision, and the graph in double
-_CELLS_A_BATCH = 1_000_000
+_VALUES_A_BATCH = 1_000_000
 _UNSEEN = "a category that was not learned"
 
 
@@ -140,7 +140,7 @@ def _first_difference(session: Any, names: list[str], predictor: Predictor, tabl
     inputs = dict(zip(names, _as_inputs(predictor, table, raw), strict=True))
     expected = predictor.probability_of(complete(raw, predictor.columns))
     decided = _classes(predictor.labels)[predictor.rule.selects(expected).astype(int)]
-    step = _CELLS_A_BATCH // len(names)
+    step = _VALUES_A_BATCH // len(names)
     for start in range(0, len(table), step):
         rows = slice(start, start + step)
         label, probability = session.run(_OUTPUTS, {name: values[rows] for name, values in inputs.items()})
@@ -156,7 +156,7 @@ def _first_difference(session: Any, names: list[str], predictor: Predictor, tabl
 def _as_inputs(predictor: Predictor, table: pd.DataFrame, matrix: Array) -> list[Array]:
     """Categories as the text that they came as, and the rest as numbers."""
     return [
-        np.array(["" if pd.isna(cell) else str(cell) for cell in table[column.name]], object).reshape(-1, 1)
+        np.array(["" if pd.isna(value) else str(value) for value in table[column.name]], object).reshape(-1, 1)
         if column.kind == "category"
         else values[:, None].astype(float) + column.offset
         for column, values in zip(predictor.columns, matrix.T, strict=True)
@@ -165,36 +165,36 @@ def _as_inputs(predictor: Predictor, table: pd.DataFrame, matrix: Array) -> list
 
 def _remedy(predictor: Predictor, row: pd.Series) -> str:
     for column in predictor.columns:
-        cell = row[column.name]
-        unusual = isinstance(cell, str) and not (cell.isascii() and cell.isprintable())
-        if unusual and (known := [each for each in column.categories if key(each) == key(cell) and each != cell]):
-            return f"The graph does not know the spelling {cell!r} in {column.name!r}. Write it as {known[0]!r}."
+        value = row[column.name]
+        unusual = isinstance(value, str) and not (value.isascii() and value.isprintable())
+        if unusual and (known := [each for each in column.categories if key(each) == key(value) and each != value]):
+            return f"The graph does not know the spelling {value!r} in {column.name!r}. Write it as {known[0]!r}."
     return "Upgrade onnxruntime, or serve the model from Python."
 
 
 def _invented(predictor: Predictor) -> pd.DataFrame:
-    """Typical rows, with cells on either side of a split, and blanks, codes and unseen categories."""
+    """Typical rows, with values on either side of a split, and blanks, codes and unseen categories."""
     rng, splits = np.random.default_rng(0), split_points(predictor.members_and_shift, len(predictor.columns))
     table = {}
     for column, values, points in zip(predictor.columns, predictor.invented_rows(_ROWS).T, splits, strict=True):
-        luck = rng.integers(PERCENTILES, size=_ROWS)  # from 0 to 99; it picks what each cell becomes
+        draw = rng.integers(PERCENTILES, size=_ROWS)  # from 0 to 99; it picks what each value becomes
         if column.kind == "category":
-            table[column.name] = _categories(column, values, luck, rng)
+            table[column.name] = _categories(column, values, draw, rng)
             continue
         if len(points):
             at_split = rng.choice(points, _ROWS).astype(np.float32)
             beside = np.nextafter(at_split, at_split + rng.choice([-1, 0, 1], _ROWS) * np.float32(1e30))
-            values = np.where(luck < 20, beside, values)
+            values = np.where(draw < 20, beside, values)
         if len(column.all_codes):
-            values = np.where(luck == 94, rng.choice(column.all_codes, _ROWS), values)
-        values = np.where(luck >= 95, np.nan, values).astype(np.float32).astype(float)
+            values = np.where(draw == 94, rng.choice(column.all_codes, _ROWS), values)
+        values = np.where(draw >= 95, np.nan, values).astype(np.float32).astype(float)
         table[column.name] = values + column.offset if column.kind == "number" else _dates(values)
     return pd.DataFrame(table)
 
 
-def _categories(column: Column, typical: Array, luck: Array, rng: np.random.Generator) -> Array:
+def _categories(column: Column, typical: Array, draw: Array, rng: np.random.Generator) -> Array:
     count = len(column.categories)
-    codes = np.where(luck >= 90, count + luck % 2, np.nan_to_num(typical, nan=count)).astype(int)
+    codes = np.where(draw >= 90, count + draw % 2, np.nan_to_num(typical, nan=count)).astype(int)
     codes[rng.permutation(_ROWS)[:count]] = np.arange(count)
     return np.array([*column.categories, None, _UNSEEN], object)[codes]
 

@@ -22,14 +22,14 @@ from fairgenml.data._new_rows import Inputs
 from fairgenml.data._schema import Column
 from fairgenml.learners._base import FittedLearner
 from fairgenml.learners._log_odds import Contributions, log_odds, mean_score
-from fairgenml.model._influence import Sample, affordable_rows, rows_to_shuffle, shuffle_importances
+from fairgenml.model._influence import Sample, rows_to_explain, rows_to_shuffle, shuffle_importances
 from fairgenml.model._rule import DecisionRule
 
 if TYPE_CHECKING:
     from fairgenml.learners._graph import Graph, Tensor
 
-_CELLS_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
-_CELLS_TO_EXPLAIN = 50_000  # a batch of contributions, which is kept short so that Ctrl-C is heard
+_VALUES_A_BATCH = 4_000_000  # bounds the memory of one-hot encoding
+_VALUES_TO_EXPLAIN = 50_000  # a batch of contributions, which is kept short so that Ctrl-C is heard
 _INVENTED = 1_000  # rows on which contributions are centred, where no training rows are known
 _ROUNDING = 0.01  # in log-odds; what single precision can do to a score near 0 or 1
 _CACHED = ("centres", "importances", "reference")  # a predictor's cached properties, which no pickle holds
@@ -113,7 +113,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def margin(self, matrix: Array) -> Array:
         """The logit of that probability."""
-        scores = np.concatenate([np.empty(0), *map(self.shifted_scores, _batches(matrix, _CELLS_A_BATCH))])
+        scores = np.concatenate([np.empty(0), *map(self.shifted_scores, _batches(matrix, _VALUES_A_BATCH))])
         return self.rule.calibration.margin(scores)
 
     def shifted_scores(self, matrix: Array) -> Array:
@@ -135,7 +135,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
 
     def _uncentred(self, matrix: Array, remarks: Remarks) -> Contributions:
         """What rounding leaves over is shared out among the parts, by their size."""
-        batches = _batches(matrix, _CELLS_TO_EXPLAIN) if len(matrix) else [self.reference[:1]]
+        batches = _batches(matrix, _VALUES_TO_EXPLAIN) if len(matrix) else [self.reference[:1]]
         found = [self.rule.contributions(self.learner.contributions(rows, self.reference), rows) for rows in batches]
         base, parts = found[0].base, np.concatenate([each.parts for each in found])[: len(matrix)]
         left, sizes = self.margin(matrix) - base - parts.sum(axis=1), np.abs(parts)
@@ -151,7 +151,7 @@ class Predictor(ClassifierMixin, BaseEstimator):
         if isinstance(self.centring, np.ndarray):
             return self.centring
         sample = self.centring or Sample(self.invented_rows(_INVENTED), np.ones(_INVENTED))
-        count, silent = affordable_rows(self.members_and_shift), Remarks(silent=True)
+        count, silent = rows_to_explain(self.members_and_shift), Remarks(silent=True)
         return sample.mean_parts(lambda rows: self._uncentred(rows, silent).parts, self.columns, count)
 
     @property

@@ -87,21 +87,21 @@ class Reasons:
         row, place = np.nonzero(harm > _LEAST_HARM)
         worst = [np.where(reason_of == each[:, None], self.harm, -np.inf).argmax(axis=1) for each in order.T]
         column = np.column_stack(worst)[row, place]
-        cells = self._frame[[each.name for each in columns]].to_numpy(object)[row, column]
+        values = self._frame[[each.name for each in columns]].to_numpy(object)[row, column]
         names, typical = np.array([(each.name, each.decode(each.typical)) for each in columns], object)[column].T
         lines = {
             "row": self.index[row].to_flat_index(),
             "rank": place + 1,
             "reason": texts[order[row, place]],
             "column": names,
-            "value": np.where(self._blanks[row, column], BLANK, cells),
+            "value": np.where(self._blanks[row, column], BLANK, values),
             "typical": typical,
             "log_odds": -harm[row, place] if self.predictor.labels.favours_positive else harm[row, place],
         }
         return pd.DataFrame(lines).set_axis(row)
 
     def _ranked(self, top: int) -> tuple[Array, Array, Array, Array]:
-        """The distinct reasons; the one that each cell gives; and each row's worst, with their harm."""
+        """The distinct reasons; the one that each value gives; and each row's worst, with their harm."""
         codes, texts = pd.factorize(np.array(self.wording, object).ravel())
         usual, if_blank = codes.reshape(2, -1)
         reason_of = np.where(self._blanks, if_blank, usual) if (usual != if_blank).any() else usual[None]
@@ -116,7 +116,7 @@ class Reasons:
 
     @cached_property
     def _blanks(self) -> Array:
-        """Which cells are blank, or hold a code for "no value"."""
+        """Which values are blank, or hold a code for "no value"."""
         raw = read_matrix(self._frame, self.predictor.columns, Remarks(silent=True))
         return np.column_stack([each.lacks(values) for each, values in zip(self.predictor.columns, raw.T, strict=True)])
 

@@ -107,7 +107,7 @@ def findings(numbers: Json) -> dict[str, list[str]]:
     found = [" ".join(selection(numbers))] if changed else []
     found += [_gaps_found(numbers, title) for title in titles]
     found += ["; ".join(clauses) + "." for clauses in bound_clauses(numbers)]
-    cost = " ".join(performance(numbers) + _gained_and_lost(numbers))
+    cost = " ".join(performance_sentences(numbers) + _gained_and_lost(numbers))
     return {
         "What changed" if changed else "What was found": found,
         "What it cost" if changed else "How well it predicts": [cost],
@@ -178,7 +178,7 @@ def intersections(numbers: Json) -> str | None:
     return f"Intersections{standard}: {below or 'none'} of {len(rows) + 1} below 0.8; the lowest is {ratio(lowest)}."
 
 
-def performance(numbers: Json) -> list[str]:
+def performance_sentences(numbers: Json) -> list[str]:
     """How often the decisions are right, how good the probabilities are, and the user's own metrics."""
     return [*_accuracy(numbers), *_brier(numbers), *_own_metrics(numbers)]
 

@@ -41,7 +41,7 @@ def as_text(numbers: Json) -> str:
     for title in numbers["attributes"]:
         lines += ["", *table(_groups(numbers, title)), *(f"  {line}" for line in _lines_below(numbers, title))]
     lines.append("")
-    closing = (_prose.intersections(numbers), *_prose.selection(numbers), *_prose.performance(numbers))
+    closing = (_prose.intersections(numbers), *_prose.selection(numbers), *_prose.performance_sentences(numbers))
     for text in filter(None, closing):
         lines += _wrapped(text)
     return "\n".join(lines)

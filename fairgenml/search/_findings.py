@@ -15,6 +15,7 @@ from fairgenml.decision._uncertainty import Gain
 from fairgenml.metrics._bounds import Bound
 from fairgenml.metrics._definitions import FAIRNESS
 from fairgenml.metrics._evidence import holds
+from fairgenml.search._finalists import Final
 from fairgenml.search._trials import Trial
 from fairgenml.search._verdict import Verdict
 
@@ -125,8 +126,18 @@ class Standing:
             )
 
 
-def doubts_of(verdict: Verdict) -> list[str]:
-    return [*_of_defeat(verdict), *_of_noise(verdict), *verdict.estimate.doubts]
+def standing_of(verdict: Verdict, final: Final, as_given: Sequence[Bound]) -> Standing:
+    usual = final.baseline.point.metrics
+    return Standing(
+        scores=verdict.estimate.metrics,
+        baseline=usual,
+        matched=verdict.matched,
+        bounds=[bound.against(usual) for bound in as_given],
+        floor=final.baseline.objective.floor,
+        labels=final.problem.trainer.data.labels,
+        doubts=[*_of_defeat(verdict), *_of_noise(verdict), *verdict.estimate.doubts],
+        broken=verdict.estimate.broken,
+    )
 
 
 def _of_defeat(verdict: Verdict) -> list[str]:

@@ -141,7 +141,7 @@ class Problem:
         if share > _LARGEST_SAMPLE:
             return None
         generator = np.random.default_rng(self.trainer.seed)
-        kept = hold_out(data.y * data.groups.n_cells + data.groups.cell, None, share, generator)
+        kept = hold_out(data.stratum, None, share, generator)
         sample = data.take(kept)
         place = np.cumsum(kept) - 1
         folds = [(place[train[kept[train]]], place[test[kept[test]]]) for train, test in self.folds]

@@ -25,7 +25,7 @@ from fairgenml.metrics import _evidence
 from fairgenml.metrics._bounds import Bound
 from fairgenml.model._fitted import BaselineRecord, Fitted, Record, RunRecord
 from fairgenml.search._finalists import Final
-from fairgenml.search._findings import Standing, doubts_of, evidence_of, why_it_won
+from fairgenml.search._findings import evidence_of, standing_of, why_it_won
 from fairgenml.search._problem import CurrentScores
 from fairgenml.search._run import Run
 from fairgenml.search._trials import Archive, Candidate
@@ -75,25 +75,13 @@ def summarise(
     what_if: WhatIf,
 ) -> Fitted:
     table, problem, objective = run.table, final.problem, final.baseline.objective
-    trainer, data, usual = problem.trainer, problem.trainer.data, final.baseline.point.metrics
-    chosen, as_given = verdict.chosen(final), run.settings.objective_for(data).bounds
+    as_given = run.settings.objective_for(problem.trainer.data).bounds
     on_search_folds = [bound.against(archive.baseline.point.metrics) for bound in as_given]
-    trials, numbers = _trials_table(archive, final, on_search_folds), archive.numbers(chosen)
-    _tell_of_search(run, trials, ended_by)
+    trials, chosen = _trials_table(archive, final, on_search_folds), verdict.chosen(final)
     other_rows = 0 if final.other_rows is None else int(final.other_rows.sum())
-    if table.subset.kept is not None:
-        run.remarks.notice(table.subset.notice(other_rows))
+    _tell_of_search(run, trials, ended_by, other_rows)
 
-    standing = Standing(
-        scores=verdict.estimate.metrics,
-        baseline=usual,
-        matched=verdict.matched,
-        bounds=[bound.against(usual) for bound in as_given],
-        floor=objective.floor,
-        labels=data.labels,
-        doubts=doubts_of(verdict),
-        broken=verdict.estimate.broken,
-    )
+    standing, numbers = standing_of(verdict, final, as_given), archive.numbers(chosen)
     gain = evidence_of(verdict.gain, standing, table.record.attributes)
     front = _front_of(archive, final, verdict, model.group_model, gain["improved"])
     winner = model.describe(
@@ -109,34 +97,16 @@ def summarise(
         point=None if verdict.beaten else front.of_winner,
     )
     if current and not gain["improved"]:
-        run.remarks.warn(
-            f"{_evidence.verdict(gain)}. {_evidence.reasons(gain, table.record.labels)} The model is only the best "
-            "that was tried."
-        )
+        finding = f"{_evidence.verdict(gain)}. {_evidence.reasons(gain, table.record.labels)}"
+        run.remarks.warn(f"{finding} The model is only the best that was tried.")
 
     record = Record(
         settings=run.settings.to_json(),
-        run=RunRecord(
-            seconds=run.budget.elapsed,
-            workers=len(run.workers),
-            seed=trainer.seed,
-            ended_by=ended_by,
-            folds=len(archive.first.fits),
-            floor=objective.floor,
-            shifted_attributes=problem.shifted_attributes,
-            rate=objective.rate.source if objective.rate else None,
-        ),
+        run=_run_record(run, archive, final, ended_by),
         data=replace(table.record, other_rows=other_rows),
         versions=library_versions(),
         winner=winner,
-        baseline=BaselineRecord(
-            learner=current.model.name if current else archive.first.genome.learner,
-            scores=usual,
-            by_cut=pd.DataFrame(verdict.by_cut).to_dict("list"),
-            given=current is not None,
-            ratios=verdict.baseline_ratios[0],
-            matched_ratios=verdict.baseline_ratios[1],
-        ),
+        baseline=_baseline_record(final, verdict, current),
         front=front.recipes,
         notices=list(run.remarks),
         front_metric=axis.subject if (axis := traced_bound(objective)) else "unfairness",
@@ -151,17 +121,42 @@ def summarise(
     specs, learners = final.plain.specs(problem.space), final.learners(final.plain)
     return Fitted(
         predictor=model.predictor,
-        baseline=Winner(trainer, specs, learners, final.baseline.point, explained=False).predictor,
+        baseline=Winner(problem.trainer, specs, learners, final.baseline.point, explained=False).predictor,
         instance_mask=table.subset.spread(model.instance_mask, final.other_rows),
         trials=trials,
         front=front.table,
         record=record,
-        training_rows=final.sketch or RowSketch.of(data.matrix),
+        training_rows=final.sketch or RowSketch.of(problem.trainer.data.matrix),
         current=current.model if current else None,
         recipes=[
             {"genome": each.genome.to_json()} | (each.solution.point.to_json() if each.solution else {})
             for each in archive.trials
         ],
+    )
+
+
+def _run_record(run: Run, archive: Archive, final: Final, ended_by: str) -> RunRecord:
+    objective = final.baseline.objective
+    return RunRecord(
+        seconds=run.budget.elapsed,
+        workers=len(run.workers),
+        seed=final.problem.trainer.seed,
+        ended_by=ended_by,
+        folds=len(archive.first.fits),
+        floor=objective.floor,
+        shifted_attributes=final.problem.shifted_attributes,
+        rate=objective.rate.source if objective.rate else None,
+    )
+
+
+def _baseline_record(final: Final, verdict: Verdict, current: CurrentScores | None) -> BaselineRecord:
+    return BaselineRecord(
+        learner=current.model.name if current else final.plain.genomes[0].learner,
+        scores=final.baseline.point.metrics,
+        by_cut=pd.DataFrame(verdict.by_cut).to_dict("list"),
+        given=current is not None,
+        ratios=verdict.baseline_ratios[0],
+        matched_ratios=verdict.baseline_ratios[1],
     )
 
 
@@ -174,7 +169,7 @@ def _readability(what_if: WhatIf, final: Final, trials: pd.DataFrame) -> Json | 
     return {"scorecard": final.problem.pooled(final.winner.scores).auc(), "unreadable": best}
 
 
-def _tell_of_search(run: Run, trials: pd.DataFrame, ended_by: str) -> None:
+def _tell_of_search(run: Run, trials: pd.DataFrame, ended_by: str, other_rows: int) -> None:
     if ended_by == "converged":
         run.remarks.notice(
             f"The search converged after {len(trials):,} genomes: its last {run.settings.patience} generations brought "
@@ -193,6 +188,8 @@ def _tell_of_search(run: Run, trials: pd.DataFrame, ended_by: str) -> None:
     for name, tried in trials.groupby("learner"):
         if tried["status"].isin(["failed", "timeout"]).all():
             run.remarks.warn(f"No genome of {name} could be scored. The first gave: {tried['reason'].iloc[0]}")
+    if run.table.subset.kept is not None:
+        run.remarks.notice(run.table.subset.notice(other_rows))
 
 
 def _trials_table(archive: Archive, final: Final, bounds: list[Bound]) -> pd.DataFrame:

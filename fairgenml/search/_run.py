@@ -28,7 +28,7 @@ from fairgenml.search._trials import Archive, Trial
 _SHOWN = ("fitness", "dp", "eo", "abroca", "mcc", "tpr", "selection_rate")
 
 
-class Table(NamedTuple):
+class SearchedRows(NamedTuple):
     """The rows that are searched, as they were given and as a model records them."""
 
     subset: Subset
@@ -42,7 +42,7 @@ class Run:
     """How the stages of one search get their work done. It knows nothing of what they have found."""
 
     settings: Settings
-    table: Table
+    table: SearchedRows
     workers: list[Worker]
     budget: Budget
     checkpoint: Checkpoint

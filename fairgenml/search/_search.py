@@ -24,7 +24,7 @@ from fairgenml.search._migrations import genome_migration
 from fairgenml.search._pilot import affordable_rows
 from fairgenml.search._problem import Problem
 from fairgenml.search._result import make_model, summarise
-from fairgenml.search._run import Progress, Run, Table
+from fairgenml.search._run import Progress, Run, SearchedRows
 from fairgenml.search._sampling import OtherRows, Sampler
 from fairgenml.search._settings import Settings, check_not_text, named_columns, needs_fitting
 from fairgenml.search._verdict import evolve_last_weights, judge
@@ -71,7 +71,7 @@ def start_run(settings: Settings, started: float, given: Rows) -> Iterator[tuple
 
 def _prepare(
     settings: Settings, given: Rows, sampler: Sampler, checkpoint: Checkpoint, remarks: Remarks
-) -> tuple[Table, Problem]:
+) -> tuple[SearchedRows, Problem]:
     subset, seed = sampler.subset(checkpoint.most_rows), checkpoint.seed
     data = revealed = settings.check_data(subset.rows, remarks, named_columns(settings.baseline))
     for notice in settings.notices_for(data):
@@ -94,10 +94,10 @@ def _prepare(
         fresh_folds=fresh_folds if settings.evolution.rescore_finalists else [],
         revealed=revealed,
     )
-    return Table(subset, record, frozen, OtherRows.of(sampler, subset, data)), problem
+    return SearchedRows(subset, record, frozen, OtherRows.of(sampler, subset, data)), problem
 
 
-def _begin_checkpoint(checkpoint: Checkpoint, settings: Settings, table: Table, problem: Problem) -> None:
+def _begin_checkpoint(checkpoint: Checkpoint, settings: Settings, table: SearchedRows, problem: Problem) -> None:
     """A stored run must have the same settings, rows and folds; and a frozen baseline, the same output."""
     assert problem.revealed is not None
     splits = hashlib.sha256(b"".join(rows.astype("<i4").tobytes() for fold in problem.folds for rows in fold))

@@ -17,7 +17,7 @@ from pyarrow import compute as pc
 
 from fairgenml._errors import InputError
 from fairgenml._types import Array
-from fairgenml.data._texts import SPACE, TEXT, as_texts, in_one_piece, joined, layout, matches
+from fairgenml.data._texts import SPACE, TEXT, as_texts, concatenated, in_one_piece, layout, matches
 from fairgenml.tables._files import FORMATS, MAYBE_TEXT, TableFile
 from fairgenml.tables._sheets import as_integers
 
@@ -80,7 +80,7 @@ def _lines(columns: list[pd.Series], delimiter: str) -> str:
     fields = [_fields(values, delimiter) for values in columns]
     if len(fields) == 1:  # an empty line would be no row
         fields = [pc.replace_substring_regex(fields[0], "^$", '""')]
-    data, offsets = layout(joined(pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT)), "\r\n"))
+    data, offsets = layout(concatenated(pc.binary_join_element_wise(*fields, pa.scalar(delimiter, TEXT)), "\r\n"))
     return str(data[offsets[0] : offsets[-1]].data, "utf-8")
 
 
@@ -95,7 +95,7 @@ def _fields(values: pd.Series, delimiter: str) -> pa.Array:
         texts = pa.array(list(map(_text, values.astype(object).where(values.notna(), "").tolist())), TEXT)
     texts = _guarded(texts)
     if (special := matches(texts, rf'[{delimiter}"\r\n]')).any():
-        texts = pc.if_else(special, joined('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
+        texts = pc.if_else(special, concatenated('"', pc.replace_substring(texts, '"', '""'), '"'), texts)
     return texts
 
 
@@ -177,7 +177,7 @@ def numbers_if_lossless(column: pd.Series) -> Any:
 def _guarded(texts: pa.Array) -> pa.Array:
     """With the apostrophe that keeps a spreadsheet from running text as a formula."""
     risky = _risky(texts)
-    return pc.if_else(risky, joined("'", texts), texts) if risky.any() else texts
+    return pc.if_else(risky, concatenated("'", texts), texts) if risky.any() else texts
 
 
 def unguarded(texts: pa.Array) -> pa.Array:

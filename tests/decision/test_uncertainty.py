@@ -11,7 +11,7 @@ from fairgenml.decision._figures import Sweep
 from fairgenml.decision._objective import Objective
 from fairgenml.decision._out_of_fold import OutOfFold
 from fairgenml.decision._uncertainty import NoisyGap
-from fairgenml.metrics._counts import Comparison, Counts
+from fairgenml.metrics._counts import Counts, GroupComparison
 from fairgenml.metrics._definitions import METRICS, RATE_GAPS
 from fairgenml.metrics._fitness import parse_terms
 
@@ -32,7 +32,7 @@ def sample(seed, rows=4_000, positives=0.4, size=1, mixed=False):
 
 
 def sweep_of(rows):
-    comparison = Comparison.of(rows.y, rows.groups.cell, np.eye(2), 0, True)
+    comparison = GroupComparison.of(rows.y, rows.groups.cell, np.eye(2), 0, True)
     settings = {"alpha": 0, "caution": 1, "mcc_floor": 0.5, "min_group_size": 0, "tune_threshold": True}
     objective = Objective(terms=parse_terms("dp", "mcc"), comparisons={None: comparison}, **settings)
     return Sweep(rows, objective, np.array([0.5]))
@@ -67,7 +67,7 @@ def test_testing_each_row_twice_does_not_shrink_an_error():
 
 def counts_at(rates, sizes):
     sizes = np.array(sizes, float)
-    comparison = Comparison(np.eye(len(sizes)), sizes / 2, sizes / 2, 0)
+    comparison = GroupComparison(np.eye(len(sizes)), sizes / 2, sizes / 2, 0)
     return comparison, Counts(*[np.atleast_2d(rates) * sizes / 2] * 2, sizes / 2, sizes / 2)
 
 

@@ -44,7 +44,7 @@ def train(**settings):
 )
 @pytest.mark.parametrize("threads", [1, 2])
 def test_the_sums_equal_lightgbms(settings, threads, monkeypatch):
-    monkeypatch.setattr(_leaf_masks, "_CELLS_A_BLOCK", 20 * 200)  # many blocks, and one row over
+    monkeypatch.setattr(_leaf_masks, "_VALUES_A_BLOCK", 20 * 200)  # many blocks, and one row over
     booster, (X, _) = train(**settings), table(2_001, 1, strange=True)
     masks = LeafMasks.of(FittedLightGBM(booster).trees(), booster.num_model_per_iteration())
     with threadpool_limits(threads):

@@ -40,7 +40,7 @@ def test_a_row_scores_the_same_in_every_form(learner, new_loans):
     assert model.predict(records[0]).tolist() == model.predict(X)[:1].tolist()
 
 
-_CELLS = st.one_of(
+_VALUES = st.one_of(
     st.floats(),
     st.integers(-(2**62), 2**62),
     st.booleans(),
@@ -56,7 +56,7 @@ _CELLS = st.one_of(
 )
 
 
-@given(st.lists(_CELLS, min_size=1, max_size=12))
+@given(st.lists(_VALUES, min_size=1, max_size=12))
 def test_any_cell_is_read_and_remarked_on_alike_in_a_row_and_in_a_table(cells):
     def outcome(function, *given):
         remarks = Remarks()
