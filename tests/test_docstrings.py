@@ -5,10 +5,12 @@ import doctest
 import inspect
 import re
 
+import joblib
 import pytest
 from helpers import heritage_members
 
 import fairgenml
+from fairgenml.search import _search
 
 
 def public_names():
@@ -46,9 +48,24 @@ def test_parameters_defaults_and_returns_are_documented(name):
     assert ("Returns" in found) == (not inspect.isclass(thing) and signature.return_annotation != "None")
 
 
+@pytest.fixture(scope="module")
+def search_once():
+    """Many examples start with the same seeded fit."""
+    results, search = {}, _search.search
+
+    def once(settings, started, rows):
+        key = joblib.hash((settings.to_json(), rows))
+        if key not in results:
+            results[key] = search(settings, started, rows)
+        return results[key]
+
+    return once
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", PUBLIC)
-def test_the_example_runs(name, request, tmp_path, monkeypatch):
+def test_the_example_runs(name, request, tmp_path, monkeypatch, search_once):
+    monkeypatch.setattr(_search, "search", search_once)
     monkeypatch.chdir(tmp_path)
     if name == "load_heritage_health":
         heritage_members().to_csv("health.csv", index=False)
