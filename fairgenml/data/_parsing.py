@@ -23,7 +23,7 @@ import pyarrow as pa
 from pyarrow import compute as pc
 
 from fairgenml._types import Array
-from fairgenml.data._texts import TEXT, concatenated, filtered, layout, matches, split_at
+from fairgenml.data._texts import TEXT, concatenated, filtered, layout, masked, matches, split_at
 from fairgenml.data._values import key
 
 SECONDS_A_DAY = 86_400
@@ -230,8 +230,9 @@ def _convert_numbers(texts: pa.Array, patterns: Patterns, found: Array) -> Array
         for some, exponent in ((chosen & ~percent, ""), (chosen & percent, "e-2")):
             if some.any():
                 rows, letters = patterns.spread(some), set("".join(compress(patterns.distinct, some)))
-                digits = _bare(filtered(texts, rows), style, letters)
-                found[:, style][rows] = (concatenated(digits, exponent) if exponent else digits).cast(pa.float64())
+                digits = _bare(masked(texts, rows), style, letters)
+                numbers = (concatenated(digits, exponent) if exponent else digits).cast(pa.float64())
+                np.copyto(found[:, style], numbers.to_numpy(zero_copy_only=False), where=rows)
         if (negative := chosen & np.signbit(meant[:, style])).any():
             found[:, style] *= patterns.spread(np.where(negative, -1.0, 1.0))
     if alike.any():
@@ -242,7 +243,7 @@ def _convert_numbers(texts: pa.Array, patterns: Patterns, found: Array) -> Array
 def _bare(texts: pa.Array, style: int, letters: set[str]) -> pa.Array:
     """Numbers with no sign, unit or grouping, and with a decimal point. `letters` are those that occur in them."""
     if around := "".join(letters.intersection(_AROUND)):
-        texts = pc.utf8_trim(texts, around)
+        texts = (pc.ascii_trim if around.isascii() else pc.utf8_trim)(texts, around)
     for letter in letters.intersection(_MARKS[style][1] + _GROUPING):
         texts = pc.replace_substring(texts, letter, "")
     return pc.replace_substring(texts, ",", ".") if style and "," in letters else texts

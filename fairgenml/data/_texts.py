@@ -46,6 +46,13 @@ def filtered(texts: pa.Array, wanted: Array) -> pa.Array:
     return texts if wanted.all() else pc.filter(texts, wanted)
 
 
+def masked(texts: pa.Array, wanted: Array) -> pa.Array:
+    """With the others as nulls. It copies no text."""
+    data, offsets = layout(texts)
+    buffers = np.packbits(wanted, bitorder="little"), offsets, data
+    return pa.Array.from_buffers(TEXT, len(texts), list(map(pa.py_buffer, buffers)))
+
+
 def concatenated(*parts: str | pa.Array) -> pa.Array:
     return pc.binary_join_element_wise(
         *(pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, ""))

@@ -128,6 +128,21 @@ class _Dialect:
         except csv.Error as error:
             raise InputError(f"{path}, line {number}: {error}. Check the quotation marks there.") from None
 
+    def oddly_quoted(self, letters: Array, starts: Array) -> Array:
+        """The lines with a quote that is left open, stands inside a field, or has a space after it at a field's start.
+
+        A regular expression would make a file of quoted text take half as long again.
+        """
+        quotes = np.flatnonzero(letters == ord(self.quote))
+        counts = np.diff(np.searchsorted(quotes, starts))
+        odd = counts % 2 == 1
+        opening, closing = quotes[np.repeat(~odd, counts)].reshape(-1, 2).T
+        in_field = ~np.isin(np.arange(256), list(f"{self.delimiter}{self.quote}\r\n".encode()))
+        before, after = letters.take(opening - 1, mode="clip"), letters.take(closing + 1, mode="clip")
+        wrong = in_field.take(before) | in_field.take(after) | (letters.take(opening + 1) == ord(" "))
+        odd[np.searchsorted(starts, opening[wrong], "right") - 1] = True
+        return odd
+
     def early_rows(self, text: str, count: int = HEADER_WITHIN) -> tuple[list[Row], int]:
         """As far as they can be read, and how many lines they take."""
         reader, rows, lines = self.reader(_lines_of(text), strict=False), [], 0
@@ -256,11 +271,8 @@ class _Parser:
         doubtful = np.isin(letters[starts[:-1]], [*range(ord(" ") + 1), *initials, *range(128, 256)], kind="table")
         odd[doubtful] = matches(filtered(lines, doubtful), f"^[{SPACE}{delimiter}{quote}]*${comment}|{header_again}")
         blank[odd] = matches(filtered(lines, odd), f"^[{SPACE}{delimiter}]*${comment}")
-        if quote in text:  # each must be around a whole field that starts with no space, or doubled inside it
-            inside = f"(?:[^{quote}]|{quote}{quote})"
-            field = f"(?:[^{quote}{delimiter}]*|{quote}(?:(?:[^ {quote}]|{quote}{quote}){inside}*)?{quote})"
-            quoted = pc.match_substring(lines, quote).to_numpy(zero_copy_only=False)
-            odd[quoted] |= ~matches(filtered(lines, quoted), rf"^{field}(?:{delimiter}{field})*[\r\n]*$")
+        if quote in text:
+            odd |= dialect.oddly_quoted(letters, starts)
         if dialect.escape and dialect.escape in text:
             odd |= matches(lines, _literal(dialect.escape))
         if dialect.delimiter == " ":
