@@ -36,6 +36,7 @@ def quick(**settings):
         "max_evaluations": 4,
         "learners": ["logistic_regression"],
         "evolution": Evolution(rescore_finalists=False, weight_effort=0.3, patience=None),
+        "n_jobs": -1 if settings.get("time_budget") else 1,  # the tests themselves run side by side
         "random_state": 0,
     }
     return FairAutoML(**defaults | settings)

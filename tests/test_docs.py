@@ -1,4 +1,4 @@
-"""The manual's examples run as written, but for shorter searches and a smaller demo, and its links lead somewhere."""
+"""The manual's examples run as written, but for shorter searches on fewer rows, and its links lead somewhere."""
 
 import re
 import shlex
@@ -32,7 +32,9 @@ def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
     if "FairContrast" in code:
         pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
-    exec(re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=3", code), {})
+    shorter = re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=3", code)
+    shorter = re.sub(r"make_loans\(\d\d+_000\)", "make_loans(6_000)", shorter)
+    exec(shorter.replace("load_adult()", "(part[:8_000] for part in load_adult())"), {})
     assert capsys.readouterr().out
     assert all(Path(name).stat().st_size for name in re.findall(r'(?:save|to_html|to_json)\("(.*?)"', code))
 

@@ -70,6 +70,7 @@ def test_one_fit_equals_a_local_one_even_when_a_worker_is_killed(own_client, loa
     settings = {
         "learners": ["lightgbm", "logistic_regression"],
         "max_evaluations": 20,
+        "n_jobs": -1,
         "evolution": Evolution(population_size=8, weight_effort=0.2),
     }
     local = quick(**settings).fit(*loans)
