@@ -33,7 +33,7 @@ def test_the_python_examples_run(page, request, tmp_path, monkeypatch, capsys):
         pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     shorter = re.sub(r"(time_budget|max_evaluations)=\d+", "max_evaluations=3", code)
-    shorter = re.sub(r"make_loans\(\d\d+_000\)", "make_loans(6_000)", shorter)
+    shorter = re.sub(r"make_loans\(\d\d+_000\)", "make_loans(10_000)", shorter)
     exec(shorter.replace("load_adult()", "(part[:8_000] for part in load_adult())"), {})
     assert capsys.readouterr().out
     assert all(Path(name).stat().st_size for name in re.findall(r'(?:save|to_html|to_json)\("(.*?)"', code))
