@@ -153,9 +153,8 @@ def _estimates(record: Record) -> list[str]:
     winner = record.winner
     columns = {"baseline": record.baseline.scores, "at the model's rate": winner.matched, "model": winner.scores}
     shown = {title: scores for title, scores in columns.items() if scores}
-    names = [name for name in (*_ALWAYS_SHOWN, *record.goal_metrics) if name in winner.scores]
-    names += [name for name in winner.scores if "[" in name or name == "cost" or name in record.own_metrics]
-    names = list(dict.fromkeys(names))
+    further = [name for name in winner.scores if "[" in name or name == "cost" or name in record.own_metrics]
+    names = [name for name in dict.fromkeys([*_ALWAYS_SHOWN, *record.goal_metrics, *further]) if name in winner.scores]
     width = max(map(len, names))
     lines = [
         f"The search's own cross-validated estimates{_at_searched(record)} (audit new rows for evidence):",

@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 
 from fairgenml._errors import InputError, listing
 from fairgenml._types import Json
+from fairgenml.decision._weights import OperatingPoint
 from fairgenml.evolution._genome import Genome
 from fairgenml.metrics._definitions import METRICS
 from fairgenml.search._migrations import MIGRATIONS
@@ -71,14 +72,17 @@ class Checkpoint:
     @property
     def has_shifts(self) -> bool:
         """Whether any stored trial needs the group model."""
-        solutions = (each.trial.solution for each in self._stored if not each.inherited)
-        return any(each and each.point.weights.by_label for each in solutions)
+        return any(point.weights.by_label for point in self._points)
 
     @property
     def _lacks_a_metric(self) -> bool:
         """Whether its trials were scored before one of today's metrics was added."""
-        solutions = (each.trial.solution for each in self._stored if not each.inherited)
-        return any(each and set(METRICS) - each.point.metrics.keys() for each in solutions)
+        return any(set(METRICS) - point.metrics.keys() for point in self._points)
+
+    @property
+    def _points(self) -> list[OperatingPoint]:
+        """Of the trials that were scored in full, and are not inherited."""
+        return [each.trial.solution.point for each in self._stored if each.trial.solution and not each.inherited]
 
     @property
     def learners(self) -> list[str]:
